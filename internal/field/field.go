@@ -1,0 +1,61 @@
+// Package field ties a configuration error to the key that caused it.
+//
+// A package that validates its part of a config wraps each error with [At];
+// the loader, which alone knows the file, turns the path into a line.
+package field
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Error is a bad value at Path, whose elements are map keys (string) and list indexes (int).
+type Error struct {
+	Path []any
+	Err  error
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	for _, step := range e.Path {
+		if index, ok := step.(int); ok {
+			fmt.Fprintf(&b, "[%d]", index)
+		} else {
+			fmt.Fprintf(&b, ".%s", step)
+		}
+	}
+	return strings.TrimPrefix(b.String(), ".") + ": " + e.Err.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// At places err below path. Calls nest, each adding the outer keys. A nil err stays nil.
+func At(err error, path ...any) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := err.(*Error); ok { //nolint:errorlint // a wrapped Error has a message of its own to keep
+		return &Error{Path: append(path[:len(path):len(path)], inner.Path...), Err: inner.Err}
+	}
+	return &Error{Path: path, Err: err}
+}
+
+// Unknown reports that name is none of valid, and suggests the nearest. kind is a noun such as "key".
+func Unknown(kind, name string, valid []string) error {
+	if len(valid) == 0 {
+		return fmt.Errorf("unknown %s %q; there are none", kind, name)
+	}
+	// Comparing costs the product of the lengths, and name may come from an agent.
+	const longest = 64
+	name = name[:min(len(name), longest)]
+	nearest, least := "", -1
+	for _, candidate := range valid {
+		d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if least < 0 || d < least || d == least && candidate < nearest {
+			nearest, least = candidate, d
+		}
+	}
+	return fmt.Errorf("unknown %s %q; the nearest is %q", kind, name, nearest)
+}
