@@ -1,0 +1,37 @@
+// Package visible makes text safe to show to a person: what would move the cursor, reorder
+// the text or not show at all is written as an escape. It does not escape HTML or Markdown.
+package visible
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line escapes every character that does not print, newlines and tabs included.
+func Line(s string) string { return escape(s, "") }
+
+// Text is like [Line], but keeps newlines and tabs.
+func Text(s string) string { return escape(s, "\n\t") }
+
+func escape(s, keep string) string {
+	var b strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&b, `\x%02x`, s[0])
+		case shows(r) || strings.ContainsRune(keep, r):
+			b.WriteString(s[:size])
+		default:
+			b.WriteString(strings.Trim(fmt.Sprintf("%+q", r), "'"))
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+func shows(r rune) bool {
+	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+}
