@@ -1,0 +1,67 @@
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/joho/godotenv"
+)
+
+// DefaultEnv is the dotenv file that is read when none is named. It need not exist.
+const DefaultEnv = ".env"
+
+// Lookup finds a variable, as [os.LookupEnv] does.
+type Lookup = func(name string) (value string, ok bool)
+
+// Env returns a lookup in the process environment and then in the dotenv file at path.
+// It changes no variable of the process. An empty path means no file.
+func Env(path string) (Lookup, error) {
+	if path == "" {
+		return os.LookupEnv, nil
+	}
+	vars, err := ReadEnv(path)
+	if err != nil && (path != DefaultEnv || !errors.Is(err, fs.ErrNotExist)) {
+		return nil, err
+	}
+	return func(name string) (string, bool) {
+		if value, ok := os.LookupEnv(name); ok {
+			return value, true
+		}
+		value, ok := vars[name]
+		return value, ok
+	}, nil
+}
+
+// ReadEnv returns the variables of a dotenv file. Its errors name a line and never quote it.
+func ReadEnv(path string) (map[string]string, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	// Without a final newline, godotenv would take a last line that has no "=" for a value.
+	text = append(text, '\n')
+	vars, err := godotenv.UnmarshalBytes(text)
+	if err == nil {
+		return vars, nil
+	}
+	problem := "want NAME=value, with only letters, digits and _ in the name"
+	if strings.HasPrefix(err.Error(), "unterminated") {
+		problem = "a quote is not closed"
+	}
+	return nil, &Error{path, firstBadLine(text), errors.New(problem)}
+}
+
+// firstBadLine finds the line that godotenv's errors lack: the first that does not parse alone.
+func firstBadLine(text []byte) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if _, err := godotenv.UnmarshalBytes(line); err != nil {
+			return number
+		}
+	}
+	return 0
+}
