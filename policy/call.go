@@ -1,0 +1,3 @@
+package policy
+
+func isShell(name string) bool { return name == "sh" || name == "bash" }

@@ -1,0 +1,121 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"wardgate/internal/field"
+)
+
+// defaultWindow is the window of a rate limit that gives none.
+const defaultWindow = time.Minute
+
+// A rule is a compiled Rule, of a conclave or of an endpoint.
+type rule struct {
+	Rule
+	label   string // its name and place, for messages
+	subject glob   // Match.Command or Match.Path
+	args    []glob
+	cwd     glob
+	pattern *regexp.Regexp
+	when    *schedule
+	limits  []RateLimit // none or one
+}
+
+// A ruleKind holds what differs between the rules of conclaves and those of endpoints.
+type ruleKind struct {
+	// prepare checks the fields that belong to one kind, and compiles the subject.
+	prepare func(*rule) error
+	// matches reports whether the rule matches an example.
+	matches func(r *rule, example string) (bool, error)
+}
+
+func compileRules(rules []Rule, kind ruleKind) ([]rule, error) {
+	compiled := make([]rule, len(rules))
+	for i, spec := range rules {
+		r := &compiled[i]
+		r.Rule = spec
+		if r.Name == "" {
+			r.Name = fmt.Sprintf("rule %d", i+1)
+		}
+		err := cmp.Or(kind.prepare(r), r.compile())
+		if err == nil {
+			err = r.testExamples(kind)
+		}
+		if err != nil {
+			return nil, field.At(err, "rules", i)
+		}
+	}
+	return compiled, nil
+}
+
+// label names a rule in a message.
+func (r *Rule) label() string {
+	if r.Source == "" {
+		return r.Name
+	}
+	return r.Name + " (" + r.Source + ")"
+}
+
+func (r *rule) compile() (err error) {
+	r.label = r.Rule.label()
+	if r.Match.ArgsPattern != "" {
+		if r.pattern, err = regexp.Compile(r.Match.ArgsPattern); err != nil {
+			return field.At(err, "match", "args_pattern")
+		}
+	}
+	if r.TimeRange != nil {
+		if r.when, err = compileSchedule(r.TimeRange); err != nil {
+			return field.At(err, "time_range")
+		}
+	}
+	if limit := r.RateLimit; limit != nil {
+		if limit.Max > 0 {
+			r.limits = []RateLimit{{Key: r.Name, Max: limit.Max, Window: cmp.Or(limit.Window, defaultWindow)}}
+		}
+		err = field.At(notNegative(limit.Window), "rate_limit", "window")
+	}
+	return cmp.Or(err, field.At(notNegative(r.Timeout), "timeout"))
+}
+
+func notNegative(d time.Duration) error {
+	return errorIf(d < 0, "a duration cannot be negative")
+}
+
+func errorIf(bad bool, message string) error {
+	if bad {
+		return errors.New(message)
+	}
+	return nil
+}
+
+func (r *rule) testExamples(kind ruleKind) error {
+	if r.Examples == nil {
+		return nil
+	}
+	test := func(key string, examples []string, want bool, complaint string) error {
+		for i, example := range examples {
+			got, err := kind.matches(r, example)
+			if err == nil && got != want {
+				err = fmt.Errorf("the rule %s %q", complaint, example)
+			}
+			if err != nil {
+				return field.At(err, "examples", key, i)
+			}
+		}
+		return nil
+	}
+	return cmp.Or(test("match", r.Examples.Match, true, "does not match"), test("no_match", r.Examples.NoMatch, false, "matches"))
+}
+
+// reason says what the rule does, in the operator's own words if there are any.
+func (r *rule) reason() string {
+	text := [...]string{Deny: "denied by ", Ask: "needs approval under ", Allow: "allowed by "}[r.Action] + r.label
+	if r.Message != "" {
+		text += ": " + r.Message
+	}
+	return text
+}
