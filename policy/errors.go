@@ -1,0 +1,39 @@
+package policy
+
+import "fmt"
+
+// SyntaxError is a line that bash would not accept either.
+type SyntaxError struct {
+	Line, Col int
+	Problem   string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("syntax error at %d:%d: %s", e.Line, e.Col, e.Problem)
+}
+
+// UnsupportedError is a construct of bash that is refused.
+type UnsupportedError struct {
+	Construct string
+	Line, Col int
+	Source    string // the start of the construct, as typed
+	Hint      string // what to type instead
+}
+
+func (e *UnsupportedError) Error() string {
+	return fmt.Sprintf("%s is not supported (at %d:%d, %q): %s", e.Construct, e.Line, e.Col, e.Source, e.Hint)
+}
+
+// LimitError is a line past one of the limits.
+type LimitError struct {
+	What string // the unit, such as "segments"
+	Max  int
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("the line is past the limit of %d %s: split it into smaller lines, and pass bulk data on stdin", e.Max, e.What)
+}
+
+func tooDeep() error      { return &LimitError{"levels of nesting", MaxNesting} }
+func tooManyWords() error { return &LimitError{"expanded words", MaxWords} }
+func tooMuchText() error  { return &LimitError{"expanded bytes", MaxExpandedBytes} }

@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"strings"
+)
+
+// Expander gives words their final values. It counts what it yields against [MaxWords] and
+// [MaxExpandedBytes], so use a new one for each command.
+type Expander struct {
+	Lookup  func(name string) (value string, set bool)
+	NoUnset bool // set -u
+	Files   Files
+
+	words, bytes int
+}
+
+// Files is the file system that globs see. Paths are as typed: absolute, or relative to the
+// current directory. A path that does not exist or may not be read is no error.
+type Files interface {
+	ReadDir(dir string) (names []string, err error)
+	Exists(path string) (bool, error)
+}
+
+// UnboundError is an unset variable under set -u.
+type UnboundError struct{ Name string }
+
+func (e *UnboundError) Error() string { return e.Name + ": unbound variable" }
+
+// Fields expands words into arguments: variables, then splitting, then globs.
+func (e *Expander) Fields(words ...Word) ([]string, error) {
+	fields := make([]string, 0, len(words))
+	for _, word := range words {
+		flat, err := e.substitute(word)
+		if err != nil {
+			return nil, err
+		}
+		for field := range flat.split {
+			matches, err := e.glob(field)
+			if err != nil {
+				return nil, err
+			}
+			before := len(fields)
+			if fields = append(fields, matches...); len(matches) == 0 {
+				fields = append(fields, field.text())
+			}
+			if e.words += len(fields) - before; e.words > MaxWords {
+				return nil, tooManyWords()
+			}
+		}
+	}
+	return fields, nil
+}
+
+// Text expands a word that is neither split nor globbed: an assigned value or a document.
+func (e *Expander) Text(word Word) (string, error) {
+	flat, err := e.substitute(word)
+	return flat.text(), err
+}
+
+// flatWord is a word whose variables have been replaced by their values.
+type flatWord struct {
+	Word
+	loose map[int]bool // the parts that came from an unquoted variable, and so are split
+}
+
+// substitute replaces the variables of word. After an error it returns the parts before it.
+func (e *Expander) substitute(word Word) (flatWord, error) {
+	if !word.hasParam() {
+		return flatWord{Word: word}, nil
+	}
+	flat := flatWord{loose: map[int]bool{}}
+	err := e.appendParts(&flat, word, false)
+	return flat, err
+}
+
+func (e *Expander) appendParts(flat *flatWord, word Word, loose bool) error {
+	for _, part := range word {
+		var err error
+		if part.Param == nil {
+			err = e.appendText(flat, part, loose)
+		} else {
+			err = e.appendParam(flat, part.Param, part.Quoted)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Expander) appendText(flat *flatWord, part Part, loose bool) error {
+	if e.bytes += len(part.Text); e.bytes > MaxExpandedBytes {
+		return tooMuchText()
+	}
+	if loose && !part.Quoted {
+		flat.loose[len(flat.Word)] = true
+	}
+	flat.Word = append(flat.Word, part)
+	return nil
+}
+
+func (e *Expander) appendParam(flat *flatWord, p *Param, quoted bool) (err error) {
+	value, set := e.Lookup(p.Name)
+	switch p.Op {
+	case "-", ":-", "+", ":+":
+		present := set && (value != "" || p.Op[0] != ':')
+		if alternate := strings.HasSuffix(p.Op, "+"); present == alternate {
+			if quoted {
+				flat.Word = append(flat.Word, Part{Quoted: true}) // keeps "${X:-}" a word
+			}
+			return e.appendParts(flat, p.Arg, true)
+		}
+	default:
+		if !set && e.NoUnset {
+			return &UnboundError{p.Name}
+		}
+		if p.Op != "" {
+			if value, err = e.trim(value, p); err != nil {
+				return err
+			}
+		}
+	}
+	return e.appendText(flat, Part{Text: Text(value), Quoted: quoted}, true)
+}
+
+// split yields the fields of the word, cut at the blanks of its loose parts.
+func (f flatWord) split(yield func(Word) bool) {
+	if len(f.loose) == 0 {
+		yield(f.Word)
+		return
+	}
+	var field Word
+	for i, part := range f.Word {
+		if !f.loose[i] {
+			field = append(field, part)
+			continue
+		}
+		for rest := string(part.Text); rest != ""; {
+			blank := strings.IndexAny(rest, " \t\n")
+			if blank < 0 {
+				field = append(field, Part{Text: Text(rest)})
+				break
+			}
+			if blank > 0 {
+				field = append(field, Part{Text: Text(rest[:blank])})
+			}
+			if len(field) > 0 && !yield(field) {
+				return
+			}
+			field, rest = nil, rest[blank+1:]
+		}
+	}
+	if len(field) > 0 {
+		yield(field)
+	}
+}

@@ -1,0 +1,101 @@
+package policy
+
+// Field is what is known of an argument before the line runs.
+type Field struct {
+	Text    string // the argument or, if Unknown, what it is sure to begin with
+	Unknown bool
+	Many    bool // Unknown, and it may stand for any number of arguments, each beginning with Text
+}
+
+// Static tells what words are sure to expand to. Use one for a whole line: once the line has
+// expanded past the limits, every further variable is unknown.
+type Static struct {
+	// Lookup gives the variables that are sure to be set, and to a known value.
+	Lookup func(name string) (value string, known bool)
+
+	words, bytes int
+}
+
+// AppendFields appends the arguments that word gives.
+func (s *Static) AppendFields(fields []Field, word Word) []Field {
+	if !word.hasParam() {
+		return append(fields, staticField(word))
+	}
+	flat, rest := s.knownStart(word)
+	if len(rest) > 0 {
+		flat.Word = append(flat.Word, Part{Quoted: true}) // the unknown rest goes on in the last field
+	}
+	for field := range flat.split {
+		if s.words++; s.words > MaxWords {
+			return append(fields, Field{Unknown: true, Many: true})
+		}
+		fields = append(fields, staticField(field))
+	}
+	if len(rest) == 0 {
+		return fields
+	}
+	last := &fields[len(fields)-1]
+	last.Unknown = true
+	for _, part := range rest {
+		switch {
+		case part.Quoted:
+		case part.Param != nil && last.Text != "":
+			return append(fields, Field{Unknown: true, Many: true})
+		default:
+			last.Many = last.Many || part.Param != nil || containsGlobByte(part.Text)
+		}
+	}
+	return fields
+}
+
+// Text returns the value of a word that is neither split nor globbed.
+func (s *Static) Text(word Word) Field {
+	if !word.hasParam() {
+		return Field{Text: word.text()}
+	}
+	flat, rest := s.knownStart(word)
+	return Field{Text: flat.text(), Unknown: len(rest) > 0}
+}
+
+// knownStart substitutes the parts of word up to the first whose value is unknown.
+func (s *Static) knownStart(word Word) (flat flatWord, rest Word) {
+	flat.loose = map[int]bool{}
+	e := Expander{Lookup: s.Lookup}
+	for i, part := range word {
+		e.bytes = s.bytes
+		before := len(flat.Word)
+		if !s.knows(part) || e.appendParts(&flat, word[i:i+1], false) != nil {
+			for ; len(flat.Word) > before; flat.Word = flat.Word[:len(flat.Word)-1] {
+				delete(flat.loose, len(flat.Word)-1)
+			}
+			return flat, word[i:]
+		}
+		s.bytes = e.bytes
+	}
+	return flat, nil
+}
+
+// knows reports whether the value of part is known. Patterns are left to the conclave.
+func (s *Static) knows(part Part) bool {
+	p := part.Param
+	if p == nil {
+		return true
+	}
+	if _, known := s.Lookup(p.Name); !known || p.trims() {
+		return false
+	}
+	for _, inner := range p.Arg {
+		if !s.knows(inner) {
+			return false
+		}
+	}
+	return true
+}
+
+func staticField(field Word) Field {
+	text := field.text()
+	if start := field.globStart(); start >= 0 {
+		return Field{Text: text[:start], Unknown: true, Many: true}
+	}
+	return Field{Text: text}
+}
