@@ -1,0 +1,213 @@
+// Package hub is the broker's end of the links to the conclaves. A [Hub] accepts daemons as an
+// http.Handler, and [Hub.Run] runs an action on the least busy daemon of a name.
+//
+// It decides nothing: the gate has done that. It bounds what a daemon can make the broker hold,
+// but cannot tell whether a daemon reports the truth.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"wardgate/internal/wire"
+)
+
+// MaxDaemons is how many daemons may serve one name.
+const MaxDaemons = 256
+
+// Options are a Hub's collaborators.
+type Options struct {
+	// Authenticate reports whether key is that of the conclave called name.
+	Authenticate func(name, key string) bool
+	// OnChange, if set, is called when a daemon of that name has come or gone. It must not block.
+	OnChange func(name string)
+	Log      *slog.Logger
+}
+
+// Hub holds the links. Each idle link costs one goroutine, which reads it.
+type Hub struct {
+	opts    Options
+	memory  wire.Memory
+	readers sync.WaitGroup
+
+	mu       sync.Mutex
+	links    map[string][]*link
+	draining bool
+}
+
+// link is one daemon.
+type link struct {
+	conn      *wire.Conn
+	name, key string
+
+	// Guarded by Hub.mu.
+	hello    *wire.Hello // nil until it has spoken
+	running  int
+	draining bool
+
+	startMu    sync.Mutex // orders the Starts, as each may rely on the policy of one before
+	policyHash string
+}
+
+func (l *link) ready() bool { return l.hello != nil && !l.draining }
+
+// New returns a Hub with no links.
+func New(opts Options) *Hub {
+	if opts.OnChange == nil {
+		opts.OnChange = func(string) {}
+	}
+	return &Hub{opts: opts, links: map[string][]*link{}}
+}
+
+// ServeHTTP accepts a daemon at [wire.Path]. It returns at once, which frees the server's buffers.
+func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name := r.Header.Get(wire.NameHeader)
+	key, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !bearer || !h.opts.Authenticate(name, key) {
+		http.Error(w, "unknown conclave name or wrong key", http.StatusUnauthorized)
+		return
+	}
+	if err := h.add(name, nil); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	conn, err := wire.Accept(w, r, &h.memory)
+	if err != nil {
+		h.opts.Log.Warn("refused a daemon", "conclave", name, "remote", r.RemoteAddr, "error", err)
+		return
+	}
+	l := &link{conn: conn, name: name, key: key}
+	if err := h.add(name, l); err != nil {
+		conn.Close()
+		return
+	}
+	h.revalidate(l) // a Revalidate during the handshake did not see this link
+	go h.serve(l, r.RemoteAddr)
+}
+
+// add registers l. With a nil l it only tells whether there is room.
+func (h *Hub) add(name string, l *link) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.draining {
+		return errDraining
+	}
+	if len(h.links[name]) >= MaxDaemons {
+		return fmt.Errorf("%d daemons already serve this conclave, which is the limit", MaxDaemons)
+	}
+	if l != nil {
+		h.links[name] = append(h.links[name], l)
+		h.readers.Add(1)
+	}
+	return nil
+}
+
+var errDraining = errors.New("the broker is shutting down")
+
+func (h *Hub) serve(l *link, remote string) {
+	defer h.readers.Done()
+	err := l.conn.ServeBroker(func(hello *wire.Hello) {
+		h.update(l, func() { l.hello = hello })
+		h.opts.Log.Info("conclave connected", "conclave", l.name, "remote", remote)
+		h.opts.OnChange(l.name)
+	}, func() {
+		h.update(l, func() { l.draining = true })
+		h.opts.OnChange(l.name)
+	})
+	h.remove(l)
+	h.opts.Log.Info("conclave disconnected", "conclave", l.name, "remote", remote, "cause", err)
+	h.opts.OnChange(l.name)
+}
+
+// update changes a link under the lock, and closes it if that has drained it.
+func (h *Hub) update(l *link, change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+	if l.draining && l.running == 0 {
+		l.conn.Close()
+	}
+}
+
+func (h *Hub) remove(l *link) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.links[l.name] = slices.DeleteFunc(h.links[l.name], func(other *link) bool { return other == l })
+	if len(h.links[l.name]) == 0 {
+		delete(h.links, l.name)
+	}
+}
+
+// Info describes the daemons of one name.
+type Info struct {
+	wire.Hello     // of the one that has been connected longest
+	Daemons    int // that take commands
+	Running    int
+}
+
+// Status reports on a conclave, and whether any daemon of it takes commands.
+func (h *Hub) Status(name string) (Info, bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var info Info
+	for _, l := range slices.Backward(h.links[name]) {
+		info.Running += l.running
+		if l.ready() {
+			info.Hello = *l.hello
+			info.Daemons++
+		}
+	}
+	return info, info.Daemons > 0
+}
+
+func (h *Hub) all() []*link {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var all []*link
+	for _, links := range h.links {
+		all = append(all, links...)
+	}
+	return all
+}
+
+// Revalidate drops the links whose key no longer holds, which ends their commands.
+func (h *Hub) Revalidate() {
+	for _, l := range h.all() {
+		h.revalidate(l)
+	}
+}
+
+func (h *Hub) revalidate(l *link) {
+	if !h.opts.Authenticate(l.name, l.key) {
+		h.drop(l)
+	}
+}
+
+func (h *Hub) drop(l *link) {
+	h.update(l, func() { l.draining = true })
+	l.conn.Close()
+}
+
+// Drain refuses new commands and daemons, and closes each link once its commands have ended.
+// When ctx ends it closes the rest, which ends their commands. The Hub is of no further use.
+func (h *Hub) Drain(ctx context.Context) {
+	h.mu.Lock()
+	h.draining = true
+	h.mu.Unlock()
+	links := h.all()
+	for _, l := range links {
+		h.update(l, func() { l.draining = true })
+	}
+	defer context.AfterFunc(ctx, func() {
+		for _, l := range links {
+			h.drop(l)
+		}
+	})()
+	h.readers.Wait()
+}

@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	maxRefusal  = 512 // how much of the broker's answer to a failed handshake is reported
+)
+
+// Accept upgrades a daemon's request. If it cannot, it has answered the request.
+func Accept(w http.ResponseWriter, r *http.Request, mem *Memory) (*Conn, error) {
+	if !slices.Contains(websocket.Subprotocols(r), Protocol) {
+		err := fmt.Errorf("this broker speaks %s and this daemon does not: run the conclave program of the broker's "+
+			"release, which replaces wardgate-exec and reads the same config", Protocol)
+		http.Error(w, err.Error(), http.StatusUpgradeRequired)
+		return nil, err
+	}
+	upgrader := websocket.Upgrader{
+		Subprotocols:     []string{Protocol},
+		HandshakeTimeout: dialTimeout,
+		ReadBufferSize:   4 << 10, // held by every idle link; large payloads bypass it
+		WriteBufferSize:  32 << 10,
+		WriteBufferPool:  &mem.writes,
+	}
+	ws, err := upgrader.Upgrade(w, r, nil)
+	if err != nil {
+		return nil, err
+	}
+	return newConn(ws, daemon, mem), nil
+}
+
+// Target says where a daemon connects, and as whom.
+type Target struct {
+	URL, Name, Key string
+	TLS            *tls.Config
+}
+
+// Dial connects to a broker. The link is of use once [Conn.Hello] has been sent.
+func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
+	dialer := websocket.Dialer{
+		Subprotocols:     []string{Protocol},
+		HandshakeTimeout: dialTimeout,
+		TLSClientConfig:  to.TLS,
+		ReadBufferSize:   16 << 10,
+		WriteBufferSize:  headerSize + MaxData,
+		WriteBufferPool:  &mem.writes,
+	}
+	began := time.Now()
+	ws, resp, err := dialer.DialContext(ctx, to.URL, http.Header{"Authorization": {"Bearer " + to.Key}, NameHeader: {to.Name}})
+	if resp != nil {
+		defer resp.Body.Close()
+	}
+	if err != nil && resp != nil {
+		reason, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
+		return nil, fmt.Errorf("the broker answered %s: %s", resp.Status, strings.TrimSpace(string(reason)))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if ws.Subprotocol() != Protocol {
+		ws.Close()
+		return nil, fmt.Errorf("the broker does not speak %s: run the broker of this daemon's release", Protocol)
+	}
+	c := newConn(ws, broker, mem)
+	c.observe(time.Since(began) / 2) // one round trip for TCP, one for the upgrade
+	return c, nil
+}

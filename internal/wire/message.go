@@ -1,0 +1,153 @@
+package wire
+
+import (
+	"net/url"
+	"strings"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/policy"
+)
+
+// AgentPlaceholder, in a workspace's path, gives each agent a workspace of its own.
+const AgentPlaceholder = "{agent}"
+
+// Hello is what a daemon says of itself. The broker may show it, and decides nothing by it that the daemon does not check again.
+type Hello struct {
+	Version     string   `json:"version"`
+	Host        string   `json:"host,omitempty"`
+	Workspace   string   `json:"workspace"`              // used where the broker gives no cwd
+	Roots       []string `json:"roots,omitempty"`        // the read and write roots, if it sets any
+	AllowedBins []string `json:"allowed_bins,omitempty"` // none means all
+	Sandbox     string   `json:"sandbox"`                // what its host enforces
+}
+
+// Place returns where an agent works on this daemon, given the conclave's cwd, as a [policy.Context] wants it.
+func (h Hello) Place(cwd, agent string) (workspace string, roots []string) {
+	if cwd == "" {
+		cwd = h.Workspace
+	}
+	workspace = ForAgent(cwd, agent)
+	if len(h.Roots) > 0 {
+		roots = append([]string{workspace}, h.Roots...)
+	}
+	return workspace, roots
+}
+
+// ForAgent fills in AgentPlaceholder. Whatever the agent's ID holds, it stays within one element of the path,
+// and two agents never get the same one.
+func ForAgent(path, agent string) string {
+	name := url.PathEscape(agent)
+	if strings.Trim(name, ".") == "" {
+		name = "%" + name
+	}
+	return strings.ReplaceAll(path, AgentPlaceholder, name)
+}
+
+// Start is an action that the broker has decided, approved and recorded.
+type Start struct {
+	ID    string   `json:"id"`
+	Agent string   `json:"agent"`
+	Tool  string   `json:"tool"`
+	Args  api.Args `json:"args,omitzero"` // of a tool; exec and run need only Plan
+
+	// Cwd is the conclave's cwd as it is configured: empty, or absolute with AgentPlaceholder still in it.
+	Cwd      string          `json:"cwd,omitempty"`
+	Plan     *policy.Plan    `json:"plan,omitempty"`
+	Decision policy.Decision `json:"decision,omitzero"`
+	Context  policy.Context  `json:"context,omitzero"`
+
+	Timeout   time.Duration `json:"timeout,omitempty"` // zero, here and for the two limits, leaves it to the daemon
+	MaxInput  int64         `json:"max_input,omitempty"`
+	MaxOutput int64         `json:"max_output,omitempty"`
+
+	Preview bool     `json:"preview,omitempty"` // write the diff to stdout and change nothing
+	Expect  string   `json:"expect,omitempty"`  // the preview's Digest: fail if the file has changed since
+	Markers []string `json:"markers,omitempty"` // redaction markers, which a write may not put in place of real text
+	Trace   string   `json:"trace,omitempty"`   // a W3C traceparent, which asks for Spans
+
+	// The hub sets these. Policy is left out when it is that of the link's last Start that had one.
+	Input      bool         `json:"input,omitempty"` // Stdin frames follow
+	PolicyHash string       `json:"policy_hash,omitempty"`
+	Policy     *policy.Spec `json:"policy,omitempty"`
+}
+
+// Failure says why an action's exit code is ours and not the command's own.
+type Failure string
+
+// The failures.
+const (
+	Usage    Failure = "usage"
+	Timeout  Failure = "timeout"
+	System   Failure = "system"
+	Cut      Failure = "cut" // the output passed its limit
+	Refused  Failure = "refused"
+	NotFound Failure = "not_found"
+)
+
+// Code returns the exit code that stands for f.
+func (f Failure) Code() int {
+	switch f {
+	case Usage:
+		return api.ExitUsage
+	case Timeout:
+		return api.ExitTimeout
+	case Refused:
+		return api.ExitRefused
+	case NotFound:
+		return api.ExitNotFound
+	}
+	return api.ExitSystem
+}
+
+// Exit returns the end of an action that failed in this way.
+func (f Failure) Exit(message string) Exit { return Exit{Code: f.Code(), Failure: f, Message: message} }
+
+// Exit is how an action ended.
+type Exit struct {
+	Code    int     `json:"code"`
+	Failure Failure `json:"failure,omitempty"`
+	Message string  `json:"message,omitempty"` // for the caller's stderr
+	Dropped int64   `json:"dropped,omitempty"` // bytes of output, with Cut
+	Digest  string  `json:"digest,omitempty"`  // of the file as a preview found it
+	Path    string  `json:"path,omitempty"`    // the resolved folder of request_folder_access
+	Spans   []Span  `json:"spans,omitempty"`
+}
+
+// Span times one phase or segment of an action, by the daemon's clock.
+type Span struct {
+	Name     string        `json:"name"`
+	Start    time.Time     `json:"start"`
+	Duration time.Duration `json:"duration"`
+}
+
+// These keep an Exit within maxReport, even where JSON spends six bytes on one.
+const (
+	maxMessage  = 4 << 10
+	maxSpans    = 32
+	maxSpanName = 48
+)
+
+func (e Exit) trimmed() Exit {
+	if len(e.Message) > maxMessage {
+		e.Message = e.Message[:maxMessage/2] + " ... " + e.Message[len(e.Message)-maxMessage/2:]
+	}
+	e.Spans = e.Spans[:min(len(e.Spans), maxSpans)]
+	for i, span := range e.Spans {
+		e.Spans[i].Name = span.Name[:min(len(span.Name), maxSpanName)]
+	}
+	return e
+}
+
+// DecodeExit reads the payload of an Exit frame. Whatever the daemon says, a failure never has code 0,
+// and no code wraps round to 0 in the caller's process.
+func DecodeExit(payload []byte) (Exit, error) {
+	var e Exit
+	if err := decode(payload, &e); err != nil {
+		return Exit{}, err
+	}
+	if e.Failure != "" || e.Code < 0 || e.Code > 255 {
+		e.Code = e.Failure.Code()
+	}
+	return e.trimmed(), nil
+}

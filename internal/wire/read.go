@@ -1,0 +1,169 @@
+package wire
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+// ServeBroker reads the broker's end until the link ends, and returns why it did.
+// It calls hello once, and then drain at most once. Neither may block.
+func (c *Conn) ServeBroker(hello func(*Hello), drain func()) error {
+	next := KindHello
+	return c.serve(func(h header, payload []byte) error {
+		if h.kind != next {
+			return fmt.Errorf("%w: a frame of kind %d out of turn", ErrProtocol, h.kind)
+		}
+		if h.kind == KindDrain {
+			next = 0
+			drain()
+			return nil
+		}
+		c.observe(time.Since(c.opened))
+		var message Hello
+		if err := decode(payload, &message); err != nil {
+			return err
+		}
+		next = KindDrain
+		hello(&message)
+		return nil
+	})
+}
+
+// ServeDaemon reads the daemon's end until the link ends, and returns why it did.
+// It calls start for each action, in order; start must not block, and owns the stream.
+func (c *Conn) ServeDaemon(start func(*Stream, *Start)) error {
+	done := make(chan struct{})
+	defer close(done)
+	go c.beat(done)
+	return c.serve(func(h header, payload []byte) error {
+		var message Start
+		if err := decode(payload, &message); err != nil {
+			return err
+		}
+		s, err := c.open(context.Background(), h.stream)
+		if err == nil {
+			start(s, &message)
+		}
+		return err
+	})
+}
+
+func (c *Conn) beat(done <-chan struct{}) {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			c.ping()
+		case <-done:
+			return
+		}
+	}
+}
+
+// reader is the state of the goroutine that reads a link.
+type reader struct {
+	conn    *Conn
+	control func(header, []byte) error // takes Hello, Drain and Start
+	message io.Reader
+	scratch [headerSize]byte
+
+	extended, answered time.Time // when the deadline last moved; when the broker last pinged
+}
+
+func (c *Conn) serve(control func(header, []byte) error) error {
+	r := &reader{conn: c, control: control, answered: time.Now()}
+	r.heard()
+	for {
+		err := r.readMessage()
+		if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+			err = fmt.Errorf("nothing heard for %s", silence)
+		}
+		if err != nil {
+			return c.fail(err)
+		}
+	}
+}
+
+// Read reads the current message. Any byte is a sign of life, so a slow link is not taken for a dead one.
+func (r *reader) Read(p []byte) (int, error) {
+	n, err := r.message.Read(p)
+	if n > 0 {
+		r.heard()
+	}
+	return n, err
+}
+
+func (r *reader) heard() {
+	if time.Since(r.extended) < heartbeat/8 {
+		return
+	}
+	r.extended = time.Now()
+	_ = r.conn.ws.SetReadDeadline(r.extended.Add(silence)) // fails only when the next read will
+	if r.conn.peer == daemon && r.extended.Sub(r.answered) > heartbeat/2 {
+		r.answered = r.extended
+		go r.conn.ping()
+	}
+}
+
+func (r *reader) readMessage() error {
+	format, message, err := r.conn.ws.NextReader()
+	if err != nil {
+		return err
+	}
+	if format != websocket.BinaryMessage {
+		return fmt.Errorf("%w: a text message", ErrProtocol)
+	}
+	r.message = message
+	return r.readFrames()
+}
+
+func (r *reader) readFrames() error {
+	for {
+		h, err := readHeader(r, &r.scratch, r.conn.peer)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = r.readFrame(h)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *reader) readFrame(h header) error {
+	f := Frame{Kind: h.kind}
+	if h.kind.isData() {
+		f.buffer = r.conn.mem.Buffer(h.length)
+		f.Data = *f.buffer
+	} else {
+		f.Data = make([]byte, h.length)
+	}
+	if _, err := io.ReadFull(r, f.Data); err != nil {
+		return fmt.Errorf("reading a frame: %w", err)
+	}
+	if h.kind == KindHello || h.kind == KindDrain || h.kind == KindStart {
+		return r.control(h, f.Data)
+	}
+	s := r.conn.stream(h.stream)
+	switch {
+	case s == nil || h.kind == KindPing:
+		f.recycle(r.conn.mem)
+	case h.kind == KindCredit:
+		s.grant(int64(binary.BigEndian.Uint32(f.Data)))
+	case h.kind == KindCancel:
+		s.cancel(ErrCanceled)
+	default:
+		return s.deliver(f)
+	}
+	return nil
+}
