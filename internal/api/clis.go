@@ -2,7 +2,8 @@ package api
 
 // CLI is one entry in the answer of list_clis: a command-line tool, and its state on a conclave.
 type CLI struct {
-	Name        string `json:"name"` // of the program
+	Name        string `json:"name"`
+	Program     string `json:"program"` // what to type; for most tools, Name
 	Category    string `json:"category"`
 	Description string `json:"description"`
 	Install     string `json:"install"` // how to get it
