@@ -1,0 +1,71 @@
+package audit
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is the format of the records that this program writes and verifies.
+const Version = 1
+
+// Phase says what a record is about.
+type Phase string
+
+// An action that runs leaves Start and End; one that does not leaves Refused. Either may follow Waiting.
+const (
+	Waiting Phase = "waiting" // an approver was asked
+	Refused Phase = "refused" // the action did not start
+	Start   Phase = "start"   // written before the action starts, at most once for an id
+	End     Phase = "end"     // repeats the start record and adds the result
+	Admin   Phase = "admin"   // an operator or the broker changed something; Tool names what
+)
+
+// Record is one entry of the log. The caller masks secrets in it.
+type Record struct {
+	// Append sets these.
+	Version int       `json:"v"`
+	Seq     int64     `json:"seq"`   // from 1, without gaps, across all brokers
+	Chain   string    `json:"chain"` // the id of the signing key
+	Prev    string    `json:"prev"`  // the hash of the chain's previous record
+	Time    time.Time `json:"time"`
+
+	Phase     Phase  `json:"phase"`
+	ID        string `json:"id,omitempty"` // the action's
+	Agent     string `json:"agent,omitempty"`
+	Via       string `json:"via,omitempty"` // cli, api, mcp, console
+	SourceIP  string `json:"source_ip,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+
+	Tool     string   `json:"tool,omitempty"`
+	Scope    string   `json:"scope,omitempty"` // conclave:NAME or endpoint:NAME
+	Dir      string   `json:"dir,omitempty"`
+	Line     string   `json:"line,omitempty"` // the line, a template's name, or what an operator did
+	Args     []string `json:"args,omitempty"` // a template's arguments
+	Method   string   `json:"method,omitempty"`
+	Path     string   `json:"path,omitempty"` // of a request or a file
+	Upstream string   `json:"upstream,omitempty"`
+
+	Verdict    string          `json:"verdict,omitempty"`
+	Reason     string          `json:"reason,omitempty"`
+	Rule       string          `json:"rule,omitempty"`
+	Grant      string          `json:"grant,omitempty"`
+	Approver   string          `json:"approver,omitempty"`
+	PolicyHash string          `json:"policy_hash,omitempty"`
+	Tier       string          `json:"tier,omitempty"`
+	Marks      []string        `json:"marks,omitempty"`  // such as the dangerous flags in force
+	Narrow     json.RawMessage `json:"narrow,omitempty"` // the grants that would cover an approved action
+
+	ExitCode     *int           `json:"exit_code,omitempty"`
+	Status       int            `json:"status,omitempty"`  // of an HTTP response
+	Failure      string         `json:"failure,omitempty"` // why the result is not the command's own
+	Duration     time.Duration  `json:"duration_ns,omitempty"`
+	InputBytes   int64          `json:"input_bytes,omitempty"`
+	OutputBytes  int64          `json:"output_bytes,omitempty"`
+	OutputDigest string         `json:"output_digest,omitempty"`
+	Redactions   map[string]int `json:"redactions,omitempty"`
+	Score        float64        `json:"screen_score,omitempty"`
+	Flagged      bool           `json:"flagged,omitempty"`
+
+	// Pruned, set by Prune alone, says that the records up to this Seq were removed for their age.
+	Pruned int64 `json:"pruned,omitempty"`
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	// MaxPending is how many approvals one agent may have waiting.
+	MaxPending = 100
+	// UseWithin is how long an approval can still be used after it was given, if it would expire sooner.
+	UseWithin = time.Hour
+)
+
+// Status is where an approval stands.
+type Status string
+
+// An approval starts as Pending. An Approved one can still be Withdrawn until it is used.
+const (
+	Pending   Status = "pending"
+	Approved  Status = "approved"
+	Denied    Status = "denied"
+	Expired   Status = "expired"
+	Withdrawn Status = "withdrawn"
+)
+
+// Errors about approvals.
+var (
+	ErrTooManyPending = fmt.Errorf("the agent already has %d requests waiting for approval", MaxPending)
+	ErrUsed           = errors.New("the approval was used already")
+)
+
+// StatusError means that an approval's status rules out what was asked.
+type StatusError struct{ Status Status }
+
+func (e *StatusError) Error() string {
+	if e.Status == Pending {
+		return "the request is still waiting for approval"
+	}
+	return "the request is already " + string(e.Status)
+}
+
+// Approval is one request to an approver.
+type Approval struct {
+	ID        string // the action's id, unique across agents: check Agent before acting on it
+	Agent     string
+	Scope     string
+	Status    Status
+	Used      bool
+	HumanOnly bool
+	Created   time.Time
+	Expires   time.Time // the end of the wait for an answer; once approved, of the time to use it
+	Responded time.Time
+	DecidedBy string
+	Reason    string
+	Digest    string // of the plan
+
+	Request  json.RawMessage // what to resume; dropped once the approval is over, and left out of lists
+	View     json.RawMessage // what the approver sees
+	Grants   json.RawMessage // the narrow grants that it could yield
+	BodySize int64
+
+	body string // names the body's chunks
+}
+
+const approvalColumns = `id, agent, scope, status, used, human_only, created, expires, responded,
+	decided_by, reason, digest, body, body_size, grants, shown`
+
+// columns lists the fields that match approvalColumns, and then the request.
+func (a *Approval) columns() []any {
+	return []any{
+		&a.ID, &a.Agent, &a.Scope, &a.Status, &a.Used, &a.HumanOnly, stamp{&a.Created}, stamp{&a.Expires},
+		stamp{&a.Responded}, &a.DecidedBy, &a.Reason, &a.Digest, &a.body, &a.BodySize,
+		(*[]byte)(&a.Grants), (*[]byte)(&a.View), (*[]byte)(&a.Request),
+	}
+}
+
+// CreateApproval saves a as pending until a.Expires, with a body of at most MaxBody that may be nil.
+// It sets Status, Created and BodySize. An id that is taken, by any agent, gives ErrExists.
+func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader) (err error) {
+	if err := s.read(ctx, func(q session) error { return q.admit(a) }); err != nil {
+		return err // before the body is read
+	}
+	a.Status, a.Created, a.body = Pending, s.now().UTC(), randomHex(16)
+	if body != nil {
+		if a.BodySize, err = s.saveBody(ctx, a.body, body); err != nil {
+			return err
+		}
+	}
+	// If this fails, Expire finds the body without an owner.
+	return s.write(ctx, areaState, func(tx *transaction) error {
+		if err := tx.admit(a); err != nil {
+			return err
+		}
+		tx.notify(approvalTopic(a.ID))
+		return tx.exec(`INSERT INTO approvals (`+approvalColumns+`, request, held)
+			VALUES ($1, $2, $3, 'pending', FALSE, $4, $5, $6, 0, '', '', $7, $8, $9, $10, $11, $12, TRUE)`,
+			a.ID, a.Agent, a.Scope, a.HumanOnly, a.Created, a.Expires, a.Digest, a.body, a.BodySize,
+			[]byte(a.Grants), []byte(a.View), []byte(a.Request))
+	})
+}
+
+func (q session) admit(a *Approval) error {
+	var taken, pending int
+	err := q.get(`SELECT (SELECT COUNT(*) FROM approvals WHERE id = $1),
+		(SELECT COUNT(*) FROM approvals WHERE held AND agent = $2 AND status = 'pending' AND expires > $3)`,
+		[]any{a.ID, a.Agent, q.store.now()}, &taken, &pending)
+	switch {
+	case err != nil:
+		return err
+	case taken > 0:
+		return fmt.Errorf("approval %s %w", a.ID, ErrExists)
+	case pending >= MaxPending:
+		return ErrTooManyPending
+	}
+	return nil
+}
+
+// Approval returns one approval, or ErrNotFound.
+func (s *Store) Approval(ctx context.Context, id string) (a *Approval, err error) {
+	err = s.read(ctx, func(q session) error {
+		a, err = q.approval(id)
+		return err
+	})
+	return a, err
+}
+
+func (q session) approval(id string) (*Approval, error) {
+	a := &Approval{}
+	if err := q.get("SELECT "+approvalColumns+", request FROM approvals WHERE id = $1", []any{id}, a.columns()...); err != nil {
+		return nil, err
+	}
+	if a.Status == Pending && !a.Expires.After(q.store.now()) {
+		a.Status, a.Responded = Expired, a.Expires // whether or not Expire has run
+	}
+	return a, nil
+}
+
+// Pending returns the approvals that wait for an answer, oldest first.
+func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
+	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, NULL FROM approvals
+		WHERE held AND status = 'pending' AND expires > $1 ORDER BY created, id`, s.now())
+}
+
+// History returns the last approvals that stopped waiting, newest first.
+func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
+	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, NULL FROM approvals
+		WHERE responded > 0 ORDER BY responded DESC LIMIT $1`, max(limit, 0))
+}
+
+// Wait returns an approval once it is no longer pending, whichever broker decides it. It
+// outlasts a database that is away, until the approval's time is up.
+func (s *Store) Wait(ctx context.Context, id string) (*Approval, error) {
+	changed, stop := s.Watch(approvalTopic(id))
+	defer stop()
+	var expires time.Time
+	for {
+		a, err := s.Approval(ctx, id)
+		switch {
+		case err == nil && a.Status == Pending:
+			expires = a.Expires
+		case !errors.Is(err, ErrUnavailable) || !expires.After(s.now()):
+			return a, err
+		}
+		pause := expires.Sub(s.now())
+		if err != nil {
+			pause = min(pause, relistenAfter)
+		}
+		select {
+		case <-changed:
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}

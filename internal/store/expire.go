@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// KeepHistory is how long an approval stays in History. The audit log is the lasting record.
+	KeepHistory = 30 * 24 * time.Hour
+	// uploadWithin is how long a body may wait for its approval to be saved.
+	uploadWithin = time.Hour
+)
+
+// Expire ends the approvals whose time is up and removes whatever else has expired. A broker's
+// store does this by itself; no answer of any other method depends on its having run, except History's.
+func (s *Store) Expire(ctx context.Context) error {
+	now := s.now()
+	err := s.write(ctx, areaState, func(tx *transaction) error {
+		over, err := list(tx.session, func(a *Approval) []any { return []any{&a.ID, &a.body} },
+			"SELECT id, body FROM approvals WHERE held AND expires <= $1", now)
+		if err != nil {
+			return err
+		}
+		for _, a := range over {
+			if err := tx.expire(&a); err != nil {
+				return err
+			}
+		}
+		return tx.sweep(now)
+	})
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, areaLimits, func(tx *transaction) error {
+		return tx.exec("DELETE FROM hits WHERE expires <= $1", now)
+	})
+}
+
+func (t *transaction) expire(a *Approval) error {
+	t.notify(approvalTopic(a.ID))
+	err := t.exec("UPDATE approvals SET status = 'expired', responded = expires WHERE id = $1 AND status = 'pending'", a.ID)
+	if err != nil {
+		return err
+	}
+	return t.release(a)
+}
+
+func (t *transaction) sweep(now time.Time) error {
+	for query, before := range map[string]time.Time{
+		"DELETE FROM grants WHERE expires > 0 AND expires <= $1":                                         now,
+		"DELETE FROM taints WHERE expires <= $1":                                                         now,
+		"DELETE FROM pairing_codes WHERE expires <= $1":                                                  now,
+		"DELETE FROM approvals WHERE responded > 0 AND responded <= $1 AND NOT held":                     now.Add(-KeepHistory),
+		"DELETE FROM chunks WHERE created <= $1 AND body NOT IN (SELECT body FROM approvals WHERE held)": now.Add(-uploadWithin),
+	} {
+		if err := t.exec(query, before); err != nil {
+			return err
+		}
+	}
+	return nil
+}

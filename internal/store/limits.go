@@ -1,0 +1,80 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"wardgate/policy"
+)
+
+// LimitError means that a rate limit is used up.
+type LimitError struct {
+	Limit      policy.RateLimit
+	RetryAfter time.Duration // until the same call would pass; 0 if it alone is over the limit
+}
+
+func (e *LimitError) Error() string {
+	limit := fmt.Sprintf("the rate limit of %d in %s", e.Limit.Max, e.Limit.Window)
+	if e.RetryAfter == 0 {
+		return "this action alone is over " + limit
+	}
+	return fmt.Sprintf("%s is used up; try again in %s", limit, (e.RetryAfter + time.Second - 1).Truncate(time.Second))
+}
+
+// Take counts one hit against each of an agent's limits in a scope, or, with a *LimitError, against
+// none. A limit that is listed twice counts twice. Windows slide, and all brokers share them.
+func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.RateLimit) error {
+	hits := map[policy.RateLimit]int{}
+	for _, limit := range limits {
+		if limit.Max > 0 {
+			if hits[limit]++; hits[limit] > limit.Max {
+				return &LimitError{Limit: limit}
+			}
+		}
+	}
+	if len(hits) == 0 {
+		return nil
+	}
+	return s.write(ctx, areaLimits, func(tx *transaction) error {
+		var longest LimitError
+		for limit, n := range hits {
+			wait, err := tx.hit(fmt.Sprintf("%q %q %q", agent, scope, limit.Key), limit, n)
+			if err != nil {
+				return err
+			}
+			if wait > longest.RetryAfter {
+				longest = LimitError{limit, wait}
+			}
+		}
+		if longest.RetryAfter > 0 {
+			return &longest
+		}
+		return nil
+	})
+}
+
+// hit records n hits, or says how long they must wait. Hits are numbered, so that one look-up
+// decides however large the limit is: hit k fits once hit k-Max has left the window.
+func (t *transaction) hit(name string, limit policy.RateLimit, n int) (wait time.Duration, err error) {
+	var last int
+	if err := t.get("SELECT COALESCE(MAX(n), 0) FROM hits WHERE name = $1", []any{name}, &last); err != nil {
+		return 0, err
+	}
+	var oldest time.Time
+	err = t.get("SELECT at FROM hits WHERE name = $1 AND n = $2", []any{name, last + n - limit.Max}, stamp{&oldest})
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return 0, err
+	}
+	now := t.store.now()
+	if free := oldest.Add(limit.Window); free.After(now) {
+		return free.Sub(now), nil
+	}
+	for k := last + 1; k <= last+n; k++ {
+		if err := t.exec("INSERT INTO hits VALUES ($1, $2, $3, $4)", name, k, now, now.Add(limit.Window)); err != nil {
+			return 0, err
+		}
+	}
+	return 0, nil
+}

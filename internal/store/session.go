@@ -1,0 +1,185 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// area is a group of tables whose writers take turns, on every broker. A transaction can
+// therefore read, decide and write with no further locking.
+type area int
+
+const (
+	areaState area = iota // approvals, grants, identities, locks and taint
+	areaBodies
+	areaLimits
+	areaAudit
+	areaAuditIndex
+)
+
+// session runs the queries of one call and names their failures.
+type session struct {
+	ctx   context.Context
+	store *Store
+	on    interface {
+		ExecContext(context.Context, string, ...any) (sql.Result, error)
+		QueryContext(context.Context, string, ...any) (*sql.Rows, error)
+		QueryRowContext(context.Context, string, ...any) *sql.Row
+	}
+}
+
+// transaction is a session that writes.
+type transaction struct {
+	session
+	tx     *sql.Tx
+	topics []Topic
+}
+
+func (s *Store) read(ctx context.Context, do func(session) error) error {
+	ctx, cancel := s.engine.bound(ctx)
+	defer cancel()
+	return do(session{ctx, s, s.db})
+}
+
+// write commits what do did, unless it fails. Only areaState waits for the disk on SQLite.
+func (s *Store) write(ctx context.Context, a area, do func(*transaction) error) error {
+	defer s.engine.queue()()
+	ctx, cancel := s.engine.bound(ctx)
+	defer cancel()
+	db := s.quick
+	if a == areaState {
+		db = s.db
+	}
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return s.failed(err)
+	}
+	defer tx.Rollback() //nolint:errcheck // it fails after a commit, or with a connection that is then dropped
+	if err := s.engine.exclude(ctx, tx, a); err != nil {
+		return s.failed(err)
+	}
+	t := &transaction{session: session{ctx, s, tx}, tx: tx}
+	if err := do(t); err != nil {
+		return err
+	}
+	return t.commit()
+}
+
+// notify wakes the watchers of a topic after the commit.
+func (t *transaction) notify(topic Topic) { t.topics = append(t.topics, topic) }
+
+func (t *transaction) commit() error {
+	s := t.store
+	for _, topic := range t.topics {
+		if err := s.engine.announce(t.ctx, t.tx, topic); err != nil {
+			return s.failed(err)
+		}
+	}
+	err := t.tx.Commit()
+	for _, topic := range t.topics {
+		s.changed(topic) // a commit that reports failure may still have happened
+	}
+	return s.failed(err)
+}
+
+func (q session) exec(query string, args ...any) error {
+	_, err := q.count(query, args...)
+	return err
+}
+
+// count runs a statement and returns how many rows it changed.
+func (q session) count(query string, args ...any) (int64, error) {
+	result, err := q.on.ExecContext(q.ctx, query, portable(args)...)
+	if err != nil {
+		return 0, q.store.failed(err)
+	}
+	return result.RowsAffected()
+}
+
+// change runs a statement and returns ifNone if it changed no row.
+func (q session) change(ifNone error, query string, args ...any) error {
+	n, err := q.count(query, args...)
+	if err == nil && n == 0 {
+		return ifNone
+	}
+	return err
+}
+
+// get reads one row, or returns ErrNotFound.
+func (q session) get(query string, args []any, into ...any) error {
+	return q.store.failed(q.on.QueryRowContext(q.ctx, query, portable(args)...).Scan(into...))
+}
+
+// each reads every row of a query into the same variables, and calls visit after each.
+func (q session) each(query string, args, into []any, visit func() error) error {
+	rows, err := q.on.QueryContext(q.ctx, query, portable(args)...)
+	if err != nil {
+		return q.store.failed(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return q.store.failed(err)
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return q.store.failed(rows.Err())
+}
+
+// list reads every row of a query, into the fields that columns picks.
+func list[T any](q session, columns func(*T) []any, query string, args ...any) ([]T, error) {
+	all := []T{}
+	var row, zero T
+	err := q.each(query, args, columns(&row), func() error {
+		all, row = append(all, row), zero
+		return nil
+	})
+	return all, err
+}
+
+// fetch is list as a call of its own.
+func fetch[T any](ctx context.Context, s *Store, columns func(*T) []any, query string, args ...any) (all []T, err error) {
+	err = s.read(ctx, func(q session) error {
+		all, err = list(q, columns, query, args...)
+		return err
+	})
+	return all, err
+}
+
+// portable turns arguments into values that both databases take alike: times into numbers, and
+// text into valid UTF-8 without NUL.
+func portable(args []any) []any {
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case string:
+			args[i] = strings.ReplaceAll(strings.ToValidUTF8(v, "\uFFFD"), "\x00", "\uFFFD")
+		case time.Time:
+			args[i] = v.UnixMicro()
+			if v.IsZero() {
+				args[i] = int64(0)
+			}
+		}
+	}
+	return args
+}
+
+// stamp reads a time that portable wrote.
+type stamp struct{ into *time.Time }
+
+// Scan implements sql.Scanner.
+func (s stamp) Scan(column any) error {
+	micros, ok := column.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", column)
+	}
+	*s.into = time.Time{}
+	if micros != 0 {
+		*s.into = time.UnixMicro(micros).UTC()
+	}
+	return nil
+}

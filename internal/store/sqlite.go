@@ -1,0 +1,96 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// FileName is the SQLite database in the state directory.
+const FileName = "wardgate.db"
+
+const (
+	sqliteReaders = 4
+	// flushEvery bounds what a power cut can take from the commits that do not wait for the disk.
+	flushEvery = time.Second
+	// The write-ahead log is reused at 16 MB, and cut back to 32 MB after a burst.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)" +
+		"&_pragma=wal_autocheckpoint(4000)&_pragma=journal_size_limit(32000000)"
+)
+
+type sqliteEngine struct {
+	writer sync.Mutex // SQLite admits one writer, and lets the others poll for their turn
+}
+
+func (s *Store) openSQLite(dir string, create bool) error {
+	path, err := filepath.Abs(filepath.Join(dir, FileName))
+	if err != nil {
+		return err
+	}
+	if _, err = os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		if !create {
+			return fmt.Errorf("there is no store in %s: no broker has run with this server.state_dir", dir)
+		}
+		err = os.WriteFile(path, nil, 0o600) // SQLite gives its other files the same mode
+	}
+	if err != nil {
+		return err
+	}
+	source := (&url.URL{Scheme: "file", Path: path, RawQuery: sqliteOptions}).String()
+	durable, err := sql.Open("sqlite", source+"&_pragma=synchronous(FULL)")
+	if err != nil {
+		return err
+	}
+	quick, err := sql.Open("sqlite", source+"&_pragma=synchronous(NORMAL)")
+	if err != nil {
+		return errors.Join(err, durable.Close())
+	}
+	durable.SetMaxIdleConns(sqliteReaders)
+	quick.SetMaxOpenConns(1)
+	s.db, s.quick, s.engine = durable, quick, &sqliteEngine{}
+	return nil
+}
+
+func (*sqliteEngine) types(migration string) string {
+	return strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB").Replace(migration)
+}
+
+// bound drops cancellation, which would cost a goroutine for each statement. A local file
+// answers without it, and busy_timeout bounds the wait for another process.
+func (*sqliteEngine) bound(context.Context) (context.Context, context.CancelFunc) {
+	return context.Background(), func() {}
+}
+
+func (e *sqliteEngine) queue() func() {
+	e.writer.Lock()
+	return e.writer.Unlock
+}
+
+// exclude has nothing to do: every transaction begins by taking the whole database.
+func (*sqliteEngine) exclude(context.Context, *sql.Tx, area) error { return nil }
+
+// announce has nobody to tell: there is one broker.
+func (*sqliteEngine) announce(context.Context, *sql.Tx, Topic) error { return nil }
+
+func (*sqliteEngine) attend(ctx context.Context, s *Store) {
+	s.cache.reset(true)
+	s.repeat(ctx, flushEvery, "flush to disk", func(ctx context.Context) error {
+		_, err := s.db.ExecContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)")
+		return s.failed(err)
+	})
+}
+
+func (*sqliteEngine) full(err error) bool {
+	var e *sqlite.Error
+	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
+}

@@ -1,0 +1,130 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"wardgate/policy"
+)
+
+// State is what the gate reads on every action. It never changes: ask for a new one each time.
+type State struct {
+	grants map[string][]Grant // by scope
+	locks  map[string]Lock
+	taints map[string]Taint
+	byKey  map[string]Identity // by the hash of its key
+}
+
+// Grants returns what the agent's unexpired grants cover in a scope.
+func (st *State) Grants(agent, scope string, now time.Time) []policy.Grant {
+	var found []policy.Grant
+	for _, g := range st.grants[scope] {
+		if (g.Agent == agent || g.Agent == AnyAgent) && (g.Expires.IsZero() || g.Expires.After(now)) {
+			g.Match.ID = g.ID
+			found = append(found, g.Match)
+		}
+	}
+	return found
+}
+
+// Locked returns the agent's lock, if it has one.
+func (st *State) Locked(agent string) (Lock, bool) {
+	lock, ok := st.locks[agent]
+	return lock, ok
+}
+
+// Tainted returns the agent's taint, if it still holds.
+func (st *State) Tainted(agent string, now time.Time) (Taint, bool) {
+	if taint := st.taints[agent]; taint.Until.After(now) {
+		return taint, true
+	}
+	return Taint{}, false
+}
+
+// Identify returns the paired agent or conclave that has this key.
+func (st *State) Identify(kind Kind, key string) (Identity, bool) {
+	if id, ok := st.byKey[hash(key)]; ok && id.Kind == kind {
+		return id, true
+	}
+	return Identity{}, false
+}
+
+// State returns the current state, from memory if nothing has changed. A change made through this
+// Store shows as soon as its call returns, and another broker's as soon as its notice arrives.
+// While notices cannot arrive, each call reads the database, and fails if that is away.
+func (s *Store) State(ctx context.Context) (*State, error) {
+	state, era := s.cache.get()
+	if state != nil {
+		return state, nil
+	}
+	state = &State{map[string][]Grant{}, map[string]Lock{}, map[string]Taint{}, map[string]Identity{}}
+	grants, err := s.Grants(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range grants {
+		state.grants[g.Scope] = append(state.grants[g.Scope], g)
+	}
+	if err := fill(ctx, state.locks, s.Locks, func(l Lock) string { return l.Agent }); err != nil {
+		return nil, err
+	}
+	if err := fill(ctx, state.taints, s.Taints, func(t Taint) string { return t.Agent }); err != nil {
+		return nil, err
+	}
+	if err := fill(ctx, state.byKey, s.Identities, func(i Identity) string { return i.keyHash }); err != nil {
+		return nil, err
+	}
+	s.cache.put(state, era)
+	return state, nil
+}
+
+func fill[T any](ctx context.Context, m map[string]T, load func(context.Context) ([]T, error), key func(T) string) error {
+	all, err := load(ctx)
+	for _, item := range all {
+		m[key(item)] = item
+	}
+	return err
+}
+
+// stateCache holds the State from one change to the next.
+type stateCache struct {
+	mu       sync.Mutex
+	state    *State
+	era      uint64 // counts changes, so that a State read before one is not kept after it
+	informed bool   // every change is being reported
+}
+
+func (c *stateCache) get() (*State, uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state, c.era
+}
+
+func (c *stateCache) put(state *State, era uint64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.informed && c.era == era {
+		c.state = state
+	}
+}
+
+func (c *stateCache) drop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state, c.era = nil, c.era+1
+}
+
+func (c *stateCache) reset(informed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state, c.era, c.informed = nil, c.era+1, informed
+}
+
+// changeState runs one statement on a table that State mirrors. It returns ifNone if no row changed.
+func (s *Store) changeState(ctx context.Context, ifNone error, query string, args ...any) error {
+	return s.write(ctx, areaState, func(tx *transaction) error {
+		tx.notify(TopicState)
+		return tx.change(ifNone, query, args...)
+	})
+}

@@ -1,0 +1,162 @@
+// Package store keeps the broker's lasting state: approvals, grants, paired identities, locks,
+// taint, rate limits and the rows of the audit log. The same queries run on SQLite, for one
+// broker, and on PostgreSQL, for several. Start at [Open].
+//
+// It authorises nobody: callers check that an approval belongs to the agent that names it. It
+// does not encrypt, and it does not stop someone who can write to the database.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+)
+
+// sweepEvery is how often a broker removes what has expired.
+const sweepEvery = 30 * time.Second
+
+// Options says where a store is and who opens it.
+type Options struct {
+	Dir         string // the state directory
+	DatabaseURL string // PostgreSQL, if set; otherwise SQLite in Dir
+
+	// Broker creates or upgrades the store, claims Dir for this process, and keeps the store
+	// tidy. Without it the store must exist already, and may be in use by a broker.
+	Broker bool
+
+	Now func() time.Time // default time.Now
+	Log *slog.Logger     // default none
+}
+
+// Store is an open store. Its methods are safe for concurrent use.
+type Store struct {
+	db      *sql.DB // its commits survive a power cut
+	quick   *sql.DB // its commits survive the death of this process
+	engine  engine
+	now     func() time.Time
+	log     *slog.Logger
+	dirLock *os.File
+
+	changes changes
+	cache   stateCache
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// engine is all that differs between the two databases.
+type engine interface {
+	// types fills in the column types of a migration.
+	types(migration string) string
+	// bound limits the time that one call may take.
+	bound(context.Context) (context.Context, context.CancelFunc)
+	// queue makes this process's writers take turns, where that beats meeting in the database.
+	queue() (done func())
+	// exclude keeps other writers of the area out until tx ends.
+	exclude(ctx context.Context, tx *sql.Tx, a area) error
+	// announce tells other brokers of a change when tx commits.
+	announce(ctx context.Context, tx *sql.Tx, t Topic) error
+	// attend does a broker's background work until ctx ends.
+	attend(ctx context.Context, s *Store)
+	// full reports whether err means that there is no room.
+	full(err error) bool
+}
+
+// Open opens the store.
+func Open(ctx context.Context, o Options) (*Store, error) {
+	s := &Store{now: o.Now, log: o.Log}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	s.stop = stop
+	if err := s.open(ctx, o); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if o.Broker {
+		s.background.Go(func() { s.engine.attend(life, s) })
+		s.background.Go(func() { s.repeat(life, sweepEvery, "remove expired state", s.Expire) })
+	}
+	return s, nil
+}
+
+func (s *Store) open(ctx context.Context, o Options) (err error) {
+	if o.Broker {
+		if s.dirLock, err = claim(o.Dir); err != nil {
+			return err
+		}
+	}
+	if o.DatabaseURL != "" {
+		err = s.openPostgres(o.DatabaseURL)
+	} else {
+		err = s.openSQLite(o.Dir, o.Broker)
+	}
+	if err != nil {
+		return err
+	}
+	if o.Broker {
+		return s.migrate(ctx)
+	}
+	return s.checkFormat(ctx)
+}
+
+// Ping reports whether the database answers.
+func (s *Store) Ping(ctx context.Context) error { return s.checkFormat(ctx) }
+
+// Close stops the background work and closes the database.
+func (s *Store) Close() error {
+	s.stop()
+	s.background.Wait()
+	var err error
+	if s.db != nil {
+		err = errors.Join(s.quick.Close(), s.db.Close())
+	}
+	if s.dirLock != nil {
+		s.dirLock.Close()
+	}
+	return err
+}
+
+func (s *Store) repeat(ctx context.Context, every time.Duration, job string, do func(context.Context) error) {
+	ticker := time.NewTicker(every)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if err := do(ctx); err != nil && ctx.Err() == nil {
+				s.log.Warn("store: cannot "+job, "error", err)
+			}
+		}
+	}
+}
+
+// Errors that callers tell apart with errors.Is.
+var (
+	ErrNotFound    = errors.New("not found")
+	ErrExists      = errors.New("exists already")
+	ErrFull        = errors.New("the disk that holds the broker's state is full")
+	ErrUnavailable = errors.New("the broker's database is unavailable")
+)
+
+// failed names a failure of the database itself.
+func (s *Store) failed(err error) error {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, sql.ErrNoRows):
+		return ErrNotFound
+	case s.engine.full(err):
+		return fmt.Errorf("%w: %w", ErrFull, err)
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
