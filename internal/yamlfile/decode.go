@@ -91,6 +91,9 @@ func (d *decoder) value(n *yaml.Node, line int, out reflect.Value) error {
 		return d.mapping(n, line, out)
 	case reflect.Slice:
 		return d.list(n, line, out)
+	case reflect.Interface:
+		out.Set(reflect.ValueOf(n)) // anything goes, and the caller gets the node
+		return nil
 	}
 	return d.scalar(n, line, out)
 }

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"wardgate/internal/field"
+	"wardgate/internal/scan"
+	"wardgate/internal/yamlfile"
+	"wardgate/templates"
+)
+
+var errNoFile = fmt.Errorf("%w; name another with -config, or write one with: wardgate init", fs.ErrNotExist)
+
+// builder holds what is needed only while a Config is made.
+type builder struct {
+	*Config
+	keyring
+	file  *yamlfile.File
+	packs map[string]map[string]*templates.Template // compiled once, and shared by the conclaves that use them
+}
+
+func build(file *yamlfile.File, spec *Spec, lookup yamlfile.Lookup) (*Report, error) {
+	b := &builder{
+		Config:  &Config{Path: file.Name},
+		keyring: keyring{file: file, lookup: lookup, owners: map[string][]any{}},
+		file:    file,
+		packs:   map[string]map[string]*templates.Template{},
+	}
+	if err := b.compile(spec); err != nil {
+		return nil, file.Locate(err)
+	}
+	return &Report{Config: b.Config, Missing: b.missing, spec: spec, file: file}, nil
+}
+
+// compile takes the blocks in the order in which they depend on each other.
+func (b *builder) compile(spec *Spec) (err error) {
+	if b.Server, err = b.server(spec.Server); err != nil {
+		return err
+	}
+	if b.Security, err = b.security(spec.Security); err != nil {
+		return err
+	}
+	if b.Notify, err = b.notify(spec.Notify); err != nil {
+		return err
+	}
+	if b.Approvals, err = b.approvals(spec.Approvals); err != nil {
+		return err
+	}
+	if err := b.agents(spec.Agents); err != nil {
+		return err
+	}
+	if err := b.endpoints(spec); err != nil {
+		return err
+	}
+	keys := b.conclaveKeys(spec.Conclaves)
+	if b.refused != nil {
+		return b.refused
+	}
+
+	// Filters come last, since each of them masks every secret.
+	b.Scanner = scan.NewCompiler(b.secrets)
+	if b.Filter, err = b.Scanner.Compile(nil); err != nil {
+		return err
+	}
+	if err := b.endpointFilters(spec); err != nil {
+		return err
+	}
+	if err := b.conclaves(spec, keys); err != nil {
+		return err
+	}
+	b.Hash, err = b.hash(spec)
+	return err
+}
+
+func (b *builder) hash(spec *Spec) (string, error) {
+	digest := sha256.New()
+	if err := json.NewEncoder(digest).Encode(spec); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(digest.Sum(nil)), nil
+}
+
+func (b *builder) warn(problem error, path ...any) {
+	b.Warnings = append(b.Warnings, b.file.Locate(field.At(problem, path...)).Error())
+}
+
+// nameUnbuilt rewords the error for a key of the existing Wardgate that this one does not have.
+func nameUnbuilt(err error) error {
+	var (
+		unknown *yamlfile.UnknownKeyError
+		place   *yamlfile.Error
+	)
+	if !errors.As(err, &unknown) || !errors.As(err, &place) {
+		return err
+	}
+	switch {
+	case unknown.Key == "tools" && slices.Contains(unknown.Valid, "conclaves"):
+		place.Err = errors.New("the top-level tools block is not supported; move its rules to a conclave, where they are enforced")
+	case unknown.Key == "seal" && slices.Contains(unknown.Valid, "listen"):
+		place.Err = errors.New("server.seal: sealed credentials are not supported; give each endpoint an auth.credential_env")
+	}
+	return place
+}
