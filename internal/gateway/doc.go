@@ -1,0 +1,10 @@
+// Package gateway carries an agent's HTTP request to an upstream API with the real credential.
+//
+// [Compile] builds an [Endpoint]. A request then takes three steps: [Endpoint.Plan] puts it into
+// the one form that is checked, recorded and sent; [Endpoint.Decide] applies the rules; and
+// [Endpoint.Send] makes the call and returns a body that a filter can read.
+//
+// The package does not authenticate agents, count rate limits, ask for approval or scan anything:
+// the gate does. Rules see the method and the path, so they do not stop what an API lets a query
+// or a body ask for.
+package gateway

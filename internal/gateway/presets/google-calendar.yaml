@@ -1,0 +1,26 @@
+description: Google Calendar API
+upstream: https://www.googleapis.com/calendar/v3
+docs_url: https://developers.google.com/workspace/calendar/api/v3/reference
+auth_type: bearer
+capabilities:
+  - name: read_data
+    description: Read all that the credential can see
+    rules:
+      - {match: {method: GET, path: /*}, examples: {match: [GET /calendars/primary/events]}}
+      - {match: {method: POST, path: /freeBusy}, examples: {match: [POST /freeBusy]}}
+  - name: create_events
+    description: Create and import events
+    rules:
+      - {match: {method: POST, path: /calendars/*/events}, examples: {match: [POST /calendars/primary/events]}}
+      - {match: {method: POST, path: /calendars/*/events/quickAdd}, examples: {match: [POST /calendars/primary/events/quickAdd]}}
+      - {match: {method: POST, path: /calendars/*/events/import}, examples: {match: [POST /calendars/primary/events/import]}}
+  - name: update_events
+    description: Change events, and move them to another calendar
+    rules:
+      - {match: {method: PUT, path: /calendars/*/events/*/}, examples: {match: [PUT /calendars/primary/events/42]}}
+      - {match: {method: PATCH, path: /calendars/*/events/*/}, examples: {match: [PATCH /calendars/primary/events/42]}}
+      - {match: {method: POST, path: /calendars/*/events/*/move}, examples: {match: [POST /calendars/primary/events/42/move]}}
+  - name: delete_events
+    description: Delete events
+    rules:
+      - {match: {method: DELETE, path: /calendars/*/events/*/}, examples: {match: [DELETE /calendars/primary/events/42]}}

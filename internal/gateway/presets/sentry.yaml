@@ -1,0 +1,22 @@
+description: Sentry API
+upstream: https://sentry.io/api/0
+docs_url: https://docs.sentry.io/api/
+auth_type: bearer
+capabilities:
+  - name: read_data
+    description: Read all that the credential can see
+    rules:
+      - {match: {method: GET, path: /*}, examples: {match: [GET /organizations/acme/issues/]}}
+  - name: resolve_issues
+    description: Resolve, ignore and assign issues, singly or in bulk
+    rules:
+      - {match: {method: PUT, path: /issues/*/}, examples: {match: [PUT /issues/42]}}
+      - {match: {method: PUT, path: /organizations/*/issues/*/}, examples: {match: [PUT /organizations/acme/issues/42]}}
+      - {match: {method: PUT, path: /organizations/*/issues/}, examples: {match: [PUT /organizations/acme/issues/]}}
+      - {match: {method: PUT, path: /projects/*/*/issues/}, examples: {match: [PUT /projects/acme/web/issues/]}}
+  - name: manage_projects
+    description: Create, configure and delete projects
+    rules:
+      - {match: {method: POST, path: /teams/*/*/projects/}, examples: {match: [POST /teams/acme/backend/projects/]}}
+      - {match: {method: PUT, path: /projects/*/*/}, examples: {match: [PUT /projects/acme/web]}}
+      - {match: {method: DELETE, path: /projects/*/*/}, examples: {match: [DELETE /projects/acme/web]}}

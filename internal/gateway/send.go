@@ -1,0 +1,171 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"time"
+)
+
+const (
+	maxResponseHeader = 1 << 20
+	maxIdleConns      = 128
+	idleConnTimeout   = 90 * time.Second
+	connectTimeout    = 30 * time.Second
+	// connBuffer lets the header and a usual body cross in one system call.
+	connBuffer = 16 << 10
+)
+
+// newTransport returns a pool that ignores the proxy variables and leaves decompression to us.
+func newTransport() *http.Transport {
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout:    connectTimeout,
+		ForceAttemptHTTP2:      true,
+		DisableCompression:     true,
+		MaxIdleConns:           maxIdleConns,
+		MaxIdleConnsPerHost:    maxIdleConns,
+		IdleConnTimeout:        idleConnTimeout,
+		MaxResponseHeaderBytes: maxResponseHeader,
+		ReadBufferSize:         connBuffer,
+		WriteBufferSize:        connBuffer,
+	}
+}
+
+// Response is an upstream's answer, made ready for a filter. The caller closes Body.
+type Response struct {
+	Status int
+	Header http.Header   // without Content-Length, unless the request was HEAD
+	Body   io.ReadCloser // whole and decompressed; Read fails with an *Error
+	Size   int64         // of Body, or -1
+	Live   bool          // an event stream: each read must be passed on at once
+}
+
+// Send makes the request, with size bytes of body, for the agent at remoteAddr. A redirect is
+// returned, never followed. Errors are of type *Error.
+func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size int64, agent, remoteAddr string) (*Response, error) {
+	if e.credential.missing != "" {
+		return nil, &Error{
+			Status:  http.StatusInternalServerError,
+			Message: "the broker has no credential for this endpoint",
+			Cause:   fmt.Errorf("%s is not set", e.credential.missing),
+		}
+	}
+	if !e.serves(r) {
+		return nil, badRequest("the request's upstream is no longer this endpoint's")
+	}
+	x := startExchange(ctx, e.timeout)
+	response, err := e.roundTrip(x, r, body, size, e.upstreamHeader(r, agent, remoteAddr))
+	if err != nil {
+		err = x.explain(err, "the upstream could not be reached, or did not answer")
+		x.Close()
+		return nil, err
+	}
+	if response.Live {
+		x.goLive(e.silence)
+	}
+	return response, nil
+}
+
+func (e *Endpoint) roundTrip(x *exchange, r *Request, body io.Reader, size int64, header http.Header) (*Response, error) {
+	if size == 0 {
+		body = nil
+	} else if _, closes := body.(io.Closer); closes {
+		body = io.LimitReader(body, size) // the spool is the caller's to close
+	}
+	req, err := http.NewRequestWithContext(x.ctx, r.Method, r.URL(), body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header, req.ContentLength = header, size
+	resp, err := e.transport.RoundTrip(req) //nolint:bodyclose // the exchange closes it
+	if err != nil {
+		return nil, err
+	}
+	x.wire = resp.Body
+	response, plain, err := readable(resp)
+	if err != nil {
+		return nil, err
+	}
+	x.plain, response.Body = plain, x
+	return response, nil
+}
+
+func (e *Endpoint) upstreamHeader(r *Request, agent, remoteAddr string) http.Header {
+	header := make(http.Header, len(r.Header)+5)
+	header["User-Agent"] = []string{"wardgate"} // some APIs refuse a request with none
+	maps.Copy(header, r.Header)
+	header["Accept-Encoding"] = []string{"gzip"}
+	header["X-Agent-Id"] = []string{agent}
+	if host, _, err := net.SplitHostPort(remoteAddr); err == nil {
+		header["X-Forwarded-For"] = []string{host}
+	}
+	if e.credential.header != "" {
+		header[e.credential.header] = []string{e.credential.value}
+	}
+	return header
+}
+
+// exchange is one request's lifetime, and its response's body. Its timer cancels the request:
+// at a fixed time, or for an event stream when one read has waited too long.
+type exchange struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+	limit  time.Duration
+	live   bool
+	wire   io.Closer
+	plain  io.Reader
+}
+
+func startExchange(ctx context.Context, timeout time.Duration) *exchange {
+	x := &exchange{limit: timeout}
+	x.ctx, x.cancel = context.WithCancelCause(ctx)
+	x.timer = time.AfterFunc(timeout, func() { x.cancel(context.DeadlineExceeded) })
+	return x
+}
+
+func (x *exchange) goLive(silence time.Duration) {
+	x.timer.Stop()
+	x.live, x.limit = true, silence
+}
+
+func (x *exchange) Read(p []byte) (int, error) {
+	if x.live {
+		x.timer.Reset(x.limit)
+		defer x.timer.Stop()
+	}
+	n, err := x.plain.Read(p)
+	if err != nil && err != io.EOF {
+		err = x.explain(err, "the upstream's response is cut off or damaged")
+	}
+	return n, err
+}
+
+func (x *exchange) Close() error {
+	x.timer.Stop()
+	defer x.cancel(nil)
+	if x.wire == nil {
+		return nil
+	}
+	return x.wire.Close()
+}
+
+// explain words err for the agent, with fallback where it knows no better.
+func (x *exchange) explain(err error, fallback string) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	if errors.Is(context.Cause(x.ctx), context.DeadlineExceeded) {
+		return &Error{Status: http.StatusGatewayTimeout, Message: fmt.Sprintf("the upstream took longer than the endpoint's limit of %v", x.limit), Cause: err}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		fallback = "the broker does not trust the upstream's certificate"
+	}
+	return &Error{Status: http.StatusBadGateway, Message: fallback, Cause: err}
+}

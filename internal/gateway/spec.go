@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"time"
+
+	"wardgate/policy"
+)
+
+// Spec is one endpoint, as it is configured.
+type Spec struct {
+	Adapter          string                    `yaml:"adapter" json:"adapter,omitempty" doc:"Only http, the default."`
+	Preset           string                    `yaml:"preset" json:"preset,omitempty" doc:"A preset that supplies the upstream, the kind of auth and the capabilities."`
+	Description      string                    `yaml:"description" json:"description,omitempty" doc:"Shown to agents. Default: the preset's."`
+	DocsURL          string                    `yaml:"docs_url" json:"docs_url,omitempty" doc:"Where agents can read about the API. Default: the preset's."`
+	Agents           []string                  `yaml:"agents" json:"agents,omitempty" doc:"The agents that may use the endpoint. Default: all."`
+	Upstream         string                    `yaml:"upstream" json:"upstream,omitempty" doc:"The base URL to which a request's path is added."`
+	AllowedUpstreams []string                  `yaml:"allowed_upstreams" json:"allowed_upstreams,omitempty" doc:"Patterns of the base URLs that X-Wardgate-Upstream may name."`
+	Timeout          time.Duration             `yaml:"timeout" json:"timeout,omitempty" doc:"How long the whole exchange may take, event streams apart. Default 30s."`
+	Auth             Auth                      `yaml:"auth" json:"auth,omitzero" doc:"The credential that the broker adds."`
+	Capabilities     map[string]policy.Verdict `yaml:"capabilities" json:"capabilities,omitempty" doc:"allow, ask or deny for each chosen capability of the preset."`
+	Rules            []policy.Rule             `yaml:"rules" json:"rules,omitempty" doc:"Rules, read top down and before the capabilities; the first match decides."`
+
+	// These keys exist so that a config that has them is refused by name.
+	IMAP map[string]any `yaml:"imap" json:"-" doc:"Not supported."`
+	SMTP map[string]any `yaml:"smtp" json:"-" doc:"Not supported."`
+	SSH  map[string]any `yaml:"ssh" json:"-" doc:"Not supported."`
+
+	Source string `yaml:"-" json:"-"` // file:line
+}
+
+// Auth says how the credential is sent.
+type Auth struct {
+	Type          string `yaml:"type" json:"type,omitempty" doc:"bearer, basic, header or none. Default: the preset's."`
+	CredentialEnv string `yaml:"credential_env" json:"credential_env,omitempty" doc:"The variable that holds the credential; user:password for basic."`
+	Header        string `yaml:"header" json:"header,omitempty" doc:"For type header: the header's name."`
+	Prefix        string `yaml:"prefix" json:"prefix,omitempty" doc:"For type header: text put directly before the credential."`
+	Sealed        bool   `yaml:"sealed" json:"-" doc:"Not supported."`
+}
+
+// Preset describes an API as named capabilities, which an endpoint turns on.
+type Preset struct {
+	Name          string            `yaml:"name" json:"name,omitempty" doc:"In presets_dir: the preset's name. Default: the file's."`
+	Description   string            `yaml:"description" json:"description,omitempty" doc:"What the API is."`
+	Upstream      string            `yaml:"upstream" json:"upstream,omitempty" doc:"The API's base URL."`
+	PathUpstreams map[string]string `yaml:"path_upstreams" json:"path_upstreams,omitempty" doc:"Another base URL for each exact path that lies outside upstream. Not used if the endpoint sets its own upstream."`
+	DocsURL       string            `yaml:"docs_url" json:"docs_url,omitempty" doc:"The API's documentation."`
+	Adapter       string            `yaml:"adapter" json:"adapter,omitempty" doc:"Only http, the default."`
+	AuthType      string            `yaml:"auth_type" json:"auth_type,omitempty" doc:"The default for auth.type."`
+	AuthHeader    string            `yaml:"auth_header" json:"auth_header,omitempty" doc:"The default for auth.header."`
+	AuthPrefix    string            `yaml:"auth_prefix" json:"auth_prefix,omitempty" doc:"The default for auth.prefix."`
+	Capabilities  []Capability      `yaml:"capabilities" json:"capabilities,omitempty" doc:"What an endpoint can turn on."`
+	DefaultRules  []policy.Rule     `yaml:"default_rules" json:"default_rules,omitempty" doc:"The rules of an endpoint that has neither rules nor capabilities."`
+}
+
+// Capability is a named set of requests.
+type Capability struct {
+	Name        string        `yaml:"name" json:"name" doc:"The name that endpoints use."`
+	Description string        `yaml:"description" json:"description,omitempty" doc:"What it lets an agent do."`
+	Rules       []policy.Rule `yaml:"rules" json:"rules,omitempty" doc:"The requests that it covers. The endpoint chooses the action."`
+}
+
+// Info is what GET /endpoints says of an endpoint.
+type Info struct {
+	Name             string   `json:"name"`
+	Description      string   `json:"description"`
+	Upstream         string   `json:"upstream,omitempty"`
+	AllowedUpstreams []string `json:"allowed_upstreams,omitempty"`
+	Dynamic          bool     `json:"dynamic,omitempty"`
+	DocsURL          string   `json:"docs_url"`
+}
