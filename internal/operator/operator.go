@@ -1,0 +1,122 @@
+// Package operator is the `wardgate` program: the broker and the commands that look after it.
+//
+// [Main] parses the command line and calls the Run method of one command. A command
+// trusts its caller: whoever can read the config and the state directory is the admin.
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"wardgate/internal/api"
+	"wardgate/internal/config"
+	"wardgate/internal/flags"
+	"wardgate/internal/version"
+	"wardgate/internal/visible"
+	"wardgate/internal/yamlfile"
+)
+
+const defaultConfig = "config.yaml"
+
+// program is what every command is given: the shared flags and the standard streams.
+type program struct {
+	Config  string           `default:"${config}" placeholder:"FILE" help:"The broker's config. Default ${config}."`
+	Env     string           `default:"${env}" placeholder:"FILE" help:"A dotenv file with its keys. Default ${env}."`
+	Version kong.VersionFlag `help:"Print the version."`
+
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// Main runs `wardgate` with args and returns its exit code: 2 for a wrong call, 1 for any other failure.
+// A command's Run method may take a context.Context and a *program.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	grammar := &commands{Program: program{stdin: stdin, stdout: stdout, stderr: stderr}}
+	p := &grammar.Program
+	answered := false // by --help or --version
+	parser := kong.Must(grammar,
+		kong.Name("wardgate"),
+		kong.Description("The broker between AI agents and the shells and APIs that they use."),
+		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "env": yamlfile.DefaultEnv},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Writers(stdout, stderr),
+		kong.Exit(func(int) { answered = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(p),
+	)
+	call, err := parser.Parse(flags.Normalize(args))
+	switch {
+	case answered:
+		return 0
+	case err != nil:
+		p.say(fmt.Sprintf("%v; see wardgate help", err))
+		return api.ExitUsage
+	}
+	err = call.Run()
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	} else if err != nil {
+		p.say(err.Error())
+		return 1
+	}
+	return 0
+}
+
+// say writes one of our own messages to stderr.
+func (p *program) say(message string) {
+	for line := range strings.SplitSeq(message, "\n") {
+		fmt.Fprintln(p.stderr, "wardgate:", visible.Line(line))
+	}
+}
+
+// printf writes to stdout.
+func (p *program) printf(format string, args ...any) { fmt.Fprintf(p.stdout, format, args...) }
+
+// load reads the dotenv file and the config, as the broker does when it starts or reloads.
+func (p *program) load() (*config.Config, error) {
+	lookup, err := yamlfile.Env(p.Env)
+	if err != nil {
+		return nil, err
+	}
+	return config.Load(p.Config, lookup)
+}
+
+// inspect is load for commands that can do without some of the keys.
+func (p *program) inspect() (*config.Report, error) {
+	lookup, err := yamlfile.Env(p.Env)
+	if err != nil {
+		return nil, err
+	}
+	return config.Inspect(p.Config, lookup)
+}
+
+type helpCmd struct {
+	Command []string `arg:"" optional:"" help:"The command to describe."`
+}
+
+func (c *helpCmd) Run(call *kong.Context) error {
+	_, err := call.Parse(append(c.Command, "--help"))
+	if len(c.Command) > 0 && findCommand(call.Model.Node, c.Command[0]) == nil {
+		return err
+	}
+	return nil // --help has answered, and what else the command needs is beside the point
+}
+
+func findCommand(parent *kong.Node, name string) *kong.Node {
+	for _, child := range parent.Children {
+		if child.Name == name {
+			return child
+		}
+	}
+	return nil
+}
