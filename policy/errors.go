@@ -1,6 +1,22 @@
 package policy
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
+
+// How much of the line an error repeats.
+const (
+	maxSourceBytes  = 60
+	maxProblemBytes = 200
+)
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
 
 // SyntaxError is a line that bash would not accept either.
 type SyntaxError struct {
@@ -34,6 +50,7 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("the line is past the limit of %d %s: split it into smaller lines, and pass bulk data on stdin", e.Max, e.What)
 }
 
-func tooDeep() error      { return &LimitError{"levels of nesting", MaxNesting} }
-func tooManyWords() error { return &LimitError{"expanded words", MaxWords} }
-func tooMuchText() error  { return &LimitError{"expanded bytes", MaxExpandedBytes} }
+func tooDeep() error         { return &LimitError{"levels of nesting", MaxNesting} }
+func tooManySegments() error { return &LimitError{"segments", MaxSegments} }
+func tooManyWords() error    { return &LimitError{"expanded words", MaxWords} }
+func tooMuchText() error     { return &LimitError{"expanded bytes", MaxExpandedBytes} }

@@ -36,6 +36,44 @@ func (w Word) hasParam() bool {
 	return slices.ContainsFunc(w, func(part Part) bool { return part.Param != nil })
 }
 
+func (w Word) with(text string, quoted bool) Word {
+	return append(w, Part{Text: Text(text), Quoted: quoted})
+}
+
+func (w Word) withUnlessEmpty(unquoted string) Word {
+	if unquoted == "" {
+		return w
+	}
+	return w.with(unquoted, false)
+}
+
+// merged joins, in place, the neighbouring texts that are quoted alike.
+func (w Word) merged() Word {
+	out := w[:0]
+	for start, end := 0, 0; start < len(w); start = end {
+		part := w[start]
+		for end++; end < len(w) && part.Param == nil && w[end].Param == nil && w[end].Quoted == part.Quoted; {
+			end++
+		}
+		part.Text = Text(w[start:end].text())
+		out = append(out, part)
+	}
+	return out
+}
+
+// partBytes is what a part counts against [MaxExpandedBytes] besides its text.
+const partBytes = 32
+
+func (w Word) size() (bytes int) {
+	for _, part := range w {
+		bytes += partBytes + len(part.Text)
+		if part.Param != nil {
+			bytes += len(part.Param.Name) + part.Param.Arg.size()
+		}
+	}
+	return bytes
+}
+
 // text joins the parts of a word without variables.
 func (w Word) text() string {
 	if len(w) == 1 {

@@ -1,0 +1,153 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func hasBrace(node *syntax.Word) bool {
+	return slices.ContainsFunc(node.Parts, func(part syntax.WordPart) bool {
+		lit, ok := part.(*syntax.Lit)
+		return ok && strings.Contains(lit.Value, "{")
+	})
+}
+
+// braces returns the parts of each word that the braces of node stand for. It measures the
+// result before it makes it.
+func (p *planner) braces(node *syntax.Word) [][]syntax.WordPart {
+	if braceDepth(node) > MaxNesting {
+		p.fail(tooDeep())
+	}
+	if p.err != nil {
+		return nil
+	}
+	split := *node
+	syntax.SplitBraces(&split)
+	var groups int
+	switch count, bytes := p.measure(&split, &groups); {
+	case groups > MaxNesting*MaxNesting:
+		p.fail(&LimitError{"brace groups in a word", MaxNesting * MaxNesting})
+	case count > float64(MaxWords-p.words):
+		p.fail(tooManyWords())
+	case bytes > float64(MaxExpandedBytes-p.bytes):
+		p.fail(tooMuchText())
+	}
+	if p.err != nil {
+		return nil
+	}
+	if groups == 0 {
+		return [][]syntax.WordPart{node.Parts}
+	}
+	var all [][]syntax.WordPart
+	for _, word := range expand.Braces(&split) { //nolint:staticcheck // BracesSeq has a lower limit than MaxWords
+		all = append(all, p.joinLits(node, word.Parts))
+	}
+	return all
+}
+
+func braceDepth(node *syntax.Word) (deepest int) {
+	depth := 0
+	for _, part := range node.Parts {
+		lit, ok := part.(*syntax.Lit)
+		for i := 0; ok && i < len(lit.Value); i++ {
+			switch lit.Value[i] {
+			case '\\':
+				i++
+			case '{':
+				depth++
+				deepest = max(deepest, depth)
+			case '}':
+				depth = max(depth-1, 0)
+			}
+		}
+	}
+	return deepest
+}
+
+// measure returns how many words a word expands to, and about how many bytes they hold.
+// Floats do not wrap around.
+func (p *planner) measure(word *syntax.Word, groups *int) (count, bytes float64) {
+	count = 1
+	for _, part := range word.Parts {
+		var partCount, partSize float64
+		switch node := part.(type) {
+		case *syntax.BraceExp:
+			*groups++
+			partCount, partSize = p.measureGroup(node, groups)
+		case *syntax.Lit:
+			partCount, partSize = 1, float64(1+len(node.Value))
+		default:
+			partCount, partSize = 1, float64(len(p.source(node.Pos(), node.End())))
+		}
+		count, bytes = count*partCount, bytes*partCount+partSize*count
+	}
+	return count, bytes
+}
+
+func (p *planner) measureGroup(group *syntax.BraceExp, groups *int) (count, bytes float64) {
+	if group.Sequence {
+		count = p.sequenceLength(group)
+		return count, count * float64(max(len(group.Elems[0].Lit()), len(group.Elems[1].Lit())))
+	}
+	for _, elem := range group.Elems {
+		elemCount, elemBytes := p.measure(elem, groups)
+		count, bytes = count+elemCount, bytes+elemBytes+1
+	}
+	return count, bytes
+}
+
+// maxSequenceValue keeps the sums of a sequence from overflowing.
+const maxSequenceValue = 1 << 60
+
+// sequenceLength counts {from..to} or {from..to..step}, of numbers or of letters.
+func (p *planner) sequenceLength(group *syntax.BraceExp) float64 {
+	values := [3]int64{2: 1}
+	for i, elem := range group.Elems {
+		n, err := strconv.ParseInt(elem.Lit(), 10, 64)
+		if err != nil {
+			n = int64(elem.Lit()[0])
+		}
+		if n > maxSequenceValue || n < -maxSequenceValue {
+			p.fail(&LimitError{"as a value in braces", maxSequenceValue})
+			return 1
+		}
+		values[i] = n
+	}
+	span, step := values[1]-values[0], values[2]
+	return float64(max(span, -span)/max(step, -step, 1) + 1)
+}
+
+// joinLits mends the plain text that braces cut up, so that it reads as if typed.
+func (p *planner) joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []syntax.WordPart) {
+	var text strings.Builder
+	flush := func() {
+		if text.Len() == 0 {
+			return
+		}
+		if n := len(joined); n > 0 && lengthensName(joined[n-1], text.String()) {
+			p.refuse(node, nameBeforeBraces)
+		}
+		joined = append(joined, &syntax.Lit{ValuePos: node.Pos(), Value: text.String()})
+		text.Reset()
+	}
+	for _, part := range parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			text.WriteString(lit.Value)
+		} else {
+			flush()
+			joined = append(joined, part)
+		}
+	}
+	flush()
+	return joined
+}
+
+// lengthensName reports whether bash would read text as more of the name in part, as in $X{a,b}.
+func lengthensName(part syntax.WordPart, text string) bool {
+	param, ok := part.(*syntax.ParamExp)
+	return ok && param.Short && syntax.ValidName(param.Param.Value+text[:1])
+}

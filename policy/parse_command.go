@@ -1,0 +1,255 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func (p *planner) list(stmts []*syntax.Stmt) List {
+	var list List
+	for _, stmt := range stmts {
+		if stmt.Background {
+			p.refuseAt(stmt.Semicolon, background)
+		}
+		first, rest := p.chain(stmt, syntax.AndStmt, syntax.OrStmt)
+		list = append(list, p.pipeline(first, Always))
+		for _, link := range rest {
+			list = append(list, p.pipeline(link.Y, Join(link.Op.String())))
+		}
+	}
+	return list
+}
+
+// chain flattens statements joined by either operator, which the parser nests to the left.
+func (p *planner) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (first *syntax.Stmt, rest []*syntax.BinaryCmd) {
+	for {
+		link, ok := stmt.Cmd.(*syntax.BinaryCmd)
+		if !ok || link.Op != op1 && link.Op != op2 {
+			slices.Reverse(rest)
+			return stmt, rest
+		}
+		if rest, stmt = append(rest, link), link.X; len(rest) >= MaxSegments {
+			p.fail(tooManySegments())
+			return stmt, nil
+		}
+	}
+}
+
+func (p *planner) pipeline(stmt *syntax.Stmt, join Join) Pipeline {
+	pipeline := Pipeline{Join: join, Negated: stmt.Negated}
+	if timed, ok := stmt.Cmd.(*syntax.TimeClause); ok && timed.Stmt != nil {
+		pipeline.Timed, stmt = true, timed.Stmt
+	}
+	first, rest := p.chain(stmt, syntax.Pipe, syntax.PipeAll)
+	last := p.command(first)
+	pipeline.Commands = append(make([]*Command, 0, 1+len(rest)), last)
+	for _, link := range rest {
+		if link.Op == syntax.PipeAll {
+			last.Redirects = append(last.Redirects, stderrToStdout())
+		}
+		last = p.command(link.Y)
+		pipeline.Commands = append(pipeline.Commands, last)
+	}
+	return pipeline
+}
+
+func (p *planner) command(stmt *syntax.Stmt) *Command {
+	c := &Command{Index: p.commands}
+	p.commands++
+	if p.err != nil {
+		return c
+	}
+	switch node := stmt.Cmd.(type) {
+	case nil, *syntax.CallExpr, *syntax.DeclClause:
+		p.simple(c, stmt)
+	case *syntax.Block, *syntax.IfClause, *syntax.ForClause:
+		p.compound(c, stmt)
+	default:
+		p.refuse(node, refusalOf(node))
+	}
+	for _, r := range stmt.Redirs {
+		c.Redirects = p.appendRedirect(c.Redirects, r)
+	}
+	return c
+}
+
+func (p *planner) simple(c *Command, stmt *syntax.Stmt) {
+	if p.segments++; p.segments > MaxSegments {
+		p.fail(tooManySegments())
+	}
+	c.Kind, c.Text = Assigner, p.segmentText(stmt)
+	switch node := stmt.Cmd.(type) {
+	case *syntax.DeclClause:
+		p.export(c, node)
+	case *syntax.CallExpr:
+		p.call(c, node)
+	}
+}
+
+// segmentText returns a simple command as typed, without a "!" before it or heredoc bodies.
+func (p *planner) segmentText(stmt *syntax.Stmt) string {
+	if len(stmt.Redirs) == 0 {
+		return p.source(stmt.Cmd.Pos(), stmt.Cmd.End())
+	}
+	from, to := stmt.Redirs[0].Pos(), stmt.Redirs[len(stmt.Redirs)-1].Word.End()
+	if stmt.Cmd != nil && from.After(stmt.Cmd.Pos()) {
+		from = stmt.Cmd.Pos()
+	}
+	if stmt.Cmd != nil && stmt.Cmd.End().After(to) {
+		to = stmt.Cmd.End()
+	}
+	return p.source(from, to)
+}
+
+func (p *planner) call(c *Command, call *syntax.CallExpr) {
+	for _, assign := range call.Assigns {
+		if len(call.Args) == 0 {
+			p.checkVariable(assign.Name)
+		}
+		c.Assigns = append(c.Assigns, p.assign(assign))
+	}
+	if len(call.Args) == 0 {
+		return
+	}
+	if c.Words = p.wordList(call.Args); p.err != nil {
+		return
+	}
+	var name string
+	known := len(c.Words) > 0
+	if known {
+		name, known = c.Words[0].Literal()
+	}
+	if !known {
+		p.refuse(call.Args[0], computedProgram)
+	} else if r, refused := refusalOfBuiltin(name); refused {
+		p.refuse(call.Args[0], r)
+	}
+	if c.Kind = kindOf(name); c.Kind != Program && len(c.Assigns) > 0 {
+		p.refuse(call, assignedBuiltin)
+	}
+	if c.Kind == Set {
+		p.set(c, call)
+	}
+}
+
+func kindOf(name string) Kind {
+	switch kind := Kind(name); kind {
+	case Cd, Pwd, Exit, Set, Break, Continue, Nothing:
+		return kind
+	default:
+		return Program
+	}
+}
+
+// set reads flags such as "-euo pipefail" and "+e".
+func (p *planner) set(c *Command, call *syntax.CallExpr) {
+	c.Options = map[Option]bool{}
+	args := c.Words[1:]
+	next := func() (arg string) {
+		if len(args) > 0 {
+			arg, _ = args[0].Literal()
+			args = args[1:]
+		}
+		return arg
+	}
+	for first := true; first || len(args) > 0; first = false {
+		flags := next()
+		if len(flags) < 2 || flags[0] != '-' && flags[0] != '+' {
+			p.refuse(call, otherOption)
+			return
+		}
+		for _, flag := range flags[1:] {
+			option := map[rune]Option{'e': ErrExit, 'u': NoUnset}[flag]
+			if flag == 'o' {
+				option = Option(next())
+			}
+			if option != ErrExit && option != NoUnset && option != PipeFail {
+				p.refuse(call, otherOption)
+				return
+			}
+			c.Options[option] = flags[0] == '-'
+		}
+	}
+}
+
+func (p *planner) export(c *Command, decl *syntax.DeclClause) {
+	c.Kind = Export
+	if decl.Variant.Value != "export" {
+		p.refuse(decl, declaration(decl.Variant.Value))
+	} else if len(decl.Args) == 0 {
+		p.refuse(decl, otherExport)
+	}
+	for _, assign := range decl.Args {
+		if assign.Name == nil || assign.Value != nil && len(p.braces(assign.Value)) != 1 {
+			p.refuse(decl, otherExport)
+			return
+		}
+		p.checkVariable(assign.Name)
+		c.Assigns = append(c.Assigns, p.assign(assign))
+	}
+}
+
+func (p *planner) assign(node *syntax.Assign) Assign {
+	if node.Index != nil || node.Array != nil {
+		p.refuse(node, array)
+	}
+	p.countWord(len(node.Name.Value))
+	assign := Assign{Name: node.Name.Value, Keep: node.Naked}
+	if node.Append {
+		assign.Value = Word{{Quoted: true, Param: &Param{Name: assign.Name, Op: "-"}}}
+	}
+	if node.Value != nil {
+		assign.Value = append(assign.Value, p.word(node.Value.Parts, inAssignment)...)
+	}
+	return assign
+}
+
+// checkVariable refuses to set a variable that would change how bash reads later words.
+func (p *planner) checkVariable(name *syntax.Lit) {
+	switch name.Value {
+	case "IFS", "CDPATH", "GLOBIGNORE":
+		p.refuse(name, refusal{"setting " + name.Value, "leave it out, and quote each word instead"})
+	}
+}
+
+func (p *planner) compound(c *Command, stmt *syntax.Stmt) {
+	defer p.leave()
+	if !p.enter() {
+		return
+	}
+	switch node := stmt.Cmd.(type) {
+	case *syntax.Block:
+		c.Kind, c.Text, c.Body = Group, "{ ...; }", p.list(node.Stmts)
+	case *syntax.IfClause:
+		c.Kind, c.Text = If, "if ...; fi"
+		for ; node != nil && node.ThenPos.IsValid() && p.err == nil; node = node.Else {
+			c.Branches = append(c.Branches, Branch{Cond: p.list(node.Cond), Then: p.list(node.Then)})
+		}
+		if node != nil {
+			c.Body = p.list(node.Then)
+		}
+	case *syntax.ForClause:
+		p.loop(c, node)
+	}
+	if n := len(stmt.Redirs); n > 0 {
+		c.Text += " " + p.source(stmt.Redirs[0].Pos(), stmt.Redirs[n-1].Word.End())
+	}
+}
+
+func (p *planner) loop(c *Command, node *syntax.ForClause) {
+	over, ok := node.Loop.(*syntax.WordIter)
+	switch {
+	case !ok:
+		p.refuse(node, arithmeticLoop)
+	case node.Select || !over.InPos.IsValid() || !syntax.ValidName(over.Name.Value):
+		p.refuse(node, otherLoop)
+	default:
+		p.checkVariable(over.Name)
+		c.Kind, c.Variable = For, over.Name.Value
+		c.Text = strings.TrimSpace(p.source(node.Pos(), over.End())) + "; do ...; done"
+		c.Words = p.wordList(over.Items)
+		c.Body = p.list(node.Do)
+	}
+}
