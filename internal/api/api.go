@@ -2,7 +2,12 @@
 // an action, its result, the exit codes, and the frames that stream it. It checks nothing.
 package api
 
-import "time"
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"time"
+)
 
 // The exit codes of an action that are ours. Any other is the command's own.
 const (
@@ -35,10 +40,21 @@ type Request struct {
 	DryRun  bool     `json:"dry_run,omitempty"` // decide, and do nothing
 	Resume  bool     `json:"resume,omitempty"`  // carry on with the action of this ID, which asked for approval
 
-	// Input is stdin, or a tool's content. With StreamInput the broker sends FrameInput
-	// when it wants the bytes, and the caller posts them to InputPath.
-	Input       []byte `json:"input_base64,omitempty"`
-	StreamInput bool   `json:"stream_input,omitempty"`
+	// Stdin, or a tool's content, comes as text, as bytes or as a stream. With StreamInput the
+	// broker sends FrameInput when it wants the bytes, and the caller posts them to InputPath.
+	Content     *string `json:"content,omitempty"`
+	Bytes       []byte  `json:"content_base64,omitzero"`
+	StreamInput bool    `json:"stream_input,omitempty"`
+	InputSize   int64   `json:"input_size,omitempty"` // of the stream, if known: too much is refused unsent
+}
+
+// NewID makes an action's id: 16 hex digits. The first four follow the clock, so that ids made
+// together stay together in the audit log's index.
+func NewID() string {
+	var id [8]byte
+	binary.BigEndian.PutUint16(id[:], uint16(time.Now().Unix()/4))
+	rand.Read(id[2:])
+	return hex.EncodeToString(id[:])
 }
 
 // Args holds the arguments of every tool. Each tool in the table of tools names those it takes.

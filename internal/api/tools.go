@@ -14,3 +14,87 @@ const (
 	ToolCLIs          = "list_clis"
 	ToolHTTP          = "http_request"
 )
+
+// Tool describes one tool. The CLI's commands, the JSON API and MCP are all made from it.
+type Tool struct {
+	Name    string
+	Command string // wardgate-cli's name for it
+	Help    string
+	Params  []Param
+	Content string // what the content is, for a tool that needs some
+	Stdin   bool   // it runs commands, which may be given input
+	Writes  bool   // it writes the file at its path
+}
+
+// Param is one of the [Args]. On the command line it is positional unless it has a Flag.
+type Param struct {
+	Name     string
+	Flag     string
+	Help     string
+	Required bool
+}
+
+// Tools lists the tools.
+func Tools() []Tool {
+	cwd := Param{"cwd", "C", "directory to start in; a relative one starts from the workspace", false}
+	path := func(help string) Param { return Param{"path", "", help, true} }
+	return []Tool{
+		{Name: ToolExec, Command: "exec", Stdin: true,
+			Help:   "Run a bash command line on a conclave. Pipes, chains, cd, redirects, globs and heredocs work; $( ), subshells and & do not.",
+			Params: []Param{{"command", "", "the command line", true}, cwd}},
+		{Name: ToolRun, Command: "run", Stdin: true,
+			Help:   "Run one of a conclave's command templates.",
+			Params: []Param{{"command", "", "the template's name", true}, {"args", "", "its arguments", false}, cwd}},
+		{Name: ToolRead, Command: "read",
+			Help: "Read a file, whole or a range of its lines.",
+			Params: []Param{path("the file"), {"start_line", "start", "first line, counted from 1", false},
+				{"end_line", "end", "last line, inclusive", false}, cwd}},
+		{Name: ToolWrite, Command: "write", Writes: true, Content: "the file's new content",
+			Help:   "Create or replace a file, atomically. Missing folders are created.",
+			Params: []Param{path("the file"), cwd}},
+		{Name: ToolEdit, Command: "edit", Writes: true,
+			Help: "Replace exact text that occurs once in a file.",
+			Params: []Param{path("the file"), {"old", "old", "the text to replace", true},
+				{"new", "new", "the text to put in its place", true}, cwd}},
+		{Name: ToolList, Command: "ls",
+			Help:   "List a directory: the name, type and size of each entry.",
+			Params: []Param{{"path", "", "the directory; by default the workspace", false}, cwd}},
+		{Name: ToolSpreadsheet, Command: "spreadsheet", Writes: true, Content: "CSV, or a JSON array of rows, each an array or an object",
+			Help:   "Create an .xlsx or .csv file from rows.",
+			Params: []Param{path("the file; its extension chooses the format"), cwd}},
+		{Name: ToolDocument, Command: "document", Writes: true, Content: "Markdown or plain text",
+			Help:   "Create a .docx or .pdf file from Markdown.",
+			Params: []Param{path("the file; its extension chooses the format"), cwd}},
+		{Name: ToolRequestAccess, Command: "request-access",
+			Help: "Ask an approver for access to a folder, for a time.",
+			Params: []Param{path("the folder"), {"write", "write", "ask to write as well as read", false},
+				{"duration", "for", "how long, such as 30m; by default 1h", false}, {"reason", "reason", "why, for the approver", false}}},
+		{Name: ToolCLIs, Command: "clis",
+			Help:   "Tell which command-line tools a conclave has, and whether you may use them.",
+			Params: []Param{{"name", "name", "only this tool", false}, {"category", "category", "only this category", false}}},
+		{Name: ToolHTTP, Content: "the request's body",
+			Help: "Call an API endpoint. The broker adds the credential.",
+			Params: []Param{path("/ENDPOINT/path?query"), {"method", "", "by default GET", false},
+				{"headers", "", "request headers, each with a list of values", false}}},
+	}
+}
+
+// FindTool returns the tool of that name.
+func FindTool(name string) (Tool, bool) {
+	for _, tool := range Tools() {
+		if tool.Name == name {
+			return tool, true
+		}
+	}
+	return Tool{}, false
+}
+
+// Field returns a pointer to the argument that a [Param] names.
+func (a *Args) Field(name string) any {
+	return map[string]any{
+		"command": &a.Command, "args": &a.Values, "cwd": &a.Cwd,
+		"path": &a.Path, "start_line": &a.StartLine, "end_line": &a.EndLine, "old": &a.Old, "new": &a.New,
+		"write": &a.Write, "duration": &a.Duration, "reason": &a.Reason,
+		"category": &a.Category, "name": &a.Name, "method": &a.Method, "headers": &a.Headers,
+	}[name]
+}

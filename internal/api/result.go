@@ -1,0 +1,125 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// Cause says why an action did not simply run to its end. It is empty when it did.
+type Cause string
+
+// The causes.
+const (
+	Usage       Cause = "usage"        // a wrong call
+	Syntax      Cause = "syntax"       // a line that does not parse
+	NoSuch      Cause = "unknown_name" // no such conclave, endpoint or action
+	TooLarge    Cause = "too_large"    // input past a limit
+	Refused     Cause = "refused"      // by policy, tier, approver, guardrail or filter
+	Expired     Cause = "expired"      // no approver answered
+	RateLimited Cause = "rate_limited"
+	Pending     Cause = "pending" // waiting for an approver
+	TimedOut    Cause = "timeout"
+	NotFound    Cause = "not_found"   // no such program
+	Unavailable Cause = "unavailable" // it did not start, and may be tried again
+	Upstream    Cause = "upstream"    // an endpoint's server failed
+	Cut         Cause = "output_cut"
+	Unknown     Cause = "outcome_unknown"
+	Failed      Cause = "failed"
+)
+
+// forms gives a cause as each kind of caller sees it.
+func (c Cause) forms() (action string, status, exit int) {
+	switch c {
+	case "":
+		return "allow", http.StatusOK, 0
+	case Usage:
+		return "deny", http.StatusBadRequest, ExitUsage
+	case Syntax:
+		return "deny", http.StatusForbidden, ExitUsage
+	case NoSuch:
+		return "error", http.StatusNotFound, ExitUsage
+	case TooLarge:
+		return "deny", http.StatusRequestEntityTooLarge, ExitRefused
+	case Refused:
+		return "deny", http.StatusForbidden, ExitRefused
+	case Expired:
+		return "deny", http.StatusGatewayTimeout, ExitRefused
+	case RateLimited:
+		return "rate_limited", http.StatusTooManyRequests, ExitRefused
+	case Pending:
+		return "pending", http.StatusAccepted, ExitPending
+	case TimedOut:
+		return "error", http.StatusGatewayTimeout, ExitTimeout
+	case NotFound:
+		return "error", http.StatusInternalServerError, ExitNotFound
+	case Unavailable:
+		return "error", http.StatusServiceUnavailable, ExitSystem
+	case Upstream:
+		return "error", http.StatusBadGateway, ExitSystem
+	}
+	return "error", http.StatusInternalServerError, ExitSystem
+}
+
+// Status is the HTTP status of a reply with this cause.
+func (c Cause) Status() int {
+	_, status, _ := c.forms()
+	return status
+}
+
+// Error is a cause with a message that is fit for the agent to read.
+type Error struct {
+	Cause      Cause
+	Message    string
+	RetryAfter int // seconds
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an [Error] with this cause.
+func (c Cause) Errorf(format string, args ...any) *Error {
+	return &Error{Cause: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// Result is how an action ended.
+type Result struct {
+	ID         string   `json:"id,omitempty"`
+	Action     string   `json:"action"` // allow, deny, pending, rate_limited or error; ask, in a dry run
+	Cause      Cause    `json:"cause,omitempty"`
+	Message    string   `json:"message,omitempty"`
+	ExitCode   int      `json:"exit_code"`
+	RetryAfter int      `json:"retry_after,omitempty"`
+	Notices    []string `json:"notices,omitempty"` // redactions and flags
+	Screen     *Screen  `json:"screen,omitempty"`
+	Approval   *Waiting `json:"approval,omitempty"`
+	Receipt    *Receipt `json:"receipt,omitempty"`
+
+	Decision json.RawMessage `json:"decision,omitempty"` // of a dry run
+}
+
+// Fail makes err the result's end.
+func (r *Result) Fail(err *Error) {
+	r.Action, _, r.ExitCode = err.Cause.forms()
+	r.Cause, r.Message, r.RetryAfter = err.Cause, err.Message, err.RetryAfter
+}
+
+// Waiting tells of an approval that an action waits for.
+type Waiting struct {
+	ID        string    `json:"id"`
+	Reason    string    `json:"reason"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Screen is how much a text looks like planted instructions.
+type Screen struct {
+	Score    float64 `json:"score"`
+	Flagged  bool    `json:"flagged"`
+	Withheld bool    `json:"withheld,omitempty"`
+}
+
+// Head is the start of an endpoint's response.
+type Head struct {
+	Status int         `json:"status"`
+	Header http.Header `json:"header"`
+}

@@ -1,0 +1,201 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"wardgate/internal/api"
+)
+
+const (
+	resumeInterval = 250 * time.Millisecond
+	copyBufferSize = 256 << 10
+	maxEventSize   = api.MaxBuffered
+)
+
+// Output takes what an action produces, as it happens.
+type Output struct {
+	Stdout, Stderr io.Writer
+	Waiting        func(api.Waiting)
+	Head           func(api.Head)
+}
+
+// call follows one action to its end, over several connections if it waits for an approver.
+type call struct {
+	client *Client
+	ctx    context.Context
+	id     string
+	out    Output
+	input  io.Reader
+
+	inputSent bool
+	waiting   *api.Waiting // set while it is safe to reconnect
+}
+
+// Do performs an action. input is read only if req.StreamInput is set and the broker asks.
+func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out Output) api.Result {
+	if req.ID == "" {
+		req.ID = api.NewID()
+	}
+	call := &call{client: c, ctx: ctx, id: req.ID, out: out, input: input}
+	return call.persist(call.submit(req))
+}
+
+// submit offers the request to each broker in turn, for as long as nothing has started.
+func (c *call) submit(req api.Request) (result api.Result) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(req); err != nil {
+		return c.failure(err)
+	}
+	for _, server := range c.client.servers {
+		result = c.post(server, body.Bytes())
+		unstarted := result.Cause == api.Unavailable || req.Resume && result.Cause == api.NoSuch
+		if !unstarted || !req.Resume && (c.inputSent || c.waiting != nil) {
+			break
+		}
+	}
+	return result
+}
+
+func (c *call) post(server *url.URL, body []byte) api.Result {
+	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.ActionsPath, bytes.NewReader(body))
+	if err != nil {
+		return c.failure(err)
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set(api.StreamHeader, api.StreamFormat)
+	resp, err := c.client.exchange(server, req)
+	if err != nil {
+		return c.failure(err)
+	}
+	defer resp.Body.Close()
+	if resp.Header.Get("Content-Type") != api.StreamType {
+		return c.failure(unexpected(resp))
+	}
+	return c.follow(server, resp.Body)
+}
+
+// persist picks a pending request up again when the broker went away during the wait.
+// Resuming never starts an action twice: the broker tells what became of it.
+func (c *call) persist(result api.Result) api.Result {
+	for c.waiting != nil && time.Now().Before(c.waiting.ExpiresAt) && (result.Cause == api.Unavailable || result.Cause == api.Unknown) {
+		select {
+		case <-c.ctx.Done():
+			return result
+		case <-time.After(resumeInterval):
+		}
+		result = c.submit(api.Request{ID: c.id, Resume: true})
+	}
+	return result
+}
+
+// follow reads frames up to the result.
+func (c *call) follow(server *url.URL, stream io.Reader) api.Result {
+	var buf []byte
+	for {
+		frame, size, err := api.ReadFrame(stream)
+		if err != nil {
+			return c.failure(err)
+		}
+		payload := &io.LimitedReader{R: stream, N: size}
+		if int64(len(buf)) < min(size, copyBufferSize) {
+			buf = make([]byte, min(2*size, copyBufferSize))
+		}
+		switch frame {
+		case api.FrameStdout:
+			err = copyOutput(c.out.Stdout, payload, buf)
+		case api.FrameStderr:
+			err = copyOutput(c.out.Stderr, payload, buf)
+		case api.FrameWaiting:
+			err = c.wait(payload)
+		case api.FrameApproved:
+			c.waiting = nil
+		case api.FrameInput:
+			c.inputSent = true
+			go c.sendInput(server)
+		case api.FrameHead:
+			var head api.Head
+			if err = decode(payload, &head); err == nil {
+				c.out.Head(head)
+			}
+		case api.FrameResult:
+			var result api.Result
+			if err = decode(payload, &result); err == nil {
+				if result.Cause != api.Unavailable {
+					c.waiting = nil
+				}
+				return result
+			}
+		}
+		if err == nil && payload.N > 0 {
+			err = io.ErrUnexpectedEOF
+		}
+		if err != nil {
+			return c.failure(err)
+		}
+	}
+}
+
+func (c *call) wait(payload io.Reader) error {
+	var waiting api.Waiting
+	if err := decode(payload, &waiting); err != nil {
+		return err
+	}
+	if c.waiting == nil {
+		c.out.Waiting(waiting)
+	}
+	c.waiting = &waiting
+	return nil
+}
+
+// sendInput posts the input beside the stream, since proxies do not carry one request both ways
+// at once. A failure needs no report here: the broker sees the body cut short and fails the action.
+func (c *call) sendInput(server *url.URL) {
+	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.InputPath(c.id), io.NopCloser(c.input))
+	if err != nil {
+		return
+	}
+	if resp, err := c.client.exchange(server, req); err == nil {
+		resp.Body.Close()
+	}
+}
+
+func copyOutput(w io.Writer, payload io.Reader, buf []byte) error {
+	if len(buf) == 0 {
+		return nil
+	}
+	_, err := io.CopyBuffer(api.WriterFunc(func(p []byte) (int, error) {
+		n, err := w.Write(p)
+		if err != nil {
+			return n, api.Cut.Errorf("cannot write the output, so the action was ended: %v", err)
+		}
+		return n, nil
+	}), payload, buf)
+	return err
+}
+
+func decode(payload io.Reader, v any) error {
+	data, err := io.ReadAll(io.LimitReader(payload, maxEventSize))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
+
+func (c *call) failure(err error) api.Result {
+	known, ok := errors.AsType[*api.Error](err)
+	if !ok {
+		known = api.Unknown.Errorf("outcome unknown: the link to the broker broke (%v); look at what the action did before you repeat it", err)
+	}
+	result := api.Result{ID: c.id}
+	result.Fail(known)
+	return result
+}
