@@ -13,16 +13,9 @@ const (
 
 // Plan is a parsed line. It is plain JSON both ways and is not changed once built.
 type Plan struct {
-	Line  string      `json:"line"`
-	Body  List        `json:"body,omitempty"`
-	Paths []PathCheck `json:"paths,omitempty"`
-}
-
-// PathCheck is the value of a template's path argument. Before anything starts, the runner
-// resolves it and holds it to the workspace.
-type PathCheck struct {
-	Arg  string `json:"arg"`
-	Path Text   `json:"path"` // cleaned, and relative to the start directory
+	Line      string     `json:"line"`
+	Body      List       `json:"body,omitempty"`
+	Arguments *Arguments `json:"arguments,omitempty"` // of a template that takes paths
 }
 
 // List is pipelines that run one after another.

@@ -1,0 +1,203 @@
+package templates
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"wardgate/policy"
+)
+
+// Bound is a template with the values of one run.
+type Bound struct {
+	Plan *policy.Plan // its Line shows the values, quoted
+	Rule policy.Rule  // the verdict, its message and where it is written
+}
+
+// UsageError is a call with the wrong number of values.
+type UsageError struct {
+	Usage string
+	Given int
+}
+
+func (e *UsageError) Error() string {
+	return fmt.Sprintf("wrong number of arguments (%d); usage: %s", e.Given, e.Usage)
+}
+
+// Bind fills the template with values. ctx gives the workspace and the start directory, which
+// place the paths. The error is a [*UsageError] or a [*policy.Refusal].
+func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
+	if len(values) > len(t.args) || len(values) < len(t.args) && t.args[len(values)].Default == nil {
+		return nil, &UsageError{t.Usage(), len(values)}
+	}
+	b := binding{Template: t, Arguments: policy.Arguments{Template: t.name, Rules: t.rules}}
+	if err := b.accept(values); err != nil {
+		return nil, err
+	}
+	plan := &policy.Plan{Body: cloneList(t.plan.Body)}
+	for c := range plan.Commands() {
+		if err := b.fillCommand(c); err != nil {
+			return nil, err
+		}
+	}
+	rule, err := b.Judge(func(name string) (string, error) { return locate(name, ctx), nil })
+	if err != nil {
+		return nil, err
+	}
+	plan.Line = render(plan.Body)
+	if slices.ContainsFunc(b.Values, func(v policy.Argument) bool { return v.IsPath }) {
+		b.Verdict, plan.Arguments = rule.Action, &b.Arguments
+	}
+	return &Bound{plan, rule}, nil
+}
+
+// locate returns where name lies from the workspace, by its text alone.
+func locate(name string, ctx policy.Context) string {
+	if !path.IsAbs(name) {
+		name = path.Join(ctx.Dir, name)
+	}
+	if relative, err := filepath.Rel(ctx.Workspace, name); err == nil && path.IsAbs(name) {
+		return relative
+	}
+	return name
+}
+
+// binding is the work of one Bind.
+type binding struct {
+	*Template
+	policy.Arguments
+	bytes int // of the values filled in so far
+}
+
+func (b *binding) refuse(arg int, value, problem, hint string) error {
+	return &policy.Refusal{Reason: fmt.Sprintf("template %s: %s %.200q %s", b.name, b.args[arg].Name, value, problem), Hint: hint}
+}
+
+func (b *binding) accept(values []string) error {
+	for i := range b.args {
+		arg := &b.args[i]
+		value := arg.Default
+		if i < len(values) {
+			value = &values[i]
+		}
+		accepted, err := arg.accept(*value)
+		if err != nil {
+			return b.refuse(i, *value, err.Error(), "give another value; usage: "+b.Usage())
+		}
+		b.Values = append(b.Values, policy.Argument{Name: arg.Name, Value: policy.Text(accepted), IsPath: arg.isPath(), Allowed: arg.allowed})
+	}
+	return nil
+}
+
+func (b *binding) fillCommand(c *policy.Command) (err error) {
+	unfilled := slices.Clone(c.Words)
+	for word := range wordsOf(c) {
+		if *word, err = b.fill(*word); err != nil {
+			return err
+		}
+	}
+	if c.Kind == policy.For {
+		return nil
+	}
+	for i := range optionsEnd(unfilled) {
+		if err := b.checkOption(unfilled[i], c.Words[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill returns word with each placeholder replaced by its value, as quoted text.
+func (b *binding) fill(word policy.Word) (filled policy.Word, err error) {
+	args := b.placeholders(word)
+	if len(args) == 0 {
+		return word, nil
+	}
+	for _, part := range word {
+		for part.Param == nil {
+			before, arg, after := b.cut(string(part.Text))
+			if arg < 0 {
+				break
+			}
+			value := b.Values[arg].Value
+			if b.bytes += len(value); b.bytes > policy.MaxLineBytes {
+				return nil, b.refuse(arg, string(value), "is too long", fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", policy.MaxLineBytes))
+			}
+			filled = append(filled, policy.Part{Text: policy.Text(before), Quoted: part.Quoted}, policy.Part{Text: value, Quoted: true})
+			part.Text = policy.Text(after)
+		}
+		filled = append(filled, part)
+	}
+	filled = slices.DeleteFunc(filled, func(p policy.Part) bool { return p == policy.Part{} })
+	b.noteLongerPaths(filled, args)
+	return filled, nil
+}
+
+// noteLongerPaths has a word such as notes/{name}.md checked as a path too.
+func (b *binding) noteLongerPaths(word policy.Word, args []int) {
+	text, literal := word.Literal()
+	if !literal || path.IsAbs(text) || strings.HasPrefix(text, "-") || strings.Contains(text, "\n") {
+		return
+	}
+	for _, arg := range args {
+		if v := &b.Values[arg]; v.IsPath && text != string(v.Value) {
+			v.Within = append(v.Within, policy.Text(text))
+		}
+	}
+}
+
+// optionsEnd returns how many leading words of a command its program may read as options.
+func optionsEnd(words []policy.Word) int {
+	for i, word := range words {
+		if text, _ := word.Literal(); text == "--" {
+			return i
+		}
+	}
+	return len(words)
+}
+
+// checkOption refuses a word that begins with a dash because of a value.
+func (b *binding) checkOption(unfilled, filled policy.Word) error {
+	before, arg, _ := b.cut(plainText(unfilled))
+	if arg < 0 || before != "" || !strings.HasPrefix(plainText(filled), "-") {
+		return nil
+	}
+	value := string(b.Values[arg].Value)
+	if value != "" && b.args[arg].mayBeOption(value) {
+		return nil
+	}
+	hint := "give a value that does not begin with a dash"
+	if b.args[arg].isPath() {
+		hint = "put ./ before the path"
+	}
+	return b.refuse(arg, value, "would be read as an option", hint)
+}
+
+// plainText returns the text of a word as if its variables were empty.
+func plainText(word policy.Word) string {
+	var text strings.Builder
+	for _, part := range word {
+		text.WriteString(string(part.Text))
+	}
+	return text.String()
+}
+
+// cloneList copies a list down to its words, which are replaced but never changed.
+func cloneList(list policy.List) policy.List {
+	list = slices.Clone(list)
+	for i := range list {
+		list[i].Commands = slices.Clone(list[i].Commands)
+		for j, original := range list[i].Commands {
+			c := *original
+			c.Assigns, c.Words, c.Redirects = slices.Clone(c.Assigns), slices.Clone(c.Words), slices.Clone(c.Redirects)
+			c.Branches, c.Body = slices.Clone(c.Branches), cloneList(c.Body)
+			for k, branch := range c.Branches {
+				c.Branches[k] = policy.Branch{Cond: cloneList(branch.Cond), Then: cloneList(branch.Then)}
+			}
+			list[i].Commands[j] = &c
+		}
+	}
+	return list
+}

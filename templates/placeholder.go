@@ -1,0 +1,106 @@
+package templates
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"wardgate/internal/field"
+	"wardgate/policy"
+)
+
+// cut splits text around its first placeholder, and gives the index of that argument, or -1.
+// Braces around anything but a declared name are text, and so is ${name}.
+func (t *Template) cut(text string) (before string, arg int, after string) {
+	for open := range len(text) {
+		if text[open] != '{' || open > 0 && text[open-1] == '$' {
+			continue
+		}
+		for i := range t.args {
+			if rest, ok := strings.CutPrefix(text[open+1:], t.args[i].Name); ok && strings.HasPrefix(rest, "}") {
+				return text[:open], i, rest[1:]
+			}
+		}
+	}
+	return text, -1, ""
+}
+
+// placeholders returns the indexes of the arguments that words use.
+func (t *Template) placeholders(words ...policy.Word) (args []int) {
+	for _, word := range words {
+		for _, part := range word {
+			for _, arg, rest := t.cut(string(part.Text)); arg >= 0; _, arg, rest = t.cut(rest) {
+				args = append(args, arg)
+			}
+		}
+	}
+	return args
+}
+
+// wordsOf yields a pointer to every word of one command, without those of the commands inside it.
+func wordsOf(c *policy.Command) iter.Seq[*policy.Word] {
+	var words []*policy.Word
+	for i := range c.Assigns {
+		words = append(words, &c.Assigns[i].Value)
+	}
+	for i := range c.Words {
+		words = append(words, &c.Words[i])
+	}
+	for i := range c.Redirects {
+		words = append(words, &c.Redirects[i].Target)
+	}
+	return slices.Values(words)
+}
+
+// parse plans the template's line and checks where its placeholders stand.
+func (t *Template) parse() (err error) {
+	if t.plan, err = policy.Parse(t.spec.Template); err != nil {
+		return err
+	}
+	if len(t.plan.Body) == 0 {
+		return errors.New("a command line is required")
+	}
+	used, moved := make([]bool, len(t.args)), false
+	for c := range t.plan.Commands() {
+		for word := range wordsOf(c) {
+			if name, ok := bareBraces(*word); ok && t.index(name) < 0 {
+				return fmt.Errorf("%w; quote {%s} if it is text", field.Unknown("argument", name, t.names()), name)
+			}
+			for _, arg := range t.placeholders(*word) {
+				if used[arg] = true; moved && t.args[arg].isPath() {
+					return fmt.Errorf("the path {%s} follows a cd, so it would be checked in one folder and opened in another", t.args[arg].Name)
+				}
+			}
+		}
+		if err := t.checkCommand(c); err != nil {
+			return err
+		}
+		moved = moved || c.Kind == policy.Cd
+	}
+	if i := slices.Index(used, false); i >= 0 {
+		return fmt.Errorf("{%s} is declared but does not appear", t.args[i].Name)
+	}
+	return nil
+}
+
+// bareBraces returns the name in a word that is just an unquoted {name}.
+func bareBraces(word policy.Word) (name string, ok bool) {
+	if len(word) != 1 || word[0].Quoted {
+		return "", false
+	}
+	name, opens := strings.CutPrefix(string(word[0].Text), "{")
+	name, closes := strings.CutSuffix(name, "}")
+	return name, opens && closes && isName(name)
+}
+
+// checkCommand refuses a placeholder whose value would be more than an argument.
+func (t *Template) checkCommand(c *policy.Command) error {
+	if c.Kind == policy.Program {
+		if args := t.placeholders(c.Words[0]); len(args) > 0 {
+			return fmt.Errorf("{%s} would choose the program; write a template for each program", t.args[args[0]].Name)
+		}
+	}
+	return nil
+}

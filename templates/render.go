@@ -1,0 +1,112 @@
+package templates
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"wardgate/policy"
+)
+
+// render writes a filled list as a line, and sets the Text of its commands. People read the
+// result; nothing parses it.
+func render(list policy.List) string {
+	var line strings.Builder
+	for i, pipeline := range list {
+		if pipeline.Join != policy.Always {
+			line.WriteString(" " + string(pipeline.Join) + " ")
+		} else if i > 0 {
+			line.WriteString("; ")
+		}
+		if pipeline.Negated {
+			line.WriteString("! ")
+		}
+		if pipeline.Timed {
+			line.WriteString("time ")
+		}
+		for j, c := range pipeline.Commands {
+			if j > 0 {
+				line.WriteString(" | ")
+			}
+			words := renderCommand(c)
+			for _, r := range c.Redirects {
+				words = append(words, renderRedirect(r))
+			}
+			c.Text = strings.Join(words, " ")
+			line.WriteString(c.Text)
+		}
+	}
+	return line.String()
+}
+
+func renderCommand(c *policy.Command) (words []string) {
+	for _, assign := range c.Assigns {
+		if assign.Keep {
+			words = append(words, assign.Name)
+		} else {
+			words = append(words, assign.Name+"="+renderWord(assign.Value))
+		}
+	}
+	for _, word := range c.Words {
+		words = append(words, renderWord(word))
+	}
+	switch c.Kind {
+	case policy.Export:
+		return append([]string{"export"}, words...)
+	case policy.Group:
+		return []string{"{ " + render(c.Body) + "; }"}
+	case policy.For:
+		return []string{fmt.Sprintf("for %s in %s; do %s; done", c.Variable, strings.Join(words, " "), render(c.Body))}
+	case policy.If:
+		keyword := "if"
+		for _, branch := range c.Branches {
+			words = append(words, fmt.Sprintf("%s %s; then %s;", keyword, render(branch.Cond), render(branch.Then)))
+			keyword = "elif"
+		}
+		if len(c.Body) > 0 {
+			words = append(words, "else "+render(c.Body)+";")
+		}
+		return append(words, "fi")
+	default:
+		return words
+	}
+}
+
+func renderRedirect(r policy.Redirect) string {
+	op, operand := string(r.Op), ""
+	switch r.Op {
+	case policy.Null:
+		op, operand = ">", "/dev/null"
+	case policy.Duplicate:
+		operand = strconv.Itoa(r.From)
+	case policy.Document:
+		op, operand = "<<<", renderWord(r.Target)
+	case policy.ReadFile, policy.WriteFile, policy.AppendFile:
+		operand = renderWord(r.Target)
+	case policy.Close:
+	}
+	if usual := strings.IndexByte("<>", op[0]); r.FD != usual {
+		op = strconv.Itoa(r.FD) + op
+	}
+	return op + operand
+}
+
+func renderWord(word policy.Word) string {
+	var text strings.Builder
+	for _, part := range word {
+		switch p := part.Param; {
+		case p != nil && part.Quoted:
+			text.WriteString(`"${` + p.Name + p.Op + renderWord(p.Arg) + `}"`)
+		case p != nil:
+			text.WriteString("${" + p.Name + p.Op + renderWord(p.Arg) + "}")
+		case part.Quoted:
+			quoted, _ := syntax.Quote(string(part.Text), syntax.LangBash) // fails only on NUL, which no word holds
+			text.WriteString(quoted)
+		default:
+			text.WriteString(string(part.Text))
+		}
+	}
+	return text.String()
+}
