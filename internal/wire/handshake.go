@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,9 @@ const (
 	dialTimeout = 5 * time.Second
 	maxRefusal  = 512 // how much of the broker's answer to a failed handshake is reported
 )
+
+// ErrKey means that the broker refused the daemon's credentials.
+var ErrKey = errors.New("the broker does not know this name and key")
 
 // Accept upgrades a daemon's request. If it cannot, it has answered the request.
 func Accept(w http.ResponseWriter, r *http.Request, mem *Memory) (*Conn, error) {
@@ -62,6 +66,9 @@ func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
 		defer resp.Body.Close()
 	}
 	if err != nil && resp != nil {
+		if resp.StatusCode == http.StatusUnauthorized {
+			return nil, ErrKey
+		}
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
 		return nil, fmt.Errorf("the broker answered %s: %s", resp.Status, strings.TrimSpace(string(reason)))
 	}
