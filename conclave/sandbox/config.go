@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"wardgate/internal/field"
+)
+
+// The backends.
+const (
+	BackendLandlock = "landlock"
+	BackendHost     = "host"
+)
+
+// The lowest limits under which a worker can itself run.
+const (
+	minMemoryBytes = 256 << 20
+	minProcesses   = 32
+)
+
+// Spec is the part of the daemon's `sandbox` settings that this package acts on.
+type Spec struct {
+	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), or host for no sandbox"`
+	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"the PATH of commands; by default the daemon's own"`
+	EnvRestrict    *bool             `yaml:"env_restrict" json:"env_restrict,omitempty" doc:"false passes the daemon's environment, less its key, to commands"`
+	Env            map[string]string `yaml:"env" json:"env,omitempty" doc:"variables that every command gets"`
+	User           string            `yaml:"user" json:"user,omitempty" doc:"run commands as this user: a name, uid or uid:gid; the daemon must be root"`
+	MaxMemoryBytes uint64            `yaml:"max_memory_bytes" json:"max_memory_bytes,omitempty" doc:"the memory that each process may allocate"`
+	MaxProcesses   uint64            `yaml:"max_processes" json:"max_processes,omitempty" doc:"the processes and threads that the commands' user may have"`
+	MaxFileBytes   uint64            `yaml:"max_file_bytes" json:"max_file_bytes,omitempty" doc:"the largest file that a command may write"`
+}
+
+// Config is what a Pool is made from.
+type Config struct {
+	Spec
+	AllowedBins  []string // bare names or absolute paths; empty allows all
+	StateDir     string   // each agent's HOME and TMPDIR are made under its subfolder "agents"
+	Secrets      []string // files that no grant may cover
+	SecretValues []string // text that no inherited variable may hold
+	Roots        []string // the daemon's own roots, so that New can refuse one that covers a secret
+
+	maxABI int // lets tests behave as an older kernel would
+}
+
+// Validate checks what can be checked without looking at the host.
+func (s Spec) Validate() error {
+	switch s.Backend {
+	case "", BackendLandlock, BackendHost:
+	case "gvisor", "firecracker":
+		return field.At(fmt.Errorf("%[1]s is not a backend; start the daemon inside %[1]s "+
+			"(docker run --runtime=runsc for gvisor, a microVM for firecracker), and there keep the default backend, "+
+			"or set sandbox.backend: host if its kernel has no Landlock", s.Backend), "backend")
+	default:
+		return field.At(field.Unknown("backend", s.Backend, []string{BackendLandlock, BackendHost}), "backend")
+	}
+	for i, dir := range s.PathDirs {
+		if !filepath.IsAbs(dir) || strings.Contains(dir, ":") {
+			return field.At(fmt.Errorf("%q must be one absolute path", dir), "path_dirs", i)
+		}
+	}
+	for name, value := range s.Env {
+		if name == "PATH" {
+			return field.At(errors.New("set PATH with sandbox.path_dirs"), "env", name)
+		}
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return field.At(errors.New("not a valid variable"), "env", name)
+		}
+	}
+	if s.MaxMemoryBytes != 0 && s.MaxMemoryBytes < minMemoryBytes {
+		return field.At(fmt.Errorf("must be at least %d", minMemoryBytes), "max_memory_bytes")
+	}
+	if s.MaxProcesses != 0 && s.MaxProcesses < minProcesses {
+		return field.At(fmt.Errorf("must be at least %d", minProcesses), "max_processes")
+	}
+	return nil
+}
+
+// credential returns whom commands run as, or nil for the daemon's own user.
+func (s Spec) credential() (*syscall.Credential, error) {
+	cred, err := lookupUser(s.User)
+	if err != nil {
+		return nil, field.At(err, "user")
+	}
+	if cred != nil && int(cred.Uid) == os.Geteuid() {
+		cred = nil
+	}
+	if cred != nil && os.Geteuid() != 0 {
+		return nil, field.At(errors.New("only a daemon that runs as root can change user"), "user")
+	}
+	if s.MaxProcesses != 0 && cred == nil && os.Geteuid() == 0 {
+		return nil, field.At(errors.New("the kernel does not hold root to this limit; set sandbox.user too"), "max_processes")
+	}
+	return cred, nil
+}
+
+func lookupUser(name string) (*syscall.Credential, error) {
+	if name == "" {
+		return nil, nil
+	}
+	uid, gid, hasGroup := strings.Cut(name, ":")
+	lookup := user.LookupId
+	if strings.Trim(uid, "0123456789") != "" {
+		lookup = user.Lookup
+	}
+	if !hasGroup {
+		found, err := lookup(uid)
+		if err != nil {
+			return nil, fmt.Errorf("%w; write uid:gid for a user without an account", err)
+		}
+		uid, gid = found.Uid, found.Gid
+	}
+	u, uidErr := strconv.ParseUint(uid, 10, 31)
+	g, gidErr := strconv.ParseUint(gid, 10, 31)
+	if uidErr != nil || gidErr != nil {
+		return nil, fmt.Errorf("%q is not a name, a uid or a numeric uid:gid", name)
+	}
+	return &syscall.Credential{Uid: uint32(u), Gid: uint32(g)}, nil
+}

@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+)
+
+// maxFiles is the most descriptors that one message carries.
+const maxFiles = 64
+
+// A request goes from the daemon to a worker. Its kind says which other fields are set.
+type request struct {
+	ID    uint64
+	Kind  requestKind
+	Path  string
+	Flag  int
+	Perm  os.FileMode
+	Setup *workerSetup
+	Cmd   *command
+	Op    string
+	Args  []byte
+}
+
+type requestKind int
+
+const (
+	askSetup requestKind = iota
+	askStart
+	askSweep
+	askOpen
+	askReadDir
+	askStat
+	askLstat
+	askResolve
+	askCall
+)
+
+// A reply answers the request of the same ID. A command that started gets a second, at its exit.
+type reply struct {
+	ID      uint64
+	Failure *failure
+	Running bool // the second reply is still to come
+	Code    int
+	Strays  bool // the worker still had children when it replied
+	Path    string
+	Entries []entry
+	Result  []byte
+
+	files []*os.File
+}
+
+// conn carries values, each with its descriptors, over a Unix socket. The encoding is gob, which
+// unlike JSON keeps names that are not UTF-8. Any goroutine may send; only one receives.
+type conn struct {
+	socket *net.UnixConn
+
+	sendMu  sync.Mutex
+	buffer  bytes.Buffer
+	encoder *gob.Encoder
+
+	decoder  *gob.Decoder
+	control  []byte
+	received []*os.File // arrived, and not yet claimed by a value
+}
+
+// connect returns a conn, and its other end for a child process.
+func connect() (*conn, *os.File, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	far := os.NewFile(uintptr(fds[1]), "socket")
+	near, err := newConn(fds[0])
+	if err != nil {
+		far.Close()
+		return nil, nil, err
+	}
+	return near, far, nil
+}
+
+// newConn takes over the descriptor fd.
+func newConn(fd int) (*conn, error) {
+	file := os.NewFile(uintptr(fd), "socket")
+	defer file.Close()
+	socket, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{socket: socket.(*net.UnixConn), control: make([]byte, syscall.CmsgSpace(4*maxFiles))}
+	c.encoder, c.decoder = gob.NewEncoder(&c.buffer), gob.NewDecoder(c)
+	return c, nil
+}
+
+// send leaves the files open, and in blocking mode, which is what programs expect.
+func (c *conn) send(value any, files ...*os.File) error {
+	var rights []byte
+	if len(files) > 0 {
+		rights = syscall.UnixRights(descriptors[int](files)...)
+		defer runtime.KeepAlive(files)
+	}
+	c.sendMu.Lock()
+	defer c.sendMu.Unlock()
+	c.buffer.Reset()
+	if err := errors.Join(c.encoder.Encode(len(files)), c.encoder.Encode(value)); err != nil {
+		return err
+	}
+	n, _, err := c.socket.WriteMsgUnix(c.buffer.Bytes(), rights, nil)
+	if err == nil && n < c.buffer.Len() {
+		_, err = c.socket.Write(c.buffer.Bytes()[n:])
+	}
+	return err
+}
+
+func (c *conn) receive(value any) ([]*os.File, error) {
+	var count int
+	err := c.decoder.Decode(&count)
+	if err == nil {
+		err = c.decoder.Decode(value)
+	}
+	if err == nil && count > len(c.received) {
+		err = errors.New("descriptors were lost on the way")
+	}
+	if err != nil {
+		closeAll(c.received)
+		return nil, err
+	}
+	files := c.received[:count:count]
+	c.received = c.received[count:]
+	return files, nil
+}
+
+// Read feeds the decoder, and sets aside the descriptors that come with the bytes.
+func (c *conn) Read(p []byte) (int, error) {
+	n, controlLen, _, _, err := c.socket.ReadMsgUnix(p, c.control)
+	if err != nil {
+		return 0, err
+	}
+	if n == 0 {
+		return 0, io.EOF
+	}
+	messages, err := syscall.ParseSocketControlMessage(c.control[:controlLen])
+	for _, message := range messages {
+		fds, _ := syscall.ParseUnixRights(&message) // any other kind of message holds none
+		for _, fd := range fds {
+			c.received = append(c.received, os.NewFile(uintptr(fd), "descriptor"))
+		}
+	}
+	return n, err
+}
+
+func (c *conn) close() { c.socket.Close() }
+
+func descriptors[T int | uintptr](files []*os.File) []T {
+	fds := make([]T, len(files))
+	for i, file := range files {
+		fds[i] = T(file.Fd())
+	}
+	return fds
+}
+
+func closeAll(files []*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}

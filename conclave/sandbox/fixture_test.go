@@ -1,0 +1,139 @@
+package sandbox
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"wardgate/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	Main(nil)
+	os.Exit(m.Run())
+}
+
+// fixture is a pool, a workspace, and a folder outside it that holds the key and a file.
+type fixture struct {
+	testing.TB
+	pool          *Pool
+	config        Config
+	work, outside string
+}
+
+// newFixture skips the test if the config asks for Landlock and the kernel has none.
+func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
+	t.Helper()
+	top := must(filepath.EvalSymlinks(t.TempDir()))
+	f := &fixture{TB: t, work: top + "/work", outside: top + "/outside"}
+	f.write(f.work+"/file", "inside")
+	f.write(f.outside+"/file", "outside")
+	f.write(f.outside+"/key", "the-key")
+	f.config = Config{StateDir: top + "/state", Secrets: []string{f.outside + "/key"}}
+	for _, change := range adjust {
+		change(&f.config)
+	}
+	if _, err := landlockABI(); err != nil && f.config.Backend != BackendHost {
+		testenv.Skip(t, err.Error())
+	}
+	var err error
+	if f.pool, err = New(f.config); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.pool.Close)
+	return f
+}
+
+func onHost(c *Config) { c.Backend = BackendHost }
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func (f *fixture) write(path, text string) {
+	check(os.MkdirAll(filepath.Dir(path), 0o755))
+	check(os.WriteFile(path, []byte(text), 0o755))
+}
+
+func (f *fixture) writing() Rights { return Rights{Agent: "coder", Write: []string{f.work}} }
+func (f *fixture) readOnly() Rights {
+	return Rights{Agent: "coder", Write: []string{f.work}, ReadOnly: true}
+}
+func (f *fixture) online() Rights {
+	return Rights{Agent: "coder", Write: []string{f.work}, Network: true}
+}
+
+func (f *fixture) lease(rights Rights) *Worker {
+	f.Helper()
+	w, err := f.pool.Lease(f.Context(), rights)
+	if err != nil {
+		f.Fatal(err)
+	}
+	return w
+}
+
+// start returns the command's stdout and stderr as one stream, which ends when all its processes have.
+func (f *fixture) start(w *Worker, cmd Cmd) (*Process, *os.File) {
+	f.Helper()
+	output, end, err := os.Pipe()
+	check(err)
+	f.Cleanup(func() { output.Close() })
+	defer end.Close()
+	cmd.Dir, cmd.Files = f.work, []*os.File{nil, end, end}
+	process, err := w.Start(cmd)
+	if err != nil {
+		f.Fatalf("%q: %v", cmd.Argv, err)
+	}
+	return process, output
+}
+
+func (f *fixture) runCmd(rights Rights, cmd Cmd) (string, int) {
+	f.Helper()
+	w := f.lease(rights)
+	process, output := f.start(w, cmd)
+	code := make(chan int, 1)
+	go func() {
+		defer w.Release()
+		code <- process.Wait()
+	}()
+	return strings.TrimSpace(string(must(io.ReadAll(output)))), <-code
+}
+
+func (f *fixture) run(rights Rights, argv ...string) (string, int) {
+	f.Helper()
+	return f.runCmd(rights, Cmd{Argv: argv})
+}
+
+// succeeds returns the output of a command that must exit 0.
+func (f *fixture) succeeds(rights Rights, argv ...string) string {
+	f.Helper()
+	output, code := f.run(rights, argv...)
+	if code != 0 {
+		f.Errorf("%q: exit code %d: %s", argv, code, output)
+	}
+	return output
+}
+
+// denied returns the output of a command that must fail for want of a right.
+func (f *fixture) denied(rights Rights, argv ...string) string {
+	f.Helper()
+	output, code := f.run(rights, argv...)
+	if code == 0 || !strings.Contains(output, "Permission denied") && !strings.Contains(output, "Operation not permitted") {
+		f.Errorf("%q: exit code %d, want a denial: %s", argv, code, output)
+	}
+	return output
+}
+
+// perl is a command that dies with errno's text unless the expression is true.
+func perl(expression string, args ...string) []string {
+	return append([]string{"perl", "-MSocket", "-e", "(" + expression + `) or die "$!\n"`}, args...)
+}

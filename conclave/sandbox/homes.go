@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+// homes makes each agent's HOME and TMPDIR.
+type homes struct {
+	dir       string
+	owner     *syscall.Credential // nil for the daemon's own user
+	gitconfig func() []byte
+
+	mu sync.Mutex // held while an agent's folders are made, so that none is used half seeded
+}
+
+func newHomes(stateDir string, owner *syscall.Credential) (*homes, error) {
+	if stateDir == "" {
+		return nil, errors.New("the sandbox needs a state folder")
+	}
+	h := &homes{owner: owner, gitconfig: sync.OnceValue(gitIdentity)}
+	dir, err := filepath.Abs(filepath.Join(stateDir, "agents"))
+	if err == nil {
+		err = os.MkdirAll(dir, h.passageMode())
+	}
+	if err == nil {
+		h.dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("making the agents' folders: %w", err)
+	}
+	return h, nil
+}
+
+// passageMode is the mode of the folders above a HOME, through which sandbox.user must pass.
+func (h *homes) passageMode() fs.FileMode {
+	if h.owner != nil {
+		return 0o711
+	}
+	return 0o700
+}
+
+// of names an agent's folders. An id may be any text, so the name is a readable part and a digest.
+func (h *homes) of(agent string) (home, tmp string) {
+	const longest = 24
+	readable := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, agent[:min(len(agent), longest)])
+	digest := sha256.Sum256([]byte(agent))
+	dir := h.dir + "/" + readable + "-" + hex.EncodeToString(digest[:10])
+	return dir + "/home", dir + "/tmp"
+}
+
+// create makes what is missing. It never writes into an existing HOME, where links may lie in wait.
+func (h *homes) create(agent string) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	home, tmp := h.of(agent)
+	err := os.MkdirAll(filepath.Dir(home), h.passageMode())
+	for _, dir := range []string{home, tmp} {
+		if err != nil {
+			break
+		}
+		if err = os.Mkdir(dir, 0o700); err == nil && dir == home {
+			err = h.seed(home)
+		}
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			err = h.give(dir)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("making the agent's HOME and TMPDIR: %w", err)
+	}
+	return nil
+}
+
+func (h *homes) seed(home string) error {
+	path := filepath.Join(home, ".gitconfig")
+	if err := os.WriteFile(path, h.gitconfig(), 0o600); err != nil {
+		return err
+	}
+	return h.give(path)
+}
+
+func (h *homes) give(path string) error {
+	if h.owner == nil {
+		return nil
+	}
+	return os.Lchown(path, int(h.owner.Uid), int(h.owner.Gid))
+}
+
+// Give hands a file that the daemon has made, such as a workspace, to sandbox.user, if there is one.
+func (p *Pool) Give(path string) error { return p.homes.give(path) }
+
+// gitIdentity is a git config with the name and address of the daemon's user, and nothing else
+// of theirs. Under sandbox.user a repository has another owner, which git must be told to accept.
+func gitIdentity() []byte {
+	config := []byte("[safe]\n\tdirectory = *\n[user]\n")
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+	for _, key := range []string{"name", "email"} {
+		git := exec.Command("git", "config", "--get", "user."+key)
+		git.Dir = "/"
+		if value, err := git.Output(); err == nil {
+			config = fmt.Appendf(config, "\t%s = \"%s\"\n", key, quote.Replace(strings.TrimSuffix(string(value), "\n")))
+		}
+	}
+	return config
+}

@@ -1,0 +1,98 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+)
+
+// killedCode is the exit code of a command that was killed by, or with, its worker.
+const killedCode = 128 + int(syscall.SIGKILL)
+
+// command is a Cmd as a worker sees it.
+type command struct {
+	Argv, Env []string
+	Dir       string
+	HardenGit bool
+
+	path string // the program, once found
+}
+
+// An exitFunc is told a command's exit code, and whether any process remains below the worker.
+type exitFunc func(code int, strays bool)
+
+// reaper starts a worker's commands and reaps all its children, adopted ones included.
+// Nothing else in a worker may wait for a process.
+type reaper struct {
+	wake chan struct{} // tells run that there are children again
+
+	mu      sync.Mutex // held from a fork until its pid is in waiting
+	waiting map[int]exitFunc
+}
+
+func newReaper() *reaper {
+	r := &reaper{wake: make(chan struct{}, 1), waiting: map[int]exitFunc{}}
+	go r.run()
+	return r
+}
+
+// spawn starts cmd in a process group of its own. It calls started before exited can be called.
+func (r *reaper) spawn(cmd *command, files []*os.File, started func(), exited exitFunc) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	pid, err := syscall.ForkExec(cmd.path, cmd.Argv, &syscall.ProcAttr{
+		Dir: cmd.Dir, Env: cmd.Env, Files: descriptors[uintptr](files), Sys: &syscall.SysProcAttr{Setpgid: true},
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", cmd.Argv[0], err)
+	}
+	r.waiting[pid] = exited
+	started()
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (r *reaper) run() {
+	for range r.wake {
+		for r.reapOne() {
+		}
+	}
+}
+
+// reapOne waits for a child to end, and reports whether there may be more.
+func (r *reaper) reapOne() bool {
+	var status syscall.WaitStatus
+	pid, err := syscall.Wait4(-1, &status, 0, nil)
+	if err != nil {
+		return errors.Is(err, syscall.EINTR)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	more := hasChildren()
+	if exited := r.waiting[pid]; exited != nil {
+		delete(r.waiting, pid)
+		exited(exitCode(status), more)
+	}
+	return more || len(r.waiting) > 0
+}
+
+// killAll returns once every descendant is dead and every exit has been reported.
+func (r *reaper) killAll() {
+	sweep(func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.waiting) == 0 && !hasChildren()
+	})
+}
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}

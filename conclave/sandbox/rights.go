@@ -1,0 +1,213 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Rights are what a worker may do beyond using the system's programs and its agent's TMPDIR.
+// Paths are absolute and free of symbolic links.
+type Rights struct {
+	Agent    string   // any text
+	Read     []string // roots to read and run programs from
+	Write    []string // roots to write as well; give them even with ReadOnly
+	Hidden   []string // folders that no grant may cover, such as the one that holds each agent's workspace
+	ReadOnly bool     // Write and HOME can only be read, and no file's mode, owner or times changed
+	Network  bool
+}
+
+// key is equal for equal rights. No path holds a NUL, and the agent, which might, comes last.
+func (r Rights) key() string {
+	lists := []string{strings.Join(r.Read, "\x00"), strings.Join(r.Write, "\x00"), strings.Join(r.Hidden, "\x00")}
+	return strconv.FormatBool(r.ReadOnly) + strconv.FormatBool(r.Network) + strings.Join(lists, "\x00\x00") + "\x00\x00" + r.Agent
+}
+
+type access int
+
+const (
+	readAccess   access = iota // read, list and execute
+	deviceAccess               // read and write an existing device
+	writeAccess                // all but making devices
+)
+
+type origin int
+
+const (
+	fromSystem origin = iota
+	fromPath
+	fromRoots
+	fromHomes
+)
+
+// optional reports whether a worker starts without a grant of this origin that cannot be given.
+func (o origin) optional() bool { return o == fromSystem || o == fromPath }
+
+// A grant gives access to a file, or to all that is below a folder.
+type grant struct {
+	path   string
+	access access
+	origin origin
+
+	// Once opened, a grant is checked and applied by descriptor, whatever happens to its path.
+	file *os.File
+	info fs.FileInfo
+}
+
+type grants []grant
+
+func (g grants) close() {
+	for _, one := range g {
+		one.file.Close()
+	}
+}
+
+func (g grants) roots() map[string]fs.FileInfo {
+	roots := map[string]fs.FileInfo{}
+	for _, one := range g {
+		if !one.origin.optional() {
+			roots[one.path] = one.info
+		}
+	}
+	return roots
+}
+
+// grantsFor lists all that a worker with these rights may reach.
+func (p *Pool) grantsFor(rights Rights) []grant {
+	write := writeAccess
+	if rights.ReadOnly {
+		write = readAccess
+	}
+	home, tmp := p.homes.of(rights.Agent)
+	all := slices.Concat(p.system, []grant{
+		{path: home, access: write, origin: fromHomes},
+		{path: tmp, access: writeAccess, origin: fromHomes},
+	})
+	for _, root := range rights.Read {
+		all = append(all, grant{path: root, origin: fromRoots})
+	}
+	for _, root := range rights.Write {
+		all = append(all, grant{path: root, access: write, origin: fromRoots})
+	}
+	return all
+}
+
+func (p *Pool) openGrants(rights Rights) (grants, error) {
+	return p.openChecked(p.grantsFor(rights), rights.Hidden)
+}
+
+// checkOwnGrants refuses a config under which every worker would be refused.
+func (p *Pool) checkOwnGrants() error {
+	all := slices.Clone(p.system)
+	for _, root := range p.config.Roots {
+		if real, err := filepath.EvalSymlinks(root); err == nil { // one that is missing covers nothing
+			all = append(all, grant{path: real, origin: fromRoots})
+		}
+	}
+	opened, err := p.openChecked(all, nil)
+	opened.close()
+	return err
+}
+
+func (p *Pool) openChecked(all []grant, hidden []string) (grants, error) {
+	guarded := p.guarded(hidden)
+	var opened grants
+	for _, g := range all {
+		if g.origin.optional() && p.abi == 0 {
+			continue
+		}
+		err := g.open(p.abi > 0)
+		if err != nil && g.origin.optional() {
+			continue
+		}
+		if err == nil {
+			opened = append(opened, g)
+			err = p.check(g, guarded)
+		}
+		if err != nil {
+			opened.close()
+			return nil, err
+		}
+	}
+	return opened, nil
+}
+
+func (g *grant) open(confining bool) (err error) {
+	if g.file, err = os.OpenFile(g.path, openForRules, 0); err != nil {
+		return fmt.Errorf("cannot use the root %s: %w", g.path, errors.Unwrap(err))
+	}
+	g.info, err = g.file.Stat()
+	if err == nil && confining && g.origin != fromSystem {
+		// A folder that a command has swapped for a link would otherwise grant the link's target.
+		if real, _ := pathOf(g.file); real != filepath.Clean(g.path) {
+			err = fmt.Errorf("%w: the root %s leads through a symbolic link to %s", ErrNotAllowed, g.path, real)
+		}
+	}
+	if err != nil {
+		g.file.Close()
+	}
+	return err
+}
+
+// A guard is a file that must stay out of reach, as itself or through a folder above it.
+type guard struct {
+	lineage []fs.FileInfo
+	advice  string
+}
+
+func (p *Pool) guarded(hidden []string) []guard {
+	var guards []guard
+	for _, secret := range p.config.Secrets {
+		guards = append(guards, guard{lineage(secret), secret + ", which holds the daemon's key; move that file out of it"})
+	}
+	if p.abi == 0 {
+		return guards // with no sandbox, agents are not kept apart
+	}
+	for _, dir := range append([]string{p.homes.dir}, hidden...) {
+		guards = append(guards, guard{lineage(dir), dir + ", which holds the files of other agents; move it, or narrow the root"})
+	}
+	return guards
+}
+
+// lineage returns the file at path and each folder above it, leaving out those that are missing.
+func lineage(path string) []fs.FileInfo {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	var infos []fs.FileInfo
+	for {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			path = real
+		}
+		if info, err := os.Stat(path); err == nil {
+			infos = append(infos, info)
+		}
+		if filepath.Dir(path) == path {
+			return infos
+		}
+		path = filepath.Dir(path)
+	}
+}
+
+func (p *Pool) check(g grant, guards []guard) error {
+	for _, guard := range guards {
+		if slices.ContainsFunc(guard.lineage, func(info fs.FileInfo) bool { return os.SameFile(info, g.info) }) {
+			return fmt.Errorf("%w: commands could read %s and with it %s", ErrNotAllowed, g.path, guard.advice)
+		}
+	}
+	if g.origin == fromRoots && within(g.path, p.homes.dir) {
+		return fmt.Errorf("%w: the root %s is among the agents' private folders", ErrNotAllowed, g.path)
+	}
+	return nil
+}
+
+// within reports whether path is dir or lies below it, going by their text.
+func within(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}

@@ -1,0 +1,159 @@
+package sandbox
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// A rule fails a system call with errno if all its tests hold. Calls that no rule fails are allowed.
+type rule struct {
+	call  uint32
+	errno unix.Errno
+	tests []test
+}
+
+// A test compares the bits of mask in the low half of an argument.
+type test struct {
+	arg         uint32
+	mask, value uint32
+	negated     bool
+}
+
+func is(arg, value uint32) test { return test{arg: arg, mask: ^uint32(0), value: value} }
+func isNot(arg, value uint32) test {
+	return test{arg: arg, mask: ^uint32(0), value: value, negated: true}
+}
+func has(arg, bits uint32) test { return test{arg: arg, mask: bits, value: bits} }
+
+func fail(errno unix.Errno, call uint32, tests ...test) rule { return rule{call, errno, tests} }
+
+func failAll(errno unix.Errno, calls ...uint32) []rule {
+	rules := make([]rule, len(calls))
+	for i, call := range calls {
+		rules[i] = fail(errno, call)
+	}
+	return rules
+}
+
+// newFilter covers what Landlock misses.
+func newFilter(abi int, rights Rights) []instruction {
+	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly))
+	if abi < abiTruncate {
+		rules = append(rules, truncateRules()...)
+	}
+	return assemble(rules)
+}
+
+func commonRules() []rule {
+	return slices.Concat(
+		// A filter cannot see what these are asked to do. ENOSYS makes programs fall back.
+		failAll(unix.ENOSYS, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3),
+		failAll(unix.EPERM, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SYSLOG,
+			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SETNS),
+		[]rule{
+			// A user namespace would bring capabilities back.
+			fail(unix.EPERM, unix.SYS_UNSHARE, has(0, unix.CLONE_NEWUSER)),
+			fail(unix.EPERM, unix.SYS_CLONE, has(0, unix.CLONE_NEWUSER)),
+			// Limits and priority may be set for oneself only.
+			fail(unix.EPERM, unix.SYS_PRLIMIT64, isNot(0, 0)),
+			fail(unix.EPERM, unix.SYS_SETPRIORITY, isNot(1, 0)),
+			fail(unix.EPERM, unix.SYS_SETPRIORITY, is(0, unix.PRIO_USER)),
+			fail(unix.EPERM, unix.SYS_IOCTL, is(1, unix.TIOCSTI)),
+		})
+}
+
+func socketRules(abi int, network bool) []rule {
+	const typeBits = 0xf
+	notUnix := isNot(0, unix.AF_UNIX)
+	rules := []rule{fail(unix.EACCES, unix.SYS_SOCKETPAIR, notUnix)}
+	if network {
+		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET,
+			notUnix, isNot(0, unix.AF_INET), isNot(0, unix.AF_INET6), isNot(0, unix.AF_NETLINK)))
+	}
+	// System V objects and message queues reach other processes as sockets do.
+	rules = append(rules, failAll(unix.EACCES, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
+		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
+	if abi >= abiUnixSockets { // Landlock keeps them inside the sandbox
+		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, notUnix))
+	}
+	// One end of a datagram pair can send to any address.
+	return append(rules, fail(unix.EACCES, unix.SYS_SOCKET), fail(unix.EACCES, unix.SYS_SOCKETPAIR,
+		test{arg: 1, mask: typeBits, value: unix.SOCK_STREAM, negated: true},
+		test{arg: 1, mask: typeBits, value: unix.SOCK_SEQPACKET, negated: true}))
+}
+
+// attributeRules keep a read-only command from changing any file's attributes, and others from
+// making a file set-user-ID.
+func attributeRules(readOnly bool) []rule {
+	const setExtendedFlags, enableVerity = 0x401c5820, 0x40806685 // FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY
+	var rules []rule
+	for _, chmod := range append(legacyChmod(), callArg{unix.SYS_FCHMOD, 1}, callArg{unix.SYS_FCHMODAT, 2}, callArg{unix.SYS_FCHMODAT2, 2}) {
+		if readOnly {
+			rules = append(rules, fail(unix.EPERM, chmod.call))
+		} else {
+			rules = append(rules, fail(unix.EPERM, chmod.call, has(chmod.arg, unix.S_ISUID)))
+		}
+	}
+	if !readOnly {
+		return rules
+	}
+	for _, request := range []uint32{unix.FS_IOC_SETFLAGS, setExtendedFlags, enableVerity} {
+		rules = append(rules, fail(unix.EPERM, unix.SYS_IOCTL, is(1, request)))
+	}
+	return append(rules, failAll(unix.EPERM, append(legacyAttributeCalls(),
+		unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT, unix.SYS_FILE_SETATTR,
+		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
+		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)...)...)
+}
+
+// truncateRules close the ways to empty a file without opening it for writing.
+func truncateRules() []rule {
+	rules := []rule{fail(unix.EACCES, unix.SYS_TRUNCATE), fail(unix.ENOSYS, unix.SYS_OPENAT2)}
+	for _, open := range append(legacyOpen(), callArg{unix.SYS_OPENAT, 2}) {
+		rules = append(rules, fail(unix.EACCES, open.call, has(open.arg, unix.O_TRUNC),
+			test{arg: open.arg, mask: unix.O_ACCMODE, value: unix.O_WRONLY, negated: true},
+			test{arg: open.arg, mask: unix.O_ACCMODE, value: unix.O_RDWR, negated: true}))
+	}
+	return rules
+}
+
+// callArg is a system call and the place of its mode or flags.
+type callArg struct{ call, arg uint32 }
+
+// assemble writes rules as classic BPF over the kernel's struct seccomp_data.
+func assemble(rules []rule) []instruction {
+	const (
+		callOffset, archOffset, argsOffset = 0, 4, 16
+		firstX32Call                       = 0x40000000
+
+		load    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		and     = unix.BPF_ALU | unix.BPF_AND | unix.BPF_K
+		equal   = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
+		atLeast = unix.BPF_JMP | unix.BPF_JGE | unix.BPF_K
+		ret     = unix.BPF_RET | unix.BPF_K
+	)
+	// The calls of another ABI have other numbers, so none is allowed.
+	program := []instruction{
+		{Code: load, K: archOffset},
+		{Code: equal, K: auditArch, False: 2},
+		{Code: load, K: callOffset},
+		{Code: atLeast, K: firstX32Call, False: 1},
+		{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+	}
+	for _, r := range rules {
+		rest := uint8(3*len(r.tests) + 1) // the instructions from here to the next rule
+		program = append(program, instruction{Code: load, K: callOffset}, instruction{Code: equal, K: r.call, False: rest})
+		for _, t := range r.tests {
+			rest -= 3
+			jump := instruction{Code: equal, K: t.value, False: rest}
+			if t.negated {
+				jump.True, jump.False = rest, 0
+			}
+			program = append(program, instruction{Code: load, K: argsOffset + 8*t.arg}, instruction{Code: and, K: t.mask}, jump)
+		}
+		program = append(program, instruction{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(r.errno)})
+	}
+	return append(program, instruction{Code: ret, K: unix.SECCOMP_RET_ALLOW})
+}

@@ -1,0 +1,133 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// What every command may read, as globs. /etc is listed entry by entry, because Landlock cannot
+// subtract and it holds secrets, perhaps the daemon's own. The kernel closes the environment,
+// memory and descriptors in /proc of every process outside the sandbox.
+const (
+	systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /proc
+		/sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage
+		/var/lib/dpkg /var/cache/fontconfig /var/cache/man`
+
+	etcEntries = `ld.so.cache ld.so.conf ld.so.conf.d ld.so.preload ld-musl-*.path alternatives
+		passwd group nsswitch.conf localtime timezone locale.alias locale.conf
+		os-release lsb-release debian_version alpine-release redhat-release
+		hosts host.conf hostname resolv.conf gai.conf services protocols networks
+		ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates crypto-policies
+		pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf pki/ca-trust
+		ssh/ssh_config ssh/ssh_config.d ssh/ssh_known_hosts gitconfig gitattributes
+		mime.types magic terminfo inputrc fonts papersize manpath.config groff shells
+		profile profile.d bash.bashrc dpkg perl python3* java-* maven/m2.conf maven/logging ImageMagick-*`
+
+	devices = `/dev/null /dev/zero /dev/full /dev/random /dev/urandom`
+
+	// A folder that holds one of these is the top of a toolchain, whose programs need all of it.
+	toolchainMarks = `pkg/tool libexec/pyenv libexec/rbenv libexec/nodenv pyvenv.cfg conda-meta
+		lib/node_modules lib/rustlib lib/modules bin/m2.conf`
+)
+
+func systemGrants() []grant {
+	patterns := strings.Fields(systemPaths)
+	for entry := range strings.FieldsSeq(etcEntries) {
+		patterns = append(patterns, "/etc/"+entry)
+	}
+	if self, err := executable(); err == nil {
+		patterns = append(patterns, self)
+	}
+	var all []grant
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(pattern) // fails only on a bad pattern
+		for _, path := range paths {
+			all = append(all, grant{path: path})
+		}
+	}
+	for device := range strings.FieldsSeq(devices) {
+		all = append(all, grant{path: device, access: deviceAccess})
+	}
+	return all
+}
+
+// A pathDir is a folder on the commands' PATH.
+type pathDir struct {
+	path string // as it was named
+	real string // with links resolved at the start, before any command could change them
+}
+
+// findPathDirs returns those of dirs, or else of the daemon's PATH, that are absolute and exist.
+func findPathDirs(dirs []string) []pathDir {
+	configured := len(dirs) > 0
+	if !configured {
+		dirs = filepath.SplitList(os.Getenv("PATH"))
+	}
+	if len(dirs) == 0 {
+		dirs = []string{"/usr/local/bin", "/usr/bin", "/bin"}
+	}
+	var found []pathDir
+	for _, dir := range dirs {
+		real, err := filepath.EvalSymlinks(dir)
+		if err != nil && configured {
+			real, err = dir, nil // it may be made later, as a virtual environment is
+		}
+		one := pathDir{filepath.Clean(dir), real}
+		if err == nil && filepath.IsAbs(dir) && !slices.Contains(found, one) {
+			found = append(found, one)
+		}
+	}
+	return found
+}
+
+// searchPath is the PATH for these rights. A folder that the agent can write is left out, or,
+// if sandbox.path_dirs names it, put last, so that nothing planted there shadows a program.
+func (p *Pool) searchPath(rights Rights) []string {
+	var safe, writable []string
+	for _, dir := range p.path {
+		if !dir.under(rights.Write) {
+			safe = append(safe, dir.path)
+		} else if len(p.config.PathDirs) > 0 {
+			writable = append(writable, dir.path)
+		}
+	}
+	return append(safe, writable...)
+}
+
+func (d pathDir) under(roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return within(d.path, root) || within(d.real, root) })
+}
+
+// toolchains returns the grants and the variables that the programs in dirs need.
+func toolchains(dirs []pathDir) (all []grant, env []string) {
+	home, _ := os.UserHomeDir() // without one, there is none to protect
+	for _, dir := range dirs {
+		if within(home, dir.real) {
+			continue
+		}
+		all = append(all, grant{path: dir.real, origin: fromPath})
+		top := filepath.Dir(dir.real)
+		switch {
+		case within(home, top) || top == "/": // ~/bin must not open all of ~
+		case top != filepath.Join(home, ".local") && holdsAny(top, toolchainMarks):
+			all = append(all, grant{path: top, origin: fromPath})
+		default:
+			for _, sibling := range []string{"lib", "lib64", "libexec"} {
+				all = append(all, grant{path: filepath.Join(top, sibling), origin: fromPath})
+			}
+		}
+		if rustup := filepath.Join(filepath.Dir(top), ".rustup"); holdsAny(dir.real, "rustup") && holdsAny(rustup, "toolchains") {
+			all, env = append(all, grant{path: rustup, origin: fromPath}), append(env, "RUSTUP_HOME="+rustup)
+		}
+	}
+	return all, env
+}
+
+func holdsAny(dir, names string) bool {
+	return slices.ContainsFunc(strings.Fields(names), func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
+}
