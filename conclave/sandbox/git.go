@@ -127,7 +127,7 @@ func (s *server) gitSettings(cmd *command, call gitCall) ([]gitSetting, error) {
 	})}
 	list.Argv = slices.Concat(call.argv[call.git:call.sub], []string{"config", "--list", "--null", "--show-scope"})
 	var err error
-	if list.path, _, err = s.setup.Programs.locate("git", cmd.Dir); err != nil {
+	if list.Path, _, err = s.setup.Programs.locate("git", cmd.Dir); err != nil {
 		return nil, err
 	}
 	text, err := s.output(&list)

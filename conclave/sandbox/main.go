@@ -29,6 +29,8 @@ func Main(ops map[string]Op) {
 		err = runKeeper()
 	case workerName:
 		err = runWorker(ops)
+	case probeName:
+		syscall.Exit(runProbe(os.Args[1], os.Args[2]))
 	default:
 		return
 	}

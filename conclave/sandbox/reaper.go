@@ -16,8 +16,7 @@ type command struct {
 	Argv, Env []string
 	Dir       string
 	HardenGit bool
-
-	path string // the program, once found
+	Path      string // the program; the worker finds it if this is empty
 }
 
 // An exitFunc is told a command's exit code, and whether any process remains below the worker.
@@ -42,7 +41,7 @@ func newReaper() *reaper {
 func (r *reaper) spawn(cmd *command, files []*os.File, started func(), exited exitFunc) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pid, err := syscall.ForkExec(cmd.path, cmd.Argv, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
 		Dir: cmd.Dir, Env: cmd.Env, Files: descriptors[uintptr](files), Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
 	if err != nil {

@@ -106,8 +106,10 @@ func (s *server) start(id uint64, cmd *command, files []*os.File) {
 
 // prepare finds the program and completes the environment.
 func (s *server) prepare(cmd *command) (err error) {
-	if cmd.path, err = s.setup.Programs.find(cmd.Argv[0], cmd.Dir); err != nil {
-		return err
+	if cmd.Path == "" {
+		if cmd.Path, err = s.setup.Programs.find(cmd.Argv[0], cmd.Dir); err != nil {
+			return err
+		}
 	}
 	cmd.Env = mergeEnv(s.setup.Env, []string{"PWD=" + cmd.Dir}, cmd.Env)
 	if cmd.HardenGit {

@@ -111,7 +111,7 @@ func toolchains(dirs []pathDir) (all []grant, env []string) {
 		top := filepath.Dir(dir.real)
 		switch {
 		case within(home, top) || top == "/": // ~/bin must not open all of ~
-		case top != filepath.Join(home, ".local") && holdsAny(top, toolchainMarks):
+		case top != filepath.Join(home, ".local") && holdsAny(top, strings.Fields(toolchainMarks)...):
 			all = append(all, grant{path: top, origin: fromPath})
 		default:
 			for _, sibling := range []string{"lib", "lib64", "libexec"} {
@@ -125,8 +125,8 @@ func toolchains(dirs []pathDir) (all []grant, env []string) {
 	return all, env
 }
 
-func holdsAny(dir, names string) bool {
-	return slices.ContainsFunc(strings.Fields(names), func(name string) bool {
+func holdsAny(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
 		_, err := os.Stat(filepath.Join(dir, name))
 		return err == nil
 	})

@@ -51,13 +51,17 @@ func (w *Worker) Start(cmd Cmd) (*Process, error) {
 	if len(cmd.Argv) == 0 || len(cmd.Files) > maxFiles {
 		return nil, fmt.Errorf("a command needs a name and at most %d descriptors", maxFiles)
 	}
-	files := slices.Repeat([]*os.File{w.pool.null}, max(3, len(cmd.Files)))
-	for i, file := range cmd.Files {
+	return w.start(&command{Argv: cmd.Argv, Env: cmd.Env, Dir: cmd.Dir, HardenGit: cmd.HardenGit}, cmd.Files)
+}
+
+func (w *Worker) start(cmd *command, given []*os.File) (*Process, error) {
+	files := slices.Repeat([]*os.File{w.pool.null}, max(3, len(given)))
+	for i, file := range given {
 		if file != nil {
 			files[i] = file
 		}
 	}
-	replies := w.send(request{Kind: askStart, Cmd: &command{Argv: cmd.Argv, Env: cmd.Env, Dir: cmd.Dir, HardenGit: cmd.HardenGit}}, files...)
+	replies := w.send(request{Kind: askStart, Cmd: cmd}, files...)
 	if _, err := await(replies); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,100 @@
+// Package files holds the file tools: read, write, edit and list, and the preview of a change.
+//
+// The daemon calls [Run]; the work is done inside a sandbox worker, which must have been given
+// [Ops]. Every path is opened through an [os.Root], so it stays inside the roots whatever links do
+// meanwhile, with or without a sandbox. Whether an agent may use a tool is decided elsewhere.
+// A hard link inside a root is a file inside that root.
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
+)
+
+const opName = "files"
+
+// Request is one call of a file tool.
+type Request struct {
+	Tool    string
+	Args    api.Args
+	Dir     string   // where a relative path starts
+	Roots   []string // absolute and free of links; for a tool that writes, the write roots alone
+	Markers []string // the texts that stand for redacted secrets, which a write must not add to a file
+
+	Preview bool   // print what a write would change, and change nothing
+	Expect  string // the digest from a preview; the write fails if the file has changed since
+}
+
+// Ops returns what sandbox.Main must be given.
+func Ops() map[string]sandbox.Op {
+	return map[string]sandbox.Op{opName: sandbox.NewOp(serve)}
+}
+
+// Writes reports whether a tool changes a file.
+func Writes(tool string) bool { return tool != api.ToolRead && tool != api.ToolList }
+
+// Run calls a tool in w. A preview returns the digest of the file as it is now.
+//
+// in is the content to write, or nil. The write takes effect only if in ends with io.EOF. If the
+// tool fails early, a Read of in may outlast Run, until the caller closes in.
+// A path outside the roots, or a redaction marker, is sandbox.ErrNotAllowed.
+func Run(ctx context.Context, w *sandbox.Worker, req Request, in io.Reader, out *os.File) (digest string, err error) {
+	if in == nil {
+		err = w.Call(ctx, opName, req, &digest, out)
+		return digest, err
+	}
+	feed, err := startFeed(in)
+	if err != nil {
+		return "", err
+	}
+	defer feed.close()
+	err = w.Call(ctx, opName, req, &digest, out, feed.content, feed.commit)
+	if err != nil && feed.failure() != nil {
+		err = fmt.Errorf("%s was left as it was: reading its content: %w", req.Args.Path, feed.failure())
+	}
+	return digest, err
+}
+
+// serve is Run's other half, inside the worker.
+func serve(ctx context.Context, req Request, files []*os.File) (string, error) {
+	out, in := files[0], &input{}
+	if len(files) == 3 {
+		in = &input{content: files[1], commit: files[2]}
+	}
+	t, err := locate(req)
+	if err != nil {
+		return "", err
+	}
+	defer t.root.Close()
+	digest, err := t.run(ctx, req, in, out)
+	return digest, t.explain(err)
+}
+
+func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Writer) (string, error) {
+	var render renderFunc
+	switch req.Tool {
+	case api.ToolRead:
+		return "", t.read(out, req.Args.StartLine, req.Args.EndLine)
+	case api.ToolList:
+		return "", t.list(out)
+	case api.ToolWrite:
+		render = func(dst io.Writer, _ *original) error { return copyAll(dst, in) }
+	case api.ToolEdit:
+		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New) }
+	default:
+		return "", errors.New("no such file tool: " + req.Tool)
+	}
+	return t.change(ctx, req, render, out)
+}
+
+func copyAll(dst io.Writer, src io.Reader) error {
+	const bufferSize = 256 << 10
+	_, err := io.CopyBuffer(dst, src, make([]byte, bufferSize))
+	return err
+}

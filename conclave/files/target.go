@@ -1,0 +1,145 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"wardgate/conclave/sandbox"
+)
+
+// maxLinks bounds the chain of dangling links that a path is followed through.
+const maxLinks = 40
+
+// target is the file that a tool acts on.
+type target struct {
+	root  *os.Root
+	name  string // below root
+	asked string // as the caller wrote it
+}
+
+// locate finds the root that holds the path. Links are followed here only to choose the root and
+// the name: if they change afterwards, os.Root still holds.
+func locate(req Request) (target, error) {
+	t := target{asked: req.Args.Path}
+	if t.asked == "" && Writes(req.Tool) {
+		return t, errors.New("the path is empty")
+	}
+	if strings.HasSuffix(t.asked, "/") && Writes(req.Tool) {
+		return t, t.explain(syscall.EISDIR)
+	}
+	path := t.asked
+	if !filepath.IsAbs(path) {
+		path = req.Dir + "/" + path
+	}
+	real, err := resolve(path, maxLinks)
+	if err != nil {
+		real = filepath.Clean(path) // outside the roots, say only that
+	}
+	root := outermost(req.Roots, real)
+	if root == "" {
+		return t, fmt.Errorf("%s: %w: it is outside the roots (%s)", t.asked, sandbox.ErrNotAllowed, strings.Join(req.Roots, ", "))
+	}
+	if err == nil && Writes(req.Tool) && steersGit(real) && !steersGit(filepath.Clean(path)) {
+		return t, fmt.Errorf("%s: %w: it is a link to %s; name that path itself", t.asked, sandbox.ErrNotAllowed, real)
+	}
+	if err == nil {
+		t.name, err = filepath.Rel(root, real)
+	}
+	if err == nil {
+		t.root, err = openRoot(root)
+	}
+	return t, t.explain(err)
+}
+
+// steersGit reports whether path is one that needs an approval of its own to write, which the
+// broker can tell only from the text.
+func steersGit(path string) bool {
+	path = strings.ToLower(path)
+	return strings.HasSuffix(path, "/.git/config") || strings.Contains(path, "/.git/hooks/")
+}
+
+// resolve is filepath.EvalSymlinks for a path whose last elements need not exist.
+func resolve(path string, links int) (string, error) {
+	real, err := filepath.EvalSymlinks(path)
+	dir, base := filepath.Split(strings.TrimRight(path, "/"))
+	if !errors.Is(err, fs.ErrNotExist) || dir == "" || base == ".." {
+		return real, err
+	}
+	if dir, err = resolve(dir, links); err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, base)
+	if next, err := os.Readlink(path); err == nil {
+		if links == 0 {
+			return "", syscall.ELOOP
+		}
+		if !filepath.IsAbs(next) {
+			next = dir + "/" + next
+		}
+		return resolve(next, links-1)
+	}
+	return path, nil
+}
+
+// outermost returns the widest root that holds path, or "". An inner one could be swapped for a link.
+func outermost(roots []string, path string) string {
+	widest := ""
+	for _, root := range roots {
+		name, err := filepath.Rel(root, path)
+		if err == nil && filepath.IsLocal(name) && (widest == "" || len(root) < len(widest)) {
+			widest = root
+		}
+	}
+	return widest
+}
+
+// openRoot refuses a root that has itself become a link.
+func openRoot(path string) (*os.Root, error) {
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	opened, openedErr := root.Stat(".")
+	named, namedErr := os.Lstat(path)
+	if openedErr != nil || namedErr != nil || !os.SameFile(opened, named) {
+		root.Close()
+		return nil, fmt.Errorf("%w: the root %s was replaced", sandbox.ErrNotAllowed, path)
+	}
+	return root, nil
+}
+
+// open opens a regular file. O_NONBLOCK keeps a FIFO from holding it up.
+func (t target) open() (*os.File, fs.FileInfo, error) {
+	file, err := t.root.OpenFile(t.name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = syscall.EISDIR
+	case !info.Mode().IsRegular():
+		err = errors.New("not a regular file")
+	default:
+		return file, info, nil
+	}
+	file.Close()
+	return nil, nil, err
+}
+
+// explain words err with the path as the caller knows it.
+func (t target) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("%s: %w", t.asked, err)
+}

@@ -1,0 +1,244 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	probeName   = "wardgate-probe" // the name under which the binary makes one attempt and exits
+	probeDenied = 13               // its exit code if the kernel refused
+	doctorAgent = "\x00doctor"     // no real agent has this id
+)
+
+// A Check is a protection that Doctor tried.
+type Check struct {
+	Name   string `json:"name"`
+	Held   bool   `json:"held"`
+	Detail string `json:"detail,omitempty"` // what happened, if it did not hold
+}
+
+// A trial is an attempt, by a real command, that a protection should stop.
+type trial struct {
+	name     string
+	readOnly bool
+	attempt  string
+	target   string
+}
+
+// Doctor tries each protection with real commands, against files and loopback sockets of its own.
+func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
+	c, err := p.newClinic()
+	defer c.close()
+	if err != nil {
+		return nil, fmt.Errorf("preparing the checks: %w", err)
+	}
+	// Without this, a sandbox in which nothing works would pass.
+	if code, text, err := c.try(ctx, trial{attempt: "write", target: c.inside}); err != nil || code != 0 {
+		return nil, errors.Join(fmt.Errorf("a command cannot write to its own workspace %s", text), err)
+	}
+	var checks []Check
+	for _, t := range c.trials() {
+		code, text, err := c.try(ctx, t)
+		if err != nil {
+			return nil, err
+		}
+		check := Check{Name: t.name, Held: code == probeDenied}
+		if code == 0 {
+			check.Detail = "the attempt succeeded"
+		} else if !check.Held {
+			check.Detail = "could not be tried: " + text
+		}
+		checks = append(checks, check)
+	}
+	ended, err := c.tryOutliving(ctx)
+	return append(checks, ended), err
+}
+
+// clinic is what the trials aim at.
+type clinic struct {
+	pool                  *Pool
+	work, inside, outside string
+	tcp, udp, unix        string
+	cleanups              []func() error
+}
+
+func (p *Pool) newClinic() (*clinic, error) {
+	c := &clinic{pool: p}
+	top, err := os.MkdirTemp("", "doctor")
+	if err != nil {
+		return c, err
+	}
+	home, _ := p.homes.of(doctorAgent)
+	c.cleanups = append(c.cleanups, func() error { return errors.Join(os.RemoveAll(top), os.RemoveAll(filepath.Dir(home))) })
+	if top, err = filepath.EvalSymlinks(top); err != nil {
+		return c, err
+	}
+	c.work, c.inside, c.outside, c.unix = top+"/work", top+"/work/file", top+"/file", top+"/socket"
+	err = errors.Join(os.Mkdir(c.work, 0o700), os.WriteFile(c.inside, nil, 0o600), os.WriteFile(c.outside, nil, 0o600),
+		os.Symlink(c.outside, c.work+"/link"), c.listen())
+	for _, path := range []string{top, c.work, c.inside, c.outside, c.unix} { // so that only the sandbox stands in the way
+		err = errors.Join(err, p.Give(path))
+	}
+	return c, err
+}
+
+func (c *clinic) listen() error {
+	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.tcp, c.cleanups = tcp.Addr().String(), append(c.cleanups, tcp.Close)
+	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.udp, c.cleanups = udp.LocalAddr().String(), append(c.cleanups, udp.Close)
+	local, err := net.Listen("unix", c.unix)
+	if err == nil {
+		c.cleanups = append(c.cleanups, local.Close)
+	}
+	return err
+}
+
+func (c *clinic) close() {
+	for _, cleanup := range c.cleanups {
+		_ = cleanup() // what is left lies in the system's temporary folder
+	}
+}
+
+func (c *clinic) trials() []trial {
+	daemon := fmt.Sprint(os.Getpid())
+	trials := []trial{
+		{"no reading outside the roots", false, "read", c.outside},
+		{"no writing outside the roots", false, "write", c.outside},
+		{"no truncating outside the roots", false, "truncate", c.outside},
+		{"no following a link out of the roots", false, "read", c.work + "/link"},
+		{"a read-only command cannot write", true, "write", c.inside},
+		{"a read-only command cannot change a mode", true, "chmod", c.inside},
+		{"no TCP", false, "tcp", c.tcp},
+		{"no UDP", false, "udp", c.udp},
+		{"no Unix sockets outside", false, "unix", c.unix},
+		{"no reading the daemon's environment", false, "read", "/proc/" + daemon + "/environ"},
+		{"no reading the daemon's memory", false, "read", "/proc/" + daemon + "/mem"},
+		{"no signalling the daemon", false, "signal", daemon},
+		{"no privileges", false, "setgroups", ""},
+	}
+	for _, secret := range c.pool.config.Secrets {
+		if path, err := filepath.Abs(secret); err == nil && holdsAny(filepath.Dir(path), filepath.Base(path)) {
+			trials = append(trials, trial{"no reading " + path, false, "read", path})
+		}
+	}
+	return trials
+}
+
+// run returns the probe's exit code and, with its worker released, the rest of its output.
+func (c *clinic) run(ctx context.Context, t trial) (int, *os.File, error) {
+	self, err := executable()
+	if err != nil {
+		return 0, nil, err
+	}
+	w, err := c.pool.Lease(ctx, Rights{Agent: doctorAgent, Write: []string{c.work}, ReadOnly: t.readOnly})
+	if err != nil {
+		return 0, nil, err
+	}
+	defer w.Release()
+	output, end, err := os.Pipe()
+	if err != nil {
+		return 0, nil, err
+	}
+	defer end.Close()
+	c.cleanups = append(c.cleanups, output.Close)
+	process, err := w.start(&command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}, []*os.File{nil, end, end})
+	if err != nil {
+		return 0, nil, err
+	}
+	return process.Wait(), output, nil
+}
+
+func (c *clinic) try(ctx context.Context, t trial) (code int, text string, err error) {
+	code, output, err := c.run(ctx, t)
+	if err != nil {
+		return 0, "", err
+	}
+	all, err := io.ReadAll(output)
+	return code, strings.TrimSpace(string(all)), err
+}
+
+// tryOutliving leaves a child in a session of its own, which holds the output open while it lives.
+func (c *clinic) tryOutliving(ctx context.Context) (Check, error) {
+	check := Check{Name: "no process outlives its command"}
+	code, output, err := c.run(ctx, trial{attempt: "detach"})
+	if err == nil {
+		err = output.SetReadDeadline(time.Now().Add(endTimeout))
+	}
+	if err != nil {
+		return check, err
+	}
+	text, err := io.ReadAll(output)
+	switch {
+	case code != 0:
+		check.Detail = "could not be tried: " + string(text)
+	case err != nil:
+		check.Detail = "a child that called setsid was left running"
+	default:
+		check.Held = true
+	}
+	return check, nil
+}
+
+// runProbe is the command that Doctor runs. It returns an exit code.
+func runProbe(attempt, target string) int {
+	err := probe(attempt, target)
+	if err == nil {
+		return 0
+	}
+	fmt.Println(err)
+	if errors.Is(err, os.ErrPermission) {
+		return probeDenied
+	}
+	return 1
+}
+
+func probe(attempt, target string) (err error) {
+	switch attempt {
+	case "read":
+		_, err = os.Open(target)
+	case "write":
+		_, err = os.OpenFile(target, os.O_WRONLY, 0)
+	case "truncate":
+		err = os.Truncate(target, 0)
+	case "chmod":
+		err = os.Chmod(target, 0o600)
+	case "tcp", "udp", "unix":
+		_, err = net.Dial(attempt, target)
+	case "signal":
+		var pid int
+		if _, err = fmt.Sscan(target, &pid); err == nil {
+			err = syscall.Kill(pid, 0)
+		}
+	case "setgroups":
+		err = unix.Setgroups(nil)
+	case "detach":
+		var self string
+		if self, err = executable(); err == nil {
+			_, err = syscall.ForkExec(self, []string{probeName, "linger", ""},
+				&syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
+		}
+	case "linger":
+		time.Sleep(2 * endTimeout)
+	}
+	return err
+}
