@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"gopkg.in/yaml.v3"
+
 	"wardgate/internal/field"
 	"wardgate/internal/scan"
 	"wardgate/internal/yamlfile"
@@ -26,16 +28,21 @@ type builder struct {
 }
 
 func build(file *yamlfile.File, spec *Spec, lookup yamlfile.Lookup) (*Report, error) {
+	variables := map[string]bool{}
+	noted := func(name string) (string, bool) {
+		variables[name] = true
+		return lookup(name)
+	}
 	b := &builder{
 		Config:  &Config{Path: file.Name},
-		keyring: keyring{file: file, lookup: lookup, owners: map[string][]any{}},
+		keyring: keyring{file: file, lookup: noted, owners: map[string][]any{}},
 		file:    file,
 		packs:   map[string]map[string]*templates.Template{},
 	}
 	if err := b.compile(spec); err != nil {
 		return nil, file.Locate(err)
 	}
-	return &Report{Config: b.Config, Missing: b.missing, spec: spec, file: file}, nil
+	return &Report{Config: b.Config, Missing: b.missing, Spec: spec, file: file, variables: variables}, nil
 }
 
 // compile takes the blocks in the order in which they depend on each other.
@@ -106,4 +113,26 @@ func nameUnbuilt(err error) error {
 		place.Err = errors.New("server.seal: sealed credentials are not supported; give each endpoint an auth.credential_env")
 	}
 	return place
+}
+
+// refuseBlankMatches finds a match field with no value, such as "args_pattern: #1". Taken
+// for an absent field, as blank keys are elsewhere, it would widen its rule in silence.
+func refuseBlankMatches(file string, n *yaml.Node, isMatch bool) error {
+	if n == nil {
+		return nil
+	}
+	for i, child := range n.Content {
+		key := ""
+		if n.Kind == yaml.MappingNode && i%2 == 1 {
+			key = n.Content[i-1].Value
+		}
+		if isMatch && key != "" && child.ShortTag() == "!!null" {
+			return &yamlfile.Error{File: file, Line: n.Content[i-1].Line,
+				Err: fmt.Errorf("match.%s has no value; remove it to match anything, or quote a value that starts with #", key)}
+		}
+		if err := refuseBlankMatches(file, child, key == "match"); err != nil {
+			return err
+		}
+	}
+	return nil
 }

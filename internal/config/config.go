@@ -79,10 +79,15 @@ type Report struct {
 	Config *Config
 	// Missing has an error for each variable that is needed and has no value.
 	Missing []error
+	// Spec is the file as it was written.
+	Spec *Spec
 
-	spec *Spec
-	file *yamlfile.File
+	file      *yamlfile.File
+	variables map[string]bool
 }
+
+// Uses reports whether the config reads the named variable.
+func (r *Report) Uses(variable string) bool { return r.variables[variable] }
 
 // Inspect is [Load], except that a missing key is reported and is no error.
 func Inspect(path string, lookup yamlfile.Lookup) (*Report, error) {
@@ -101,6 +106,9 @@ func InspectText(path string, text []byte, lookup yamlfile.Lookup) (*Report, err
 	file, err := yamlfile.Parse(path, text, spec)
 	if err != nil {
 		return nil, nameUnbuilt(err)
+	}
+	if err := refuseBlankMatches(file.Name, file.Root, false); err != nil {
+		return nil, err
 	}
 	return build(file, spec, lookup)
 }

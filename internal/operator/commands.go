@@ -4,6 +4,13 @@ package operator
 type commands struct {
 	Program program `embed:""`
 
+	Init    initCmd    `cmd:"" help:"Write a safe config and keys for a broker, a conclave and an agent."`
+	Check   checkCmd   `cmd:"" help:"Validate the config and run its examples."`
+	Explain explainCmd `cmd:"" help:"Show how the policy decides a command line, and run nothing."`
+
+	Agent    agentCmd    `cmd:"" help:"Manage agents."`
+	Conclave conclaveCmd `cmd:"" help:"Manage conclaves."`
+
 	Completion completionCmd `cmd:"" help:"Print the completion script for a shell."`
 	Complete   completeCmd   `cmd:"" name:"__complete" hidden:"" passthrough:""`
 	Help       helpCmd       `cmd:"" help:"Describe a command."`

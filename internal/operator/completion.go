@@ -94,3 +94,12 @@ func findValueFlag(node *kong.Node, word string) *kong.Flag {
 func enumValues(v *kong.Value) []string {
 	return strings.FieldsFunc(v.Enum, func(r rune) bool { return r == ',' })
 }
+
+func findCommand(parent *kong.Node, name string) *kong.Node {
+	for _, child := range parent.Children {
+		if child.Name == name {
+			return child
+		}
+	}
+	return nil
+}

@@ -104,19 +104,17 @@ type helpCmd struct {
 	Command []string `arg:"" optional:"" help:"The command to describe."`
 }
 
-func (c *helpCmd) Run(call *kong.Context) error {
-	_, err := call.Parse(append(c.Command, "--help"))
-	if len(c.Command) > 0 && findCommand(call.Model.Node, c.Command[0]) == nil {
+func (c *helpCmd) Run(p *program, call *kong.Context) error {
+	about, err := kong.Trace(call.Kong, c.Command)
+	if err != nil {
 		return err
 	}
-	return nil // --help has answered, and what else the command needs is beside the point
-}
-
-func findCommand(parent *kong.Node, name string) *kong.Node {
-	for _, child := range parent.Children {
-		if child.Name == name {
-			return child
-		}
+	if about.Error != nil {
+		p.say(about.Error.Error())
+		return exitCode(api.ExitUsage)
 	}
-	return nil
+	if len(c.Command) == 0 {
+		about.Path = about.Path[:1] // the program itself, not its default command
+	}
+	return about.PrintUsage(false)
 }

@@ -1,0 +1,92 @@
+package operator
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"text/tabwriter"
+
+	"wardgate/internal/config"
+	"wardgate/internal/field"
+	"wardgate/policy"
+)
+
+type agentCmd struct {
+	List   agentListCmd   `cmd:"" help:"List the agents of the config."`
+	Add    agentAddCmd    `cmd:"" help:"Add an agent to the config, and print its new key."`
+	Remove agentRemoveCmd `cmd:"" help:"Remove an agent and its key."`
+}
+
+type agentListCmd struct{}
+
+func (*agentListCmd) Run(p *program) error {
+	report, err := config.Inspect(p.Config, noVariables)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tTIER\tKEY")
+	for _, a := range report.Spec.Agents {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", a.ID, report.Config.Agent(a.ID).Tier, keySource(a.KeyEnv, a.Paired))
+	}
+	return table.Flush()
+}
+
+type agentAddCmd struct {
+	ID   string      `arg:"" help:"The agent's name."`
+	Tier policy.Tier `placeholder:"TIER" help:"Its tier. Default: security.tier."`
+}
+
+func (c *agentAddCmd) Run(p *program) error {
+	if err := config.CheckAgentID(c.ID); err != nil {
+		return err
+	}
+	e, err := p.edit()
+	if err != nil {
+		return err
+	}
+	defer e.lock.Close()
+	cfg := e.report.Config
+	if cfg.Agents[c.ID] != nil {
+		return fmt.Errorf("agent %q is already in %s", c.ID, p.Config)
+	}
+	type entry struct {
+		ID     string      `yaml:"id"`
+		KeyEnv string      `yaml:"key_env"`
+		Tier   policy.Tier `yaml:"tier,omitempty"`
+	}
+	variable := keyVariable("AGENT", c.ID)
+	key, err := e.add("agents", []entry{{c.ID, variable, c.Tier}}, variable)
+	if err != nil {
+		return err
+	}
+	own, err := (&starter{URL: cfg.Server.BaseURL, AgentKey: key}).render("cli.yaml")
+	p.printf("Added agent %s, with its key in %s as %s. %s\n\n%s", c.ID, p.Env, variable, reloadHint, own)
+	return err
+}
+
+type agentRemoveCmd struct {
+	ID string `arg:"" help:"The agent's name."`
+}
+
+// Run leaves the agent's name in each `agents` scope, since a scope that became empty would admit everyone.
+func (c *agentRemoveCmd) Run(p *program) error {
+	e, err := p.edit()
+	if err != nil {
+		return err
+	}
+	defer e.lock.Close()
+	agents := e.report.Spec.Agents
+	i := slices.IndexFunc(agents, func(a config.AgentSpec) bool { return a.ID == c.ID })
+	if i < 0 {
+		return field.Unknown("agent", c.ID, slices.Collect(maps.Keys(e.report.Config.Agents)))
+	}
+	if err := e.remove("agents", i, agents[i].KeyEnv); err != nil {
+		return err
+	}
+	p.printf("Removed agent %s. %s\n", c.ID, reloadHint)
+	if agents[i].KeyEnv == "" {
+		p.say("its token or paired key still works, now with the default tier; stop it with: wardgate agent lock")
+	}
+	return nil
+}
