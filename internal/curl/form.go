@@ -18,7 +18,7 @@ type formPart struct {
 }
 
 // joinForm builds the body of -F. Files stay on disk: only the framing between them is in memory.
-func joinForm(items []item, in *inputs) (joined body, boundary string, err error) {
+func joinForm(items []item, disposition string, in *inputs) (joined body, boundary string, err error) {
 	var framing strings.Builder
 	w := multipart.NewWriter(&framing)
 	for _, item := range items {
@@ -26,7 +26,7 @@ func joinForm(items []item, in *inputs) (joined body, boundary string, err error
 		if err != nil {
 			return nil, "", fmt.Errorf("--%s %.40q: %w", item.flag, item.value, err)
 		}
-		if _, err := w.CreatePart(part.header()); err != nil {
+		if _, err := w.CreatePart(part.header(disposition)); err != nil {
 			return nil, "", err
 		}
 		joined = append(joined, text(framing.String()), part.content)
@@ -36,9 +36,9 @@ func joinForm(items []item, in *inputs) (joined body, boundary string, err error
 	return append(joined, text(framing.String())), w.Boundary(), err
 }
 
-func (p *formPart) header() textproto.MIMEHeader {
+func (p *formPart) header(disposition string) textproto.MIMEHeader {
 	escape := strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A").Replace
-	disposition := `form-data; name="` + escape(p.name) + `"`
+	disposition += `; name="` + escape(p.name) + `"`
 	if p.filename != "" {
 		disposition += `; filename="` + escape(p.filename) + `"`
 	}

@@ -16,6 +16,8 @@ import (
 	"wardgate/internal/version"
 )
 
+const formData = "multipart/form-data"
+
 // request is what the flags ask for.
 type request struct {
 	method      string
@@ -76,14 +78,17 @@ func (r *request) addData(items []item, asQuery bool, in *inputs) error {
 	if r.url.RawQuery != "" && query != "" {
 		r.url.RawQuery += "&"
 	}
-	r.url.RawQuery += escape(query, "#")
+	r.url.RawQuery += lowerEscapes(escape(query, "#"))
 	return err
 }
 
 func (r *request) addForm(items []item, in *inputs) error {
-	form, boundary, err := joinForm(items, in)
-	r.method, r.body = http.MethodPost, form
-	r.contentType = cmp.Or(r.header.Get("Content-Type"), "multipart/form-data") + "; boundary=" + boundary
+	contentType, disposition := cmp.Or(r.header.Get("Content-Type"), formData), "form-data"
+	if !strings.HasPrefix(strings.ToLower(contentType), formData) {
+		disposition = "attachment"
+	}
+	form, boundary, err := joinForm(items, disposition, in)
+	r.method, r.body, r.contentType = http.MethodPost, form, contentType+"; boundary="+boundary
 	r.header.Del("Content-Type")
 	return err
 }

@@ -47,6 +47,17 @@ func escape(s, also string) string {
 	return string(out)
 }
 
+// lowerEscapes spells escapes as curl does in the query of -G.
+func lowerEscapes(s string) string {
+	parts := strings.Split(s, "%")
+	for i, part := range parts[1:] {
+		if _, err := url.QueryUnescape("%" + part); err == nil {
+			parts[i+1] = strings.ToLower(part[:2]) + part[2:]
+		}
+	}
+	return strings.Join(parts, "%")
+}
+
 func sameServer(u, server *url.URL) bool {
 	usual := "80"
 	if server.Scheme == "https" {
