@@ -1,60 +1,194 @@
-// Package scan filters and screens output in one streaming pass.
+// Package scan filters and screens output in one streaming pass. Filters find keys, passwords and
+// personal data; the screen scores instructions that were planted for a model to follow.
+//
+// Make one [Compiler] for a config, one [Filter] for each conclave or endpoint, and one [Pass]
+// for each action. What a pass lets through does not depend on how its input was cut into writes.
+//
+// It guards against accidents. It does not stop a program that encodes a secret, prints it in
+// pieces or never prints it, nor an instruction worded in a way that the screen does not know.
 package scan
 
-import "io"
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"wardgate/internal/field"
+)
 
 // Compiler builds the filters of one config. They share its secrets, and equal Specs share one Filter.
-type Compiler struct{}
+// It is safe for concurrent use.
+type Compiler struct {
+	secrets  *secrets
+	defaults *Filter
+	off      *Filter
+	masking  func() *ruleset
+	leaks    func() *ruleset
 
-// NewCompiler returns a Compiler whose filters always mask the given secrets.
-func NewCompiler(secrets []string) *Compiler { return &Compiler{} }
-
-// Compile checks spec and returns its filter. A nil spec gives the defaults and never fails.
-func (c *Compiler) Compile(spec *Spec) (*Filter, error) { return &Filter{}, nil }
-
-// Mask hides keys, passwords and the broker's secrets in text meant for a record, an approver or a model.
-func (c *Compiler) Mask(text string) string { return text }
-
-// Leak returns the name of the first key, card number or SSN in r, or "".
-func (c *Compiler) Leak(r io.Reader) (string, error) { return "", nil }
-
-// Filter is a compiled Spec. It is safe for concurrent use.
-type Filter struct{}
-
-// Markers returns the texts that this filter puts in place of findings.
-func (f *Filter) Markers() []string { return []string{DefaultReplacement} }
-
-// PassOptions are what the agent's tier and the kind of output add to a Filter.
-type PassOptions struct {
-	Off       bool    // no patterns; the broker's secrets stay masked
-	PII       bool    // also redact the pii set
-	Screen    bool    // score planted instructions
-	Threshold float64 // the score that flags: 0 flags everything, 1 nothing
-	Withhold  bool    // flagged output is not shown
-	Live      bool    // an event stream, which cannot be held to its end
-	CanAsk    bool    // the caller can ask a human and call Release; otherwise ask redacts
+	mu      sync.Mutex
+	filters map[string]*Filter // by the Spec's JSON
 }
 
-// Pass is the scan of one action's output.
-type Pass struct{}
+// NewCompiler returns a Compiler whose filters always mask the given secrets.
+func NewCompiler(secrets []string) *Compiler {
+	c := &Compiler{secrets: newSecrets(secrets), filters: map[string]*Filter{}}
+	c.defaults = &Filter{compiler: c, action: Redact, replacement: DefaultReplacement, redacted: defaultNames()}
+	c.off = &Filter{compiler: c, action: Redact, replacement: DefaultReplacement}
+	c.masking = sync.OnceValue(func() *ruleset { return newRuleset(maskRules(), c.secrets, false) })
+	c.leaks = sync.OnceValue(func() *ruleset { return newRuleset(leakRules(), c.secrets, false) })
+	return c
+}
 
-// Begin starts a pass.
-func (f *Filter) Begin(opts PassOptions) *Pass { return &Pass{} }
+func defaultNames() []string { return []string{apiKeys, privateKeys} }
 
-// Writer returns a writer that scans into w. Its Write fails with ErrStopped once a Live stream is stopped.
-func (p *Pass) Writer(w io.Writer) io.Writer { return w }
+// Compile checks spec and returns its filter. A nil spec gives the defaults and never fails.
+func (c *Compiler) Compile(spec *Spec) (*Filter, error) {
+	if spec == nil {
+		return c.defaults, nil
+	}
+	key, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.filters[string(key)]; f != nil {
+		return f, nil
+	}
+	f, err := c.compile(spec)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Enabled != nil && !*spec.Enabled {
+		f = c.off
+	}
+	c.filters[string(key)] = f
+	return f, nil
+}
 
-// Holds tells whether output is held back, so that a caller should not send a status line yet.
-func (p *Pass) Holds() bool { return false }
+func (c *Compiler) compile(spec *Spec) (*Filter, error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	f := &Filter{
+		compiler:    c,
+		action:      cmp.Or(spec.Action, Block),
+		replacement: cmp.Or(spec.Replacement, DefaultReplacement),
+		passthrough: spec.SSEMode == ssePassthrough,
+		chosen:      slices.Clone(spec.Patterns),
+		// A default pattern is redacted unless the operator names it, and so chooses its action.
+		redacted: slices.DeleteFunc(defaultNames(), func(name string) bool { return slices.Contains(spec.Patterns, name) }),
+	}
+	if slices.Contains(f.chosen, pii) {
+		f.chosen = append(f.chosen, piiSet()...)
+	}
+	if len(spec.Patterns)+len(spec.CustomPatterns) == 0 {
+		f.chosen = []string{otpCodes, verificationLinks, apiKeys}
+	}
+	for i, custom := range spec.CustomPatterns {
+		if custom.Pattern == "" {
+			return nil, field.At(errors.New("a custom pattern needs a pattern"), "custom_patterns", i)
+		}
+		p, err := compilePattern(shape{expr: custom.Pattern})
+		if err != nil {
+			return nil, field.At(err, "custom_patterns", i, "pattern")
+		}
+		f.custom = append(f.custom, rule{pattern: p, name: cmp.Or(custom.Name, fmt.Sprintf("custom_patterns[%d]", i)), chosen: true})
+	}
+	return f, nil
+}
 
-// End flushes what may be shown. Every Write must have returned.
-func (p *Pass) End() Report { return Report{} }
+// Filter is a compiled Spec. It is safe for concurrent use.
+type Filter struct {
+	compiler    *Compiler
+	action      Action
+	replacement string
+	passthrough bool
+	chosen      []string // built-in names to which action applies
+	redacted    []string // built-in names that are redacted whatever the action
+	custom      []rule
 
-// Release writes the output that End kept for approval.
-func (p *Pass) Release() error { return nil }
+	variants [4]struct { // with and without PII and the screen, built on first use
+		once sync.Once
+		set  *ruleset
+	}
+}
 
-// Score screens the text in r and returns its score and the passage that earned it.
-func Score(r io.Reader) (score float64, passage string, err error) { return 0, "", nil }
+func (f *Filter) ruleset(withPII, screen bool) *ruleset {
+	i := 0
+	if withPII {
+		i++
+	}
+	if screen {
+		i += 2
+	}
+	v := &f.variants[i]
+	v.once.Do(func() {
+		var rules []rule
+		for _, name := range builtinNames() {
+			r := rule{name: name, chosen: slices.Contains(f.chosen, name)}
+			r.redacted = slices.Contains(f.redacted, name) || withPII && slices.Contains(piiSet(), name)
+			if name != pii && (r.chosen || r.redacted) {
+				rules = append(rules, r.each(builtins()[name]())...)
+			}
+		}
+		v.set = newRuleset(append(rules, f.custom...), f.compiler.secrets, screen)
+	})
+	return v.set
+}
 
-// Flags tells whether score reaches threshold.
-func Flags(score, threshold float64) bool { return score >= threshold }
+// Markers returns the texts that this filter puts in place of findings.
+func (f *Filter) Markers() []string {
+	return slices.Compact([]string{DefaultReplacement, f.replacement})
+}
+
+// rule is a pattern with the meaning that one filter gives it.
+type rule struct {
+	*pattern
+	name     string
+	chosen   bool // the filter's action applies
+	redacted bool // it is redacted whatever the action
+}
+
+// each returns a copy of r for each of the patterns.
+func (r rule) each(patterns []*pattern) (rules []rule) {
+	for _, r.pattern = range patterns {
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+// ruleset is everything that one kind of pass looks for, under one index.
+type ruleset struct {
+	rules    []rule
+	index    index // a literal's owner is its rule's place in rules, or screenOwner
+	secrets  *secrets
+	secret   rule
+	screen   bool
+	numbers  bool      // a finding may be a bare JSON number
+	scanners sync.Pool // of *scanner
+}
+
+const screenOwner = -1
+
+func newRuleset(rules []rule, s *secrets, screen bool) *ruleset {
+	set := &ruleset{rules: rules, secrets: s, secret: rule{name: brokerSecrets, redacted: true}, screen: screen}
+	for i, r := range rules {
+		set.numbers = set.numbers || !slices.Contains(defaultNames(), r.name)
+		if r.anchor != nil {
+			for _, text := range r.anchor.literals {
+				set.index.add(text, i)
+			}
+		}
+	}
+	if screen {
+		for text := range strings.SplitSeq(wakeWords, "|") {
+			set.index.add(text, screenOwner)
+		}
+	}
+	return set
+}

@@ -1,5 +1,12 @@
 package scan
 
+import (
+	"cmp"
+	"slices"
+
+	"wardgate/internal/field"
+)
+
 // Spec is a `filter` block of the broker's config.
 type Spec struct {
 	Enabled        *bool           `yaml:"enabled" json:"enabled,omitempty" doc:"false turns every pattern off, the default ones too; the broker's own secrets stay masked"`
@@ -30,3 +37,27 @@ const (
 
 // DefaultReplacement stands for a finding unless the Spec gives another text.
 const DefaultReplacement = "[SENSITIVE DATA REDACTED]"
+
+const (
+	sseFilter      = "filter"
+	ssePassthrough = "passthrough"
+)
+
+func (s *Spec) check() error {
+	for i, name := range s.Patterns {
+		if err := oneOf("pattern", name, builtinNames()...); err != nil {
+			return field.At(err, "patterns", i)
+		}
+	}
+	if err := oneOf("action", string(cmp.Or(s.Action, Block)), string(Block), string(Redact), string(Ask), string(Log)); err != nil {
+		return field.At(err, "action")
+	}
+	return field.At(oneOf("mode", cmp.Or(s.SSEMode, sseFilter), sseFilter, ssePassthrough), "sse_mode")
+}
+
+func oneOf(kind, name string, valid ...string) error {
+	if slices.Contains(valid, name) {
+		return nil
+	}
+	return field.Unknown(kind, name, valid)
+}

@@ -1,0 +1,96 @@
+package scan
+
+import (
+	"cmp"
+	"slices"
+)
+
+// maxBlock is the most that a scanner should be fed at a time.
+const maxBlock = 128 << 10
+
+// scanner finds what a ruleset looks for in one stream. Its user feeds it a block, deals with
+// the findings and the text up to settled, and feeds it the next.
+type scanner struct {
+	window
+	set      *ruleset
+	matchers []matcher
+	screen   screen
+
+	settled    int    // every finding that starts before this is known
+	secretFrom int    // where an unfinished secret may start
+	found      []span // findings not yet taken, in order
+	taken      int    // how many of found the last feed returned
+	hits       []hit
+}
+
+func (set *ruleset) scanner() *scanner {
+	s, _ := set.scanners.Get().(*scanner)
+	if s == nil {
+		s = &scanner{set: set, matchers: make([]matcher, len(set.rules))}
+		for i := range s.matchers {
+			s.matchers[i] = matcher{rule: &set.rules[i], w: &s.window, found: &s.found}
+		}
+	}
+	s.reset()
+	s.settled, s.secretFrom, s.found, s.taken = 0, 0, s.found[:0], 0
+	for i := range s.matchers {
+		s.matchers[i].reset()
+	}
+	if set.screen {
+		s.screen.reset(&s.window)
+	}
+	return s
+}
+
+func (s *scanner) release() { s.set.scanners.Put(s) }
+
+// feed scans block and returns the findings that are newly settled, valid until the next call.
+func (s *scanner) feed(block []byte) []span {
+	from := s.end()
+	s.push(block, s.settled)
+	s.found = slices.Delete(s.found, 0, s.taken)
+	s.hits = s.set.index.find(s.hits[:0], &s.window, from)
+	for _, h := range s.hits {
+		if h.owner == screenOwner {
+			s.screen.wake(h)
+		} else {
+			s.matchers[h.owner].advance(h.end)
+		}
+	}
+	s.settled = s.end()
+	for i := range s.matchers {
+		s.matchers[i].catchUp(from)
+		s.settled = min(s.settled, s.matchers[i].undecided())
+	}
+	if secrets := s.set.secrets; secrets != nil {
+		s.found = secrets.find(s.found, &s.window, s.secretFrom, &s.set.secret)
+		s.secretFrom = secrets.undecided(&s.window, s.secretFrom)
+		s.settled = min(s.settled, s.secretFrom)
+	}
+	if s.set.screen {
+		s.screen.catchUp()
+	}
+	return s.take()
+}
+
+// finish ends the stream and returns the remaining findings.
+func (s *scanner) finish() []span {
+	s.found = slices.Delete(s.found, 0, s.taken)
+	for i := range s.matchers {
+		s.matchers[i].finish()
+	}
+	if s.set.screen {
+		s.screen.finish()
+	}
+	s.settled = s.end()
+	return s.take()
+}
+
+func (s *scanner) take() []span {
+	slices.SortFunc(s.found, func(a, b span) int {
+		return cmp.Or(a.start-b.start, cmp.Compare(a.rule.name, b.rule.name), a.end-b.end)
+	})
+	s.found = slices.Compact(s.found) // a secret that is held back is found again
+	s.taken, _ = slices.BinarySearchFunc(s.found, s.settled, func(f span, pos int) int { return f.start - pos })
+	return s.found[:s.taken]
+}

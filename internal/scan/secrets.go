@@ -1,0 +1,175 @@
+package scan
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+	"math/bits"
+	"net/url"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// MinSecret is the length below which a secret is not masked: it would be in most output by chance.
+const MinSecret = 4
+
+// secrets finds the broker's own secrets. Of every stride positions it tests one against
+// a Bloom filter, which holds the grams at the first stride offsets of each form.
+type secrets struct {
+	forms    []string // sorted
+	longest  int
+	stride   int
+	gramMask uint64
+	bloom    []uint64
+
+	// These tell whether the end of a write may be the beginning of a secret. They are vague on
+	// purpose: if exactly the prefixes of a secret were held back, an agent could print guesses
+	// and learn it byte by byte from the delay.
+	firstByte byteSet
+	firstPair [1 << 16]bool
+	inWord    byteSet
+	spaced    []string // the forms with white space, which inWord leaves out
+}
+
+// newSecrets returns nil if there is nothing to find.
+func newSecrets(values []string) *secrets {
+	s := &secrets{}
+	for _, value := range values {
+		if value = strings.TrimSpace(value); len(value) >= MinSecret {
+			s.forms = append(s.forms, forms(value)...)
+		}
+	}
+	if len(s.forms) == 0 {
+		return nil
+	}
+	slices.Sort(s.forms)
+	s.forms = slices.Compact(s.forms)
+	shortest := unbounded
+	for _, form := range s.forms {
+		shortest, s.longest = min(shortest, len(form)), max(s.longest, len(form))
+	}
+	gram := min(max(shortest/2, MinSecret), 8)
+	s.stride, s.gramMask = min(shortest-gram+1, 16), ^uint64(0)>>(64-8*gram)
+	s.bloom = make([]uint64, 1<<bits.Len(uint(len(s.forms)*s.stride/4+512)))
+	for b := range s.inWord {
+		s.inWord[b] = isAlnum(byte(b))
+	}
+	for _, form := range s.forms {
+		s.add(form)
+	}
+	return s
+}
+
+func (s *secrets) add(form string) {
+	padded := append([]byte(form), make([]byte, 8)...)
+	for offset := range s.stride {
+		word, mask := s.probe(padded[offset:])
+		*word |= mask
+	}
+	s.firstByte[form[0]], s.firstPair[binary.LittleEndian.Uint16(padded)] = true, true
+	for _, b := range []byte(form) {
+		s.inWord[b] = b > ' '
+	}
+	if strings.ContainsFunc(form, func(r rune) bool { return r <= ' ' }) {
+		s.spaced = append(s.spaced, form)
+	}
+}
+
+// forms returns the spellings in which a server or a program may echo secret.
+func forms(secret string) []string {
+	query := url.QueryEscape(secret)
+	all := []string{secret, query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret)}
+	for _, escapeHTML := range []bool{true, false} {
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(escapeHTML)
+		_ = encoder.Encode(secret) // a string always encodes
+		text := quoted.String()[1 : quoted.Len()-len("\"\n")]
+		all = append(all, text, strings.ReplaceAll(text, "/", `\/`))
+	}
+	// Inside longer data the secret may start at any of three offsets. Characters that
+	// share bits with its neighbours are left out.
+	const shortestEncoded = 8
+	for offset := range 3 {
+		data := append(make([]byte, offset), secret...)
+		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			if text := encoding.EncodeToString(data)[(offset*8+5)/6 : len(data)*8/6]; len(text) >= shortestEncoded {
+				all = append(all, text)
+			}
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// probe returns the Bloom filter's bits for the gram that begins text.
+func (s *secrets) probe(text []byte) (word *uint64, mask uint64) {
+	h := (binary.LittleEndian.Uint64(text) & s.gramMask) * 0x9e3779b97f4a7c15
+	h ^= h >> 32
+	return &s.bloom[h>>12&uint64(len(s.bloom)-1)], 1<<(h&63) | 1<<(h>>6&63)
+}
+
+func (s *secrets) listed(text []byte) bool {
+	word, mask := s.probe(text)
+	return *word&mask == mask
+}
+
+// find appends the secrets that start at from or later.
+func (s *secrets) find(found []span, w *window, from int, as *rule) []span {
+	text := w.padded()[from-w.base:]
+	size := w.end() - from
+	for i := s.stride - 1; i < size; i += s.stride {
+		if !s.listed(text[i:]) {
+			continue
+		}
+		for start := i - s.stride + 1; start <= i; start++ {
+			if !s.listed(text[start:]) || !s.listed(text[start+s.stride-1:]) {
+				continue
+			}
+			if n := s.longestAt(text[start:size]); n > 0 {
+				found = append(found, span{from + start, from + start + n, as})
+			}
+		}
+	}
+	return found
+}
+
+// longestAt returns the length of the longest form that begins text, or 0.
+func (s *secrets) longestAt(text []byte) int {
+	for {
+		after := sort.Search(len(s.forms), func(i int) bool { return s.forms[i] > string(text) })
+		if after == 0 {
+			return 0
+		}
+		form, common := s.forms[after-1], 0
+		for common < len(form) && form[common] == text[common] {
+			common++
+		}
+		if common == len(form) {
+			return common
+		}
+		text = text[:common]
+	}
+}
+
+// undecided returns the first position, from the given one on, where an unfinished secret may start.
+func (s *secrets) undecided(w *window, from int) int {
+	from = max(from, w.end()-s.longest+1)
+	tail := w.slice(from, w.end())
+	open := len(tail)
+	for i := len(tail) - 1; i >= 0 && s.inWord[tail[i]]; i-- {
+		if s.firstByte[tail[i]] && (i == len(tail)-1 || s.firstPair[binary.LittleEndian.Uint16(tail[i:])]) {
+			open = i
+		}
+	}
+	for _, form := range s.spaced {
+		for i := max(len(tail)-len(form)+1, 0); i < open; i++ {
+			if tail[i] == form[0] && bytes.HasPrefix([]byte(form), tail[i:]) {
+				open = i
+			}
+		}
+	}
+	return from + open
+}
