@@ -16,8 +16,6 @@ const maxPatternBytes = 4096
 // ErrParentAfterGlob is a ".." that a variable put after a glob. [Parse] refuses a typed one.
 var ErrParentAfterGlob = errors.New(`".." after a glob is not supported: name the folder without ".."`)
 
-func containsGlobByte(text Text) bool { return strings.ContainsAny(string(text), "*?[]") }
-
 // glob returns the sorted paths that field matches, or none if it is no glob.
 //
 // The expand package is not used here: it misreads a quoted folder name that holds a glob

@@ -1,5 +1,10 @@
 package policy
 
+import (
+	"slices"
+	"strings"
+)
+
 // Field is what is known of an argument before the line runs.
 type Field struct {
 	Text    string // the argument or, if Unknown, what it is sure to begin with
@@ -22,28 +27,26 @@ func (s *Static) AppendFields(fields []Field, word Word) []Field {
 		return append(fields, staticField(word))
 	}
 	flat, rest := s.knownStart(word)
-	if len(rest) > 0 {
-		flat.Word = append(flat.Word, Part{Quoted: true}) // the unknown rest goes on in the last field
+	splits := slices.ContainsFunc(rest, func(p Part) bool { return !p.Quoted && p.Param != nil })
+	globs := slices.ContainsFunc(rest, func(p Part) bool { return !p.Quoted && strings.ContainsAny(string(p.Text), "*?]") })
+	// The unknown rest goes on in the last field.
+	if splits || globs {
+		flat.Word = flat.with("*", false)
+	} else if len(rest) > 0 {
+		flat.Word = flat.with("", true)
 	}
+	anything := Field{Unknown: true, Many: true}
 	for field := range flat.split {
 		if s.words++; s.words > MaxWords {
-			return append(fields, Field{Unknown: true, Many: true})
+			return append(fields, anything)
 		}
 		fields = append(fields, staticField(field))
 	}
-	if len(rest) == 0 {
-		return fields
+	if len(rest) > 0 {
+		fields[len(fields)-1].Unknown = true
 	}
-	last := &fields[len(fields)-1]
-	last.Unknown = true
-	for _, part := range rest {
-		switch {
-		case part.Quoted:
-		case part.Param != nil && last.Text != "":
-			return append(fields, Field{Unknown: true, Many: true})
-		default:
-			last.Many = last.Many || part.Param != nil || containsGlobByte(part.Text)
-		}
+	if splits && fields[len(fields)-1] != anything {
+		return append(fields, anything)
 	}
 	return fields
 }

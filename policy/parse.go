@@ -73,19 +73,54 @@ func (p *planner) restore(text string) string {
 	return strings.ReplaceAll(text, p.returnAs, "\r")
 }
 
-func parseStatements(source string) (stmts []*syntax.Stmt, err error) {
-	in := &guardedReader{rest: source}
-	for stmt, stmtErr := range syntax.NewParser().StmtsSeq(in) {
-		if stmtErr != nil {
-			err = stmtErr
-		} else if stmts = append(stmts, stmt); len(stmts) > MaxSegments {
-			in.err = tooManySegments()
+func parseStatements(source string) ([]*syntax.Stmt, error) {
+	if crowded(source) {
+		return nil, tooManySegments()
+	}
+	file, err := syntax.NewParser().Parse(&guardedReader{rest: source}, "")
+	if err != nil {
+		return nil, syntaxError(err)
+	}
+	return file.Stmts, nil
+}
+
+// crowded reports whether the start of a long line already holds too many segments. The parser
+// spends some 400 bytes on each and cannot be told to stop, so ever longer starts are tried first.
+func crowded(source string) bool {
+	const growth = 4
+	separators, next := 0, growth*MaxSegments
+	for i := 0; len(source) > next && i < len(source); i++ {
+		if c := source[i]; c != '\n' && c != ';' && c != '|' && c != '&' || i > 0 && source[i-1] == c {
+			continue
+		}
+		if separators++; separators == next {
+			file, err := syntax.NewParser(syntax.RecoverErrors(growth*MaxNesting)).Parse(&guardedReader{rest: source[:i]}, "")
+			if err == nil && countSegments(file) > MaxSegments {
+				return true
+			}
+			next *= growth
 		}
 	}
-	if in.err != nil {
-		return nil, in.err
-	}
-	return stmts, syntaxError(err)
+	return false
+}
+
+// countSegments counts the simple commands below node, up to one past the limit.
+func countSegments(node syntax.Node) int {
+	var simple, joins int
+	syntax.Walk(node, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.BinaryCmd:
+			joins++
+		case *syntax.Stmt:
+			switch node.Cmd.(type) {
+			case nil, *syntax.CallExpr, *syntax.DeclClause:
+				simple++
+				return false
+			}
+		}
+		return max(simple, joins) <= MaxSegments
+	})
+	return max(simple, joins)
 }
 
 func syntaxError(err error) error {
@@ -105,12 +140,11 @@ func syntaxError(err error) error {
 // maxParserFrames is far more stack than a line within [MaxNesting] needs.
 const maxParserFrames = 64 * MaxNesting
 
-// guardedReader stops the parser on a line that is past a limit. The parser recurses without
+// guardedReader stops the parser on a line that nests too deeply. The parser recurses without
 // bound, but comes back for each KiB of text, and the depth of its stack shows then.
 type guardedReader struct {
 	rest    string
 	started bool
-	err     error
 }
 
 func (r *guardedReader) Read(buf []byte) (int, error) {
@@ -119,10 +153,7 @@ func (r *guardedReader) Read(buf []byte) (int, error) {
 	}
 	var frame [1]uintptr
 	if r.started && runtime.Callers(maxParserFrames, frame[:]) > 0 {
-		r.err = tooDeep()
-	}
-	if r.err != nil {
-		return 0, r.err
+		return 0, tooDeep()
 	}
 	n := copy(buf, r.rest)
 	r.rest, r.started = r.rest[n:], true

@@ -18,83 +18,98 @@ func hasBrace(node *syntax.Word) bool {
 
 // braces returns the parts of each word that the braces of node stand for. It measures the
 // result before it makes it.
-func (p *planner) braces(node *syntax.Word) [][]syntax.WordPart {
-	if braceDepth(node) > MaxNesting {
-		p.fail(tooDeep())
-	}
-	if p.err != nil {
+func (p *planner) braces(node *syntax.Word) (all [][]syntax.WordPart) {
+	if p.checkBraces(node); p.err != nil {
 		return nil
 	}
 	split := *node
 	syntax.SplitBraces(&split)
-	var groups int
-	switch count, bytes := p.measure(&split, &groups); {
-	case groups > MaxNesting*MaxNesting:
-		p.fail(&LimitError{"brace groups in a word", MaxNesting * MaxNesting})
-	case count > float64(MaxWords-p.words):
-		p.fail(tooManyWords())
-	case bytes > float64(MaxExpandedBytes-p.bytes):
-		p.fail(tooMuchText())
-	}
-	if p.err != nil {
-		return nil
-	}
-	if groups == 0 {
+	if !slices.ContainsFunc(split.Parts, func(part syntax.WordPart) bool { _, ok := part.(*syntax.BraceExp); return ok }) {
 		return [][]syntax.WordPart{node.Parts}
 	}
-	var all [][]syntax.WordPart
-	for _, word := range expand.Braces(&split) { //nolint:staticcheck // BracesSeq has a lower limit than MaxWords
-		all = append(all, p.joinLits(node, word.Parts))
+	if count, bytes := p.measure(&split); count > float64(MaxWords-p.words) {
+		p.fail(tooManyWords())
+	} else if bytes > float64(MaxExpandedBytes-p.bytes) {
+		p.fail(tooMuchText())
+	}
+	if p.err == nil {
+		eachChoice(nil, split.Parts, func(parts []syntax.WordPart) { all = append(all, p.joinLits(node, parts)) })
 	}
 	return all
 }
 
-func braceDepth(node *syntax.Word) (deepest int) {
-	depth := 0
+// eachChoice yields chosen followed by each expansion of rest, in a slice that it reuses.
+// On a whole word, expand.Braces takes time by the square of the number of groups.
+func eachChoice(chosen, rest []syntax.WordPart, yield func([]syntax.WordPart)) {
+	for i, part := range rest {
+		group, ok := part.(*syntax.BraceExp)
+		if !ok {
+			chosen = append(chosen, part)
+			continue
+		}
+		choices := group.Elems
+		if group.Sequence {
+			choices = expand.Braces(&syntax.Word{Parts: rest[i : i+1]}) //nolint:staticcheck // BracesSeq has a lower limit than MaxWords
+		}
+		for _, choice := range choices {
+			eachChoice(chosen, choice.Parts, func(start []syntax.WordPart) { eachChoice(start, rest[i+1:], yield) })
+		}
+		return
+	}
+	yield(chosen)
+}
+
+// maxBraces is how many unquoted "{" one word may hold.
+const maxBraces = 1000
+
+func (p *planner) checkBraces(node *syntax.Word) {
+	var depth, count int
 	for _, part := range node.Parts {
 		lit, ok := part.(*syntax.Lit)
-		for i := 0; ok && i < len(lit.Value); i++ {
+		for i := 0; ok && i < len(lit.Value) && p.err == nil; i++ {
 			switch lit.Value[i] {
 			case '\\':
 				i++
 			case '{':
-				depth++
-				deepest = max(deepest, depth)
+				depth, count = depth+1, count+1
 			case '}':
 				depth = max(depth-1, 0)
 			}
+			if depth > MaxNesting {
+				p.fail(tooDeep())
+			} else if count > maxBraces {
+				p.fail(&LimitError{"braces in a word", maxBraces})
+			}
 		}
 	}
-	return deepest
 }
 
 // measure returns how many words a word expands to, and about how many bytes they hold.
 // Floats do not wrap around.
-func (p *planner) measure(word *syntax.Word, groups *int) (count, bytes float64) {
+func (p *planner) measure(word *syntax.Word) (count, bytes float64) {
 	count = 1
 	for _, part := range word.Parts {
 		var partCount, partSize float64
 		switch node := part.(type) {
 		case *syntax.BraceExp:
-			*groups++
-			partCount, partSize = p.measureGroup(node, groups)
+			partCount, partSize = p.measureGroup(node)
 		case *syntax.Lit:
 			partCount, partSize = 1, float64(1+len(node.Value))
 		default:
-			partCount, partSize = 1, float64(len(p.source(node.Pos(), node.End())))
+			partCount, partSize = 1, float64(partBytes+len(p.source(node.Pos(), node.End())))
 		}
 		count, bytes = count*partCount, bytes*partCount+partSize*count
 	}
 	return count, bytes
 }
 
-func (p *planner) measureGroup(group *syntax.BraceExp, groups *int) (count, bytes float64) {
+func (p *planner) measureGroup(group *syntax.BraceExp) (count, bytes float64) {
 	if group.Sequence {
 		count = p.sequenceLength(group)
 		return count, count * float64(max(len(group.Elems[0].Lit()), len(group.Elems[1].Lit())))
 	}
 	for _, elem := range group.Elems {
-		elemCount, elemBytes := p.measure(elem, groups)
+		elemCount, elemBytes := p.measure(elem)
 		count, bytes = count+elemCount, bytes+elemBytes+1
 	}
 	return count, bytes

@@ -1,0 +1,231 @@
+package policy
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func planOf(t testing.TB, line string) *Plan {
+	t.Helper()
+	plan, err := Parse(line)
+	if err != nil {
+		t.Fatalf("Parse(%.200q): %v", line, err)
+	}
+	return plan
+}
+
+func TestParseRefusesByNameAndPosition(t *testing.T) {
+	for _, tt := range []struct {
+		line, construct string
+		row, col        int
+	}{
+		{`echo $(id)`, "$( )", 1, 6},
+		{`echo "a $(id)"`, "$( )", 1, 9},
+		{"ls\necho `id`", "backticks", 2, 6},
+		{"cat <<E\n$(id)\nE", "$( )", 2, 1},
+		{`cat <<<"$(id)"`, "$( )", 1, 9},
+		{`echo ${X:-$(id)}`, "$( )", 1, 11},
+		{`X=$(id) ls`, "$( )", 1, 3},
+		{`export X="$(id)"`, "$( )", 1, 11},
+		{`ls > "$(id)"`, "$( )", 1, 7},
+		{`for f in $(ls); do :; done`, "$( )", 1, 10},
+		{`echo {a,$(id)}`, "$( )", 1, 9},
+		{`echo $(<file)`, "$( )", 1, 6},
+		{`echo ${ id;}`, "$( )", 1, 6},
+		{"echo \"$(cat <<E\nx\nE\n)\"", "$( )", 1, 7},
+		{"echo $(cat <<'E'\nx\nE\n)", "$( )", 1, 6},
+		{"echo \"$(cat f <<'E'\nx\nE\n)\"", "$( )", 1, 7},
+		{"echo \"$(cat <<'E' | sh\nx\nE\n)\"", "$( )", 1, 7},
+		{"echo \"$(cat <<'E' >f\nx\nE\n)\"", "$( )", 1, 7},
+		{"echo \"$(cat <<'E'\nx\nE\nid)\"", "$( )", 1, 7},
+		{`diff <(ls) b`, "<( )", 1, 6},
+		{`ls > >(cat)`, ">( )", 1, 6},
+		{`ls && (cd a)`, "subshell", 1, 7},
+		{`sleep 1 & ls`, "background", 1, 9},
+		{`{ a | b & }`, "background", 1, 9},
+		{`f() { ls; }`, "function", 1, 1},
+		{`function f { ls; }`, "function", 1, 1},
+		{`ls | while read a; do :; done`, "while", 1, 6},
+		{`until a; do b; done`, "until", 1, 1},
+		{`echo $((1+1))`, "arithmetic", 1, 6},
+		{`echo $[1]`, "arithmetic", 1, 6},
+		{`((a++))`, "arithmetic", 1, 1},
+		{`for ((;;)); do :; done`, "arithmetic", 1, 1},
+		{`select a in b; do :; done`, "loop", 1, 1},
+		{`for a; do :; done`, "loop", 1, 1},
+		{`case a in a) ;; esac`, "case", 1, 1},
+		{`[[ -f a ]]`, "[[", 1, 1},
+		{`coproc ls`, "coproc", 1, 1},
+		{`eval ls`, "eval", 1, 1},
+		{`e"va"l ls`, "eval", 1, 1},
+		{`{eval,ls}`, "eval", 1, 1},
+		{`. ./env`, "source", 1, 1},
+		{`exec >log`, "exec", 1, 1},
+		{`trap a EXIT`, "trap", 1, 1},
+		{`alias a=b`, "alias", 1, 1},
+		{`declare -x A=b`, "declare", 1, 1},
+		{`\export A=b`, "export", 1, 1},
+		{`export -f a`, "export", 1, 1},
+		{`export $A`, "export", 1, 1},
+		{`set -ex`, "set", 1, 1},
+		{`set -o`, "set", 1, 1},
+		{`set -- a`, "set", 1, 1},
+		{`A=1 cd b`, "before a builtin", 1, 1},
+		{`C=ls; $C`, "program name", 1, 7},
+		{`"${C:-ls}"`, "program name", 1, 1},
+		{`/bin/l?`, "program name", 1, 1},
+		{`/bin/l[s]`, "program name", 1, 1},
+		{`~/tool`, "program name", 1, 1},
+		{`cat */../x`, `".."`, 1, 5},
+		{`cat a*/b/'..'/x`, `".."`, 1, 5},
+		{`cat */{a,..}`, `".."`, 1, 5},
+		{`a=(1 2)`, "array", 1, 1},
+		{`echo ${a[0]}`, "array", 1, 6},
+		{`echo ${!a}`, "${ }", 1, 6},
+		{`echo ${a@P}`, "${ }", 1, 6},
+		{`echo ${a:=b}`, "${ }", 1, 6},
+		{`echo $$`, "$$", 1, 6},
+		{`IFS=, ; ls`, "IFS", 1, 1},
+		{`ls !(a)`, "extended glob", 1, 4},
+		{`ls ~root`, "~", 1, 4},
+		{`echo $a{b,c}`, "before braces", 1, 6},
+		{`cat <>a`, "redirect", 1, 5},
+		{`cat {fd}>a`, "redirect", 1, 5},
+		{`cat 10>a`, "redirect", 1, 5},
+		{`cat >&$a`, "redirect", 1, 5},
+		{`cat >{a,b}`, "braces", 1, 5},
+		{`cat </dev/tcp/localhost/1`, "socket", 1, 5},
+		{"cat <<'E'F\n$a\nEF", "delimiter", 1, 5},
+		{"ls -l\r\npwd\r\n", "carriage return", 1, 4},
+		{`echo $'\cA'`, "escape", 1, 6},
+	} {
+		_, err := Parse(tt.line)
+		e, ok := errors.AsType[*UnsupportedError](err)
+		if !ok || !strings.Contains(e.Construct, tt.construct) || e.Line != tt.row || e.Col != tt.col || e.Hint == "" {
+			t.Errorf("Parse(%q): %v; want %s refused at %d:%d", tt.line, err, tt.construct, tt.row, tt.col)
+		}
+	}
+}
+
+func TestParseSyntaxErrors(t *testing.T) {
+	for _, line := range []string{`echo 'a`, `ls |`, `&& ls`, `if a; then b`, "cat <<E\nx", "a\x00b", "echo \xff", `ls >`} {
+		_, err := Parse(line)
+		if e, ok := errors.AsType[*SyntaxError](err); !ok || e.Line != 1 || e.Col == 0 {
+			t.Errorf("Parse(%q): %v; want a syntax error on line 1", line, err)
+		}
+	}
+}
+
+func TestParseAcceptsLinesAtTheLimits(t *testing.T) {
+	for _, line := range []string{
+		"echo " + strings.Repeat("a", MaxLineBytes-5),
+		strings.Repeat("a;", MaxSegments),
+		strings.Repeat("a|", MaxSegments-1) + "a",
+		strings.Repeat("a&&", MaxSegments-1) + "a",
+		strings.Repeat("{ ", MaxNesting) + "echo " + strings.Repeat("a", 5000) + strings.Repeat("; }", MaxNesting),
+		"echo {1..99999}",
+		"echo " + strings.Repeat("{", MaxNesting),
+		"cat <<'E'\n" + strings.Repeat("((({{{ a | b; $(c\n", 50_000) + "E",
+	} {
+		planOf(t, line)
+	}
+}
+
+func TestParseRefusesLinesPastTheLimitsCheaply(t *testing.T) {
+	filled := func(unit string) string { return strings.Repeat(unit, MaxLineBytes/len(unit)-8) }
+	for _, tt := range []struct{ line, limit string }{
+		{strings.Repeat("a", MaxLineBytes+1), "bytes"},
+		{strings.Repeat("a;", MaxSegments+1), "segments"},
+		{strings.Repeat("a|b;", MaxSegments/2+1), "segments"},
+		{filled("a;"), "segments"},
+		{filled("a|") + "a", "segments"},
+		{filled("a&&") + "a", "segments"},
+		{"{ " + filled("a;") + "}", "segments"},
+		{strings.Repeat("{ ", MaxNesting+1) + "a" + strings.Repeat("; }", MaxNesting+1), "nesting"},
+		{filled("{ "), "nesting"},
+		{filled("( "), "nesting"},
+		{filled("if "), "nesting"},
+		{filled("time "), "nesting"},
+		{filled(`"$(`), "nesting"},
+		{filled("${a:-"), "nesting"},
+		{"$((" + filled("("), "nesting"},
+		{"[[ " + filled("! "), "nesting"},
+		{"a " + filled("{"), "nesting"},
+		{"echo {1..100000}", "words"},
+		{"echo {1..9999999999}", "words"},
+		{"echo {1..60000}; echo {1..60000}", "words"},
+		{"echo " + strings.Repeat("{a,b}", 1000), "words"},
+		{"echo " + filled("a "), "words"},
+		{"echo " + filled("{a,b}"), "brace"},
+		{"echo {9223372036854775806..9223372036854775807}", "braces"},
+		{"echo {1..9999}" + strings.Repeat("a", 100_000), "bytes"},
+		{"echo {1..9999}" + strings.Repeat("$a", 300), "bytes"},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Parse(tt.line)
+		runtime.ReadMemStats(&after)
+		if e, ok := errors.AsType[*LimitError](err); !ok || !strings.Contains(e.What, tt.limit) {
+			t.Errorf("Parse(%.30q): %v; want the limit on %s", tt.line, err, tt.limit)
+		}
+		if used := after.TotalAlloc - before.TotalAlloc; used > 80<<20 {
+			t.Errorf("Parse(%.30q) allocated %d MiB", tt.line, used>>20)
+		}
+	}
+}
+
+func TestPlanNumbersAndQuotesItsCommands(t *testing.T) {
+	plan := planOf(t, "! A=1 a 'b' 2>&1 | cat <<E && for f in *.go; do >x  wc $f; done >>log\nbody\nE\nif cd d; then export B; fi")
+	want := []string{"A=1 a 'b' 2>&1", "cat <<E", "for f in *.go; do ...; done >>log", ">x  wc $f", "if ...; fi", "cd d", "export B"}
+	var got []string
+	for c := range plan.Commands() {
+		if c.Index != len(got) {
+			t.Errorf("%q has index %d, want %d", c.Text, c.Index, len(got))
+		}
+		got = append(got, c.Text)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("commands:\n got %q\nwant %q", got, want)
+	}
+}
+
+func throughJSON(t testing.TB, plan *Plan) *Plan {
+	t.Helper()
+	data, err := json.Marshal(plan)
+	if err != nil {
+		t.Fatal(err)
+	}
+	back := new(Plan)
+	if err := json.Unmarshal(data, back); err != nil {
+		t.Fatal(err)
+	}
+	return back
+}
+
+func TestPlanKeepsAnyBytesThroughJSON(t *testing.T) {
+	plan := planOf(t, `set -e; A=$'\xfe' printf $'a\xff\xc3' "${B:-é}" '' <<<$'\x80'`)
+	back := throughJSON(t, plan)
+	if text, _ := back.Body[1].Commands[0].Words[1].Literal(); text != "a\xff\xc3" || !reflect.DeepEqual(plan, back) {
+		t.Errorf("the plan changed on its way, and its word is %q", text)
+	}
+}
+
+func BenchmarkParse(b *testing.B) {
+	for name, line := range map[string]string{
+		"typical": `cd src && grep -rn "TODO" --include='*.go' . 2>/dev/null | head -20`,
+		"1MiB":    "cat > a.txt <<'EOF'\n" + strings.Repeat("a line of a file; (text)\n", 41_000) + "EOF",
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(line)))
+			b.ReportAllocs()
+			for b.Loop() {
+				planOf(b, line)
+			}
+		})
+	}
+}
