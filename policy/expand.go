@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // Expander gives words their final values. It counts what it yields against [MaxWords] and
@@ -114,18 +116,48 @@ func (e *Expander) appendParam(flat *flatWord, p *Param, quoted bool) (err error
 		if !set && e.NoUnset {
 			return &UnboundError{p.Name}
 		}
-		if p.Op != "" {
-			if value, err = e.trim(value, p); err != nil {
-				return err
-			}
+		if value, err = e.transform(value, p); err != nil {
+			return err
 		}
 	}
 	return e.appendText(flat, Part{Text: Text(value), Quoted: quoted}, true)
 }
 
+// transform applies the operators that compute a new text from a value.
+func (e *Expander) transform(value string, p *Param) (string, error) {
+	if p.Op == "" {
+		return value, nil
+	}
+	if e.bytes += len(value); e.bytes > MaxExpandedBytes {
+		return "", tooMuchText()
+	}
+	switch p.Op {
+	case OpLength:
+		return strconv.Itoa(utf8.RuneCountInString(value)), nil
+	case OpSlice:
+		value = value[runeOffset(value, p.Arg[0]):]
+		if len(p.Arg) > 1 {
+			value = value[:runeOffset(value, p.Arg[1])]
+		}
+		return value, nil
+	}
+	return e.trim(value, p)
+}
+
+// runeOffset returns where text is after as many characters as count says.
+func runeOffset(text string, count Part) int {
+	n, _ := strconv.Atoi(string(count.Text)) // Parse has checked it
+	for offset := range text {
+		if n--; n < 0 {
+			return offset
+		}
+	}
+	return len(text)
+}
+
 // split yields the fields of the word, cut at the blanks of its loose parts.
 func (f flatWord) split(yield func(Word) bool) {
-	if len(f.loose) == 0 {
+	if len(f.loose) == 0 && len(f.Word) > 0 {
 		yield(f.Word)
 		return
 	}

@@ -29,7 +29,7 @@ func (e *Expander) glob(field Word) ([]string, error) {
 	}
 	paths, tail := []string{""}, "" // tail is the plain steps since the last glob
 	for i, step := range field.steps() {
-		if i > 0 {
+		if i > 0 && (paths[0] == "" || !strings.HasSuffix(tail, "/")) { // after a match, bash drops doubled slashes
 			tail += "/"
 		}
 		if step.globStart() < 0 {

@@ -63,9 +63,9 @@ func (s *Static) Text(word Word) Field {
 // knownStart substitutes the parts of word up to the first whose value is unknown.
 func (s *Static) knownStart(word Word) (flat flatWord, rest Word) {
 	flat.loose = map[int]bool{}
-	e := Expander{Lookup: s.Lookup}
+	e := Expander{Lookup: s.Lookup, bytes: s.bytes}
+	defer func() { s.bytes = e.bytes }()
 	for i, part := range word {
-		e.bytes = s.bytes
 		before := len(flat.Word)
 		if !s.knows(part) || e.appendParts(&flat, word[i:i+1], false) != nil {
 			for ; len(flat.Word) > before; flat.Word = flat.Word[:len(flat.Word)-1] {
@@ -73,7 +73,6 @@ func (s *Static) knownStart(word Word) (flat flatWord, rest Word) {
 			}
 			return flat, word[i:]
 		}
-		s.bytes = e.bytes
 	}
 	return flat, nil
 }

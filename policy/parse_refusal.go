@@ -21,6 +21,7 @@ var (
 	otherOption     = refusal{"this use of set", "use only set -e, set -u and set -o pipefail"}
 	otherExport     = refusal{"this use of export", `write export NAME="value"; env lists the variables`}
 	array           = refusal{"an array", "list the words in a for loop; for PIPESTATUS, use set -o pipefail and $?"}
+	arithmetic      = refusal{"arithmetic", "write the number out, or use expr"}
 	arithmeticLoop  = refusal{"an arithmetic for loop", "write for i in {1..10}"}
 	otherLoop       = refusal{"this kind of loop", "write for NAME in WORDS; do ...; done"}
 	otherRedirect   = refusal{"this redirect", "use <, >, >>, &>, 2>&1, a heredoc or <<<, on descriptors 0 to 9"}
@@ -75,7 +76,7 @@ func refusalOf(node syntax.Node) refusal {
 		}
 		return refusal{"a while loop", "use for NAME in WORDS, or pipe into xargs"}
 	case *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause:
-		return refusal{"arithmetic", "write the number out, or use expr"}
+		return arithmetic
 	case *syntax.CaseClause:
 		return refusal{"case", "use if and elif"}
 	case *syntax.TestClause:
@@ -123,11 +124,11 @@ func refusalOfBuiltin(name string) (r refusal, refused bool) {
 }
 
 func refusalOfParam(node *syntax.ParamExp) (r refusal, refused bool) {
-	other := refusal{"this form of ${ }", "use $X, ${X:-default}, ${X:+other}, ${X#prefix} or ${X%suffix}"}
+	other := refusal{"this form of ${ }", "use $X, ${X:-default}, ${X:+other}, ${X#prefix}, ${X%suffix}, ${X:0:2} or ${#X}"}
 	switch {
 	case node.Index != nil:
 		return array, true
-	case node.Param == nil || node.Excl || node.Length || node.Slice != nil || node.Repl != nil:
+	case node.Param == nil || node.Excl || node.Repl != nil:
 		return other, true
 	case node.Exp != nil && strings.Trim(node.Exp.Op.String(), ":-+#%") != "":
 		return other, true

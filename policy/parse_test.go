@@ -89,6 +89,8 @@ func TestParseRefusesByNameAndPosition(t *testing.T) {
 		{`echo ${!a}`, "${ }", 1, 6},
 		{`echo ${a@P}`, "${ }", 1, 6},
 		{`echo ${a:=b}`, "${ }", 1, 6},
+		{`echo ${a:b}`, "arithmetic", 1, 6},
+		{`echo ${a:1:-1}`, "arithmetic", 1, 6},
 		{`echo $$`, "$$", 1, 6},
 		{`IFS=, ; ls`, "IFS", 1, 1},
 		{`ls !(a)`, "extended glob", 1, 4},

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -191,6 +192,15 @@ func (p *planner) param(node *syntax.ParamExp, at place) *Param {
 		return &Param{}
 	}
 	param := &Param{Name: node.Param.Value}
+	switch {
+	case node.Length:
+		param.Op = OpLength
+	case node.Slice != nil:
+		param.Op, param.Arg = OpSlice, Word{p.count(node, node.Slice.Offset)}
+		if node.Slice.Length != nil {
+			param.Arg = append(param.Arg, p.count(node, node.Slice.Length))
+		}
+	}
 	if node.Exp == nil {
 		return param
 	}
@@ -209,6 +219,18 @@ func (p *planner) param(node *syntax.ParamExp, at place) *Param {
 	}
 	param.Arg = p.word(parts, at)
 	return param
+}
+
+// count returns a bound of a slice. Anything but a plain number would be arithmetic.
+func (p *planner) count(node *syntax.ParamExp, bound syntax.ArithmExpr) Part {
+	var text string
+	if word, ok := bound.(*syntax.Word); ok {
+		text = word.Lit()
+	}
+	if n, err := strconv.Atoi(text); err != nil || strconv.Itoa(n) != text {
+		p.refuse(node, arithmetic)
+	}
+	return Part{Text: Text(text)}
 }
 
 // quotesAgain finds the quoting whose meaning changes inside "${X:-...}".

@@ -20,9 +20,15 @@ type Part struct {
 // Param is $Name or ${Name Op Arg}. The Name of $? is "?".
 type Param struct {
 	Name string `json:"name"`
-	Op   string `json:"op,omitempty"` // one of  :-  -  :+  +  #  ##  %  %%
+	Op   string `json:"op,omitempty"` // one of  :-  -  :+  +  #  ##  %  %%  or the two below
 	Arg  Word   `json:"arg,omitempty"`
 }
+
+// The operators of a [Param] that take no word.
+const (
+	OpLength = "length" // ${#Name}
+	OpSlice  = ":"      // ${Name:2} and ${Name:0:2}; Arg has a part for each number
+)
 
 // Literal returns the text of a word that has no variable and no glob.
 func (w Word) Literal() (text string, ok bool) {

@@ -98,9 +98,9 @@ func renderWord(word policy.Word) string {
 	for _, part := range word {
 		switch p := part.Param; {
 		case p != nil && part.Quoted:
-			text.WriteString(`"${` + p.Name + p.Op + renderWord(p.Arg) + `}"`)
+			text.WriteString(`"` + renderParam(p) + `"`)
 		case p != nil:
-			text.WriteString("${" + p.Name + p.Op + renderWord(p.Arg) + "}")
+			text.WriteString(renderParam(p))
 		case part.Quoted:
 			quoted, _ := syntax.Quote(string(part.Text), syntax.LangBash) // fails only on NUL, which no word holds
 			text.WriteString(quoted)
@@ -109,4 +109,14 @@ func renderWord(word policy.Word) string {
 		}
 	}
 	return text.String()
+}
+
+func renderParam(p *policy.Param) string {
+	switch {
+	case p.Op == policy.OpLength:
+		return "${#" + p.Name + "}"
+	case p.Op == policy.OpSlice && len(p.Arg) > 1:
+		return fmt.Sprintf("${%s:%s:%s}", p.Name, p.Arg[0].Text, p.Arg[1].Text)
+	}
+	return "${" + p.Name + p.Op + renderWord(p.Arg) + "}"
 }
