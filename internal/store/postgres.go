@@ -39,8 +39,10 @@ func (s *Store) openPostgres(url string) error {
 	return nil
 }
 
+func (*postgresEngine) shared() bool { return true }
+
 func (*postgresEngine) types(migration string) string {
-	return strings.NewReplacer("{key}", "BIGINT", "{bytes}", "BYTEA").Replace(migration)
+	return strings.NewReplacer("{key}", "BIGINT", "{bytes}", "BYTEA", "{shared}", "").Replace(migration)
 }
 
 func (*postgresEngine) bound(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -61,8 +61,10 @@ func (s *Store) openSQLite(dir string, create bool) error {
 	return nil
 }
 
+func (*sqliteEngine) shared() bool { return false }
+
 func (*sqliteEngine) types(migration string) string {
-	return strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB").Replace(migration)
+	return strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB", "{shared}", "-- ").Replace(migration)
 }
 
 // bound drops cancellation, which would cost a goroutine for each statement. A local file

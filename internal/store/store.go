@@ -51,6 +51,8 @@ type Store struct {
 
 // engine is all that differs between the two databases.
 type engine interface {
+	// shared reports whether several brokers may write.
+	shared() bool
 	// types fills in the column types of a migration.
 	types(migration string) string
 	// bound limits the time that one call may take.

@@ -1,5 +1,6 @@
 -- Times are microseconds since 1970, and 0 for none. {key} and {bytes} are each database's
--- own type for a 64-bit row key and for binary data.
+-- own type for a 64-bit row key and for binary data. A line that starts with {shared} is only
+-- for a database that several brokers write to.
 
 CREATE TABLE approvals (
     id         TEXT PRIMARY KEY,
@@ -86,6 +87,7 @@ CREATE TABLE audit (
     line    TEXT NOT NULL
 );
 CREATE UNIQUE INDEX audit_action ON audit (action, started);
+{shared}CREATE INDEX audit_chain ON audit (chain, seq);
 
 CREATE TABLE audit_index (
     part  TEXT NOT NULL,

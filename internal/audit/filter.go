@@ -1,0 +1,81 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// Limits on the records that one List returns.
+const (
+	DefaultLimit = 50
+	MaxLimit     = 10_000
+)
+
+// Filter picks records. Every field that is set must match.
+type Filter struct {
+	ID      string
+	Agent   string
+	Scope   string
+	Tool    string
+	Verdict string
+	Method  string
+	Phases  []Phase   // any of these; End and Refused give one record for each action that is over
+	Since   time.Time // included
+	Until   time.Time // excluded
+	Text    string    // part of what the record says, in any case, or an action's whole id
+
+	Before int64 // for paging: only records with a lower Seq
+	Limit  int   // for List
+}
+
+// The fields that a filter compares whole, in the order that the index keeps them.
+const (
+	byAgent = iota
+	byScope
+	byTool
+	byVerdict
+	byMethod
+	byPhase
+	labelCount
+)
+
+func (r *Record) labels() [labelCount]string {
+	return [...]string{r.Agent, r.Scope, r.Tool, r.Verdict, r.Method, string(r.Phase)}
+}
+
+// accepts reports whether a record may have this value for a label.
+func (f *Filter) accepts(label int, value string) bool {
+	if label == byPhase {
+		return len(f.Phases) == 0 || slices.Contains(f.Phases, Phase(value))
+	}
+	want := [...]string{f.Agent, f.Scope, f.Tool, f.Verdict, f.Method}[label]
+	return want == "" || want == value
+}
+
+// searchText is what Filter.Text is looked for in.
+func (r *Record) searchText() string {
+	return strings.ToLower(strings.Join([]string{
+		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream, r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID,
+	}, "\n"))
+}
+
+// Action says in one string what was asked for: a line, a template with its arguments, a request or a path.
+func (r *Record) Action() string {
+	words := append([]string{r.Method, r.Path, r.Line}, r.Args...)
+	return strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), " ")
+}
+
+// Match reports whether the filter picks the record.
+func (f *Filter) Match(r *Record) bool {
+	for label, value := range r.labels() {
+		if !f.accepts(label, value) {
+			return false
+		}
+	}
+	return (f.ID == "" || f.ID == r.ID) &&
+		(f.Before == 0 || r.Seq < f.Before) &&
+		(f.Since.IsZero() || !r.Time.Before(f.Since)) &&
+		(f.Until.IsZero() || r.Time.Before(f.Until)) &&
+		(f.Text == "" || f.Text == r.ID || strings.Contains(r.searchText(), strings.ToLower(f.Text)))
+}

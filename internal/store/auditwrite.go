@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+// AuditRow is a record of the audit log, with the columns that repeat parts of it for look-up.
+type AuditRow struct {
+	Seq     int64
+	Chain   string
+	Action  string
+	Started bool // at most one row of an action has this
+	Line    string
+}
+
+// insertAudit inserts nothing if the action has started already, or if the log has reached Seq.
+const insertAudit = `INSERT INTO audit VALUES
+	(COALESCE((SELECT MAX(seq) FROM audit WHERE seq >= $1), $1), $2, $3, $4, $5) ON CONFLICT DO NOTHING`
+
+// AuditWriter adds rows to the end of the audit log. Its commits survive the death of the process.
+type AuditWriter struct {
+	store  *Store
+	insert *sql.Stmt
+}
+
+// AuditWriter returns a writer, which the caller closes.
+func (s *Store) AuditWriter(ctx context.Context) (*AuditWriter, error) {
+	ctx, cancel := s.engine.bound(ctx)
+	defer cancel()
+	insert, err := s.quick.PrepareContext(ctx, insertAudit)
+	if err != nil {
+		return nil, s.failed(err)
+	}
+	return &AuditWriter{s, insert}, nil
+}
+
+// Close releases the writer.
+func (w *AuditWriter) Close() error { return w.insert.Close() }
+
+// Alone reports whether other writers are rare, so that [AuditWriter.Try] may be used.
+func (w *AuditWriter) Alone() bool { return !w.store.engine.shared() }
+
+// Try commits one row without first reading where the log ends. It reports false if Seq is no
+// longer past the end, or the action has started already.
+func (w *AuditWriter) Try(ctx context.Context, row AuditRow) (bool, error) {
+	defer w.store.engine.queue()()
+	ctx, cancel := w.store.engine.bound(ctx)
+	defer cancel()
+	return w.add(ctx, w.insert, row)
+}
+
+// AuditEnd is the end of the log, held against every other writer.
+type AuditEnd struct {
+	Seq  int64  // of the last row
+	Line string // of the chain's last row, if that is newer than the caller knew
+	// Add inserts a row past the end. It reports false if the action has started already.
+	Add func(AuditRow) (bool, error)
+}
+
+// Extend commits all the rows that fill adds, or none. The caller knows its chain up to the row
+// numbered known. Any earlier commit whose outcome was unknown is settled before fill is called.
+func (w *AuditWriter) Extend(ctx context.Context, chain string, known int64, fill func(AuditEnd) error) error {
+	return w.store.write(ctx, areaAudit, func(tx *transaction) error {
+		insert := tx.tx.StmtContext(tx.ctx, w.insert)
+		end := AuditEnd{Add: func(row AuditRow) (bool, error) { return w.add(tx.ctx, insert, row) }}
+		err := tx.get(`SELECT COALESCE((SELECT MAX(seq) FROM audit), 0),
+			COALESCE((SELECT line FROM audit WHERE chain = $1 AND seq > $2 ORDER BY seq DESC LIMIT 1), '')`,
+			[]any{chain, known}, &end.Seq, &end.Line)
+		if err != nil {
+			return err
+		}
+		return fill(end)
+	})
+}
+
+func (w *AuditWriter) add(ctx context.Context, insert *sql.Stmt, row AuditRow) (bool, error) {
+	var action, started any
+	if row.Action != "" {
+		action = row.Action
+	}
+	if row.Started {
+		started = true
+	}
+	result, err := insert.ExecContext(ctx, row.Seq, row.Chain, action, started, row.Line)
+	if err != nil {
+		return false, w.store.failed(err)
+	}
+	n, err := result.RowsAffected()
+	return n == 1, err
+}
+
+// SaveAuditBlock saves the parts of the index of one block of rows, unless they are there already.
+func (s *Store) SaveAuditBlock(ctx context.Context, block int64, parts map[string][]byte) error {
+	return s.write(ctx, areaAuditIndex, func(tx *transaction) error {
+		for part, data := range parts {
+			if err := tx.exec("INSERT INTO audit_index VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", part, block, data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// DropAudit removes the rows up to seq, and the index up to block.
+func (s *Store) DropAudit(ctx context.Context, seq, block int64) error {
+	return s.write(ctx, areaAuditIndex, func(tx *transaction) error {
+		if err := tx.exec("DELETE FROM audit_index WHERE block <= $1", block); err != nil {
+			return err
+		}
+		return tx.exec("DELETE FROM audit WHERE seq <= $1", seq)
+	})
+}
