@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,11 +11,11 @@ import (
 	"wardgate/policy"
 )
 
-// compileRules compiles the endpoint's own rules, then those of its capabilities, the most
+// effectiveRules lists the endpoint's own rules, then those of its capabilities, the most
 // specific first and among equals the strictest.
-func compileRules(spec Spec, preset *Preset) (*policy.RequestRules, error) {
+func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	if len(spec.Rules) == 0 && len(spec.Capabilities) == 0 {
-		return policy.CompileRequestRules(preset.DefaultRules)
+		return preset.DefaultRules, nil
 	}
 	var chosen []policy.Rule
 	names := preset.capabilityNames()
@@ -33,38 +32,33 @@ func compileRules(spec Spec, preset *Preset) (*policy.RequestRules, error) {
 	slices.SortStableFunc(chosen, func(a, b policy.Rule) int {
 		return cmp.Or(slices.Compare(specificity(b.Match), specificity(a.Match)), cmp.Compare(a.Action, b.Action))
 	})
-	return policy.CompileRequestRules(slices.Concat(spec.Rules, chosen))
+	return slices.Concat(spec.Rules, chosen), nil
 }
 
 // withAction returns c's rules with the action that an endpoint chose.
 func (c Capability) withAction(action policy.Verdict) []policy.Rule {
-	rules := slices.Clone(c.Rules)
-	for i := range rules {
-		rule := &rules[i]
-		rule.Action, rule.Name = action, "capability "+c.Name
-		if rule.RateLimit != nil {
-			rule.Name += fmt.Sprintf(", rule %d", i+1) // the name is the key of the count
-		}
+	rules := make([]policy.Rule, len(c.Rules))
+	for i, rule := range c.Rules {
 		if action != policy.Allow && rule.Examples != nil {
 			// Deny and ask rules match more, so an example of what to leave out may not hold for them.
 			rule.Examples = &policy.Examples{Match: rule.Examples.Match}
+		}
+		rules[i] = policy.Rule{
+			Match: rule.Match, Action: action, Message: rule.Message, Examples: rule.Examples,
+			Name: "capability " + c.Name, Source: rule.Source,
 		}
 	}
 	return rules
 }
 
 // specificity ranks a match; the greater list is the narrower match. It compares the literal
-// segments of the path, then its fixed length, then its other text, then the method.
+// segments of the path, then its single * segments, whether its end is closed, its text, and the method.
 func specificity(m policy.Match) []int {
 	var literals, singles int
 	closed := m.Path != "" && !strings.HasSuffix(m.Path, "*") && !strings.Contains(m.Path, "**")
 	for segment := range strings.SplitSeq(strings.TrimRight(m.Path, "*"), "/") {
-		switch strings.Trim(segment, "*") {
-		case "":
-			singles += min(len(segment), 1)
-		default:
-			literals++
-		}
+		singles += rank(segment == "*")
+		literals += rank(strings.Trim(segment, "*") != "")
 	}
 	text := len(strings.NewReplacer("*", "", "/", "").Replace(m.Path))
 	return []int{literals, singles, rank(closed), text, rank(m.Method != "" && m.Method != "*")}

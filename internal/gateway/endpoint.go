@@ -28,18 +28,16 @@ type Endpoint struct {
 	byPath     map[string]string // other upstreams, for single paths
 	allowed    []base
 	credential credential
+	ruleList   []policy.Rule
 	rules      *policy.RequestRules
 	timeout    time.Duration
 	silence    time.Duration
 	transport  *http.Transport
 }
 
-// Compile checks spec and reads its credential through lookupEnv. The caller checks that name is
-// none of the broker's routes. With nil presets, only the built-in ones are known.
+// Compile checks spec and reads its credential through lookupEnv. The caller checks name.
+// With nil presets, only the built-in ones are known.
 func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (string, bool)) (*Endpoint, error) {
-	if !validName(name) {
-		return nil, errors.New("an endpoint's name is made of letters, digits and - . _ ~")
-	}
 	if err := spec.checkSupported(); err != nil {
 		return nil, err
 	}
@@ -64,26 +62,19 @@ func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (s
 		silence:   max(spec.Timeout, StreamSilence),
 		transport: newTransport(),
 	}
-	if err := e.compileUpstreams(); err != nil {
+	if err := e.compileUpstreams(spec, preset); err != nil {
 		return nil, err
-	}
-	if spec.Upstream == "" {
-		if e.byPath, err = preset.pathUpstreams(); err != nil {
-			return nil, field.At(err, "preset")
-		}
 	}
 	if e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv); err != nil {
 		return nil, field.At(err, "auth")
 	}
-	if e.rules, err = compileRules(spec, preset); err != nil {
+	if e.ruleList, err = effectiveRules(spec, preset); err != nil {
+		return nil, err
+	}
+	if e.rules, err = policy.CompileRequestRules(e.ruleList); err != nil {
 		return nil, err
 	}
 	return e, nil
-}
-
-// validName reports whether name is a path segment that needs no escaping.
-func validName(name string) bool {
-	return strings.Trim(name, ".") != "" && !slices.ContainsFunc([]byte(name), func(c byte) bool { return !unreserved(c) })
 }
 
 func (s *Spec) checkSupported() error {
@@ -131,6 +122,9 @@ func (e *Endpoint) Secrets() []string { return e.credential.secrets }
 
 // MissingCredential names the credential's variable if it is unset or empty. Send then fails.
 func (e *Endpoint) MissingCredential() string { return e.credential.missing }
+
+// Rules lists the rules in the order in which they are read, those of the preset included.
+func (e *Endpoint) Rules() []policy.Rule { return e.ruleList }
 
 // Warnings lists what loads but is unlikely to be meant.
 func (e *Endpoint) Warnings() []string { return e.rules.Warnings() }

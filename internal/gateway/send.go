@@ -100,7 +100,9 @@ func (e *Endpoint) upstreamHeader(r *Request, agent, remoteAddr string) http.Hea
 	header := make(http.Header, len(r.Header)+5)
 	header["User-Agent"] = []string{"wardgate"} // some APIs refuse a request with none
 	maps.Copy(header, r.Header)
-	header["Accept-Encoding"] = []string{"gzip"}
+	if r.Method != http.MethodHead { // HEAD is to report the length that GET delivers
+		header["Accept-Encoding"] = []string{"gzip"}
+	}
 	header["X-Agent-Id"] = []string{agent}
 	if host, _, err := net.SplitHostPort(remoteAddr); err == nil {
 		header["X-Forwarded-For"] = []string{host}

@@ -54,9 +54,18 @@ type Preset struct {
 
 // Capability is a named set of requests.
 type Capability struct {
-	Name        string        `yaml:"name" json:"name" doc:"The name that endpoints use."`
-	Description string        `yaml:"description" json:"description,omitempty" doc:"What it lets an agent do."`
-	Rules       []policy.Rule `yaml:"rules" json:"rules,omitempty" doc:"The requests that it covers. The endpoint chooses the action."`
+	Name        string           `yaml:"name" json:"name" doc:"The name that endpoints use."`
+	Description string           `yaml:"description" json:"description,omitempty" doc:"What it lets an agent do."`
+	Rules       []CapabilityRule `yaml:"rules" json:"rules,omitempty" doc:"The requests that it covers."`
+}
+
+// CapabilityRule is a rule whose action the endpoint chooses.
+type CapabilityRule struct {
+	Match    policy.Match     `yaml:"match" json:"match,omitzero" doc:"The method and path that the rule covers."`
+	Message  string           `yaml:"message" json:"message,omitempty" doc:"Shown to the agent when the rule denies, and to the approver when it asks."`
+	Examples *policy.Examples `yaml:"examples" json:"examples,omitempty" doc:"Requests as METHOD /path, which are tested at load."`
+
+	Source string `yaml:"-" json:"-"` // file:line
 }
 
 // Info is what GET /endpoints says of an endpoint.

@@ -64,11 +64,15 @@ func checkHost(host string, pattern bool) (string, error) {
 	}
 	for label := range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
 		wild := pattern && (label == "*" || label == "**")
-		if len(host) > maxHost || !wild && !validName(label) {
+		if len(host) > maxHost || !wild && !isLabel(label) {
 			return "", errors.New("needs a host made of ASCII labels; in allowed_upstreams a whole label may be * or **")
 		}
 	}
 	return host, nil
+}
+
+func isLabel(text string) bool {
+	return text != "" && !slices.ContainsFunc([]byte(text), func(c byte) bool { return !unreserved(c) })
 }
 
 // covers reports whether pattern b admits u.
@@ -92,7 +96,7 @@ func matchLabels(pattern, labels []string) bool {
 	return reached[len(labels)]
 }
 
-func (e *Endpoint) compileUpstreams() error {
+func (e *Endpoint) compileUpstreams(spec Spec, preset *Preset) (err error) {
 	if e.info.Upstream == "" && !e.info.Dynamic {
 		return errors.New("needs upstream or allowed_upstreams")
 	}
@@ -102,6 +106,11 @@ func (e *Endpoint) compileUpstreams() error {
 			return field.At(err, "upstream")
 		}
 		e.upstream = upstream.String()
+	}
+	if spec.Upstream == "" {
+		if e.byPath, err = preset.pathUpstreams(); err != nil {
+			return field.At(err, "preset")
+		}
 	}
 	for i, text := range e.info.AllowedUpstreams {
 		pattern, err := parseBase(text, true)
