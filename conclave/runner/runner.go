@@ -1,0 +1,134 @@
+// Package runner runs a [policy.Plan] as bash would run its line, without a shell.
+//
+// [Run] walks the plan in the daemon. It expands each command, has the policy check the result
+// again, and leaves every open, glob and start to a sandbox worker with that command's rights.
+//
+// It does not undo what ran before a refusal, and a path can change between its check and its
+// use: the sandbox holds then.
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"wardgate/conclave/sandbox"
+	"wardgate/policy"
+)
+
+// Job is a line that the broker has decided to run.
+type Job struct {
+	Plan     *policy.Plan
+	Policy   *policy.Policy
+	Decision *policy.Decision
+	Context  policy.Context // Workspace and Roots are free of symlinks
+
+	Pool *sandbox.Pool
+	// Rights are the most that any segment gets. Its Read and Write are the roots.
+	Rights sandbox.Rights
+
+	Stdin, Stdout, Stderr *os.File // nil is /dev/null; Run does not close them
+}
+
+// Outcome is how a line ended.
+type Outcome struct {
+	Code     int
+	NotFound bool            // Code is 127 because the last program does not exist
+	Ran      []Segment       // the programs that started, each once
+	Failed   *sandbox.Rights // of the last program that failed, for [sandbox.Pool.Explain]
+}
+
+// Segment is the first run of one program of the line.
+type Segment struct {
+	Text     string
+	Start    time.Time
+	Duration time.Duration
+}
+
+// Run runs a job, and returns once every process that it started is dead. Its error is a
+// [*policy.Refusal], a [*DirError], the cause of ctx, or a failure of the system.
+func Run(ctx context.Context, job Job) (Outcome, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	l := &line{Job: job, stop: stop, ran: map[int]bool{}}
+	s := &shell{
+		line:      l,
+		workers:   &workers{line: l},
+		variables: variables{base: sync.OnceValue(func() []string { return job.Pool.Environ(job.Rights) })},
+		files:     descriptors{job.Stdin, job.Stdout, job.Stderr},
+	}
+	err := s.begin(ctx)
+	if err == nil {
+		err = unwound(s.runList(ctx, job.Plan.Body))
+	}
+	s.workers.release()
+	if cause := context.Cause(ctx); cause != nil {
+		err = cause
+	}
+	l.outcome.Code, l.outcome.NotFound = s.last.code, s.last.notFound
+	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
+		err = &policy.Refusal{Reason: refusal.Reason + l.alreadyRan(), Hint: refusal.Hint}
+	}
+	return l.outcome, err
+}
+
+// line is what the shells of one job share.
+type line struct {
+	Job
+	stop       context.CancelCauseFunc // ends the line from within a pipeline
+	ownWorkers atomic.Int32            // stages that have workers to themselves
+
+	mu      sync.Mutex
+	outcome Outcome
+	ran     map[int]bool // by the index of the command
+}
+
+// started notes that a program runs. The caller calls ended when it has exited.
+func (l *line) started(c *policy.Command) (ended func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ran[c.Index] {
+		return func() {}
+	}
+	at, start := len(l.outcome.Ran), time.Now()
+	l.ran[c.Index], l.outcome.Ran = true, append(l.outcome.Ran, Segment{Text: c.Text, Start: start})
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.outcome.Ran[at].Duration = time.Since(start)
+	}
+}
+
+func (l *line) noteFailure(rights sandbox.Rights) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outcome.Failed = &rights
+}
+
+// maxNamed is how many of the segments that ran a refusal names.
+const maxNamed = 10
+
+func (l *line) alreadyRan() string {
+	ran := l.outcome.Ran
+	if len(ran) == 0 {
+		return " (no program had run)"
+	}
+	var names []string
+	for _, segment := range ran[:min(len(ran), maxNamed)] {
+		names = append(names, fmt.Sprintf("%.80q", segment.Text))
+	}
+	if len(ran) > maxNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(ran)-maxNamed))
+	}
+	return " (already run: " + strings.Join(names, ", ") + ")"
+}
+
+// refuse ends the line at a command.
+func refuse(c *policy.Command, problem error, hint string) error {
+	return &policy.Refusal{Reason: fmt.Sprintf("%.200q: %v", c.Text, problem), Hint: hint}
+}

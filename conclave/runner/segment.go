@@ -1,0 +1,242 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"syscall"
+
+	"wardgate/conclave/sandbox"
+	"wardgate/policy"
+)
+
+// segment is a command that has been expanded and checked.
+type segment struct {
+	*policy.Command
+	argv, env []string
+	redirects []redirect
+	rights    policy.Rights
+}
+
+func (s *shell) lookup(name string) (value string, set bool) {
+	if value, set = s.variables.own[name]; set {
+		return value, true
+	}
+	switch name {
+	case "?":
+		return strconv.Itoa(s.last.code), true
+	case "PWD":
+		return s.dir.logical, true
+	case "OLDPWD":
+		return s.dir.previous, s.dir.previous != ""
+	}
+	return s.variables.inherited(name)
+}
+
+func (s *shell) expander(ctx context.Context) *policy.Expander {
+	reader := func() (*sandbox.Worker, error) { return s.workers.reader(ctx) }
+	return &policy.Expander{Lookup: s.lookup, NoUnset: s.options[policy.NoUnset], Files: globFiles{reader, s.dir}}
+}
+
+// prepare expands a command, sets the variables that it assigns, and checks what is about to happen.
+func (s *shell) prepare(ctx context.Context, c *policy.Command) (*segment, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	seg := &segment{Command: c}
+	if err := s.expand(ctx, seg); err != nil {
+		return nil, s.expansionFailed(c, err)
+	}
+	final := policy.Final{Index: c.Index, Argv: seg.argv, Env: seg.env, Dir: s.dir.real}
+	for _, r := range seg.redirects {
+		if r.OpensFile() && r.problem == nil {
+			final.Opens = append(final.Opens, policy.Open{Path: r.path, Write: r.Writes()})
+		}
+	}
+	if len(final.Argv)+len(final.Opens) == 0 {
+		return seg, nil
+	}
+	var err error
+	if seg.rights, err = s.Policy.Recheck(s.Decision, final, s.Context); err != nil {
+		return nil, err
+	}
+	return seg, nil
+}
+
+func (s *shell) expand(ctx context.Context, seg *segment) (err error) {
+	e := s.expander(ctx)
+	if seg.Kind != policy.For {
+		if seg.argv, err = e.Fields(seg.Words...); err != nil {
+			return err
+		}
+	}
+	switch seg.Kind {
+	case policy.Program:
+		seg.env, err = s.environ(e, seg.Assigns)
+	case policy.Export:
+		err = s.export(e, seg.Assigns)
+	default:
+		err = s.assign(e, seg.Assigns)
+	}
+	for i := 0; err == nil && i < len(seg.Redirects); i++ {
+		var r redirect
+		r, err = s.expandRedirect(ctx, e, seg.Redirects[i])
+		if _, unbound := errors.AsType[*policy.UnboundError](err); unbound && seg.Kind == policy.Program {
+			r.problem, err = err, nil // bash meets it after the fork, so the shell goes on
+		}
+		seg.redirects = append(seg.redirects, r)
+	}
+	return err
+}
+
+func (s *shell) assign(e *policy.Expander, assigns []policy.Assign) error {
+	for _, a := range assigns {
+		value, err := e.Text(a.Value)
+		if err != nil {
+			return err
+		}
+		if err := s.variables.set(a.Name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// environ returns the variables for a program that has assigns before it.
+func (s *shell) environ(e *policy.Expander, assigns []policy.Assign) ([]string, error) {
+	if len(assigns) > 0 {
+		defer func(outer variables) { s.variables = outer }(s.variables)
+		s.variables = s.variables.clone()
+	}
+	for _, a := range assigns {
+		s.variables.export(a.Name)
+	}
+	err := s.assign(e, assigns)
+	return s.variables.environ(), err
+}
+
+// export expands all the values before it sets any, since they are arguments.
+func (s *shell) export(e *policy.Expander, assigns []policy.Assign) (err error) {
+	values := make([]string, len(assigns))
+	for i, a := range assigns {
+		if values[i], err = e.Text(a.Value); err != nil {
+			return err
+		}
+	}
+	for i, a := range assigns {
+		if s.variables.export(a.Name); !a.Keep && err == nil {
+			err = s.variables.set(a.Name, values[i])
+		}
+	}
+	return err
+}
+
+// expansionFailed ends the shell on an unbound variable, and the line on anything else.
+func (s *shell) expansionFailed(c *policy.Command, err error) error {
+	if _, ok := errors.AsType[*policy.UnboundError](err); ok {
+		s.warn("%v", err)
+		s.last = status{code: s.unboundCode()}
+		return errExit
+	}
+	if _, limit := errors.AsType[*policy.LimitError](err); limit || errors.Is(err, policy.ErrParentAfterGlob) {
+		return refuse(c, err, "")
+	}
+	return err
+}
+
+// unboundCode is the exit code that "bash -c" gives for an unbound variable.
+func (s *shell) unboundCode() int {
+	if s.options[policy.ErrExit] || s.nested {
+		return codeFailed
+	}
+	return codeNotFound
+}
+
+// run runs a prepared command under its redirects.
+func (s *shell) run(ctx context.Context, seg *segment) error {
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	var own opened
+	defer own.close()
+	defer func(outer descriptors) { s.files = outer }(s.files)
+	problem, err := s.applyRedirects(ctx, seg.redirects, &own)
+	if _, unbound := errors.AsType[*policy.UnboundError](err); unbound {
+		return s.fail(s.unboundCode(), "%v", err)
+	} else if problem != nil {
+		return s.fail(codeFailed, "%v", problem)
+	} else if err != nil {
+		return err
+	}
+	return s.dispatch(ctx, seg)
+}
+
+func (s *shell) dispatch(ctx context.Context, seg *segment) error {
+	switch seg.Kind {
+	case policy.Program:
+		if seg.argv[0] == "command" {
+			return s.command(ctx, seg)
+		}
+		return s.start(ctx, seg)
+	case policy.Group:
+		return s.runList(ctx, seg.Body)
+	case policy.If:
+		return s.runIf(ctx, seg.Command)
+	case policy.For:
+		return s.runFor(ctx, seg.Command)
+	case policy.Cd:
+		return s.cd(ctx, seg.argv[1:])
+	case policy.Pwd:
+		return s.pwd(seg.argv[1:])
+	case policy.Exit:
+		return s.exit(seg.argv[1:])
+	case policy.Break, policy.Continue:
+		return s.leaveLoop(seg.Kind, seg.argv[1:])
+	case policy.Set:
+		return s.set(seg.Options)
+	case policy.Assigner, policy.Export, policy.Nothing:
+		return s.finish(status{})
+	}
+	return fmt.Errorf("this daemon does not know commands of kind %q", seg.Kind)
+}
+
+// start runs a program in a worker that has the segment's rights.
+func (s *shell) start(ctx context.Context, seg *segment) error {
+	w, err := s.workers.get(ctx, seg.rights)
+	if err != nil {
+		return err
+	}
+	cmd := sandbox.Cmd{Argv: seg.argv, Env: seg.env, Dir: s.dir.real, Files: s.files.inUse(), HardenGit: seg.rights.HardenGit}
+	process, err := w.Start(cmd)
+	if err != nil {
+		return s.startFailed(seg, err)
+	}
+	ended := s.started(seg.Command)
+	code := process.Wait()
+	ended()
+	if code != 0 && code != codeBrokenPipe {
+		s.noteFailure(s.narrow(seg.rights))
+	}
+	return s.finish(status{code: code})
+}
+
+func (s *shell) startFailed(seg *segment, err error) error {
+	name := seg.argv[0]
+	errno, isErrno := fileProblem(err)
+	switch {
+	case errors.Is(err, sandbox.ErrNotFound):
+		s.warn("%s: command not found", name)
+		return s.finish(status{code: codeNotFound, notFound: true})
+	case errors.Is(err, sandbox.ErrNotAllowed):
+		return refuse(seg.Command, err, "wardgate-cli clis lists the programs that may run")
+	case !isErrno:
+		return err
+	case errno == syscall.ENOENT:
+		return s.fail(codeNotFound, "%s: its interpreter or the current directory does not exist", name)
+	case errno == syscall.ENOEXEC:
+		return s.fail(codeNotExecutable, "%s: %v; a script needs a #! line", name, errno)
+	}
+	s.noteFailure(s.narrow(seg.rights))
+	return s.fail(codeNotExecutable, "%s: %v", name, errno)
+}

@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"wardgate/policy"
+)
+
+// variables are those of the line, over the environment that the sandbox gives every program.
+type variables struct {
+	base     func() []string // NAME=value
+	own      map[string]string
+	exported map[string]bool
+	bytes    int // in own
+}
+
+func (v *variables) clone() variables {
+	return variables{v.base, maps.Clone(v.own), maps.Clone(v.exported), v.bytes}
+}
+
+func (v *variables) inherited(name string) (value string, set bool) {
+	for _, entry := range v.base() {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// set assigns a variable. As in bash, one that came from the environment stays exported.
+func (v *variables) set(name, value string) error {
+	if v.bytes += len(value) - len(v.own[name]); v.bytes > policy.MaxExpandedBytes {
+		return &policy.LimitError{What: "bytes in variables", Max: policy.MaxExpandedBytes}
+	}
+	if v.own == nil {
+		v.own = map[string]string{}
+	}
+	v.own[name] = value
+	if _, ok := v.inherited(name); ok {
+		v.export(name)
+	}
+	return nil
+}
+
+func (v *variables) forget(names ...string) {
+	for _, name := range names {
+		v.bytes -= len(v.own[name])
+		delete(v.own, name)
+	}
+}
+
+func (v *variables) export(name string) {
+	if v.exported == nil {
+		v.exported = map[string]bool{}
+	}
+	v.exported[name] = true
+}
+
+// environ returns the line's own variables that reach a program, sorted.
+func (v *variables) environ() (env []string) {
+	for name := range v.exported {
+		if value, set := v.own[name]; set {
+			env = append(env, name+"="+value)
+		}
+	}
+	slices.Sort(env)
+	return env
+}
