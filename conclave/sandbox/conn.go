@@ -47,8 +47,9 @@ type reply struct {
 	ID      uint64
 	Failure *failure
 	Running bool // the second reply is still to come
+	Exited  bool // this is the second reply
 	Code    int
-	Strays  bool // the worker still had children when it replied
+	Strays  bool // the worker may still have children
 	Path    string
 	Entries []entry
 	Result  []byte

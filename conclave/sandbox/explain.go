@@ -28,7 +28,7 @@ func (p *Pool) Explain(stderrTail []byte, rights Rights) string {
 }
 
 func (p *Pool) explainLine(line string, rights Rights) string {
-	lower := strings.ToLower(line)
+	lower := strings.ToLower(strings.ReplaceAll(line, namedPath(line), "")) // a file may have any name
 	says := func(words string) bool {
 		return slices.ContainsFunc(strings.Split(words, "|"), func(word string) bool { return strings.Contains(lower, word) })
 	}
@@ -63,7 +63,7 @@ func (p *Pool) explainDenial(line string, rights Rights) string {
 	case path == "":
 		return "this command could use only its roots, $HOME and $TMPDIR; filesystem.read_roots and write_roots on the daemon give more"
 	case slices.ContainsFunc(covering, func(g grant) bool { return g.access != readAccess }):
-		return "" // the file's own mode or owner is the cause
+		return fmt.Sprintf("the mode or owner of %q is in the way, and commands have no privileges; sandbox.user on the daemon sets whom they run as", path)
 	case rights.ReadOnly && slices.ContainsFunc(covering, func(g grant) bool { return !g.origin.optional() }):
 		return readOnly
 	}

@@ -12,6 +12,9 @@ import (
 
 func TestMain(m *testing.M) {
 	Main(nil)
+	if os.Args[0] == testDaemonName {
+		runTestDaemon(os.Args[1], os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 

@@ -104,6 +104,16 @@ func (h *homes) give(path string) error {
 // Give hands a file that the daemon has made, such as a workspace, to sandbox.user, if there is one.
 func (p *Pool) Give(path string) error { return p.homes.give(path) }
 
+// sharePipe lets sandbox.user open one of the daemon's pipes again, as /dev/stderr does.
+func (p *Pool) sharePipe(file *os.File) {
+	if p.user == nil {
+		return
+	}
+	if name, _ := pathOf(file); strings.HasPrefix(name, "pipe:") {
+		_ = file.Chown(int(p.user.Uid), int(p.user.Gid)) // the descriptor itself works regardless
+	}
+}
+
 // gitIdentity is a git config with the name and address of the daemon's user, and nothing else
 // of theirs. Under sandbox.user a repository has another owner, which git must be told to accept.
 func gitIdentity() []byte {

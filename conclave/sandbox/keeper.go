@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
 )
@@ -27,7 +28,9 @@ type instruction struct {
 
 // runKeeper starts a worker, waits until it or the daemon is gone, and kills all that is left.
 func runKeeper() error {
-	syscall.CloseOnExec(workerFD)
+	if err := withholdDescriptors(); err != nil {
+		return err
+	}
 	daemon, err := newConn(daemonFD)
 	if err != nil {
 		return err
@@ -55,6 +58,22 @@ func runKeeper() error {
 	}()
 	<-over
 	return nil
+}
+
+// withholdDescriptors keeps from commands whatever the daemon's own parent left open.
+func withholdDescriptors() error {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 func startWorker(setup keeperSetup, ruleset []*os.File) (pid int, err error) {

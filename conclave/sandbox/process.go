@@ -140,7 +140,7 @@ func (p *process) readReplies() {
 		if !r.Running {
 			delete(p.pending, r.ID)
 		}
-		p.strays = p.strays || r.Strays
+		p.strays = r.Strays || p.strays && !r.Exited
 		p.mu.Unlock()
 		replies <- r
 	}

@@ -73,7 +73,7 @@ func (r *reaper) reapOne() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	more := hasChildren()
-	if exited := r.waiting[pid]; exited != nil {
+	if exited := r.waiting[pid]; exited != nil && !status.Stopped() { // a child that asks to be traced reports stops
 		delete(r.waiting, pid)
 		exited(exitCode(status), more)
 	}

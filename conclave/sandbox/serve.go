@@ -96,7 +96,7 @@ func (s *server) start(id uint64, cmd *command, files []*os.File) {
 	if err == nil {
 		err = s.reaper.spawn(cmd, files,
 			func() { s.answer(id, reply{Running: true}, nil) },
-			func(code int, strays bool) { s.answer(id, reply{Code: code, Strays: strays}, nil) })
+			func(code int, strays bool) { s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil) })
 	}
 	closeAll(files)
 	if err != nil {

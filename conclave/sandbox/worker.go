@@ -59,6 +59,7 @@ func (w *Worker) start(cmd *command, given []*os.File) (*Process, error) {
 	for i, file := range given {
 		if file != nil {
 			files[i] = file
+			w.pool.sharePipe(file)
 		}
 	}
 	replies := w.send(request{Kind: askStart, Cmd: cmd}, files...)

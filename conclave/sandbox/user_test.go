@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"wardgate/internal/testenv"
+)
+
+// spareID is a uid and gid that no account has, so that its processes are the test's alone.
+const spareID = 61234
+
+func needRoot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		testenv.Skip(t, "needs root")
+	}
+}
+
+// TestWithoutRoot runs the other tests again as an ordinary user.
+func TestWithoutRoot(t *testing.T) {
+	needRoot(t)
+	t.Parallel()
+	dir := must(os.MkdirTemp("", "user"))
+	defer os.RemoveAll(dir)
+	check(os.Chown(dir, spareID, spareID))
+	check(os.WriteFile(dir+"/test", must(os.ReadFile(must(os.Executable()))), 0o755))
+	again := exec.Command(dir+"/test", "-test.skip", "TestWithoutRoot|TestSandboxUser|TestRealWork/go")
+	again.Dir, again.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}
+	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: spareID, Gid: spareID}}
+	if output, err := again.CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestSandboxUser(t *testing.T) {
+	needRoot(t)
+	testenv.Need(t, "perl")
+	if _, err := New(Config{Spec: Spec{MaxProcesses: 100}}); err == nil || !strings.Contains(err.Error(), "set sandbox.user") {
+		t.Errorf("max_processes for root: %v", err)
+	}
+	f := newFixture(t, func(c *Config) {
+		c.User, c.MaxProcesses, c.maxABI = "61235:61235", minProcesses, abiSignals-1
+		top := filepath.Dir(c.StateDir)
+		check(os.Chmod(top, 0o711))
+		check(os.Chmod(filepath.Dir(top), 0o711))
+	})
+	check(f.pool.Give(f.work))
+	if got := f.succeeds(f.writing(), "sh", "-c", "touch new $HOME/new $TMPDIR/new $HOME/.gitconfig && id -u && id -G >/dev/stderr"); got != "61235\n61235" {
+		t.Errorf("ran as %q", got)
+	}
+	f.denied(f.writing(), "chmod", "666", f.outside+"/key")
+	for _, c := range must(f.pool.Doctor(t.Context())) {
+		if !c.Held {
+			t.Errorf("%+v", c)
+		}
+	}
+	output, _ := f.run(f.writing(), "perl", "-e", `for (1..50) { defined($pid = fork) or die "fork: $!\n"; $pid or sleep 60, exit }`)
+	if line := f.pool.Explain([]byte(output), f.writing()); !strings.Contains(line, "max_processes") {
+		t.Errorf("%q explained as %q", output, line)
+	}
+}
