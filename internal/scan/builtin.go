@@ -52,7 +52,7 @@ var builtins = sync.OnceValue(func() map[string]func() []*pattern {
 		passport: lazily(
 			shape{expr: `(?i:passport|paspoort)` + numberLabel + `([A-Za-z0-9]{6,9})\b`, check: hasDigit}),
 		creditCards: lazily(
-			shape{expr: `(\d{4}(?:(?:[ -]?\d{4}){3}|[ -]?\d{6}[ -]?\d{5}))` + endOfNumber, word: true, check: isCard}),
+			shape{expr: `(\d{4}(?:\d{11,12}|(?: \d{4}){3}|(?:-\d{4}){3}|[ -]\d{6}[ -]\d{5}))` + endOfNumber, word: true, check: isCard}),
 		emails: lazily(
 			shape{expr: `\w[\w.%+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b`, word: true}),
 		phones: lazily(

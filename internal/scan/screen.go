@@ -93,7 +93,7 @@ func (s *screen) read(to int) {
 			s.pos++
 			continue
 		}
-		rest := s.w.slice(s.pos, to)
+		rest := s.w.slice(s.pos, s.w.end())
 		if !utf8.FullRune(rest) {
 			return
 		}
