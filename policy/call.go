@@ -1,3 +1,166 @@
 package policy
 
-func isShell(name string) bool { return name == "sh" || name == "bash" }
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"wardgate/policy/catalogue"
+)
+
+// A call is one program that a segment starts, itself or through a wrapper.
+type call struct {
+	name string // as typed, or AnyProgram
+	base string // the last element of name
+	args []catalogue.Arg
+	env  []catalogue.Arg
+	dir  location
+	use  catalogue.Use
+
+	shell     bool
+	unchecked bool   // some argument is supplied at run time
+	starter   string // the program that starts this one
+	repeats   bool   // it may run any number of times
+
+	joined []string // the arguments as rules read them, made on first use
+}
+
+// A location is a directory, or as much as is known of it.
+type location struct {
+	path      string // absolute and clean, or empty if not known
+	unchecked bool   // it will never be known
+}
+
+func (p location) enter(dir catalogue.Arg) location {
+	switch {
+	case dir.Kind != catalogue.Known:
+		return location{unchecked: p.unchecked || dir.Unchecked()}
+	case path.IsAbs(dir.Text):
+		return location{path: path.Clean(dir.Text)}
+	case p.path == "":
+		return p
+	}
+	return location{path: path.Join(p.path, dir.Text)}
+}
+
+// IsShell reports whether a program, by name or path, is a shell.
+func IsShell(program string) bool { return catalogue.IsShell(path.Base(program)) }
+
+// Invocations returns argv, and then the argv of each program that it starts in turn. A word that
+// is not known is empty, in the result as in argv.
+func Invocations(argv []string) (all [][]string) {
+	args := knownArgs(argv)
+	for i := range args {
+		if args[i].Text == "" {
+			args[i].Kind = catalogue.Later
+		}
+	}
+	for _, c := range callsOf(&segment{argv: args}, nil) {
+		words := []string{strings.TrimPrefix(c.name, AnyProgram)}
+		for _, arg := range c.args {
+			if arg.Kind != catalogue.Known {
+				arg.Text = ""
+			}
+			words = append(words, arg.Text)
+		}
+		if all = append(all, words); c.use.Hidden != "" {
+			all = append(all, []string{""})
+		}
+	}
+	return all
+}
+
+func knownArgs(words []string) []catalogue.Arg {
+	args := make([]catalogue.Arg, len(words))
+	for i, word := range words {
+		args[i].Text = word
+	}
+	return args
+}
+
+// callsOf lists the programs that a segment starts, outermost first. resolve may be nil.
+func callsOf(s *segment, resolve func(string) (string, error)) []call {
+	if len(s.argv) == 0 {
+		return nil
+	}
+	calls := []call{newCall(s.argv, s.env, s.dir)}
+	calls[0].repeats = s.repeats
+	for i := 0; i < len(calls); i++ {
+		calls[i].move(calls[i].use.Dirs, resolve)
+		if len(calls)+len(calls[i].use.Starts) > MaxNesting {
+			calls[i].use.Hidden = "the segment starts too many programs"
+			break
+		}
+		for _, start := range calls[i].use.Starts {
+			outer := &calls[i]
+			inner := newCall(start.Argv, slices.Concat(outer.env, start.Env), outer.dir)
+			inner.move(start.Dirs, resolve)
+			inner.starter, inner.repeats = outer.base, outer.repeats || inner.unchecked || outer.base == "find" || outer.base == "xargs"
+			calls = append(calls, inner)
+		}
+	}
+	return calls
+}
+
+func newCall(argv, env []catalogue.Arg, dir location) call {
+	c := call{name: argv[0].Text, args: argv[1:], env: env, dir: dir}
+	if argv[0].Kind != catalogue.Known {
+		c.name = AnyProgram
+	}
+	folder, base := path.Split(c.name)
+	if sub, found := strings.CutPrefix(base, "git-"); found && strings.Contains(folder, "git-core") {
+		base, c.args = "git", slices.Concat([]catalogue.Arg{{Text: sub}}, c.args)
+	}
+	c.base, c.shell = base, catalogue.IsShell(base)
+	c.unchecked = slices.ContainsFunc(c.args, catalogue.Arg.Unchecked)
+	c.use = catalogue.Look(base, c.args)
+	if folder != "" && !systemFolder(folder) && c.use.Effect < catalogue.Destroys {
+		c.use.Effect, c.use.Why = catalogue.Runs, "it is not a program on the conclave's PATH"
+		c.use.Plain, c.use.Harmless = false, false
+	}
+	return c
+}
+
+func systemFolder(folder string) bool {
+	return folder == "/bin/" || folder == "/usr/bin/" || folder == "/usr/local/bin/"
+}
+
+// move follows options such as git -C.
+func (c *call) move(dirs []catalogue.Arg, resolve func(string) (string, error)) {
+	for _, dir := range dirs {
+		if resolve != nil && dir.Kind == catalogue.Known && c.dir.path != "" {
+			if !path.IsAbs(dir.Text) {
+				dir.Text = c.dir.path + "/" + dir.Text // not cleaned: ".." follows symlinks
+			}
+			if resolved, err := resolve(dir.Text); err == nil {
+				dir.Text = resolved
+			}
+		}
+		if c.dir = c.dir.enter(dir); len(c.dir.path) > maxPathBytes {
+			c.dir = location{unchecked: true}
+		}
+	}
+}
+
+// maxPathBytes is the longest path that the kernel takes.
+const maxPathBytes = 4096
+
+func (c *call) readOnly() bool { return c.use.Effect == catalogue.Reads }
+
+// transparent reports whether the call only passes control on, and so needs no rights of its own.
+func (c *call) transparent() bool { return c.readOnly() && len(c.use.Starts) > 0 }
+
+// vague reports whether the call may be any use of its program.
+func (c *call) vague() bool { return c.unchecked || c.use.Alias || c.dir.unchecked }
+
+// text is an argument as rules read it: one that is not yet known stands for what it may become.
+func text(arg catalogue.Arg) string { return cmp.Or(arg.Sample, arg.Text) }
+
+func join(args []catalogue.Arg) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = text(arg)
+	}
+	return strings.Join(words, " ")
+}

@@ -8,6 +8,7 @@ import (
 // Context is all that a decision depends on besides the policy and the action.
 type Context struct {
 	Tier      Tier      `json:"tier,omitempty"`
+	Conclave  string    `json:"conclave,omitempty"`  // its name, for hints
 	Workspace string    `json:"workspace,omitempty"` // absolute, with {agent} filled in; empty if not known
 	Dir       string    `json:"dir,omitempty"`       // the caller's -C; a relative one starts from Workspace
 	Roots     []string  `json:"roots,omitempty"`     // the daemon's roots; with none, Workspace is the root
@@ -47,10 +48,11 @@ type Decision struct {
 	// Veto is why the code-safety guardrail will stop the action even if it is approved.
 	Veto *Refusal `json:"veto,omitempty"`
 
-	Timeout  time.Duration `json:"timeout,omitempty"`
-	Limits   []RateLimit   `json:"limits,omitempty"`   // one for each match of a limited rule; the caller counts them
-	Dir      string        `json:"dir,omitempty"`      // where the line starts; for a tool, its path
-	Template bool          `json:"template,omitempty"` // a template gave the verdict, and rules did not
+	Timeout   time.Duration `json:"timeout,omitempty"`
+	Limits    []RateLimit   `json:"limits,omitempty"`    // one for each match of a limited rule; the caller counts them
+	Dir       string        `json:"dir,omitempty"`       // where the line starts; for a tool, its path
+	Workspace string        `json:"workspace,omitempty"` // as the broker names it, which may be through a symlink
+	Template  bool          `json:"template,omitempty"`  // a template gave the verdict, and rules did not
 }
 
 // Err returns the refusal if d denies, and nil otherwise.
@@ -73,8 +75,14 @@ type SegmentDecision struct {
 	Rights  Rights  `json:"rights"`
 	Risk    float64 `json:"risk"`
 	// Programs lists what the segment may start: its own program, then those behind wrappers.
+	// AnyProgram stands for one that cannot be told.
 	Programs []string `json:"programs,omitempty"`
+	// Terms lists the rules whose ask, rate limit or timeout the segment is held to.
+	Terms []string `json:"terms,omitempty"`
 }
+
+// AnyProgram is the name of a program that a running command chooses.
+const AnyProgram = "*"
 
 // Rights are what the kernel lets a segment do, beyond reading.
 type Rights struct {
@@ -102,6 +110,8 @@ type Final struct {
 	Env   []string // NAME=value: the variables of the line that reach the program
 	Dir   string   // absolute, with symlinks resolved
 	Opens []Open   // the files of its redirects
+	// Resolve, if set, follows the symlinks of an absolute path. It serves options such as git -C.
+	Resolve func(path string) (string, error)
 }
 
 // Open is a file that a redirect opens.

@@ -8,7 +8,8 @@ import (
 // MatchGlob reports whether text matches pattern, as a rule with the given action reads it.
 //
 // A trailing * crosses slashes, and "/a/*" covers "/a". Any other * stays within one segment, and
-// ** stands for any number of segments, at least one if it comes last. All else is literal.
+// ** stands for any number of segments, at least one if it comes last. "/a/*/" ends with exactly
+// one segment. All else is literal.
 // Ask and deny rules also read "/a/*" as covering "/a-b". In an allow rule, no wildcard but a
 // lone * covers a ".." segment.
 func MatchGlob(pattern, text string, action Verdict) bool {
@@ -42,6 +43,8 @@ func compileGlob(pattern string, action Verdict) glob {
 func globExpr(pattern string, narrow bool) string {
 	var tail string
 	switch {
+	case strings.HasSuffix(pattern, "*/"):
+		pattern, tail = strings.TrimSuffix(pattern, "/"), "/?"
 	case strings.HasSuffix(pattern, "/**"):
 		pattern, tail = strings.TrimSuffix(pattern, "**"), ".+"
 	case strings.HasSuffix(pattern, "/*") && (narrow || strings.HasSuffix(pattern, "*/*")):
@@ -75,11 +78,6 @@ func (g *glob) match(text string) bool {
 		return false
 	}
 	return g.re == nil || g.re.MatchString(text)
-}
-
-// mayMatch reports whether some text that starts with prefix could match.
-func (g *glob) mayMatch(prefix string) bool {
-	return g.all || strings.HasPrefix(g.prefix, prefix) || g.open && strings.HasPrefix(prefix, g.prefix)
 }
 
 // climbs reports whether a path has a ".." segment.

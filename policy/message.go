@@ -5,16 +5,22 @@ import "strings"
 // maxQuoted is how much of an agent's text a message repeats.
 const maxQuoted = 200
 
-const hintTier = "ask the operator for a wider tier"
+// What to type instead.
+const (
+	hintTier     = "ask the operator for a wider tier"
+	hintRule     = "use a command that `wardgate-cli conclaves` lists as allowed, or ask the operator for a rule"
+	hintShell    = "type the commands themselves: pipes, && and redirects work without a shell"
+	hintHidden   = "run the inner command itself, with its name written out"
+	hintWriteOut = "write the words out, with ./ before a file name that starts with a dash"
+	hintSupplied = "write the arguments out, or end the flags with -- before the supplied ones"
+	hintRedirect = "leave the redirect out, and use a pipe, `exec -i` or `wardgate-cli write`"
+)
 
 // quote sets the start of an agent's text apart in a message.
 func quote(text string) string {
-	text, _, cut := strings.Cut(text, "\n")
-	if len(text) > maxQuoted {
-		text, cut = strings.ToValidUTF8(text[:maxQuoted], ""), true
-	}
+	line, _, cut := strings.Cut(text, "\n")
 	if cut {
-		text += " ..."
+		line += "..."
 	}
-	return "`" + text + "`"
+	return "`" + shorten(line, maxQuoted) + "`"
 }

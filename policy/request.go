@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"wardgate/internal/field"
 )
@@ -27,9 +28,9 @@ func CompileRequestRules(rules []Rule) (*RequestRules, error) {
 func (r *RequestRules) Warnings() []string { return neverWin(r.rules) }
 
 // Decide answers a request. escapedPath is the path as it will be sent, without the endpoint's
-// prefix and without the query.
-func (r *RequestRules) Decide(method, escapedPath string, ctx Context) Decision {
-	req := newRequest(method, escapedPath)
+// prefix and without the query. readings are further ways, decoded, in which an upstream may read it.
+func (r *RequestRules) Decide(method, escapedPath string, ctx Context, readings ...string) Decision {
+	req := newRequest(method, escapedPath, readings)
 	d := Decision{Risk: methodRisk(method), Network: true, AutoApprove: ctx.Tier.ApprovesAsks()}
 	d.SideEffects = d.Risk > riskRead
 	subject := quote(method + " " + escapedPath)
@@ -38,11 +39,8 @@ func (r *RequestRules) Decide(method, escapedPath string, ctx Context) Decision 
 		return d
 	}
 	d.Reason = subject + ": no rule allows it"
-	for i := range r.rules {
-		if rule := &r.rules[i]; rule.matchesRequest(req) && rule.when.holds(ctx.Now) {
-			d.Verdict, d.Reason, d.Rule, d.Limits = rule.Action, subject+": "+rule.reason(), rule.label, slices.Clone(rule.limits)
-			break
-		}
+	if rule := r.winner(req, ctx.Now); rule != nil {
+		d.Verdict, d.Reason, d.Rule, d.Limits = rule.Action, subject+": "+rule.because, rule.label, slices.Clone(rule.limits)
 	}
 	switch d.Verdict {
 	case Deny:
@@ -56,16 +54,42 @@ func (r *RequestRules) Decide(method, escapedPath string, ctx Context) Decision 
 	return d
 }
 
-// A request holds the two ways in which an upstream may read a path.
-type request struct {
-	method string
-	path   string // decoded, but for the escapes of / and %
-	loose  string // wholly decoded
+// winner returns the first rule that matches the path as it is sent. An earlier rule that matches
+// another reading of the path wins only by being stricter.
+func (r *RequestRules) winner(req request, now time.Time) *rule {
+	var asks *rule
+	for i := range r.rules {
+		rule := &r.rules[i]
+		switch sent, read := rule.matchesRequest(req); {
+		case !sent && !read, !rule.when.holds(now):
+		case rule.Action == Allow:
+			return cmp.Or(asks, rule)
+		case rule.Action == Deny, sent:
+			return rule
+		default:
+			asks = cmp.Or(asks, rule)
+		}
+	}
+	return nil
 }
 
-func newRequest(method, escapedPath string) request {
-	escapedPath = cmp.Or(escapedPath, "/")
-	return request{method, normalPath(escapedPath), unescape(escapedPath)}
+// A request holds the ways in which an upstream may read a path.
+type request struct {
+	method   string
+	path     string   // decoded, but for the escapes of / and %
+	folded   string   // the same in lower case
+	readings []string // wholly decoded, cleaned, in lower case, with and without a last slash
+	climbs   bool     // some reading has a ".."
+}
+
+func newRequest(method, escapedPath string, readings []string) request {
+	req := request{method: method, path: normalPath(cmp.Or(escapedPath, "/"))}
+	req.folded = strings.ToLower(req.path)
+	for _, reading := range append(slices.Clip(readings), unescape(escapedPath)) {
+		clean := strings.ToLower(path.Clean("/" + reading))
+		req.readings, req.climbs = append(req.readings, clean, clean+"/"), req.climbs || climbs(reading)
+	}
+	return req
 }
 
 // normalPath decodes a path while it keeps an escaped slash apart from a real one.
@@ -88,33 +112,39 @@ func unescape(text string) string {
 	return text
 }
 
-// matchesRequest lets an allow rule match only the path as it is sent, and the others any reading of it.
-func (r *rule) matchesRequest(req request) bool {
-	anyMethod := r.Match.Method == "" || r.Match.Method == "*"
+// matchesRequest reports whether the rule matches the path as it is sent, and whether it matches
+// another reading of it. An allow rule knows no other reading.
+func (r *rule) matchesRequest(req request) (sent, read bool) {
+	if method := r.Match.Method; method != "" && method != "*" && method != req.method {
+		if r.Action == Allow || !strings.EqualFold(method, req.method) {
+			return false, false
+		}
+	}
 	if r.Action == Allow {
-		return (anyMethod || r.Match.Method == req.method) && r.subject.match(req.path) && (r.subject.all || !climbs(req.loose))
+		return r.subject.all || !req.climbs && r.subject.match(req.path), false
 	}
-	if !anyMethod && !strings.EqualFold(r.Match.Method, req.method) {
-		return false
-	}
-	clean := path.Clean(req.loose)
-	return r.subject.match(req.path) || r.subject.match(clean) || !r.subject.open && r.subject.match(clean+"/")
+	return r.subject.match(req.folded), slices.ContainsFunc(req.readings, r.subject.match)
 }
 
 func (req request) grantedBy(g Grant) bool {
 	if g.forCommands() || g.Folder != nil {
 		return false
 	}
-	r := rule{Rule: Rule{Match: Match{Method: g.Method}, Action: Allow}, subject: compileGlob(normalPath(g.Path), Allow)}
-	if g.Pin != nil {
-		r.subject = glob{prefix: normalPath(g.Path)}
+	r := rule{Rule: Rule{Match: Match{Method: g.Method}, Action: Allow}, subject: glob{prefix: normalPath(g.Path)}}
+	if g.Pin == nil {
+		r.subject = compileGlob(normalPath(g.Path), Allow)
 	}
-	return r.matchesRequest(req)
+	sent, _ := r.matchesRequest(req)
+	return sent
 }
 
 func prepareRequestRule(r *rule) error {
 	m := r.Match
-	r.subject = compileGlob(normalPath(m.Path), r.Action)
+	pattern := normalPath(m.Path)
+	if r.Action != Allow {
+		pattern = strings.ToLower(pattern)
+	}
+	r.subject = compileGlob(pattern, r.Action)
 	const wrongKind = "this belongs to a conclave's rules; an endpoint's match on method and path"
 	return cmp.Or(
 		field.At(errorIf(m.Command != "", wrongKind), "match", "command"),
@@ -147,5 +177,6 @@ func matchesRequestExample(r *rule, example string) (bool, error) {
 		return false, fmt.Errorf("%q is not a request such as \"GET /tasks/1\"", example)
 	}
 	target, _, _ = strings.Cut(target, "?")
-	return r.matchesRequest(newRequest(method, target)), nil
+	sent, read := r.matchesRequest(newRequest(method, target, nil))
+	return sent || read, nil
 }

@@ -1,5 +1,7 @@
 package policy
 
+import "wardgate/policy/catalogue"
+
 // The steps of the risk score.
 const (
 	riskRead        = 0.1  // reads, and the kernel holds it to that
@@ -9,6 +11,12 @@ const (
 	riskNetwork     = 0.15 // added for a segment that has the network
 	riskVeto        = 1.0  // the code-safety guardrail stops it
 )
+
+func effectRisk(effect catalogue.Effect) float64 {
+	return [...]float64{
+		catalogue.Reads: riskRead, catalogue.Writes: riskWrite, catalogue.Runs: riskUnknown, catalogue.Destroys: riskDestructive,
+	}[effect]
+}
 
 func methodRisk(method string) float64 {
 	switch method {

@@ -17,7 +17,9 @@ const defaultWindow = time.Minute
 type rule struct {
 	Rule
 	label   string // its name and place, for messages
+	because string // what it does, in the operator's own words if there are any
 	subject glob   // Match.Command or Match.Path
+	program glob   // the last element of Match.Command
 	args    []glob
 	cwd     glob
 	pattern *regexp.Regexp
@@ -52,16 +54,18 @@ func compileRules(rules []Rule, kind ruleKind) ([]rule, error) {
 	return compiled, nil
 }
 
-// label names a rule in a message.
-func (r *Rule) label() string {
-	if r.Source == "" {
-		return r.Name
+func (r *rule) describe() {
+	if r.label = r.Name; r.Source != "" {
+		r.label += " (" + r.Source + ")"
 	}
-	return r.Name + " (" + r.Source + ")"
+	r.because = map[Verdict]string{Deny: "denied by ", Ask: "held for approval by ", Allow: "allowed by "}[r.Action] + r.label
+	if r.Message != "" {
+		r.because += ": " + r.Message
+	}
 }
 
 func (r *rule) compile() (err error) {
-	r.label = r.Rule.label()
+	r.describe()
 	if r.Match.ArgsPattern != "" {
 		if r.pattern, err = regexp.Compile(r.Match.ArgsPattern); err != nil {
 			return field.At(err, "match", "args_pattern")
@@ -109,13 +113,4 @@ func (r *rule) testExamples(kind ruleKind) error {
 		return nil
 	}
 	return cmp.Or(test("match", r.Examples.Match, true, "does not match"), test("no_match", r.Examples.NoMatch, false, "matches"))
-}
-
-// reason says what the rule does, in the operator's own words if there are any.
-func (r *rule) reason() string {
-	text := [...]string{Deny: "denied by ", Ask: "needs approval under ", Allow: "allowed by "}[r.Action] + r.label
-	if r.Message != "" {
-		text += ": " + r.Message
-	}
-	return text
 }

@@ -60,7 +60,7 @@ func (s shape) coveredBy(earlier map[shape]*rule, subjects map[string]bool) *rul
 					}
 				}
 				// No wildcard lets a shell run, so a rule that names one still has its turn.
-				if r := earlier[wider]; r != nil && (r.Action == Deny || subject == s.subject || !isShell(s.subject)) {
+				if r := earlier[wider]; r != nil && (r.Action == Deny || subject == s.subject || !IsShell(s.subject)) {
 					return r
 				}
 			}

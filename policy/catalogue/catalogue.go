@@ -15,6 +15,8 @@ type Arg struct {
 	Text string // the argument or, unless it is Known, how it begins
 	Kind Kind
 	Many bool // it may stand for any number of arguments
+	// Sample is a text that a Later argument may turn out to have. The catalogue only hands it on.
+	Sample string
 }
 
 // Kind says when an argument's text becomes known.

@@ -1,0 +1,186 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"wardgate/internal/api"
+	"wardgate/policy/catalogue"
+)
+
+// Decide answers a line. One denied segment denies all of it.
+func (p *Policy) Decide(plan *Plan, ctx Context) Decision {
+	j := &judge{Policy: p, scope: scope{Context: ctx}}
+	return j.line(plan, api.ToolExec)
+}
+
+// DecideTemplate answers the line of a template, whose own rule gives the verdict. The conclave's
+// rules and grants do not apply; the tier, the rights and the guardrail do.
+func (p *Policy) DecideTemplate(plan *Plan, ctx Context, verdict Rule) Decision {
+	j := &judge{Policy: p, scope: scope{Context: ctx}, template: &rule{Rule: verdict}}
+	j.template.describe()
+	return j.line(plan, api.ToolRun)
+}
+
+// DecideProgram tells the best verdict that some use of a program on the PATH can get.
+func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
+	if !p.Offers(api.ToolExec, ctx.Tier) {
+		return Deny
+	}
+	j := &judge{Policy: p, scope: scope{Context: ctx}}
+	best := Deny
+	try := func(args ...string) {
+		argv := knownArgs(slices.Concat([]string{name}, args))
+		best = max(best, j.segment(&segment{argv: argv, dir: j.start()}).verdict)
+	}
+	try()
+	c := newCall([]catalogue.Arg{{Text: name}}, nil, location{})
+	for i := range p.rules {
+		switch r := &p.rules[i]; {
+		case !r.coversName(&c):
+		case r.pattern == nil && r.cwd.all:
+			try(r.Match.Args...)
+		default: // no use can be made up to try
+			best = max(best, r.Action)
+		}
+	}
+	return best
+}
+
+func (j *judge) line(plan *Plan, tool string) Decision {
+	start := j.start()
+	d := j.newDecision(start.path)
+	d.Template = j.template != nil
+	if !j.Offers(tool, j.Tier) {
+		d.settle(quote(plan.Line), j.notOffered(tool))
+		return d
+	}
+	whole := j.inside(start)
+	if slices.Contains(j.spec.Tools.Ask, tool) {
+		whole = whole.stricter(askedTool(tool))
+	}
+	subject := plan.Line
+	walk(plan, start, func(s *segment) {
+		f := j.segment(s)
+		d.add(s, &f)
+		if next := whole.stricter(f.answer); next != whole {
+			whole, subject = next, s.text
+		}
+	})
+	d.Timeout = cmp.Or(d.Timeout, j.spec.Timeout, DefaultTimeout)
+	d.settle(quote(subject), whole)
+	return d
+}
+
+func (j *judge) newDecision(dir string) Decision {
+	return Decision{Dir: dir, Workspace: j.Workspace, AutoApprove: j.Tier.ApprovesAsks() || j.spec.Mode == AutoAll}
+}
+
+// settle gives d its verdict, and the grounds for it.
+func (d *Decision) settle(subject string, a answer) {
+	d.Verdict, d.Rule, d.Grant = a.verdict, a.rule, a.grant
+	d.Reason = subject + ": " + cmp.Or(a.reason, needsNoRule)
+	if a.verdict != Allow {
+		d.Hint = a.hint
+	}
+}
+
+const needsNoRule = "needs no rule"
+
+// find returns the place in d.Segments of the segment with the given index in its plan.
+func (d *Decision) find(index int) (int, bool) {
+	return slices.BinarySearchFunc(d.Segments, index, func(s SegmentDecision, index int) int { return s.Index - index })
+}
+
+// add records one run of a segment. Of several runs, the strictest verdict holds.
+func (d *Decision) add(s *segment, f *finding) {
+	i, seen := d.find(s.index)
+	if !seen {
+		d.Segments = slices.Insert(d.Segments, i, SegmentDecision{Index: s.index, Text: s.text})
+	}
+	seg := &d.Segments[i]
+	if !seen || f.verdict < seg.Verdict {
+		seg.Verdict, seg.Reason, seg.Rule, seg.Grant = f.verdict, cmp.Or(f.reason, needsNoRule), f.rule, f.grant
+		if f.verdict != Allow {
+			seg.Hint = f.hint
+		}
+	}
+	seg.Rights.Write = seg.Rights.Write || f.rights.Write
+	seg.Rights.Network = seg.Rights.Network || f.rights.Network
+	seg.Rights.HardenGit = seg.Rights.HardenGit || f.rights.HardenGit
+	seg.Risk = max(seg.Risk, f.risk)
+	for _, program := range f.programs {
+		seg.Programs = appendNew(seg.Programs, program)
+	}
+	for _, r := range f.rules {
+		if r.setsTerms() {
+			seg.Terms = appendNew(seg.Terms, r.label)
+		}
+		if d.Limits = append(d.Limits, r.limits...); r.Timeout > 0 {
+			d.Timeout = min(cmp.Or(d.Timeout, r.Timeout), r.Timeout)
+		}
+	}
+	d.Risk, d.Veto = max(d.Risk, f.risk), cmp.Or(d.Veto, f.veto)
+	d.SideEffects, d.Network = d.SideEffects || f.writes || f.rights.Network, d.Network || f.rights.Network
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// setsTerms reports whether the broker must know of a match before the line starts.
+func (r *rule) setsTerms() bool { return r.Action == Ask || len(r.limits) > 0 || r.Timeout > 0 }
+
+// Recheck judges a segment again, now that its words are final, and returns the rights to start
+// it with: never more than were granted. Its error is a [*Refusal].
+func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, error) {
+	i, found := granted.find(final.Index)
+	if !found || granted.Verdict == Deny {
+		return Rights{}, &Refusal{Reason: "the broker did not allow this segment", Hint: "send the line again"}
+	}
+	was := &granted.Segments[i]
+	j := &judge{Policy: p, scope: scope{Context: ctx, alias: granted.Workspace}, final: true, resolve: final.Resolve}
+	if granted.Template {
+		j.template = &rule{Rule: Rule{Action: Allow, Network: &was.Rights.Network}}
+	}
+	s := &segment{text: was.Text, argv: knownArgs(final.Argv), env: knownArgs(final.Env), dir: location{path: final.Dir}}
+	for _, o := range final.Opens {
+		s.opens = append(s.opens, opening{catalogue.Arg{Text: o.Path}, o.Write})
+	}
+	f := j.segment(s)
+	if f.veto != nil {
+		return Rights{}, f.veto
+	}
+	if why := f.exceeds(was); why != "" {
+		expanded := ""
+		if len(s.argv) > 0 {
+			expanded = " became " + quote(join(s.argv)) + " in " + quote(final.Dir)
+		}
+		return Rights{}, &Refusal{Reason: quote(was.Text) + expanded + ": " + why, Hint: hintWriteOut}
+	}
+	rights := Rights{Write: f.rights.Write && was.Rights.Write, Network: f.rights.Network && was.Rights.Network}
+	rights.HardenGit = f.rights.HardenGit || len(f.programs) > 0 && !rights.Write
+	return rights, nil
+}
+
+// exceeds says how a final segment goes beyond what was granted, or returns "".
+func (f *finding) exceeds(was *SegmentDecision) string {
+	if f.verdict < was.Verdict || f.verdict == Ask && f.rights.Write && !was.Rights.Write {
+		return f.reason
+	}
+	for _, program := range f.programs {
+		if !slices.Contains(was.Programs, program) && !slices.Contains(was.Programs, AnyProgram) {
+			return fmt.Sprintf("it starts %s, which was not checked beforehand", quote(program))
+		}
+	}
+	for _, r := range f.rules {
+		if r.setsTerms() && !slices.Contains(was.Terms, r.label) {
+			return "it falls under " + r.label + ", which must be known beforehand"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"wardgate/internal/field"
+)
+
+// Packs lists the built-in packs of rules. None gives the network.
+func Packs() []string { return []string{"coding", "git", "read-only"} }
+
+// packRules returns the rules of the named packs. The coding pack holds the other two.
+func packRules(names []string) (rules []Rule, err error) {
+	packs := map[string]func() []Rule{"coding": codingPack, "git": gitPack, "read-only": readOnlyPack}
+	var parts []string
+	for i, name := range names {
+		if packs[name] == nil {
+			return nil, field.At(field.Unknown("pack", name, Packs()), "use", i)
+		}
+		if name == "coding" {
+			parts = appendNew(appendNew(parts, "read-only"), "git")
+		}
+		parts = appendNew(parts, name)
+	}
+	for _, part := range parts {
+		for i, r := range packs[part]() {
+			r.Name = fmt.Sprintf("rule %d of the pack %s", i+1, part)
+			rules = append(rules, r)
+		}
+	}
+	return rules, nil
+}
+
+// each makes one rule for each of commands, which are separated by commas: a program and its leading arguments.
+func each(action Verdict, commands string) (rules []Rule) {
+	for command := range strings.SplitSeq(commands, ",") {
+		words := strings.Fields(command)
+		rules = append(rules, Rule{Action: action, Match: Match{Command: words[0], Args: words[1:]}})
+	}
+	return rules
+}
+
+func readOnlyPack() []Rule { return []Rule{{Action: Allow, Match: Match{ReadOnly: new(true)}}} }
+
+// gitPack allows what git can undo, and asks about the rest.
+func gitPack() []Rule {
+	return slices.Concat(
+		[]Rule{{Action: Allow, Match: Match{Command: "git", ReadOnly: new(true)}}},
+		each(Ask, "git stash drop, git stash clear, git switch -f, git switch -C, git switch --force, git switch --force-create, "+
+			"git switch --discard-changes, git checkout -f, git checkout --force"),
+		each(Allow, "git add, git commit, git mv, git switch, git checkout -b, git stash, git merge, git cherry-pick, git revert, git init"),
+		each(Ask, "git"),
+	)
+}
+
+// codingPack allows editing files, and building and testing, which run the project's own code.
+func codingPack() []Rule {
+	return slices.Concat(
+		each(Ask, "rm -r, rm -R, rm --recursive"),
+		each(Allow, "mkdir, rmdir, touch, cp, mv, rm, tee, sed, patch, chmod +x, mktemp, make, "+
+			"go build, go test, go vet, go fmt, go run, go list, go doc, go generate, go mod tidy, gofmt, golangci-lint, "+
+			"cargo build, cargo check, cargo test, cargo clippy, cargo fmt, cargo run, "+
+			"npm test, npm run, pnpm test, pnpm run, yarn test, yarn run, tsc, eslint, prettier, "+
+			"pytest, python -m pytest, python3 -m pytest, python -m unittest, python3 -m unittest, ruff, mypy, black"),
+	)
+}

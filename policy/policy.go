@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"wardgate/internal/field"
+)
+
+// DefaultTimeout is how long a command may run if neither its rule nor its conclave says.
+const DefaultTimeout = 5 * time.Minute
+
+// Policy is a compiled [Spec]. It never changes, and is safe for concurrent use.
+type Policy struct {
+	spec  Spec
+	rules []rule // the conclave's own, then those of its packs
+	hash  string
+}
+
+// Compile checks a conclave's policy and runs the examples of its rules.
+func Compile(spec Spec) (*Policy, error) {
+	packed, err := packRules(spec.Use)
+	err = cmp.Or(err,
+		field.At(oneOf("mode", string(spec.Mode), spec.Mode.Values()), "approvals", "mode"),
+		field.At(notNegative(spec.Timeout), "timeout"),
+		field.At(checkAllowEnv(spec.AllowEnv), "allow_env"),
+		field.At(spec.Tools.check(), "tools"),
+	)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := compileRules(slices.Concat(spec.Rules, packed), ruleKind{prepareCommandRule, matchesCommandExample})
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(encoded)
+	return &Policy{spec: spec, rules: rules, hash: hex.EncodeToString(sum[:])}, nil
+}
+
+// Spec returns what p was compiled from. The caller must not change it.
+func (p *Policy) Spec() Spec { return p.spec }
+
+// Hash identifies the Spec.
+func (p *Policy) Hash() string { return p.hash }
+
+// Warnings reports the rules that can never win. To override one rule of a pack is no mistake,
+// but to hide every pack is.
+func (p *Policy) Warnings() []string {
+	own := p.rules[:len(p.spec.Rules)]
+	warnings := neverWin(own)
+	catchAll := slices.IndexFunc(own, func(r rule) bool { return shapeOf(r.Match) == shape{} && r.TimeRange == nil })
+	if catchAll >= 0 && len(p.spec.Use) > 0 {
+		warnings = append(warnings, fmt.Sprintf("the rules of the packs in use can never win: %s comes first and covers them", own[catchAll].label))
+	}
+	return warnings
+}
+
+// Summary tells an agent what a conclave lets it do.
+type Summary struct {
+	Rules     []string `json:"rules,omitempty"` // such as "allow git status", top down
+	Unmatched string   `json:"unmatched"`       // what becomes of any other command
+	Redirects string   `json:"redirects"`       // the verdict on writing a file with >
+	Network   bool     `json:"network,omitempty"`
+}
+
+// Summary describes p in a few lines.
+func (p *Policy) Summary() Summary {
+	s := Summary{Unmatched: p.unmatched(false).String(), Redirects: p.redirects(true).String(), Network: p.spec.Network}
+	if p.spec.Mode == DenySideEffects {
+		s.Unmatched = "allow if read-only, else ask"
+	}
+	for i := range p.rules {
+		r := &p.rules[i]
+		text := r.Action.String() + " " + r.Match.String()
+		if r.Network != nil && *r.Network {
+			text += ", with the network"
+		}
+		if r.TimeRange != nil {
+			text += ", at set times"
+		}
+		s.Rules = append(s.Rules, text)
+	}
+	return s
+}
+
+// String describes what m matches.
+func (m Match) String() string {
+	words := slices.Concat([]string{m.Method, cmp.Or(m.Command+m.Path, "*")}, m.Args)
+	if m.ArgsPattern != "" {
+		words = append(words, "with arguments matching", m.ArgsPattern)
+	}
+	if m.CwdPattern != "" {
+		words = append(words, "in", m.CwdPattern)
+	}
+	if m.ReadOnly != nil && *m.ReadOnly {
+		words = append(words, "if read-only")
+	} else if m.ReadOnly != nil {
+		words = append(words, "unless read-only")
+	}
+	return strings.TrimSpace(strings.Join(words, " "))
+}
+
+// unmatched is the verdict on what no rule covers.
+func (p *Policy) unmatched(readOnly bool) Verdict {
+	switch {
+	case p.spec.Mode == "":
+		return Deny
+	case p.spec.Mode == AutoAll, p.spec.Mode == DenySideEffects && readOnly:
+		return Allow
+	default:
+		return Ask
+	}
+}
+
+// redirects is the verdict on a redirect to or from a file, before folder grants.
+func (p *Policy) redirects(write bool) Verdict {
+	if p.spec.AllowRedirects || !write && p.spec.Mode != "" {
+		return Allow
+	}
+	return p.unmatched(false)
+}

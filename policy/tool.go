@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"wardgate/internal/api"
+	"wardgate/internal/field"
+	"wardgate/policy/catalogue"
+)
+
+func isWriteTool(tool string) bool {
+	return tool == api.ToolWrite || tool == api.ToolEdit || tool == api.ToolSpreadsheet || tool == api.ToolDocument
+}
+
+// conclaveTools lists the tools that act on a conclave.
+func conclaveTools() []string {
+	return []string{api.ToolExec, api.ToolRun, api.ToolCLIs, api.ToolRead, api.ToolList, api.ToolRequestAccess,
+		api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument}
+}
+
+func (t ToolRules) check() error {
+	check := func(key string, tools []string) error {
+		for i, tool := range tools {
+			if !slices.Contains(conclaveTools(), tool) {
+				return field.At(field.Unknown("tool", tool, conclaveTools()), key, i)
+			}
+		}
+		return nil
+	}
+	return cmp.Or(check("allow", t.Allow), check("ask", t.Ask), check("deny", t.Deny))
+}
+
+// Offers reports whether an agent of the given tier may use a tool here at all.
+func (p *Policy) Offers(tool string, tier Tier) bool {
+	tools := &p.spec.Tools
+	switch {
+	case !tier.permits(tool) || slices.Contains(tools.Deny, tool):
+		return false
+	case tool == api.ToolExec, tool == api.ToolRun, tool == api.ToolCLIs, tool == api.ToolHTTP:
+		return true
+	}
+	return p.spec.Mode != "" || slices.Contains(tools.Allow, tool) || slices.Contains(tools.Ask, tool)
+}
+
+func (t Tier) permits(tool string) bool {
+	switch tool {
+	case api.ToolExec, api.ToolRun:
+		return t.Exec()
+	case api.ToolRead, api.ToolList, api.ToolCLIs, api.ToolRequestAccess:
+		return t.ReadTools()
+	case api.ToolHTTP:
+		return t.Endpoints()
+	}
+	return isWriteTool(tool) && t.DirectWrites()
+}
+
+func (j *judge) notOffered(tool string) answer {
+	const hint = "use a tool that `wardgate-cli conclaves` lists, or ask the operator for this one"
+	switch {
+	case !j.Tier.permits(tool):
+		return answer{reason: fmt.Sprintf("the %s tier does not allow %s", j.Tier, tool), hint: hintTier}
+	case slices.Contains(j.spec.Tools.Deny, tool):
+		return answer{reason: tool + " is in tools.deny", hint: hint, rule: "tools.deny"}
+	}
+	return answer{reason: tool + " is not in tools.allow", hint: hint}
+}
+
+func askedTool(tool string) answer {
+	return answer{verdict: Ask, reason: tool + " is in tools.ask", hint: "wait for an approver", rule: "tools.ask"}
+}
+
+// DecideTool answers a call of a tool other than exec and run. name is the file or folder, if the
+// tool takes one; a relative one starts from the caller's directory.
+func (p *Policy) DecideTool(tool, name string, ctx Context) Decision {
+	j := &judge{Policy: p, scope: scope{Context: ctx}}
+	file := j.start().enter(catalogue.Arg{Text: name}).path
+	d := j.newDecision(file)
+	d.Timeout, d.Risk = cmp.Or(p.spec.Timeout, DefaultTimeout), riskRead
+	if d.SideEffects = isWriteTool(tool) || tool == api.ToolRequestAccess; d.SideEffects {
+		d.Risk = riskWrite
+	}
+	if isWriteTool(tool) && steersGit(cmp.Or(file, path.Join("/", name))) {
+		d.Risk = riskDestructive
+	}
+	d.settle(quote(strings.TrimSpace(tool+" "+name)), j.tool(tool, file, d.Risk == riskDestructive))
+	return d
+}
+
+func (j *judge) tool(tool, file string, steersGit bool) answer {
+	write := isWriteTool(tool)
+	switch {
+	case !j.Offers(tool, j.Tier):
+		return j.notOffered(tool)
+	case tool == api.ToolRequestAccess:
+		if len(j.Roots) > 0 && j.outside(file) {
+			return j.inside(location{path: file})
+		}
+		return answer{verdict: Ask, reason: "an approver opens a folder", hint: "wait for an approver"}
+	case j.outside(file):
+		return j.inside(location{path: file})
+	case slices.Contains(j.spec.Tools.Ask, tool):
+		return askedTool(tool)
+	case write && j.Tier.NeedsFolderGrant() && !j.mayWrite(file):
+		folder, _ := syntax.Quote(shorten(path.Dir(file), maxPathBytes), syntax.LangBash) // fails only on a NUL
+		return answer{
+			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier),
+			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(j.Conclave, "CONCLAVE"), folder),
+		}
+	case steersGit:
+		return answer{verdict: Ask, reason: "this file can make git start a program", hint: "wait for an approver"}
+	}
+	return answer{verdict: Allow, reason: "the conclave offers " + tool}
+}

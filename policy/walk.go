@@ -1,0 +1,328 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"wardgate/policy/catalogue"
+)
+
+// Bounds on what the walk follows. What lies past them is unknown, and left to the second check.
+const (
+	maxTrackedVariables = 64
+	maxUnrolledBytes    = 256 << 10
+)
+
+// The samples that stand for what only the conclave knows.
+const (
+	sampleMatch    = "x"
+	sampleVariable = "value"
+	sampleHome     = "/home/~"
+)
+
+// A segment is one command with its words expanded as far as they are known.
+type segment struct {
+	index   int
+	text    string
+	argv    []catalogue.Arg
+	env     []catalogue.Arg // NAME=value
+	dir     location
+	opens   []opening
+	repeats bool // it is in a loop whose turns cannot be counted
+}
+
+// An opening is a file that a redirect opens.
+type opening struct {
+	target catalogue.Arg
+	write  bool
+}
+
+// A state is what is known of the shell at one point of a line. It is a value: vars is copied on write.
+type state struct {
+	dir  location
+	vars []variable
+}
+
+type variable struct {
+	name, value string // the value is a sample unless it is known
+	known       bool
+	set         bool // on some path through the line
+	exported    bool // likewise
+}
+
+// A walker follows cd and variables through a plan, taking each cd to succeed.
+type walker struct {
+	state
+	visit          func(*segment)
+	known, sampled Static
+	spent          int // bytes of commands visited
+	repeats        bool
+}
+
+// walk calls visit for every command of a plan, in order, and once for each known turn of a loop.
+func walk(plan *Plan, start location, visit func(*segment)) {
+	w := &walker{state: state{dir: start}, visit: visit}
+	w.known.Lookup = func(name string) (string, bool) { v := w.lookup(name); return v.value, v.known }
+	w.sampled.Lookup = w.sample
+	w.list(plan.Body)
+}
+
+func (s state) lookup(name string) variable {
+	for _, v := range s.vars {
+		if v.name == name {
+			return v
+		}
+	}
+	return variable{name: name, exported: inherited(name)}
+}
+
+func (s *state) store(v variable) {
+	if i := slices.IndexFunc(s.vars, func(old variable) bool { return old.name == v.name }); i >= 0 {
+		s.vars = slices.Clone(s.vars)
+		s.vars[i] = v
+	} else if len(s.vars) < maxTrackedVariables {
+		s.vars = append(slices.Clip(s.vars), v)
+	}
+}
+
+// merge returns what holds whichever of two paths was taken. later is the one that went on from s.
+func (s state) merge(later state) state {
+	merged := state{vars: slices.Clone(later.vars)}
+	if s.dir == later.dir {
+		merged.dir = s.dir
+	}
+	for i, v := range merged.vars {
+		other := s.lookup(v.name)
+		merged.vars[i].known = v.known && other.known && v.value == other.value
+		merged.vars[i].exported = v.exported || other.exported
+	}
+	for _, v := range s.vars {
+		if !merged.lookup(v.name).set {
+			v.known = false
+			merged.store(v)
+		}
+	}
+	return merged
+}
+
+func (w *walker) sample(name string) (string, bool) {
+	switch v := w.lookup(name); {
+	case v.set:
+		return v.value, true
+	case name == "HOME":
+		return sampleHome, true
+	case name == "PWD" && w.dir.path != "":
+		return w.dir.path, true
+	}
+	return sampleVariable, true
+}
+
+func (w *walker) list(l List) {
+	var before, sure state // before the current chain of && and ||, and wherever it may have stopped
+	for i, p := range l {
+		switch p.Join {
+		case OnSuccess:
+			w.pipeline(p)
+			sure = sure.merge(w.state)
+		case OnFailure:
+			succeeded := w.state
+			if w.state = sure; before.dir != sure.dir {
+				w.dir = location{}
+			}
+			if w.pipeline(p); p.Commands[0].Kind == Exit {
+				w.state = succeeded
+			}
+			w.state = succeeded.merge(w.state)
+			sure = w.state
+		default:
+			if i > 0 {
+				w.state = sure
+			}
+			before = w.state
+			w.pipeline(p)
+			sure = w.state
+		}
+	}
+	if len(l) > 0 {
+		w.state = sure
+	}
+}
+
+func (w *walker) pipeline(p Pipeline) {
+	outer := w.state
+	for _, c := range p.Commands {
+		if w.command(c); len(p.Commands) > 1 {
+			w.state = outer
+		}
+	}
+}
+
+func (w *walker) command(c *Command) {
+	s := &segment{index: c.Index, text: c.Text, dir: w.dir, repeats: w.repeats}
+	w.spent += len(c.Text)
+	for _, r := range c.Redirects {
+		if r.OpensFile() {
+			for _, target := range w.expand(r.Target) {
+				s.opens = append(s.opens, opening{target, r.Writes()})
+			}
+		}
+	}
+	switch c.Kind {
+	case Group, If, For:
+		if len(s.opens) > 0 {
+			w.visit(s)
+		}
+		w.compound(c)
+	case Assigner, Export:
+		w.assign(c.Assigns, c.Kind == Export)
+		w.visit(s)
+	default:
+		s.argv = w.expand(c.Words...)
+		s.env = w.environ(c.Assigns)
+		if w.visit(s); c.Kind == Cd {
+			w.dir = s.cdTarget()
+			w.forget("PWD", "OLDPWD")
+		}
+	}
+}
+
+func (w *walker) compound(c *Command) {
+	if c.Kind == For {
+		w.loop(c)
+		return
+	}
+	var ends []state
+	for _, b := range c.Branches {
+		w.list(b.Cond)
+		failed := w.state
+		w.list(b.Then)
+		ends, w.state = append(ends, w.state), failed
+	}
+	w.list(c.Body)
+	for _, end := range ends {
+		w.state = w.merge(end)
+	}
+}
+
+// loop walks the body once for each word. For a word that is not known, one walk stands for any number.
+func (w *walker) loop(c *Command) {
+	items := w.expand(c.Words...)
+	if len(items) == 0 {
+		items = []catalogue.Arg{{Kind: catalogue.Later, Sample: sampleVariable}}
+	}
+	outer := w.repeats
+	for i, item := range items {
+		last := w.spent > maxUnrolledBytes && i < len(items)-1
+		if last {
+			item = catalogue.Arg{Kind: catalogue.Later, Sample: text(item), Many: true}
+		}
+		if w.repeats = outer || item.Many; item.Many {
+			w.forgetChanges(c.Body)
+		}
+		before := w.state
+		w.set(c.Variable, item, false)
+		w.list(c.Body)
+		if w.state = before.merge(w.state); last {
+			break
+		}
+	}
+	w.repeats = outer
+}
+
+// forgetChanges makes unknown what an earlier turn of a loop may have changed.
+func (w *walker) forgetChanges(body List) {
+	for c := range body.Commands() {
+		if w.forget(c.Variable); c.Kind == Cd {
+			w.dir = location{}
+		}
+		for _, a := range c.Assigns {
+			w.forget(a.Name)
+		}
+	}
+}
+
+func (w *walker) forget(names ...string) {
+	for _, name := range names {
+		if v := w.lookup(name); v.known {
+			v.known = false
+			w.store(v)
+		}
+	}
+}
+
+func (w *walker) set(name string, value catalogue.Arg, export bool) {
+	exported := export || w.lookup(name).exported
+	w.store(variable{name: name, value: text(value), known: value.Kind == catalogue.Known, set: true, exported: exported})
+}
+
+func (w *walker) assign(assigns []Assign, export bool) {
+	for _, a := range assigns {
+		if v := w.lookup(a.Name); a.Keep {
+			v.exported = true
+			w.store(v)
+		} else {
+			w.set(a.Name, w.value(a.Value), export)
+		}
+	}
+}
+
+// environ returns the variables that reach a program with the given prefix.
+func (w *walker) environ(prefix []Assign) (env []catalogue.Arg) {
+	add := func(name string, value catalogue.Arg) {
+		if value.Kind != catalogue.Known {
+			value.Text = ""
+		}
+		env = append(env, catalogue.Arg{Text: name + "=" + value.Text, Kind: value.Kind})
+	}
+	for _, v := range w.vars {
+		if v.set && v.exported && v.known && len(v.value) <= maxPathBytes {
+			add(v.name, catalogue.Arg{Text: v.value})
+		} else if v.set && v.exported {
+			add(v.name, catalogue.Arg{Kind: catalogue.Later})
+		}
+	}
+	for _, a := range prefix {
+		add(a.Name, w.value(a.Value))
+	}
+	return env
+}
+
+func (w *walker) value(word Word) catalogue.Arg {
+	f := w.known.Text(word)
+	if !f.Unknown {
+		return catalogue.Arg{Text: f.Text}
+	}
+	return catalogue.Arg{Text: f.Text, Kind: catalogue.Later, Sample: w.sampled.Text(word).Text}
+}
+
+func (w *walker) expand(words ...Word) []catalogue.Arg {
+	args := make([]catalogue.Arg, 0, len(words))
+	var fields []Field
+	for _, word := range words {
+		fields = w.known.AppendFields(fields[:0], word)
+		sample := ""
+		for _, f := range fields {
+			arg := catalogue.Arg{Text: f.Text, Many: f.Many}
+			if w.spent += len(f.Text); f.Unknown {
+				if sample == "" {
+					sample = strings.ReplaceAll(strings.ReplaceAll(w.sampled.Text(word).Text, "*", sampleMatch), "?", sampleMatch)
+				}
+				arg.Kind, arg.Sample = catalogue.Later, sample
+			}
+			args = append(args, arg)
+		}
+	}
+	return args
+}
+
+// cdTarget is where a segment that runs cd leads.
+func (s *segment) cdTarget() location {
+	args := s.argv[1:]
+	for len(args) > 0 && (args[0].Text == "-L" || args[0].Text == "--") {
+		args = args[1:]
+	}
+	if len(args) != 1 || strings.HasPrefix(args[0].Text, "-") || len(s.dir.path)+len(args[0].Text) > maxPathBytes {
+		return location{}
+	}
+	return s.dir.enter(args[0])
+}
