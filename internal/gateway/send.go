@@ -46,9 +46,9 @@ type Response struct {
 	Live   bool          // an event stream: each read must be passed on at once
 }
 
-// Send makes the request, with size bytes of body, for the agent at remoteAddr. A redirect is
+// Send makes the request, with size bytes of body, for the agent at sourceIP. A redirect is
 // returned, never followed. Errors are of type *Error.
-func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size int64, agent, remoteAddr string) (*Response, error) {
+func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string) (*Response, error) {
 	if e.credential.missing != "" {
 		return nil, &Error{
 			Status:  http.StatusInternalServerError,
@@ -60,7 +60,7 @@ func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size in
 		return nil, badRequest("the request's upstream is no longer this endpoint's")
 	}
 	x := startExchange(ctx, e.timeout)
-	response, err := e.roundTrip(x, r, body, size, e.upstreamHeader(r, agent, remoteAddr))
+	response, err := e.roundTrip(x, r, body, size, e.upstreamHeader(r, agent, sourceIP))
 	if err != nil {
 		err = x.explain(err, "the upstream could not be reached, or did not answer")
 		x.Close()
@@ -96,7 +96,7 @@ func (e *Endpoint) roundTrip(x *exchange, r *Request, body io.Reader, size int64
 	return response, nil
 }
 
-func (e *Endpoint) upstreamHeader(r *Request, agent, remoteAddr string) http.Header {
+func (e *Endpoint) upstreamHeader(r *Request, agent, sourceIP string) http.Header {
 	header := make(http.Header, len(r.Header)+5)
 	header["User-Agent"] = []string{"wardgate"} // some APIs refuse a request with none
 	maps.Copy(header, r.Header)
@@ -104,8 +104,8 @@ func (e *Endpoint) upstreamHeader(r *Request, agent, remoteAddr string) http.Hea
 		header["Accept-Encoding"] = []string{"gzip"}
 	}
 	header["X-Agent-Id"] = []string{agent}
-	if host, _, err := net.SplitHostPort(remoteAddr); err == nil {
-		header["X-Forwarded-For"] = []string{host}
+	if sourceIP != "" {
+		header["X-Forwarded-For"] = []string{sourceIP}
 	}
 	if e.credential.header != "" {
 		header[e.credential.header] = []string{e.credential.value}
