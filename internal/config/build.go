@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -69,6 +70,9 @@ func (b *builder) compile(spec *Spec) (err error) {
 	if b.refused != nil {
 		return b.refused
 	}
+	for _, path := range b.weak {
+		b.warn(errors.New("this key is short enough to guess; make one with: openssl rand -hex 32"), path...)
+	}
 
 	// Filters come last, since each of them masks every secret.
 	b.Scanner = scan.NewCompiler(b.secrets)
@@ -85,12 +89,13 @@ func (b *builder) compile(spec *Spec) (err error) {
 	return err
 }
 
+// hash leaves out where each rule stands, so that a comment or another path to the file changes nothing.
 func (b *builder) hash(spec *Spec) (string, error) {
-	digest := sha256.New()
-	if err := json.NewEncoder(digest).Encode(spec); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(digest.Sum(nil)), nil
+	text, err := json.Marshal(spec)
+	file, _ := json.Marshal(b.Path)
+	place := regexp.MustCompile(`"source":` + regexp.QuoteMeta(string(file[:len(file)-1])) + `:\d+"`)
+	digest := sha256.Sum256(place.ReplaceAllLiteral(text, nil))
+	return hex.EncodeToString(digest[:]), err
 }
 
 func (b *builder) warn(problem error, path ...any) {

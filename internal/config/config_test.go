@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"runtime"
 	"slices"
@@ -266,8 +267,8 @@ func TestContextKeepsAgentsApart(t *testing.T) {
 func TestHashFollowsThePolicy(t *testing.T) {
 	const text = "server: {admin_key: one}\nconclaves: {c: {key_env: C, rules: [{match: {command: ls}, action: allow}]}}"
 	hash := mustParse(t, text).Hash
-	if mustParse(t, strings.Replace(text, "one", "two", 1)).Hash != hash {
-		t.Error("the hash depends on a secret")
+	if mustParse(t, "# note\n"+strings.Replace(text, "one", "two", 1)).Hash != hash {
+		t.Error("the hash depends on a secret or a comment")
 	}
 	if mustParse(t, strings.Replace(text, "allow", "ask", 1)).Hash == hash {
 		t.Error("the hash misses a changed rule")
@@ -308,4 +309,37 @@ func BenchmarkLoad10000Conclaves(b *testing.B) {
 	runtime.ReadMemStats(&memory)
 	b.ReportMetric(float64(memory.HeapAlloc)/float64(len(cfg.Conclaves)), "live-B/conclave")
 	runtime.KeepAlive(cfg)
+}
+
+func TestDocsNameEveryDifferenceAndRoute(t *testing.T) {
+	migrating, err := os.ReadFile("../../docs/migrating.md")
+	reference, err2 := os.ReadFile("../../docs/configuration.md")
+	if err != nil || err2 != nil {
+		t.Fatal(err, err2)
+	}
+	for topic := range topics {
+		if name := topic.note().Topic; !strings.Contains(string(migrating), "\n| "+name+" |") {
+			t.Errorf("docs/migrating.md has no row for %q", name)
+		}
+	}
+	_, routes, _ := strings.Cut(string(reference), "one of the broker's routes")
+	routes, _, _ = strings.Cut(routes, ".")
+	for _, name := range ReservedNames() {
+		if !strings.Contains(routes, "`"+name+"`") {
+			t.Errorf("docs/configuration.md does not list the route %q", name)
+		}
+	}
+}
+
+func TestWarningsHaveAPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"server:\n  admin_key: short":                                                  `c.yaml:2: server.admin_key: this key is short`,
+		"conclaves:\n  c: {key_env: C, agents: [codr]}":                                `c.yaml:2: conclaves.c.agents[0]: agent "codr" is not listed`,
+		"security: {risk_threshold: 0.7}\nagents: [{id: a, key_env: A, tier: strict}]": `c.yaml:2: agents[0].tier: security.risk_threshold replaces`,
+		"endpoints:\n  e: {preset: github, auth: {credential_env: UNSET}}":             `c.yaml:2: endpoints.e.auth.credential_env: UNSET has no value`,
+	} {
+		if got := mustParse(t, text).Warnings; len(got) != 1 || !strings.HasPrefix(got[0], want) {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
 }

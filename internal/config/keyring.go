@@ -11,6 +11,9 @@ import (
 	"wardgate/internal/yamlfile"
 )
 
+// A key with fewer bytes than shortKey gets a warning.
+const shortKey = 16
+
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]*$`)
 	secretHeader = regexp.MustCompile(`(?i)auth|token|key|secret|cookie|signature`)
@@ -24,6 +27,7 @@ type keyring struct {
 
 	secrets []string
 	owners  map[string][]any // where each key that identifies someone is configured
+	weak    [][]any          // where the short ones are
 	missing []error
 	refused error // the first key that is present and cannot be used
 }
@@ -90,6 +94,9 @@ func (k *keyring) claim(key string, path ...any) string {
 		k.refuse(errors.New("the key starts or ends with a space or a line break; remove it"), path)
 	default:
 		k.owners[key] = path
+		if len(key) < shortKey {
+			k.weak = append(k.weak, path)
+		}
 	}
 	return key
 }

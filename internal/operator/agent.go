@@ -61,7 +61,7 @@ func (c *agentAddCmd) Run(p *program) error {
 		return err
 	}
 	own, err := (&starter{URL: cfg.Server.BaseURL, AgentKey: key}).render("cli.yaml")
-	p.printf("Added agent %s, with its key in %s as %s. %s\n\n%s", c.ID, p.Env, variable, reloadHint, own)
+	p.printf("Added agent %s. %s\n%s%s", c.ID, reloadHint, keyLines(key, variable), own)
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 type checkCmd struct{}
 
 func (*checkCmd) Help() string {
-	return "It exits 1 if the broker would not start with this config and these keys. Warnings and notes do not change that."
+	return "It exits 1 if the config would not load with these keys. Warnings and notes do not change that."
 }
 
 func (*checkCmd) Run(p *program) error {

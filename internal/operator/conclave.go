@@ -64,8 +64,8 @@ func (c *conclaveAddCmd) Run(p *program) error {
 		return err
 	}
 	own, err := (&starter{URL: cfg.Server.BaseURL, Conclave: c.Name, ConclaveKey: key}).render("conclave.yaml")
-	p.printf("Added conclave %s, with its key in %s as %s. %s\n", c.Name, p.Env, variable, reloadHint)
-	p.printf("It denies every command until you change its rules in %s.\n\n%s", p.Config, own)
+	p.printf("Added conclave %s, which denies every command until you change its rules. %s\n", c.Name, reloadHint)
+	p.printf("%s%s", keyLines(key, variable), own)
 	return err
 }
 

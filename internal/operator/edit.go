@@ -104,6 +104,10 @@ func keyVariable(kind, name string) string {
 	return "WARDGATE_" + kind + "_" + name + "_KEY"
 }
 
+func keyLines(key, variable string) string {
+	return fmt.Sprintf("Key:     %s\nEnv var: %s\n\n", key, variable)
+}
+
 // keySource says, for a listing, where a key comes from.
 func keySource(variable string, paired bool) string {
 	switch {

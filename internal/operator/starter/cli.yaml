@@ -1,3 +1,3 @@
 # The agent's config. wardgate-cli reads it from /etc/wardgate-cli/config.yaml.
 server: {{yaml .URL}}
-key: {{yaml .AgentKey}}
+key: {{.AgentKey}}

@@ -1,5 +1,5 @@
 # The conclave daemon's config. It holds a key, so keep it outside the workspace.
 server: {{yaml .SocketURL}}
 name: {{yaml .Conclave}}
-key: {{yaml .ConclaveKey}}
+key: {{.ConclaveKey}}
 {{if .Workspace}}working_dir: {{yaml .Workspace}}{{else}}# working_dir: /srv/project{{end}}
