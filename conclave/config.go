@@ -1,0 +1,206 @@
+package conclave
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
+	"wardgate/internal/field"
+	"wardgate/internal/wire"
+	"wardgate/internal/yamlfile"
+)
+
+// DefaultConfig is where the daemon looks for its config, as wardgate-exec did.
+const DefaultConfig = "/etc/wardgate-exec/config.yaml"
+
+const (
+	defaultTimeout      = time.Hour
+	defaultDrainTimeout = 30 * time.Second
+	defaultMaxOutput    = 1 << 30
+)
+
+// Config is the daemon's config: a ceiling that a broker can narrow and not widen. Zero values take their defaults.
+type Config struct {
+	Server yamlfile.List `yaml:"server" json:"server" doc:"The broker's URL, or a list of them. The daemon connects to each."`
+	Name   string        `yaml:"name" json:"name" doc:"The conclave's name at the broker."`
+	Key    string        `yaml:"key" json:"key,omitempty" doc:"The conclave's key. It wins over key_env."`
+	KeyEnv string        `yaml:"key_env" json:"key_env,omitempty" doc:"The variable that holds the key."`
+	CAFile string        `yaml:"ca_file" json:"ca_file,omitempty" doc:"PEM certificates to trust beside the system's."`
+
+	WorkingDir string `yaml:"working_dir" also:"cwd" json:"working_dir,omitempty" doc:"The workspace where the broker gives no cwd, and the folder in which its cwd must lie. It may hold {agent}."`
+	StateDir   string `yaml:"state_dir" json:"state_dir,omitempty" doc:"Holds each agent's HOME and TMPDIR, and the private workspace. Default: below /var/lib for root, else ~/.local/state."`
+	CLIsDir    string `yaml:"clis_dir" json:"clis_dir,omitempty" doc:"A folder of JSON files that add to the CLI registry."`
+
+	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"The longest that any command may take. Default 1h."`
+	DrainTimeout   time.Duration `yaml:"drain_timeout" json:"drain_timeout,omitempty" doc:"How long running commands may go on after SIGTERM. Default 30s."`
+	MaxInputBytes  int64         `yaml:"max_input_bytes" json:"max_input_bytes,omitempty" doc:"The most stdin, or content for a file, that an action may have. Default 1 GiB."`
+	MaxOutputBytes int64         `yaml:"max_output_bytes" json:"max_output_bytes,omitempty" doc:"The most stdout and stderr together before output is cut. Default 1 GiB."`
+	AllowedBins    []string      `yaml:"allowed_bins" json:"allowed_bins,omitempty" doc:"The only programs that a line may start, by bare name or absolute path. Default: all."`
+
+	Sandbox    Sandbox    `yaml:"sandbox" json:"sandbox,omitzero" doc:"How commands are confined."`
+	Filesystem Filesystem `yaml:"filesystem" json:"filesystem,omitzero" doc:"The folders that agents may use."`
+
+	// Secrets are files that no command may be able to read. Load adds the config, if it holds the key.
+	Secrets []string `yaml:"-" json:"-"`
+}
+
+// Sandbox is the sandbox section of a Config.
+type Sandbox struct {
+	sandbox.Spec    `yaml:",inline"`
+	AllowedCommands []string      `yaml:"allowed_commands" json:"allowed_commands,omitempty" doc:"Another spelling of allowed_bins."`
+	Network         *bool         `yaml:"network" json:"network,omitempty" doc:"false keeps every command off the network, whatever the broker says. Default true."`
+	Timeout         time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"Stands in for the top-level timeout where that is not set."`
+}
+
+// Filesystem is the filesystem section of a Config.
+type Filesystem struct {
+	AllowRead  *bool    `yaml:"allow_read" json:"allow_read,omitempty" doc:"false turns off the tools that read, and leaves commands with no roots. Default true."`
+	AllowWrite *bool    `yaml:"allow_write" json:"allow_write,omitempty" doc:"false makes every root read-only. Default true."`
+	ReadRoots  []string `yaml:"read_roots" json:"read_roots,omitempty" doc:"Folders that may be read. Default: the workspace."`
+	WriteRoots []string `yaml:"write_roots" json:"write_roots,omitempty" doc:"Folders that may be read and written. Default: the workspace, unless a read root holds it."`
+}
+
+// Load reads and checks a config file. lookupEnv finds the variable that key_env names.
+func Load(path string, lookupEnv yamlfile.Lookup) (Config, error) {
+	var c Config
+	file, err := yamlfile.Load(path, &c)
+	if err != nil {
+		return Config{}, err
+	}
+	if c.Key != "" {
+		c.Secrets = []string{path}
+	} else if c.KeyEnv != "" {
+		c.Key, _ = lookupEnv(c.KeyEnv)
+	}
+	c.Key = strings.TrimSpace(c.Key) // a key that came from a file often ends in a newline
+	return c, file.Locate(c.check())
+}
+
+func (c Config) check() error {
+	_, serversErr := c.targets()
+	_, foldersErr := newCeiling(c)
+	return cmp.Or(
+		c.checkIdentity(),
+		serversErr,
+		foldersErr,
+		c.checkPrograms(),
+		field.At(notNegative(c.Timeout), "timeout"),
+		field.At(notNegative(c.DrainTimeout), "drain_timeout"),
+		field.At(notNegative(c.MaxInputBytes), "max_input_bytes"),
+		field.At(notNegative(c.MaxOutputBytes), "max_output_bytes"),
+		field.At(notNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
+		field.At(c.Sandbox.Validate(), "sandbox"),
+	)
+}
+
+func (c Config) checkIdentity() error {
+	switch {
+	case c.Name == "" || strings.ContainsFunc(c.Name, unicode.IsControl):
+		return field.At(errors.New("required, on one line: the conclave's name at the broker"), "name")
+	case c.Key == "" && c.KeyEnv != "":
+		return field.At(fmt.Errorf("the variable %s is empty or not set", c.KeyEnv), "key_env")
+	case c.Key == "" || strings.ContainsFunc(c.Key, unicode.IsControl):
+		return field.At(errors.New("required, on one line, unless key_env names a variable that holds it"), "key")
+	}
+	return nil
+}
+
+// targets lists the brokers to connect to.
+func (c Config) targets() (targets []wire.Target, err error) {
+	if len(c.Server) == 0 {
+		return nil, field.At(errors.New("required: the broker's URL, such as wss://broker.example.com"+wire.Path), "server")
+	}
+	for i, server := range c.Server {
+		target := wire.Target{Name: c.Name, Key: c.Key}
+		if target.URL, err = linkURL(server); err == nil && slices.Contains(targets, target) {
+			err = fmt.Errorf("%s is listed twice", target.URL)
+		}
+		if err != nil {
+			return nil, field.At(err, "server", i)
+		}
+		targets = append(targets, target)
+	}
+	trust, err := tlsConfig(c.CAFile)
+	for i := range targets {
+		targets[i].TLS = trust
+	}
+	return targets, field.At(err, "ca_file")
+}
+
+// linkURL takes the broker's address as wardgate-exec or as wardgate-cli has it, and returns that of the link.
+func linkURL(server string) (string, error) {
+	u, err := url.Parse(server)
+	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"ws", "wss", "http", "https"}, u.Scheme) {
+		return "", errors.New("not a ws, wss, http or https URL with a host, and with no user or query")
+	}
+	prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), wire.Path)
+	return strings.Replace(u.Scheme, "http", "ws", 1) + "://" + u.Host + prefix + wire.Path, nil
+}
+
+// tlsConfig trusts the system's roots, and those in caFile if it is set.
+func tlsConfig(caFile string) (*tls.Config, error) {
+	if caFile == "" {
+		return &tls.Config{}, nil
+	}
+	pem, err := yamlfile.ReadText(caFile)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+func (c Config) checkPrograms() error {
+	if len(c.AllowedBins) > 0 && len(c.Sandbox.AllowedCommands) > 0 {
+		return field.At(errors.New("this is another spelling of allowed_bins; keep one of them"), "sandbox", "allowed_commands")
+	}
+	return cmp.Or(
+		field.At(checkBins(c.AllowedBins), "allowed_bins"),
+		field.At(checkBins(c.Sandbox.AllowedCommands), "sandbox", "allowed_commands"),
+	)
+}
+
+func checkBins(bins []string) error {
+	for i, bin := range bins {
+		if bin == "" || strings.Contains(bin, "/") && !filepath.IsAbs(bin) {
+			return field.At(fmt.Errorf("%q is neither a bare name nor an absolute path", bin), i)
+		}
+	}
+	return nil
+}
+
+func notNegative[N ~int64](n N) error {
+	if n < 0 {
+		return errors.New("cannot be negative")
+	}
+	return nil
+}
+
+// withDefaults fills in what is not set, and folds the second spellings into the first.
+func (c Config) withDefaults() Config {
+	c.Timeout = cmp.Or(c.Timeout, c.Sandbox.Timeout, defaultTimeout)
+	c.DrainTimeout = cmp.Or(c.DrainTimeout, defaultDrainTimeout)
+	c.MaxInputBytes = cmp.Or(c.MaxInputBytes, api.MaxInput)
+	c.MaxOutputBytes = cmp.Or(c.MaxOutputBytes, defaultMaxOutput)
+	c.AllowedBins = slices.Concat(c.AllowedBins, c.Sandbox.AllowedCommands)
+	return c
+}
+
+// enabled reads a setting whose default is true.
+func enabled(setting *bool) bool { return setting == nil || *setting }

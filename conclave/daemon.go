@@ -1,0 +1,108 @@
+// Package conclave is the daemon. It dials out to its brokers, listens on nothing, and runs what they
+// send within the ceiling of its own [Config]. A program calls [Main] first, and then [Run].
+//
+// It checks each segment again under the broker's policy, but has no policy of its own: a broker that
+// has been taken over can do all that the ceiling allows. Confining a command is the work of package sandbox.
+package conclave
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"wardgate/conclave/files"
+	"wardgate/conclave/sandbox"
+	"wardgate/internal/clis"
+	"wardgate/internal/field"
+	"wardgate/internal/version"
+	"wardgate/internal/wire"
+)
+
+// MaxRunning is how many actions a daemon runs at once, for all its brokers. More wait their turn.
+const MaxRunning = 64
+
+// Main must be the first call in main, or in TestMain, of a program that calls [Run] or [Doctor].
+// If the process was started as a sandbox worker, it serves and exits.
+func Main() { sandbox.Main(files.Ops()) }
+
+// daemon is what the links and their actions share.
+type daemon struct {
+	config  Config
+	log     *slog.Logger
+	hello   wire.Hello
+	ceiling ceiling
+	pool    *sandbox.Pool
+	clis    *clis.Registry
+	memory  wire.Memory
+
+	slots   chan struct{} // holds a token for each running action
+	actions sync.WaitGroup
+}
+
+// Run serves the brokers until ctx ends. It then takes no more actions, lets those that it has go on
+// for the config's DrainTimeout, and returns when no process of theirs is left.
+func Run(ctx context.Context, config Config, log *slog.Logger) error {
+	if err := config.check(); err != nil {
+		return err
+	}
+	targets, err := config.targets()
+	if err != nil {
+		return err
+	}
+	d, err := newDaemon(config, log)
+	if err != nil {
+		return err
+	}
+	defer d.pool.Close()
+	log.Info("starting", "name", config.Name, "version", d.hello.Version, "sandbox", d.hello.Sandbox, "state_dir", d.config.StateDir)
+	for _, lack := range d.pool.Enforces().Lacks {
+		log.Warn("on this host " + lack)
+	}
+	var links sync.WaitGroup
+	for _, target := range targets {
+		links.Go(func() { d.stayConnected(ctx, target) })
+	}
+	links.Wait()
+	d.actions.Wait()
+	return nil
+}
+
+func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
+	d = &daemon{config: config.withDefaults(), log: log, slots: make(chan struct{}, MaxRunning)}
+	if d.clis, err = clis.Load(config.CLIsDir); err != nil {
+		return nil, field.At(err, "clis_dir")
+	}
+	if d.ceiling, err = newCeiling(config); err != nil {
+		return nil, err
+	}
+	roots := slices.Concat(d.ceiling.read, d.ceiling.write)
+	reach := roots
+	if d.ceiling.workingDir != "" {
+		reach = append(slices.Clip(roots), d.ceiling.workingDir)
+	}
+	if d.config.StateDir, err = makeStateDir(config, reach); err != nil {
+		return nil, field.At(err, "state_dir")
+	}
+	d.pool, err = sandbox.New(sandbox.Config{
+		Spec: config.Sandbox.Spec, AllowedBins: d.config.AllowedBins, StateDir: d.config.StateDir,
+		Secrets: config.Secrets, SecretValues: []string{config.Key}, Roots: reach,
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.ceiling.own, d.ceiling.privateDir = d.pool.Give, filepath.Join(d.config.StateDir, "workspace")
+	if err := d.ceiling.makeDir(d.ceiling.privateDir); err != nil {
+		d.pool.Close()
+		return nil, field.At(err, "state_dir")
+	}
+	host, _ := os.Hostname() // only for show
+	d.hello = wire.Hello{
+		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(), AllowedBins: d.config.AllowedBins,
+		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir), Roots: reach,
+	}
+	return d, nil
+}

@@ -1,0 +1,92 @@
+package conclave
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"wardgate/internal/field"
+	"wardgate/internal/wire"
+)
+
+func resolveRoots(roots []string) (resolved []string, err error) {
+	for i, root := range roots {
+		dir, err := resolveFolder(root)
+		if root == "" || perAgent(root) {
+			err = fmt.Errorf("a root must name one folder; for one of each agent, put %s in working_dir", wire.AgentPlaceholder)
+		}
+		if err != nil {
+			return nil, field.At(err, i)
+		}
+		resolved = append(resolved, dir)
+	}
+	return resolved, nil
+}
+
+// resolveFolder makes a folder's path absolute and free of symlinks. One for each agent need not exist yet.
+func resolveFolder(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	if perAgent(path) {
+		return resolveExisting(path)
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder that the daemon can reach", path)
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func perAgent(pattern string) bool { return strings.Contains(pattern, wire.AgentPlaceholder) }
+
+// resolveExisting resolves the symlinks in as much of an absolute path as exists.
+func resolveExisting(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return resolved, err
+	}
+	parent, err := resolveExisting(filepath.Dir(path))
+	return filepath.Join(parent, filepath.Base(path)), err
+}
+
+func within(path, root string) bool {
+	rest, ok := strings.CutPrefix(path, root)
+	return ok && (rest == "" || rest[0] == '/' || root == "/")
+}
+
+func withinAny(path string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return within(path, root) })
+}
+
+// overlaps reports whether dir holds, or lies in, pattern for some agent.
+func overlaps(dir, pattern string) bool {
+	have, want := strings.Split(strings.TrimSuffix(dir, "/"), "/"), strings.Split(pattern, "/")
+	for i := range min(len(have), len(want)) {
+		parts := strings.Split(want[i], wire.AgentPlaceholder)
+		if len(parts) == 1 && have[i] != want[i] || !strings.HasPrefix(have[i], parts[0]) || !strings.HasSuffix(have[i], parts[len(parts)-1]) {
+			return false
+		}
+	}
+	return true
+}
+
+// join reads path as if from dir.
+func join(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// rebase moves a path that lies in the folder from to the folder to.
+func rebase(path, from, to string) string {
+	if !within(path, from) || from == "" || to == "" {
+		return path
+	}
+	return filepath.Join(to, strings.TrimPrefix(path, from))
+}

@@ -1,0 +1,151 @@
+package conclave
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"wardgate/conclave/files"
+	"wardgate/conclave/runner"
+	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
+	"wardgate/internal/wire"
+)
+
+func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
+	if a.start.Tool == api.ToolCLIs {
+		return wire.Exit{}, a.listCLIs(ctx, std)
+	}
+	place, err := a.ceiling.place(a.start.Cwd, a.start.Agent)
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	place.grant(a.start.Context.Folders())
+	switch a.start.Tool {
+	case api.ToolExec, api.ToolRun:
+		return a.runLine(ctx, place, std)
+	case api.ToolRead, api.ToolList, api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument:
+		return a.runFileTool(ctx, place, std)
+	case api.ToolRequestAccess:
+		dir, err := place.folder(join(a.dir(place), a.start.Args.Path), a.start.Args.Write)
+		return wire.Exit{Path: a.forBroker(place, dir)}, err
+	}
+	return wire.Exit{}, fmt.Errorf("this daemon has no tool %q; is it of the broker's release?", a.start.Tool)
+}
+
+// dir is the caller's -C. The broker knows the workspace by a path that may pass through symlinks.
+func (a *action) dir(p *place) string {
+	return join(p.workspace, rebase(a.start.Context.Dir, a.start.Context.Workspace, p.workspace))
+}
+
+// forBroker spells a resolved path as the broker knows it.
+func (a *action) forBroker(p *place, path string) string {
+	return rebase(path, p.workspace, a.start.Context.Workspace)
+}
+
+func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, error) {
+	if a.policyErr != nil {
+		return wire.Exit{}, a.policyErr
+	}
+	if a.start.Plan == nil {
+		return wire.Exit{}, errors.New("the broker sent no plan")
+	}
+	job := runner.Job{
+		Plan: a.start.Plan, Policy: a.policy, Decision: &a.start.Decision, Context: a.start.Context,
+		Pool: a.pool, Rights: p.rights(), Stdout: std.stdout, Stderr: std.stderr,
+	}
+	job.Context.Workspace, job.Context.Roots, job.Context.Dir = p.workspace, p.read, a.dir(p)
+	job.Rights.Network = enabled(a.config.Sandbox.Network)
+	if !enabled(a.config.Filesystem.AllowRead) {
+		job.Rights.Read, job.Rights.Write = nil, nil
+	}
+	if std.stdin != nil {
+		stdin, done, err := feed(std.stdin)
+		if err != nil {
+			return wire.Exit{}, err
+		}
+		defer done()
+		job.Stdin = stdin
+	}
+	outcome, err := runner.Run(ctx, job)
+	for _, segment := range outcome.Ran {
+		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel
+		program, _, _ = strings.Cut(program, "=")
+		a.span(program, segment.Start, segment.Duration)
+	}
+	a.failed = outcome.Failed
+	if _, ok := errors.AsType[*runner.DirError](err); ok {
+		err = &failure{wire.Usage, err.Error()}
+	}
+	if outcome.NotFound {
+		return wire.NotFound.Exit("the conclave has no such program; `wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
+	}
+	return wire.Exit{Code: outcome.Code}, err
+}
+
+func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exit, error) {
+	start, writes := a.start, files.Writes(a.start.Tool)
+	request := files.Request{
+		Tool: start.Tool, Args: start.Args, Dir: a.dir(p), Roots: p.read,
+		Markers: start.Markers, Preview: start.Preview, Expect: start.Expect,
+	}
+	request.Args.Path = rebase(start.Args.Path, start.Context.Workspace, p.workspace)
+	if writes {
+		request.Roots = p.write
+	}
+	if err := a.checkFileTool(p, join(request.Dir, request.Args.Path)); err != nil {
+		return wire.Exit{}, err
+	}
+	rights := p.rights()
+	rights.ReadOnly = !writes || start.Preview
+	began := time.Now()
+	worker, err := a.pool.Lease(ctx, rights)
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	defer worker.Release()
+	digest, err := files.Run(ctx, worker, request, std.stdin, std.stdout)
+	a.span(start.Tool, began, time.Since(began))
+	if err != nil && ctx.Err() == nil && !errors.Is(err, sandbox.ErrNotAllowed) && !errors.Is(err, sandbox.ErrLost) {
+		return wire.Exit{Code: 1, Message: err.Error()}, nil // the tool's own failure, such as a missing file
+	}
+	return wire.Exit{Digest: digest}, err
+}
+
+// checkFileTool applies the daemon's switches, and the policy once more where a symlink leads elsewhere.
+func (a *action) checkFileTool(p *place, path string) error {
+	tool := a.start.Tool
+	switch {
+	case !enabled(a.config.Filesystem.AllowRead) && (!files.Writes(tool) || tool == api.ToolEdit):
+		return refused("%s is turned off by filesystem.allow_read on the daemon", tool)
+	case !files.Writes(tool):
+		return nil
+	case a.ceiling.readOnly:
+		return refused("%s is turned off by filesystem.allow_write on the daemon", tool)
+	case a.policyErr != nil:
+		return a.policyErr
+	}
+	resolved, err := resolveExisting(path)
+	if err != nil || resolved == path {
+		return nil //nolint:nilerr // the tool will say what is wrong with the path
+	}
+	asTyped := a.policy.DecideTool(tool, a.forBroker(p, path), a.start.Context)
+	if a.policy.DecideTool(tool, a.forBroker(p, resolved), a.start.Context).Verdict < asTyped.Verdict {
+		return refused("%s leads through a symlink to a place with a stricter rule; give the path of the file itself", path)
+	}
+	return nil
+}
+
+func (a *action) listCLIs(ctx context.Context, std stdio) error {
+	list, err := a.clis.List(ctx, prober{a.pool}, a.start.Args.Category, a.start.Args.Name)
+	if err != nil {
+		return &failure{wire.Usage, err.Error()}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return json.NewEncoder(std.stdout).Encode(list)
+}
