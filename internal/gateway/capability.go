@@ -17,22 +17,25 @@ func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	if len(spec.Rules) == 0 && len(spec.Capabilities) == 0 {
 		return preset.DefaultRules, nil
 	}
-	var chosen []policy.Rule
 	names := preset.capabilityNames()
 	for _, name := range slices.Sorted(maps.Keys(spec.Capabilities)) {
-		i := slices.Index(names, name)
-		switch {
-		case spec.Preset == "":
+		if spec.Preset == "" {
 			return nil, field.At(errors.New("capabilities need a preset"), "capabilities")
-		case i < 0:
+		}
+		if !slices.Contains(names, name) {
 			return nil, field.At(field.Unknown("capability", name, names), "capabilities", name)
 		}
-		chosen = append(chosen, preset.Capabilities[i].withAction(spec.Capabilities[name])...)
 	}
-	slices.SortStableFunc(chosen, func(a, b policy.Rule) int {
+	var rules []policy.Rule
+	for _, c := range preset.Capabilities {
+		if action, chosen := spec.Capabilities[c.Name]; chosen || preset.Disjoint && len(spec.Capabilities) > 0 {
+			rules = append(rules, c.withAction(action)...) // the zero action denies
+		}
+	}
+	slices.SortStableFunc(rules, func(a, b policy.Rule) int {
 		return cmp.Or(slices.Compare(specificity(b.Match), specificity(a.Match)), cmp.Compare(a.Action, b.Action))
 	})
-	return slices.Concat(spec.Rules, chosen), nil
+	return slices.Concat(spec.Rules, rules), nil
 }
 
 // withAction returns c's rules with the action that an endpoint chose.

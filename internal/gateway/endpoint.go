@@ -154,5 +154,5 @@ func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
 }
 
 func (e *Endpoint) decidePath(method, path string, c policy.Context) policy.Decision {
-	return e.rules.Decide(method, path, c)
+	return e.rules.Decide(method, path, c, otherReadings(path)...)
 }

@@ -49,6 +49,7 @@ type Preset struct {
 	AuthHeader    string            `yaml:"auth_header" json:"auth_header,omitempty" doc:"The default for auth.header."`
 	AuthPrefix    string            `yaml:"auth_prefix" json:"auth_prefix,omitempty" doc:"The default for auth.prefix."`
 	Capabilities  []Capability      `yaml:"capabilities" json:"capabilities,omitempty" doc:"What an endpoint can turn on."`
+	Disjoint      bool              `yaml:"disjoint" json:"disjoint,omitempty" doc:"No capability includes another, so one that is not chosen counts as deny."`
 	DefaultRules  []policy.Rule     `yaml:"default_rules" json:"default_rules,omitempty" doc:"The rules of an endpoint that has neither rules nor capabilities."`
 }
 

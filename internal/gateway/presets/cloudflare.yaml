@@ -2,6 +2,7 @@ description: Cloudflare API
 upstream: https://api.cloudflare.com/client/v4
 docs_url: https://developers.cloudflare.com/api/
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -1,6 +1,7 @@
 description: Gitea API
 docs_url: https://docs.gitea.com/api/
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -2,6 +2,7 @@ description: GitHub REST API
 upstream: https://api.github.com
 docs_url: https://docs.github.com/en/rest
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

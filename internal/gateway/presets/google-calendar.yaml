@@ -2,6 +2,7 @@ description: Google Calendar API
 upstream: https://www.googleapis.com/calendar/v3
 docs_url: https://developers.google.com/workspace/calendar/api/v3/reference
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

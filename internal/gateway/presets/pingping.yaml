@@ -2,6 +2,7 @@ description: PingPing uptime monitoring
 upstream: https://pingping.io/webapi
 docs_url: https://pingping.io/docs/api/websites
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -5,6 +5,7 @@ auth_type: bearer
 path_upstreams:
   /event: https://plausible.io/api
   /v2/query: https://plausible.io/api
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -3,6 +3,7 @@ upstream: https://api.postmarkapp.com
 docs_url: https://postmarkapp.com/developer
 auth_type: header
 auth_header: X-Postmark-Server-Token
+disjoint: true
 capabilities:
   - name: read_data
     description: Read messages, bounces, templates and statistics, but not the server's settings, which list its tokens

@@ -2,6 +2,7 @@ description: Sentry API
 upstream: https://sentry.io/api/0
 docs_url: https://docs.sentry.io/api/
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see

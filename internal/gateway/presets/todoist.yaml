@@ -2,6 +2,7 @@ description: Todoist API
 upstream: https://api.todoist.com/api/v1
 docs_url: https://developer.todoist.com/api/v1/
 auth_type: bearer
+disjoint: true
 capabilities:
   - name: read_data
     description: Read all that the credential can see
