@@ -91,7 +91,11 @@ func (b *builder) compile(spec *Spec) (err error) {
 
 // hash leaves out where each rule stands, so that a comment or another path to the file changes nothing.
 func (b *builder) hash(spec *Spec) (string, error) {
-	text, err := json.Marshal(spec)
+	fromPresets := map[string][]any{}
+	for name, e := range b.Endpoints {
+		fromPresets[name] = []any{e.Info(), e.Rules()}
+	}
+	text, err := json.Marshal([]any{spec, fromPresets})
 	file, _ := json.Marshal(b.Path)
 	place := regexp.MustCompile(`"source":` + regexp.QuoteMeta(string(file[:len(file)-1])) + `:\d+"`)
 	digest := sha256.Sum256(place.ReplaceAllLiteral(text, nil))

@@ -273,6 +273,18 @@ func TestHashFollowsThePolicy(t *testing.T) {
 	if mustParse(t, strings.Replace(text, "allow", "ask", 1)).Hash == hash {
 		t.Error("the hash misses a changed rule")
 	}
+
+	dir, hashes := t.TempDir(), map[string]bool{}
+	for _, method := range []string{"GET", "PUT"} {
+		preset := "upstream: https://api.example\nauth_type: none\ndefault_rules: [{match: {method: " + method + "}, action: allow}]"
+		if err := os.WriteFile(dir+"/p.yaml", []byte(preset), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		hashes[mustParse(t, "presets_dir: "+dir+"\nendpoints: {e: {preset: p}}").Hash] = true
+	}
+	if len(hashes) != 2 {
+		t.Error("the hash misses a changed preset")
+	}
 }
 
 func TestGlobChanged(t *testing.T) {
