@@ -16,6 +16,8 @@ const (
 
 	// IDHeader carries the action's id on a request to an endpoint, and on its response.
 	IDHeader = "Wardgate-Action"
+	// NoticeHeader tells of a redaction or a flag, on a response that is short enough to be sent whole.
+	NoticeHeader = "Wardgate-Notice"
 	// ActionsPath takes a [Request].
 	ActionsPath = "/actions"
 

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -32,8 +34,6 @@ const (
 // forms gives a cause as each kind of caller sees it.
 func (c Cause) forms() (action string, status, exit int) {
 	switch c {
-	case "":
-		return "allow", http.StatusOK, 0
 	case Usage:
 		return "deny", http.StatusBadRequest, ExitUsage
 	case Syntax:
@@ -62,17 +62,12 @@ func (c Cause) forms() (action string, status, exit int) {
 	return "error", http.StatusInternalServerError, ExitSystem
 }
 
-// Status is the HTTP status of a reply with this cause.
-func (c Cause) Status() int {
-	_, status, _ := c.forms()
-	return status
-}
-
 // Error is a cause with a message that is fit for the agent to read.
 type Error struct {
 	Cause      Cause
 	Message    string
 	RetryAfter int // seconds
+	Status     int // the HTTP status, if it is not the cause's usual one
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -89,6 +84,7 @@ type Result struct {
 	Cause      Cause    `json:"cause,omitempty"`
 	Message    string   `json:"message,omitempty"`
 	ExitCode   int      `json:"exit_code"`
+	Status     int      `json:"status,omitempty"` // the HTTP status that goes with Cause
 	RetryAfter int      `json:"retry_after,omitempty"`
 	Notices    []string `json:"notices,omitempty"` // redactions and flags
 	Screen     *Screen  `json:"screen,omitempty"`
@@ -100,8 +96,19 @@ type Result struct {
 
 // Fail makes err the result's end.
 func (r *Result) Fail(err *Error) {
-	r.Action, _, r.ExitCode = err.Cause.forms()
+	r.Action, r.Status, r.ExitCode = err.Cause.forms()
+	r.Status = cmp.Or(err.Status, r.Status)
 	r.Cause, r.Message, r.RetryAfter = err.Cause, err.Message, err.RetryAfter
+}
+
+// Failure is the result of an action that err kept from running. Unless err is an [Error], the system failed.
+func Failure(err error) (result Result) {
+	known, ok := errors.AsType[*Error](err)
+	if !ok {
+		known = Failed.Errorf("%v", err)
+	}
+	result.Fail(known)
+	return result
 }
 
 // Waiting tells of an approval that an action waits for.

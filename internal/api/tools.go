@@ -1,5 +1,7 @@
 package api
 
+import "wardgate/internal/field"
+
 // The tools. Every action is a call of one of them.
 const (
 	ToolExec          = "shell_execute"
@@ -80,13 +82,17 @@ func Tools() []Tool {
 }
 
 // FindTool returns the tool of that name.
-func FindTool(name string) (Tool, bool) {
+func FindTool(name string) (Tool, error) {
+	var names []string
 	for _, tool := range Tools() {
 		if tool.Name == name {
-			return tool, true
+			return tool, nil
 		}
 	}
-	return Tool{}, false
+	for _, tool := range Tools() {
+		names = append(names, tool.Name)
+	}
+	return Tool{}, Usage.Errorf("%v", field.Unknown("tool", name, names))
 }
 
 // Field returns a pointer to the argument that a [Param] names.

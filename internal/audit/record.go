@@ -45,6 +45,7 @@ type Record struct {
 	Path     string   `json:"path,omitempty"` // of a request or a file
 	Upstream string   `json:"upstream,omitempty"`
 
+	Ruled      string          `json:"ruled,omitempty"` // what rules and tiers said, before any grant or approver
 	Verdict    string          `json:"verdict,omitempty"`
 	Reason     string          `json:"reason,omitempty"`
 	Rule       string          `json:"rule,omitempty"`

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 
 	"wardgate/internal/api"
@@ -108,13 +107,7 @@ func (p *program) perform(a *action) (int, error) {
 		p.notices(reply.Result)
 		return reply.ExitCode, p.printJSON(reply)
 	}
-	code := 0
-	result := p.do(a, client.Output{Stdout: p.stdout, Stderr: p.stderr, Head: func(head api.Head) {
-		if head.Status >= http.StatusBadRequest {
-			code = 1
-		}
-	}})
-	return max(code, p.conclude(result)), nil
+	return p.conclude(p.do(a, client.Output{Stdout: p.stdout, Stderr: p.stderr, Head: func(api.Head) {}})), nil
 }
 
 func (p *program) collect(a *action) api.Reply {
@@ -122,11 +115,10 @@ func (p *program) collect(a *action) api.Reply {
 	return collector.Reply(p.do(a, client.Output{Stdout: collector.Stdout(), Stderr: collector.Stderr(), Head: collector.Head}))
 }
 
-func (p *program) do(a *action, out client.Output) (result api.Result) {
+func (p *program) do(a *action, out client.Output) api.Result {
 	c, err := p.connect()
 	if err != nil {
-		result.Fail(api.Failed.Errorf("%v", err))
-		return result
+		return api.Failure(err)
 	}
 	if a.req.StreamInput && a.input == nil {
 		a.input, a.req.InputSize = p.stdin, remaining(p.stdin)

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -54,15 +55,7 @@ func Main(configPath string, args []string, stdin *os.File, stdout, stderr io.Wr
 		return code
 	}
 	p.say(err.Error())
-	if code != 0 {
-		return code
-	}
-	if known, ok := errors.AsType[*api.Error](err); ok {
-		var result api.Result
-		result.Fail(known)
-		return result.ExitCode
-	}
-	return api.ExitSystem
+	return cmp.Or(code, api.Failure(err).ExitCode)
 }
 
 func (p *program) dispatch(args []string) (int, error) {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,6 +31,7 @@ type Output struct {
 type call struct {
 	client *Client
 	ctx    context.Context
+	cancel context.CancelCauseFunc // set if there is input
 	id     string
 	out    Output
 	input  io.Reader
@@ -43,7 +45,9 @@ func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out O
 	if req.ID == "" {
 		req.ID = api.NewID()
 	}
-	call := &call{client: c, ctx: ctx, id: req.ID, out: out, input: input}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	call := &call{client: c, ctx: ctx, cancel: cancel, id: req.ID, out: out, input: input}
 	return call.persist(call.submit(req))
 }
 
@@ -72,7 +76,7 @@ func (c *call) post(server *url.URL, body []byte) api.Result {
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set(api.StreamHeader, api.StreamFormat)
-	resp, err := c.client.exchange(server, req)
+	resp, err := c.client.exchange(server, req, maxSilence)
 	if err != nil {
 		return c.failure(err)
 	}
@@ -157,14 +161,22 @@ func (c *call) wait(payload io.Reader) error {
 }
 
 // sendInput posts the input beside the stream, since proxies do not carry one request both ways
-// at once. A failure needs no report here: the broker sees the body cut short and fails the action.
+// at once. If it breaks off, the broker sees that and fails the action. If it cannot get there at
+// all, the action is ended from here.
 func (c *call) sendInput(server *url.URL) {
 	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.InputPath(c.id), io.NopCloser(c.input))
 	if err != nil {
+		c.cancel(err)
 		return
 	}
-	if resp, err := c.client.exchange(server, req); err == nil {
-		resp.Body.Close()
+	resp, err := c.client.exchange(server, req, patient)
+	if _, unsent := errors.AsType[*api.Error](err); unsent {
+		c.cancel(errors.New("the broker cannot be reached with the input"))
+	} else if err == nil {
+		defer resp.Body.Close()
+		if resp.StatusCode >= http.StatusBadRequest && resp.StatusCode < http.StatusInternalServerError {
+			c.cancel(errors.New("the input was answered with " + resp.Status))
+		}
 	}
 }
 
@@ -193,9 +205,9 @@ func decode(payload io.Reader, v any) error {
 func (c *call) failure(err error) api.Result {
 	known, ok := errors.AsType[*api.Error](err)
 	if !ok {
-		known = api.Unknown.Errorf("outcome unknown: the link to the broker broke (%v); look at what the action did before you repeat it", err)
+		known = api.Unknown.Errorf("outcome unknown: the link to the broker broke (%v); look at what the action did before you repeat it", cmp.Or(context.Cause(c.ctx), err))
 	}
-	result := api.Result{ID: c.id}
-	result.Fail(known)
+	result := api.Failure(known)
+	result.ID = c.id
 	return result
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -21,13 +22,15 @@ import (
 const (
 	dialTimeout = 5 * time.Second
 	// maxSilence is how long a broker may send nothing before it counts as gone.
-	maxSilence   = 3 * api.PingInterval
+	maxSilence = 3 * api.PingInterval
+	// patient takes its place where the broker has no way to show that it is alive.
+	patient      = 24 * time.Hour
 	maxErrorText = 1 << 10
 )
 
 // exchange sends one request on a connection of its own, which closing the body closes. With no
 // pool and no retry beneath it, an api.Unavailable error means that nothing was sent.
-func (c *Client) exchange(server *url.URL, req *http.Request) (*http.Response, error) {
+func (c *Client) exchange(server *url.URL, req *http.Request, silence time.Duration) (*http.Response, error) {
 	conn, err := c.dial(req.Context(), server)
 	if err != nil {
 		return nil, api.Unavailable.Errorf("did not start: cannot reach the broker at %s: %v; try again later, or tell the operator", server, err)
@@ -39,7 +42,7 @@ func (c *Client) exchange(server *url.URL, req *http.Request) (*http.Response, e
 	writeErr := req.Write(conn)
 	// A broker that refuses a large body answers before it is all sent. If it is the body that
 	// failed, no answer comes.
-	source := &watchedConn{Conn: conn, silence: maxSilence}
+	source := &watchedConn{Conn: conn, silence: silence}
 	if writeErr != nil {
 		source.silence = time.Second
 	}
@@ -96,8 +99,12 @@ func (c *Client) dial(ctx context.Context, server *url.URL) (net.Conn, error) {
 
 // send makes the exchange with the first broker that can be reached.
 func (c *Client) send(req *http.Request) (resp *http.Response, err error) {
+	silence := maxSilence
+	if req.Method == http.MethodHead {
+		silence = patient // its response can carry no pings
+	}
 	for _, server := range c.servers {
-		resp, err = c.exchange(server, req)
+		resp, err = c.exchange(server, req, silence)
 		if _, unsent := errors.AsType[*api.Error](err); !unsent {
 			break
 		}
@@ -129,6 +136,9 @@ func unexpected(resp *http.Response) *api.Error {
 	}
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorText))
 	detail := resp.Status + ": " + visible.Line(strings.TrimSpace(string(text)))
+	if resp.StatusCode == http.StatusServiceUnavailable && bytes.HasPrefix(text, []byte("did not start")) {
+		return api.Unavailable.Errorf("%s", bytes.TrimSpace(text))
+	}
 	if resp.StatusCode >= http.StatusInternalServerError {
 		// A proxy in front of the broker says this whether or not the request got through.
 		return api.Unknown.Errorf("outcome unknown: the broker's address answered %s", detail)

@@ -26,7 +26,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req.Header.Set(api.StreamHeader, api.StreamFormat)
 	req.Header.Set(api.IDHeader, c.id)
 	resp, err := t.Client.send(req)
-	if err != nil || resp.Header.Get("Content-Type") != api.StreamType {
+	if err != nil || resp.Header.Get("Content-Type") != api.StreamType || req.Method == http.MethodHead {
 		return resp, err
 	}
 
@@ -58,7 +58,7 @@ func refusal(req *http.Request, result api.Result) (*http.Response, error) {
 	if result.Cause == api.Unknown {
 		return nil, errors.New(result.Message)
 	}
-	head := api.Head{Status: result.Cause.Status(), Header: http.Header{"Content-Type": {"text/plain; charset=utf-8"}}}
+	head := api.Head{Status: result.Status, Header: http.Header{"Content-Type": {"text/plain; charset=utf-8"}}}
 	if result.RetryAfter > 0 {
 		head.Header.Set("Retry-After", strconv.Itoa(result.RetryAfter))
 	}

@@ -1,0 +1,75 @@
+package gate
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash"
+	"io"
+	"strings"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/scan"
+	"wardgate/internal/store"
+)
+
+// taintPeriod is how long flagged output marks an agent.
+const taintPeriod = 15 * time.Minute
+
+// scanned is an action's output on its way through the filter and the screen.
+type scanned struct {
+	*scan.Pass
+	job    *job
+	digest hash.Hash // of stdout, as the caller gets it
+}
+
+func (j *job) scan(options scan.PassOptions) *scanned {
+	return &scanned{Pass: j.filter.Begin(options), job: j, digest: sha256.New()}
+}
+
+// stdout returns the writer that scans into w, and digests what gets there.
+func (s *scanned) stdout(w io.Writer) io.Writer {
+	return s.stderr(io.MultiWriter(w, s.digest))
+}
+
+// stderr returns the writer that scans into w.
+func (s *scanned) stderr(w io.Writer) io.Writer {
+	return s.Writer(api.WriterFunc(func(p []byte) (int, error) {
+		s.job.record.OutputBytes += int64(len(p))
+		return w.Write(p)
+	}))
+}
+
+// end finishes the scan, and tells the record, the caller and the store what it found.
+func (s *scanned) end(ctx context.Context) scan.Report {
+	j, report := s.job, s.End()
+	j.record.Redactions, j.record.Score, j.record.Flagged = report.Redactions, report.Score, report.Flagged
+	for name := range report.Findings {
+		j.record.Marks = append(j.record.Marks, "found:"+name)
+	}
+	s.sum()
+	j.result.Notices = append(j.result.Notices, report.Notices()...)
+	if report.Flagged {
+		j.result.Screen = &api.Screen{Score: report.Score, Flagged: true, Withheld: report.Withheld}
+	}
+	if report.Flagged && j.agent.Taint {
+		taint := store.Taint{Agent: j.caller.Agent, Until: j.gate.opts.Now().Add(taintPeriod), Passage: j.mask(report.Passage)}
+		if err := j.gate.opts.Store.Taint(context.WithoutCancel(ctx), taint); err != nil {
+			j.gate.opts.Log.Error("cannot taint an agent", "agent", taint.Agent, "error", err)
+		}
+	}
+	return report
+}
+
+func (s *scanned) sum() { s.job.record.OutputDigest = hex.EncodeToString(s.digest.Sum(nil)) }
+
+// stopped returns the refusal, if the scan kept the output from the caller.
+func (s *scanned) stopped(report scan.Report) error {
+	if !report.Blocked && !report.Withheld {
+		return report.Err
+	}
+	notices := s.job.result.Notices
+	s.job.result.Notices = nil
+	return api.Refused.Errorf("the action ran; %s", strings.Join(notices, "; "))
+}
