@@ -1,0 +1,93 @@
+// Package admin is the operator's API, under /ui/api: approvals, grants, locks and the log.
+// [API.Register] adds its routes. Every change that it makes is recorded first. There is one
+// admin, who may do all of it: it has no roles.
+package admin
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/audit"
+	"wardgate/internal/gate"
+	"wardgate/internal/store"
+	"wardgate/internal/web"
+)
+
+// Prefix is where the routes are.
+const Prefix = "/ui/api"
+
+// Options are an API's collaborators.
+type Options struct {
+	Gate  *gate.Gate
+	Store *store.Store
+	Audit *audit.Log
+	Marks []string // for every record
+	Now   func() time.Time
+	Log   *slog.Logger
+}
+
+// API serves the admin.
+type API struct {
+	Options
+	randomKey string // the admin key while the config has none
+	localKey  string // for commands on this host
+}
+
+// New returns the API.
+func New(opts Options) *API {
+	return &API{Options: opts, randomKey: rand.Text(), localKey: rand.Text()}
+}
+
+// Register adds the routes to mux.
+func (a *API) Register(mux *http.ServeMux) {
+	handle := func(method, path string, h web.Handler) { mux.Handle(method+" "+Prefix+path, a.Guard(h)) }
+	handle("GET", "/approvals", a.pending)
+	handle("GET", "/approvals/{id}", a.approval)
+	handle("GET", "/approvals/{id}/body", a.approvalBody)
+	handle("POST", "/approvals/{id}/approve", a.approve)
+	handle("POST", "/approvals/{id}/deny", a.deny)
+	handle("GET", "/history", a.history)
+	handle("GET", "/grants", a.grants)
+	handle("POST", "/grants", a.addGrant)
+	handle("DELETE", "/grants/{id}", a.revokeGrant)
+	handle("POST", "/agents/{id}/lock", a.lock)
+	handle("POST", "/agents/{id}/unlock", a.unlock)
+	handle("POST", "/agents/{id}/clear", a.clearTaint)
+	handle("GET", "/logs", a.logs)
+	handle("GET", "/logs/filters", a.logFilters)
+}
+
+// record writes what the admin is about to do. If that fails, it is not done.
+func (a *API) record(r *http.Request, record audit.Record) error {
+	record.Phase, record.Via, record.SourceIP, record.Marks = audit.Admin, "admin", web.SourceIP(r), a.Marks
+	mask := a.Gate.Config().Scanner.Mask
+	record.Line, record.Reason = mask(record.Line), mask(record.Reason)
+	_, err := a.Audit.Append(context.WithoutCancel(r.Context()), &record)
+	return err
+}
+
+// storeError words the store's errors for the admin, who may read them all.
+func storeError(err error) error {
+	if _, worded := errors.AsType[*api.Error](err); worded || err == nil {
+		return err
+	}
+	_, over := errors.AsType[*store.StatusError](err)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return api.NoSuch.Errorf("%v", err)
+	case over, errors.Is(err, store.ErrExists), errors.Is(err, store.ErrBodyGone):
+		return api.Usage.Errorf("%v", err)
+	case errors.Is(err, store.ErrFull), errors.Is(err, store.ErrUnavailable):
+		return api.Unavailable.Errorf("%v", err)
+	}
+	return err
+}
+
+func status(w http.ResponseWriter, word string) error {
+	return web.JSON(w, http.StatusOK, map[string]string{"status": word})
+}

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"cmp"
+	"net/http"
+
+	"wardgate/internal/api"
+	"wardgate/internal/gate"
+	"wardgate/internal/web"
+)
+
+// action serves a route whose body describes an action: as frames, or as one JSON reply.
+func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHandler {
+	return func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
+		req, err := decode(r)
+		req.ID = cmp.Or(req.ID, api.NewID())
+		action := &gate.Action{Request: req, Caller: caller}
+		do := func(out gate.Output) api.Result {
+			if err != nil {
+				return api.Failure(err)
+			}
+			return b.gate.Do(r.Context(), action, out)
+		}
+		if !streams(r) {
+			var out gate.Buffer
+			return reply(w, out.Reply(do(&out)))
+		}
+		out := newStream(w, r)
+		if req.StreamInput {
+			action.Input = b.inputs.expect(caller.Agent, req.ID, out)
+		}
+		out.end(do(out))
+		return nil
+	}
+}
+
+func reply(w http.ResponseWriter, reply api.Reply) error {
+	// A client that knows only stdout and stderr must still learn what was done to them.
+	for _, notice := range reply.Notices {
+		reply.Stderr += "wardgate: " + notice + "\n"
+	}
+	web.RetryAfter(w, reply.Result)
+	return web.JSON(w, cmp.Or(reply.Status, http.StatusOK), reply)
+}
+
+func decodeAction(r *http.Request) (req api.Request, err error) {
+	if err = web.ReadJSON(r, &req); err == nil && req.StreamInput && !streams(r) {
+		err = api.Usage.Errorf("stream_input needs the %s header; send content or content_base64", api.StreamHeader)
+	}
+	return req, err
+}
+
+func decodeExec(r *http.Request) (api.Request, error) {
+	var body struct {
+		api.Request
+		Raw string `json:"raw"`
+	}
+	err := web.ReadJSON(r, &body)
+	if err == nil && body.Raw == "" {
+		err = api.Usage.Errorf("raw is required: the command line")
+	}
+	body.Tool, body.Conclave, body.Args = api.ToolExec, r.PathValue("conclave"), api.Args{Command: body.Raw, Cwd: body.Cwd}
+	return body.Request, err
+}
+
+func decodeRun(r *http.Request) (req api.Request, err error) {
+	if err = web.ReadJSON(r, &req); err == nil && req.Command == "" {
+		err = api.Usage.Errorf("command is required: the template's name")
+	}
+	req.Tool, req.Conclave = api.ToolRun, r.PathValue("conclave")
+	return req, err
+}
+
+func decodeTool(r *http.Request) (api.Request, error) {
+	tool, err := api.FindTool(r.PathValue("tool"))
+	if err != nil {
+		return api.Request{}, err
+	}
+	data, err := web.ReadBody(r)
+	if err != nil {
+		return api.Request{}, err
+	}
+	req, err := tool.Decode(data)
+	req.Conclave = r.PathValue("conclave")
+	return req, err
+}

@@ -1,0 +1,183 @@
+// Package broker puts the broker together and serves it: [Start] opens the state, builds the
+// gate and listens. Its routes only translate between HTTP and the gate, and decide nothing.
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"wardgate/internal/admin"
+	"wardgate/internal/audit"
+	"wardgate/internal/config"
+	"wardgate/internal/gate"
+	"wardgate/internal/store"
+)
+
+const (
+	maxHeaderWait  = 10 * time.Second
+	maxIdle        = 2 * time.Minute
+	maxHeaderBytes = 128 << 10
+	pruneInterval  = time.Hour
+)
+
+// Broker is a running broker.
+type Broker struct {
+	log    *slog.Logger
+	flags  gate.Flags
+	store  *store.Store
+	audit  *audit.Log
+	gate   *gate.Gate
+	admin  *admin.API
+	inputs inputs
+
+	server      *http.Server
+	url         string
+	certificate atomic.Pointer[tls.Certificate]
+	failed      chan error
+
+	stop    context.CancelFunc // ends the background work
+	workers sync.WaitGroup
+}
+
+// Start returns a Broker that is serving, and must be closed.
+func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.Logger) (_ *Broker, err error) {
+	b := &Broker{log: log, flags: flags, failed: make(chan error, 1)}
+	setup, err := b.prepare(cfg)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", cfg.Server.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on server.listen: %w", err)
+	}
+	defer closeOnError(&err, listener.Close)
+	local := cfg.Server
+	local.Listen = listener.Addr().String()
+	b.url = local.LocalURL()
+
+	b.store, err = store.Open(ctx, store.Options{Dir: cfg.Server.StateDir, DatabaseURL: cfg.Server.DatabaseURL, Broker: true, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	defer closeOnError(&err, b.store.Close)
+	if b.audit, err = audit.Open(b.store, audit.Options{Dir: cfg.Server.StateDir, Log: log}); err != nil {
+		return nil, err
+	}
+	defer closeOnError(&err, b.audit.Close)
+	b.gate = gate.New(setup, gate.Options{Store: b.store, Audit: b.audit, Flags: flags, Now: time.Now, Log: log})
+	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Marks: flags.Marks(), Now: time.Now, Log: log})
+	if err := b.admin.PublishLocal(b.url); err != nil {
+		log.Warn("commands on this host will need WARDGATE_URL and WARDGATE_ADMIN_KEY", "error", err)
+	}
+
+	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
+	b.workers.Go(func() { b.prune(ctx) })
+	b.serve(listener)
+	return b, nil
+}
+
+func closeOnError(err *error, close func() error) {
+	if *err != nil {
+		*err = errors.Join(*err, close())
+	}
+}
+
+// prepare builds all that comes from a config, and fails before any of it is in force.
+func (b *Broker) prepare(cfg *config.Config) (*gate.Setup, error) {
+	if b.flags.Dangerous() && !cfg.Server.Loopback() {
+		return nil, fmt.Errorf("the --dangerously-skip flags work only on a loopback listener, and server.listen is %s", cfg.Server.Listen)
+	}
+	if b.flags.LLMJudge {
+		if err := cfg.Approvals.CheckHandlers([]string{config.HandlerLLMJudge}); err != nil {
+			return nil, fmt.Errorf("--llm-judge: %w", err)
+		}
+	}
+	if files := cfg.Server.TLS; files != nil {
+		certificate, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("server.tls: %w", err)
+		}
+		b.certificate.Store(&certificate)
+	}
+	for _, warning := range cfg.Warnings {
+		b.log.Warn(warning)
+	}
+	return &gate.Setup{Config: cfg}, nil
+}
+
+func (b *Broker) serve(listener net.Listener) {
+	b.server = &http.Server{Handler: b.routes(), ReadHeaderTimeout: maxHeaderWait, IdleTimeout: maxIdle, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelWarn)}
+	if b.certificate.Load() != nil {
+		listener = tls.NewListener(listener, &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return b.certificate.Load(), nil }})
+	}
+	b.workers.Go(func() { b.failed <- b.server.Serve(listener) })
+}
+
+// URL is where programs on this host reach the broker.
+func (b *Broker) URL() string { return b.url }
+
+// Admin returns the admin's side of the broker.
+func (b *Broker) Admin() *admin.API { return b.admin }
+
+// Failed yields the error, if the listener stops by itself.
+func (b *Broker) Failed() <-chan error { return b.failed }
+
+// Reload puts cfg in force without dropping work. On an error the old config stays.
+func (b *Broker) Reload(cfg *config.Config) error {
+	old := b.gate.Config()
+	if was, now := old.Server, cfg.Server; was.Listen != now.Listen || was.StateDir != now.StateDir ||
+		was.DatabaseURL != now.DatabaseURL || (was.TLS == nil) != (now.TLS == nil) {
+		return errors.New("server.listen, state_dir, database_url_env and whether there is tls change only with a restart")
+	}
+	setup, err := b.prepare(cfg)
+	if err != nil {
+		return err
+	}
+	b.gate.Reload(setup)
+	old.Close()
+	return nil
+}
+
+// prune keeps the audit log to server.audit_retention.
+func (b *Broker) prune(ctx context.Context) {
+	for {
+		if keep := b.gate.Config().Server.AuditRetention; keep > 0 {
+			if _, err := b.audit.Prune(ctx, time.Now().Add(-keep)); err != nil && ctx.Err() == nil {
+				b.log.Error("cannot prune the audit log", "error", err)
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pruneInterval):
+		}
+	}
+}
+
+// Close stops listening, and lets running actions finish until ctx ends.
+func (b *Broker) Close(ctx context.Context) error {
+	b.stop()
+	// Replies get a moment to go out after their actions have ended, and no longer.
+	replies, cancel := context.WithCancel(ctx)
+	defer cancel()
+	b.workers.Go(func() {
+		if b.server.Shutdown(replies) != nil {
+			b.server.Close()
+		}
+	})
+	b.gate.Close(ctx)
+	defer time.AfterFunc(time.Second, cancel).Stop()
+	b.workers.Wait()
+	b.gate.Config().Close()
+	return errors.Join(b.audit.Close(), b.store.Close())
+}

@@ -1,0 +1,56 @@
+package broker
+
+import (
+	"net/http"
+	"strconv"
+
+	"wardgate/internal/api"
+	"wardgate/internal/audit"
+	"wardgate/internal/gate"
+	"wardgate/internal/scan"
+	"wardgate/internal/web"
+	"wardgate/policy"
+)
+
+const (
+	defaultHistory = 20
+	maxHistory     = 1000
+)
+
+func (b *Broker) listConclaves(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
+	return web.JSON(w, http.StatusOK, map[string]any{"conclaves": b.gate.Offers(r.Context(), caller.Agent)})
+}
+
+func (b *Broker) listEndpoints(w http.ResponseWriter, _ *http.Request, caller gate.Caller) error {
+	return web.JSON(w, http.StatusOK, map[string]any{"endpoints": b.gate.Endpoints(caller.Agent)})
+}
+
+// history lists the caller's own actions that have ended or were refused.
+func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
+	limit := defaultHistory
+	if text := r.URL.Query().Get("limit"); text != "" {
+		var err error
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxHistory {
+			return api.Usage.Errorf("limit must be a number from 1 to %d", maxHistory)
+		}
+	}
+	records, err := b.audit.List(r.Context(), audit.Filter{Agent: caller.Agent, Phases: []audit.Phase{audit.End, audit.Refused}, Limit: limit})
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, map[string]any{"history": append([]audit.Record{}, records...)})
+}
+
+// screen scores a text against the caller's own threshold.
+func (b *Broker) screen(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
+	score, _, err := scan.Score(http.MaxBytesReader(w, r.Body, api.MaxInput))
+	if err != nil {
+		return api.Usage.Errorf("cannot read the text, which may be 1 GiB at most: %v", err)
+	}
+	options := b.gate.Config().Agent(caller.Agent).Scan
+	threshold := options.Threshold
+	if !options.Screen {
+		threshold, _ = policy.Balanced.Screen()
+	}
+	return web.JSON(w, http.StatusOK, api.Screen{Score: score, Flagged: scan.Flags(score, threshold)})
+}

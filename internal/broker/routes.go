@@ -1,0 +1,63 @@
+package broker
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"wardgate/internal/api"
+	"wardgate/internal/config"
+	"wardgate/internal/gate"
+	"wardgate/internal/web"
+	"wardgate/internal/wire"
+)
+
+// routes returns the broker's one handler.
+func (b *Broker) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+wire.Path, b.gate.Hub())
+	mux.Handle("GET /conclaves/{$}", b.agent(b.listConclaves))
+	mux.Handle("GET /endpoints", b.agent(b.listEndpoints))
+	mux.Handle("GET /history", b.agent(b.history))
+	mux.Handle("POST /screen", b.agent(b.screen))
+	mux.Handle("POST "+api.ActionsPath, b.agent(b.action(decodeAction)))
+	mux.Handle("POST /conclaves/{conclave}/exec", b.agent(b.action(decodeExec)))
+	mux.Handle("POST /conclaves/{conclave}/run", b.agent(b.action(decodeRun)))
+	mux.Handle("POST /conclaves/{conclave}/tools/{tool}", b.agent(b.action(decodeTool)))
+	mux.Handle("POST "+api.InputPath("{id}"), b.agent(b.inputs.receive))
+	b.admin.Register(mux)
+
+	ours := append(config.ReservedNames(), "")
+	proxy := b.agent(b.proxy)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		web.WatchBody(w, r)
+		// An endpoint's path must reach the gate as it was sent, and the mux would clean it.
+		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); slices.Contains(ours, first) {
+			mux.ServeHTTP(w, r)
+		} else {
+			proxy.ServeHTTP(w, r)
+		}
+	})
+}
+
+type agentHandler func(http.ResponseWriter, *http.Request, gate.Caller) error
+
+// agent admits only requests with an agent's credential.
+func (b *Broker) agent(h agentHandler) http.Handler {
+	return web.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := b.gate.Authenticate(r.Context(), web.Bearer(r))
+		if errors.Is(err, gate.ErrUnauthorized) {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "unauthorized: send an agent's key as the bearer token", http.StatusUnauthorized)
+			return nil
+		} else if err != nil {
+			return api.Unavailable.Errorf("did not start: the broker cannot check the key while its database is away")
+		}
+		caller.Via, caller.SourceIP, caller.RequestID = "api", web.SourceIP(r), r.Header.Get("X-Request-Id")
+		if streams(r) {
+			caller.Via = "cli"
+		}
+		return h(w, r, caller)
+	})
+}

@@ -1,0 +1,47 @@
+package web
+
+import (
+	"io"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+// MaxBodySilence is how long a request's body may send nothing.
+const MaxBodySilence = 30 * time.Second
+
+// Body is a request's body that fails once it has been silent for too long.
+type Body struct {
+	io.ReadCloser
+	control *http.ResponseController
+	ended   atomic.Bool
+}
+
+// WatchBody makes r.Body a [Body], if r has one. The limit also holds for the server's own
+// reading of a body that the handler left.
+func WatchBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		body := &Body{ReadCloser: r.Body, control: http.NewResponseController(w)}
+		body.renew()
+		r.Body = body
+	}
+}
+
+func (b *Body) renew() {
+	_ = b.control.SetReadDeadline(time.Now().Add(MaxBodySilence)) // if the connection is gone, so says the read
+}
+
+func (b *Body) Read(p []byte) (int, error) {
+	// After the end, the server reads on to see the client leave, and must meet no deadline.
+	if !b.ended.Load() {
+		b.renew()
+	}
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		b.ended.Store(true)
+	}
+	return n, err
+}
+
+// Ended reports whether all of the body has been read.
+func (b *Body) Ended() bool { return b.ended.Load() }
