@@ -4,12 +4,15 @@ package operator
 type commands struct {
 	Program program `embed:""`
 
+	Serve   serveCmd   `cmd:"" default:"withargs" help:"Run the broker. This is the default."`
 	Init    initCmd    `cmd:"" help:"Write a safe config and keys for a broker, a conclave and an agent."`
 	Check   checkCmd   `cmd:"" help:"Validate the config and run its examples."`
 	Explain explainCmd `cmd:"" help:"Show how the policy decides a command line, and run nothing."`
 
-	Agent    agentCmd    `cmd:"" help:"Manage agents."`
-	Conclave conclaveCmd `cmd:"" help:"Manage conclaves."`
+	Approvals approvalsCmd `cmd:"" help:"Answer the requests that wait."`
+	Grants    grantsCmd    `cmd:"" help:"Manage standing approvals."`
+	Agent     agentCmd     `cmd:"" help:"Manage agents."`
+	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
 
 	Completion completionCmd `cmd:"" help:"Print the completion script for a shell."`
 	Complete   completeCmd   `cmd:"" name:"__complete" hidden:"" passthrough:""`
