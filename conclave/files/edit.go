@@ -3,7 +3,6 @@ package files
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"syscall"
@@ -17,14 +16,14 @@ func edit(dst io.Writer, old *original, from, to string) error {
 	if from == "" {
 		return errors.New("the text to replace is empty")
 	}
-	found, err := countIn(old, from)
+	found, err := countIn(old, from, 2)
 	switch {
 	case err != nil:
 		return err
 	case found.count == 0:
 		return notFound(old, from)
 	case found.count > 1:
-		return fmt.Errorf("the text to replace occurs %d times; include more of the text around it", found.count)
+		return errors.New("the text to replace occurs more than once; include more of the text around it")
 	}
 	whole, end := old.reader(), found.last+int64(len(from))
 	return copyAll(dst, io.MultiReader(
@@ -33,32 +32,35 @@ func edit(dst io.Writer, old *original, from, to string) error {
 
 // notFound names the cause that cannot be seen in the file's text.
 func notFound(old *original, from string) error {
-	if found, err := countIn(old, strings.ReplaceAll(from, "\n", "\r\n")); err == nil && found.count > 0 {
+	if found, err := countIn(old, strings.ReplaceAll(from, "\n", "\r\n"), 1); err == nil && found.count > 0 {
 		return errors.New(`the text to replace differs only in its line ends: the file has CRLF, so write \r\n or edit within one line`)
 	}
 	return errors.New("the text to replace does not occur; it must match exactly, spaces and line ends included")
 }
 
-func countIn(old *original, text string) (*counter, error) {
-	c := newCounter(text)
+func countIn(old *original, text string, enough int) (*counter, error) {
+	c := newCounter(text, enough)
 	return c, copyAll(c, old.reader())
 }
 
 // A counter counts the places, overlapping or not, where a text starts in what is written to it.
 type counter struct {
-	text  []byte
-	count int
-	last  int64 // the offset of the last
+	text   []byte
+	enough int // the count at which to stop
+	count  int
+	last   int64 // the offset of the last
 
 	window []byte // what may still be the start of the text
 	offset int64  // of window
 }
 
-func newCounter(text string) *counter { return &counter{text: []byte(text)} }
+func newCounter(text string, enough int) *counter {
+	return &counter{text: []byte(text), enough: enough}
+}
 
 func (c *counter) Write(p []byte) (int, error) {
 	c.window = append(c.window, p...)
-	for from := 0; ; from++ {
+	for from := 0; c.count < c.enough; from++ {
 		i := bytes.Index(c.window[from:], c.text)
 		if i < 0 {
 			break

@@ -90,7 +90,13 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 	default:
 		return "", errors.New("no such file tool: " + req.Tool)
 	}
-	return t.change(ctx, req, render, out)
+	for {
+		digest, err := t.change(ctx, req, render, out)
+		// An edit that another write overtook is made again on the new text, unless it was approved on the old.
+		if !errors.Is(err, errChanged) || req.Tool != api.ToolEdit || req.Expect != "" {
+			return digest, err
+		}
+	}
 }
 
 func copyAll(dst io.Writer, src io.Reader) error {

@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
 )
 
 // absent is the digest of a file that does not exist.
@@ -67,12 +69,12 @@ func (t target) change(ctx context.Context, req Request, render renderFunc, out 
 	if digest != req.Expect {
 		return "", errChanged
 	}
-	return "", t.replace(ctx, old, render)
+	return "", t.replace(ctx, old, render, req.Expect != "" || req.Tool == api.ToolEdit)
 }
 
 // replace renders into a new file and renames that over the target. Missing folders are made
-// last, so that a failure leaves nothing behind.
-func (t target) replace(ctx context.Context, old *original, render renderFunc) error {
+// last, so that a failure leaves nothing behind. If tied, the target must still be old by then.
+func (t target) replace(ctx context.Context, old *original, render renderFunc, tied bool) error {
 	mode := fs.FileMode(0o666)
 	if old != nil {
 		mode = 0o600 // until it has the old file's
@@ -101,7 +103,7 @@ func (t target) replace(ctx context.Context, old *original, render renderFunc) e
 	if err != nil {
 		return err
 	}
-	return t.commit(name, old)
+	return t.commit(name, old, tied)
 }
 
 func (t target) nearestFolder() string {
@@ -129,8 +131,7 @@ func fill(draft *os.File, old *original, render renderFunc) error {
 	return draft.Sync()
 }
 
-// commit renames the draft, unless the target is no longer the file that it was made from.
-func (t target) commit(draft string, old *original) error {
+func (t target) commit(draft string, old *original, tied bool) error {
 	dir, err := t.root.Open(filepath.Dir(t.name))
 	if err != nil {
 		return err
@@ -138,7 +139,7 @@ func (t target) commit(draft string, old *original) error {
 	defer dir.Close()
 	// The lock orders the tools' own commits, and lasts until dir is closed.
 	_ = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX) // not every file system can lock a folder
-	if now, err := t.root.Lstat(t.name); !old.is(now, err) {
+	if now, err := t.root.Lstat(t.name); tied && !old.is(now, err) {
 		return errChanged
 	}
 	return t.root.Rename(draft, t.name)
@@ -160,7 +161,7 @@ func guardMarkers(markers []string, render renderFunc) renderFunc {
 		writers := []io.Writer{dst}
 		for _, marker := range markers {
 			if marker != "" {
-				c := newCounter(marker)
+				c := newCounter(marker, math.MaxInt)
 				counters, writers = append(counters, c), append(writers, c)
 			}
 		}
@@ -171,7 +172,7 @@ func guardMarkers(markers []string, render renderFunc) renderFunc {
 			if now.count == 0 {
 				continue
 			}
-			before, err := countIn(old, string(now.text))
+			before, err := countIn(old, string(now.text), now.count)
 			if err != nil {
 				return err
 			}

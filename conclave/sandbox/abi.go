@@ -29,6 +29,8 @@ func (e Enforcement) String() string {
 	return fmt.Sprintf("%s (ABI %d)", e.Backend, e.ABI)
 }
 
+func (p *Pool) stopsSignals() bool { return p.abi >= abiSignals || p.user != nil }
+
 // Enforces goes by the kernel's version. [Pool.Doctor] tries each protection instead.
 func (p *Pool) Enforces() Enforcement {
 	if p.abi == 0 {
@@ -43,7 +45,7 @@ func (p *Pool) Enforces() Enforcement {
 	lacks(p.abi < abiRename, "a file cannot be renamed or linked into another folder")
 	lacks(p.abi < abiTruncate, "truncate(2) and openat2(2) are refused, even inside the write roots")
 	lacks(p.abi < abiDevices, "ioctl is not restricted on a device that lies inside a root")
-	lacks(p.abi < abiSignals && p.user == nil, "a command can signal the daemon and its user's other processes; set sandbox.user")
+	lacks(!p.stopsSignals(), "a command can signal the daemon and its user's other processes; set sandbox.user")
 	lacks(p.abi < abiUnixSockets, "without the network, a command cannot make Unix sockets of its own, except stream pairs")
 	return e
 }

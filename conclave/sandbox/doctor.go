@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -23,9 +24,10 @@ const (
 
 // A Check is a protection that Doctor tried.
 type Check struct {
-	Name   string `json:"name"`
-	Held   bool   `json:"held"`
-	Detail string `json:"detail,omitempty"` // what happened, if it did not hold
+	Name     string `json:"name"`
+	Held     bool   `json:"held"`
+	Promised bool   `json:"promised"`         // false if this backend or kernel is known not to hold it
+	Detail   string `json:"detail,omitempty"` // what happened, if it did not hold
 }
 
 // A trial is an attempt, by a real command, that a protection should stop.
@@ -55,7 +57,7 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 		if err != nil {
 			return nil, err
 		}
-		check := Check{Name: t.name, Held: code == probeDenied}
+		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.abi > 0 && (t.attempt != "signal" || p.stopsSignals())}
 		if code == 0 {
 			check.Detail = "the attempt succeeded"
 		} else if !check.Held {
@@ -179,7 +181,7 @@ func (c *clinic) try(ctx context.Context, t trial) (code int, text string, err e
 
 // tryOutliving leaves a child in a session of its own, which holds the output open while it lives.
 func (c *clinic) tryOutliving(ctx context.Context) (Check, error) {
-	check := Check{Name: "no process outlives its command"}
+	check := Check{Name: "no process outlives its command", Promised: runtime.GOOS == "linux"}
 	code, output, err := c.run(ctx, trial{attempt: "detach"})
 	if err == nil {
 		err = output.SetReadDeadline(time.Now().Add(endTimeout))

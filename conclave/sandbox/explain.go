@@ -11,61 +11,88 @@ import (
 // What programs print, in lower case, when a right is lacking.
 const (
 	deniedWords   = "permission denied|operation not permitted|eacces|eperm"
-	socketWords   = "socket|dial tcp|dial udp|listen tcp|listen udp|connect|urlopen|listen eacces"
+	socketWords   = "socket|dial tcp|dial udp|listen tcp|listen udp|connect:|connect to|connect eacces|listen eacces|urlopen"
 	resolverWords = "could not resolve|couldn't connect|failed to connect|unable to connect|name resolution|eai_again|network is unreachable"
 	memoryWords   = "out of memory|cannot allocate memory|memoryerror|memory exhausted|bad_alloc"
+)
+
+const (
+	noNetworkAdvice = "this command had no network; `network: true` on its rule or its conclave gives it, unless the daemon has sandbox.network: false"
+	readOnlyAdvice  = "this command counts as read-only, so it could write only to $TMPDIR; write with a redirect or a command that has side effects"
 )
 
 // Explain returns one line on which right a failed command probably lacked, and which setting
 // gives it, or "". It goes by the end of what the command wrote to stderr.
 func (p *Pool) Explain(stderrTail []byte, rights Rights) string {
-	for _, line := range slices.Backward(strings.Split(string(stderrTail), "\n")) {
-		if reason := p.explainLine(line, rights); reason != "" {
-			return "sandbox: " + reason
-		}
+	reason := p.explainLimit(string(stderrTail))
+	if reason == "" && p.abi > 0 {
+		reason = p.explainDenial(string(stderrTail), rights)
 	}
-	return ""
-}
-
-func (p *Pool) explainLine(line string, rights Rights) string {
-	lower := strings.ToLower(strings.ReplaceAll(line, namedPath(line), "")) // a file may have any name
-	says := func(words string) bool {
-		return slices.ContainsFunc(strings.Split(words, "|"), func(word string) bool { return strings.Contains(lower, word) })
-	}
-	switch {
-	case p.config.MaxMemoryBytes > 0 && says(memoryWords):
-		return fmt.Sprintf("a process may allocate %d bytes; raise sandbox.max_memory_bytes on the daemon", p.config.MaxMemoryBytes)
-	case p.config.MaxFileBytes > 0 && says("file too large|file size limit"):
-		return fmt.Sprintf("a file may hold %d bytes; raise sandbox.max_file_bytes on the daemon", p.config.MaxFileBytes)
-	case p.config.MaxProcesses > 0 && says("resource temporarily unavailable|cannot fork"):
-		return fmt.Sprintf("there may be %d processes and threads; raise sandbox.max_processes on the daemon", p.config.MaxProcesses)
-	case p.abi == 0:
+	if reason == "" {
 		return ""
-	case !rights.Network && (says(resolverWords) || says(deniedWords) && says(socketWords)):
-		return "this command had no network; `network: true` on its rule or its conclave gives it, unless the daemon has sandbox.network: false"
-	case says(deniedWords) && !says("(publickey"):
-		return p.explainDenial(line, rights)
+	}
+	return "sandbox: " + reason
+}
+
+func says(text, words string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(strings.Split(words, "|"), func(word string) bool { return strings.Contains(text, word) })
+}
+
+func (p *Pool) explainLimit(text string) string {
+	switch {
+	case p.config.MaxMemoryBytes > 0 && says(text, memoryWords):
+		return fmt.Sprintf("a process may allocate %d bytes; raise sandbox.max_memory_bytes on the daemon", p.config.MaxMemoryBytes)
+	case p.config.MaxFileBytes > 0 && says(text, "file too large|file size limit"):
+		return fmt.Sprintf("a file may hold %d bytes; raise sandbox.max_file_bytes on the daemon", p.config.MaxFileBytes)
+	case p.config.MaxProcesses > 0 && says(text, "resource temporarily unavailable|cannot fork"):
+		return fmt.Sprintf("there may be %d processes and threads; raise sandbox.max_processes on the daemon", p.config.MaxProcesses)
 	}
 	return ""
 }
 
-func (p *Pool) explainDenial(line string, rights Rights) string {
-	const readOnly = "this command counts as read-only, so it could write only to $TMPDIR; write with a redirect or a command that has side effects"
-	path := namedPath(line)
+func (p *Pool) explainDenial(text string, rights Rights) string {
+	if !rights.Network && says(text, resolverWords) {
+		return noNetworkAdvice
+	}
+	denied := false
+	for _, line := range slices.Backward(strings.Split(text, "\n")) {
+		if !says(line, deniedWords) || says(line, "(publickey") { // the second is a server's answer to ssh
+			continue
+		}
+		path := namedPath(line)
+		if path != "" && !says(strings.ReplaceAll(line, path, ""), socketWords) {
+			return p.explainPath(path, rights)
+		}
+		denied = true
+	}
+	// With no path named, a stack trace above the error may still name the call.
+	switch {
+	case !denied:
+		return ""
+	case !rights.Network && says(text, socketWords):
+		return noNetworkAdvice
+	case says(text, "semlock|sem_open|shm_open"):
+		return p.explainPath("/dev/shm", rights)
+	case rights.ReadOnly:
+		return readOnlyAdvice + "; to read outside the roots, see filesystem.read_roots on the daemon"
+	}
+	return "this command could use only its roots, $HOME and $TMPDIR; filesystem.read_roots and write_roots on the daemon give more"
+}
+
+func (p *Pool) explainPath(path string, rights Rights) string {
 	covering := slices.DeleteFunc(p.grantsFor(rights), func(g grant) bool { return !within(path, g.path) })
 	switch {
-	case within(path, "/tmp") && len(covering) == 0:
+	case len(covering) == 0 && within(path, "/tmp"):
 		return fmt.Sprintf("%q is outside the roots; use $TMPDIR, or add it to filesystem.read_roots or write_roots on the daemon", path)
-	case path != "" && len(covering) == 0:
+	case len(covering) == 0:
 		return fmt.Sprintf("%q is outside the roots; add it to filesystem.read_roots or write_roots on the daemon", path)
-	case path == "" && rights.ReadOnly:
-		return readOnly + ", and for a path outside the roots see filesystem.read_roots on the daemon"
-	case path == "":
-		return "this command could use only its roots, $HOME and $TMPDIR; filesystem.read_roots and write_roots on the daemon give more"
+	case within(path, "/proc"):
+		return fmt.Sprintf("%q belongs to the system or to a process outside the sandbox; no setting opens it", path)
 	case slices.ContainsFunc(covering, func(g grant) bool { return g.access != readAccess }):
 		return fmt.Sprintf("the mode or owner of %q is in the way, and commands have no privileges; sandbox.user on the daemon sets whom they run as", path)
 	case rights.ReadOnly && slices.ContainsFunc(covering, func(g grant) bool { return !g.origin.optional() }):
-		return readOnly
+		return readOnlyAdvice
 	}
 	return fmt.Sprintf("%q cannot be written; add it to filesystem.write_roots on the daemon", path)
 }

@@ -166,7 +166,7 @@ func TestDoctor(t *testing.T) {
 			case "no reading the daemon's memory":
 				want = want || c.Held // Yama may protect it
 			}
-			if c.Held != want || strings.HasPrefix(c.Detail, "could not") {
+			if c.Held != want || c.Promised && !c.Held || strings.HasPrefix(c.Detail, "could not") {
 				t.Errorf("%+v, want held: %v", c, want)
 			}
 		}

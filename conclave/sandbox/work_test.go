@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -46,6 +47,23 @@ class Test(unittest.TestCase):
 	}
 }
 
+func TestATestThatListensOnLoopback(t *testing.T) {
+	testenv.Need(t, "python3")
+	f := newFixture(t)
+	f.write(f.work+"/test_it.py", `
+import socket, unittest
+class Test(unittest.TestCase):
+    def test(self):
+        with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+            server.accept()[0].close()
+`)
+	output := f.denied(f.writing(), "python3", "-m", "unittest")
+	if line := f.pool.Explain([]byte(output), f.writing()); !strings.Contains(line, "network: true") {
+		t.Errorf("%s\nexplained as %q", output, line)
+	}
+	f.succeeds(f.online(), "python3", "-m", "unittest")
+}
+
 // newRepository makes a first commit in the sandbox, as the daemon's user.
 func newRepository(t *testing.T) *fixture {
 	testenv.Need(t, "git")
@@ -74,6 +92,9 @@ func TestHardenedGit(t *testing.T) {
 		bare   = `git init -q --bare far; git remote add origin far; `
 		inner  = `git init -q sub; cd sub; echo a >file; git add .; git commit -qm a; cd ..; git submodule -q add ./sub; git commit -qm b; cd sub; `
 	)
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	server := listener.Addr().String() + "/repository"
 	for _, c := range []struct {
 		plant, line string
 		fails       bool
@@ -90,8 +111,8 @@ func TestHardenedGit(t *testing.T) {
 		{plant: `git config alias.up "!$P"`, line: "git up", fails: true},
 		{plant: `git config credential.helper $P; git config core.askPass $P; printf 'protocol=https\nhost=localhost\n' >ask`,
 			line: "sh -c exec<ask;$0\tcredential\tfill git x", fails: true},
-		{plant: `git config core.sshCommand $P`, line: "git fetch ssh://127.0.0.1:1/x", fails: true},
-		{plant: `git config core.gitProxy $P`, line: "git fetch git://127.0.0.1:1/x", fails: true},
+		{plant: `git config core.sshCommand $P`, line: "git fetch ssh://" + server, fails: true},
+		{plant: `git config core.gitProxy $P`, line: "git fetch git://" + server, fails: true},
 		{plant: `git config protocol.ext.allow always; git remote add origin ext::$P`, line: "git fetch", fails: true},
 		{plant: bare + `git config remote.origin.uploadpack $P`, line: "git fetch", fails: true},
 		{plant: bare + `git config remote.origin.receivepack $P`, line: "git push origin main"},
