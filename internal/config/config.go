@@ -77,7 +77,7 @@ func Compile(path string, spec *Spec, lookup yamlfile.Lookup) (*Config, error) {
 type Report struct {
 	// Config decides as the broker would. It must not serve while anything is Missing.
 	Config *Config
-	// Missing has an error for each variable that is needed and has no value.
+	// Missing has an error for each variable that is needed and has no value, and for an empty file.
 	Missing []error
 	// Spec is the file as it was written.
 	Spec *Spec
@@ -110,7 +110,12 @@ func InspectText(path string, text []byte, lookup yamlfile.Lookup) (*Report, err
 	if err := refuseBlankMatches(file.Name, file.Root, false); err != nil {
 		return nil, err
 	}
-	return build(file, spec, lookup)
+	report, err := build(file, spec, lookup)
+	if err == nil && file.Root == nil {
+		// A reload must not take a file that is being saved for one with no agents.
+		report.Missing = append(report.Missing, file.Locate(errors.New("the file has no settings")))
+	}
+	return report, err
 }
 
 func (r *Report) complete() (*Config, error) {

@@ -52,6 +52,7 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 	const conclave = "conclaves:\n  c:\n    key_env: C\n    "
 	const endpoint = "endpoints:\n  e:\n    upstream: https://api.example\n    auth: {type: bearer, credential_env: E}\n    "
 	for text, want := range map[string]string{
+		"# nothing":                                                   `: the file has no settings`,
 		"server:\n  listn: x":                                         `:2: server: unknown key "listn"; the nearest is "listen"`,
 		"server:\n  listen: 8080":                                     `:2: server.listen: want host:port`,
 		"server:\n  base_url: gate.example":                           `:2: server.base_url: want a URL`,
@@ -114,7 +115,7 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 }
 
 func TestDefaults(t *testing.T) {
-	cfg := mustParse(t, "")
+	cfg := mustParse(t, "agents:")
 	if s := cfg.Server; s.Listen != "127.0.0.1:8080" || s.BaseURL != "http://127.0.0.1:8080" || !s.Loopback() || s.AdminKey != "" {
 		t.Errorf("server: %+v", s)
 	}

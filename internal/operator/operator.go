@@ -26,7 +26,7 @@ const defaultConfig = "config.yaml"
 // program is what every command is given: the shared flags and the standard streams.
 type program struct {
 	Config  string           `default:"${config}" placeholder:"FILE" help:"The broker's config. Default ${config}."`
-	Env     string           `default:"${env}" placeholder:"FILE" help:"A dotenv file with its keys. Default ${env}."`
+	Env     string           `default:"${dotenv}" placeholder:"FILE" help:"A dotenv file with its keys. Default ${dotenv}."`
 	Version kong.VersionFlag `help:"Print the version."`
 
 	stdin          io.Reader
@@ -47,7 +47,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	parser := kong.Must(grammar,
 		kong.Name("wardgate"),
 		kong.Description("The broker between AI agents and the shells and APIs that they use."),
-		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "env": yamlfile.DefaultEnv},
+		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "dotenv": yamlfile.DefaultEnv},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { answered = true }),

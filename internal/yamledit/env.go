@@ -1,6 +1,7 @@
 package yamledit
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/joho/godotenv"
@@ -14,7 +15,7 @@ func AddVariable(text, name, value string) string {
 // RemoveVariable returns dotenv text without the lines that set name.
 func RemoveVariable(text, name string) string {
 	var kept strings.Builder
-	for line := range strings.Lines(text) {
+	for _, line := range regexp.MustCompile(`[^\r\n]*(\r\n?|\n|$)`).FindAllString(text, -1) {
 		vars, _ := godotenv.Unmarshal(line) // a line that does not parse alone is part of a longer value
 		if _, sets := vars[name]; !sets {
 			kept.WriteString(line)

@@ -68,6 +68,10 @@ func Remove(text, key string, item any) (string, error) {
 }
 
 func find(text, key string) (*block, error) {
+	// YAML counts these as line breaks too, so its line numbers would not be ours.
+	if strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\u0085\u2028\u2029") {
+		return nil, errors.New("the file has line breaks other than LF and CRLF; make this change by hand")
+	}
 	b := &block{lines: slices.Collect(strings.Lines(terminated(text))), newline: newlineOf(text)}
 	b.end = len(b.lines)
 	var document yaml.Node

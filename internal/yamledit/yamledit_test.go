@@ -65,7 +65,7 @@ func TestEditsTouchOnlyTheirLines(t *testing.T) {
 }
 
 func TestWhatCannotBeEditedIsRefused(t *testing.T) {
-	for _, text := range []string{`{"conclaves": {"x": {}}}`, "a: &a {x: 1}\nconclaves: *a\n", "a: &a {x: 1}\nconclaves:\n  <<: *a\n"} {
+	for _, text := range []string{"a: 1\rconclaves:\r  x: 1\r", `{"conclaves": {"x": {}}}`, "a: &a {x: 1}\nconclaves: *a\n", "a: &a {x: 1}\nconclaves:\n  <<: *a\n"} {
 		if _, err := Remove(text, "conclaves", "x"); err == nil || !strings.Contains(err.Error(), "by hand") {
 			t.Errorf("%q: got %v", text, err)
 		}
@@ -73,8 +73,22 @@ func TestWhatCannotBeEditedIsRefused(t *testing.T) {
 }
 
 func TestVariables(t *testing.T) {
-	text := AddVariable("# A=0\r\nexport A = 1\r\nAB=2", "C", "3")
+	text := AddVariable("# A=0\r\nexport A = 1\rAB=2", "C", "3")
 	if got, want := RemoveVariable(text, "A"), "# A=0\r\nAB=2\r\nC=3\r\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+// FuzzEdit checks that no layout makes an edit panic or do nothing.
+func FuzzEdit(f *testing.F) {
+	f.Add(file)
+	f.Add("agents: [{id: a}]\nconclaves: {x: 1}\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		if added, err := Add(text, "agents", []string{"new"}); err == nil && !strings.Contains(added, "new") {
+			t.Errorf("nothing was added to %q", text)
+		}
+		if removed, err := Remove(text, "conclaves", "x"); err == nil && removed == text {
+			t.Errorf("nothing was removed from %q", text)
+		}
+	})
 }

@@ -41,8 +41,8 @@ func ReadEnv(path string) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Without a final newline, godotenv would take a last line that has no "=" for a value.
-	text = append(text, '\n')
+	// godotenv ends a comment only at "\n", and without a final one takes a last line that has no "=" for a value.
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) + "\n")
 	vars, err := godotenv.UnmarshalBytes(text)
 	if err == nil {
 		return vars, nil

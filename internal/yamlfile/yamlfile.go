@@ -65,10 +65,10 @@ func Parse(name string, text []byte, v any) (*File, error) {
 	if err := documents.Decode(&first); errors.Is(err, io.EOF) {
 		return f, nil
 	} else if err != nil {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, text, err)
 	}
 	if err := documents.Decode(&second); err != nil && !errors.Is(err, io.EOF) {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, text, err)
 	}
 	if len(second.Content) > 0 && !isNull(second.Content[0]) {
 		return nil, &Error{name, second.Line, errors.New(`a second document starts here; remove the "---" line`)}
@@ -82,12 +82,15 @@ func Parse(name string, text []byte, v any) (*File, error) {
 }
 
 // syntaxError rewords an error of the YAML parser, which reads "yaml: line N: problem".
-func syntaxError(file string, err error) error {
+func syntaxError(file string, text []byte, err error) error {
 	problem, line := strings.TrimPrefix(err.Error(), "yaml: "), 0
 	if _, err := fmt.Sscanf(problem, "line %d:", &line); err == nil {
 		_, problem, _ = strings.Cut(problem, ": ")
 	}
+	before, _, hasNoBreakSpace := bytes.Cut(text, []byte("\u00a0"))
 	switch {
+	case hasNoBreakSpace:
+		problem += fmt.Sprintf("; line %d has a no-break space, which YAML does not count as a space", 1+bytes.Count(before, []byte("\n")))
 	case strings.Contains(problem, "cannot start any token"), strings.Contains(problem, "tab character"):
 		problem += "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
 	case strings.Contains(problem, "alphabetic or numeric"), strings.Contains(problem, "unknown anchor"):

@@ -103,6 +103,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"max: 1\nllm_judge: *.md":        `quote a value that starts with *`,
 		"llm_judge: caf\xe9 x":           `save the file as UTF-8`,
 		"groups:\n  a: &a\n    <<: *a\n": `f:3: groups.a: "<<" refers to itself`,
+		"max:\u00a01\nrisk: 1":           `line 1 has a no-break space`,
 		"KEY=hunter2":                    `f:1: want "key: value" lines, found a single value`,
 	} {
 		_, err := Parse("f", []byte(text), new(sample))
@@ -145,6 +146,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	for name, save := range map[string]func(string) string{
 		"BOM":  func(s string) string { return "\ufeff" + s },
 		"CRLF": func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":   func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"UTF-16": func(s string) string {
 			s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
 			return s
@@ -154,7 +156,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 		if _, err := Load(write(t, "c.yaml", save(good)), &got); err != nil || got.Judge != "é" || got.Server[0] != "wss://a" {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
-		vars, err := ReadEnv(write(t, "env", save("A=é\nB='2'\n")))
+		vars, err := ReadEnv(write(t, "env", save("# keys\nA=é\nB='2'\n")))
 		if want := map[string]string{"A": "é", "B": "2"}; !reflect.DeepEqual(vars, want) {
 			t.Errorf("%s: %v, %v", name, vars, err)
 		}
