@@ -39,8 +39,8 @@ type daemon struct {
 	clis    *clis.Registry
 	memory  wire.Memory
 
-	slots   chan struct{} // holds a token for each running action
-	actions sync.WaitGroup
+	slots chan struct{}  // holds a token for each running action
+	work  sync.WaitGroup // every dialler, link and action
 }
 
 // Run serves the brokers until ctx ends. It then takes no more actions, lets those that it has go on
@@ -62,12 +62,10 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 	for _, lack := range d.pool.Enforces().Lacks {
 		log.Warn("on this host " + lack)
 	}
-	var links sync.WaitGroup
 	for _, target := range targets {
-		links.Go(func() { d.stayConnected(ctx, target) })
+		d.work.Go(func() { d.stayConnected(ctx, target) })
 	}
-	links.Wait()
-	d.actions.Wait()
+	d.work.Wait()
 	return nil
 }
 
@@ -101,7 +99,7 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	}
 	host, _ := os.Hostname() // only for show
 	d.hello = wire.Hello{
-		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(), AllowedBins: d.config.AllowedBins,
+		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(),
 		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir), Roots: reach,
 	}
 	return d, nil

@@ -66,7 +66,7 @@ func (r *report) checkSandbox(ctx context.Context, pool *sandbox.Pool) {
 		switch {
 		case check.Held:
 			r.ok("%s", check.Name)
-		case enforcement.Backend != sandbox.BackendHost:
+		case check.Promised:
 			r.fail("not enforced: %s (%s)", check.Name, check.Detail)
 		default:
 			r.warn("not enforced: %s (%s)", check.Name, check.Detail)

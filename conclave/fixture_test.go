@@ -87,23 +87,25 @@ type broker struct {
 	addr   string
 	policy *policy.Policy
 	cwd    string
-	stop   func()
+	server *http.Server
 }
 
 func newBroker(t testing.TB, addr string) *broker {
 	listener := must(net.Listen("tcp", addr))
 	b := &broker{t: t, addr: listener.Addr().String(), policy: must(policy.Compile(policy.Spec{Mode: policy.AutoAll}))}
 	b.Hub = hub.New(hub.Options{Log: slog.New(slog.DiscardHandler), Authenticate: func(name, key string) bool { return name == "code" && key == testKey }})
-	server := &http.Server{Handler: b.Hub}
-	go server.Serve(listener) //nolint:errcheck // it ends with Close
-	b.stop = func() {
-		server.Close()
-		now, cancel := context.WithCancel(context.Background())
-		cancel()
-		b.Drain(now)
-	}
+	b.server = &http.Server{Handler: b.Hub}
+	go b.server.Serve(listener) //nolint:errcheck // it ends with Close
 	t.Cleanup(b.stop)
 	return b
+}
+
+// stop drops every link at once.
+func (b *broker) stop() {
+	b.server.Close()
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	b.Drain(now)
 }
 
 func (b *broker) awaitDaemons(n int) {

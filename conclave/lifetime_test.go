@@ -133,6 +133,18 @@ func TestItServesEveryBrokerAndComesBackToEach(t *testing.T) {
 	(<-r.done).want(t, 0, "")
 }
 
+func TestItFindsANewBrokerWhileTheOldOneDrains(t *testing.T) {
+	old := connected(t, Config{})
+	r := old.background("echo up; cat")
+	old.server.Close()
+	go old.Drain(t.Context())
+	successor := newBroker(t, old.addr)
+	successor.awaitDaemons(1)
+	successor.exec("echo back").want(t, 0, "back")
+	r.stdin.Close()
+	(<-r.done).want(t, 0, "")
+}
+
 func TestNothingLeaks(t *testing.T) {
 	count := func() (goroutines, descriptors int) { return runtime.NumGoroutine(), len(must(os.ReadDir("/dev/fd"))) }
 	b := newBroker(t, "127.0.0.1:0")

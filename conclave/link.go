@@ -18,7 +18,7 @@ const (
 	maxRetry = time.Second
 )
 
-// stayConnected serves one broker until ctx ends and the link has drained.
+// stayConnected keeps a link to one broker until ctx ends. A link that is draining does not count.
 func (d *daemon) stayConnected(ctx context.Context, target wire.Target) {
 	log := d.log.With("server", target.URL)
 	var reported string
@@ -27,7 +27,12 @@ func (d *daemon) stayConnected(ctx context.Context, target wire.Target) {
 		if err == nil {
 			log.Info("connected")
 			began := time.Now()
-			log.Info("disconnected", "cause", d.serve(ctx, conn))
+			link, retire := context.WithCancel(context.Background())
+			d.work.Go(func() {
+				defer retire()
+				log.Info("disconnected", "cause", d.serve(ctx, conn, retire))
+			})
+			<-link.Done()
 			if reported = ""; time.Since(began) > maxRetry {
 				pause = minRetry
 			}
@@ -50,8 +55,8 @@ func rootCause(err error) string {
 	return err.Error()
 }
 
-// serve runs one link's actions, and returns why the link ended.
-func (d *daemon) serve(ctx context.Context, conn *wire.Conn) error {
+// serve runs one link's actions, and returns why the link ended. It calls retire if the broker is stopping.
+func (d *daemon) serve(ctx context.Context, conn *wire.Conn, retire func()) error {
 	defer conn.Close()
 	if err := conn.Hello(&d.hello); err != nil {
 		return err
@@ -63,8 +68,8 @@ func (d *daemon) serve(ctx context.Context, conn *wire.Conn) error {
 	return conn.ServeDaemon(func(stream *wire.Stream, start *wire.Start) {
 		a := &action{daemon: d, stream: stream, start: start}
 		a.policy, a.policyErr = rules.of(start)
-		d.actions.Go(a.serve)
-	})
+		d.work.Go(a.serve)
+	}, retire)
 }
 
 // drainAfter asks the broker, once ctx ends, to close the link after its last action, and closes it itself if that takes too long.

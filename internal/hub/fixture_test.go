@@ -63,7 +63,7 @@ func (f *fixture) connect(handle handler) *wire.Conn {
 				defer s.Close()
 				_ = s.Exit(handle(s, start))
 			}()
-		})
+		}, func() {})
 	}()
 	return conn
 }

@@ -203,6 +203,8 @@ func (h *Hub) Drain(ctx context.Context) {
 	links := h.all()
 	for _, l := range links {
 		h.update(l, func() { l.draining = true })
+		// A daemon that is still busy here can look for this broker's successor meanwhile.
+		go l.conn.Drain() //nolint:errcheck // an idle link has just been closed
 	}
 	defer context.AfterFunc(ctx, func() {
 		for _, l := range links {

@@ -58,7 +58,7 @@ func (c *Conn) Hello(hello *Hello) error {
 	return c.send(0, f)
 }
 
-// Drain tells the broker to send no more actions, and to close the link after the last.
+// Drain tells the peer that this end is stopping. The actions under way go on.
 func (c *Conn) Drain() error { return c.send(0, frame{kind: KindDrain}) }
 
 // Start opens a stream that ends, at the latest, with ctx. On an error, the daemon cannot have seen start.

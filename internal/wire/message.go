@@ -14,12 +14,11 @@ const AgentPlaceholder = "{agent}"
 
 // Hello is what a daemon says of itself. The broker may show it, and decides nothing by it that the daemon does not check again.
 type Hello struct {
-	Version     string   `json:"version"`
-	Host        string   `json:"host,omitempty"`
-	Workspace   string   `json:"workspace"`              // used where the broker gives no cwd
-	Roots       []string `json:"roots,omitempty"`        // the read and write roots, if it sets any
-	AllowedBins []string `json:"allowed_bins,omitempty"` // none means all
-	Sandbox     string   `json:"sandbox"`                // what its host enforces
+	Version   string   `json:"version"`
+	Host      string   `json:"host,omitempty"`
+	Workspace string   `json:"workspace"`       // used where the broker gives no cwd
+	Roots     []string `json:"roots,omitempty"` // the read and write roots, if it sets any
+	Sandbox   string   `json:"sandbox"`         // what its host enforces
 }
 
 // Place returns where an agent works on this daemon, given the conclave's cwd, as a [policy.Context] wants it.

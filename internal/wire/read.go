@@ -37,12 +37,16 @@ func (c *Conn) ServeBroker(hello func(*Hello), drain func()) error {
 }
 
 // ServeDaemon reads the daemon's end until the link ends, and returns why it did.
-// It calls start for each action, in order; start must not block, and owns the stream.
-func (c *Conn) ServeDaemon(start func(*Stream, *Start)) error {
+// It calls start for each action, in order, which then owns the stream; and drain if the broker is stopping. Neither may block.
+func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 	done := make(chan struct{})
 	defer close(done)
 	go c.beat(done)
 	return c.serve(func(h header, payload []byte) error {
+		if h.kind == KindDrain {
+			drain()
+			return nil
+		}
 		var message Start
 		if err := decode(payload, &message); err != nil {
 			return err

@@ -64,7 +64,7 @@ const (
 	KindPing     Kind = iota + 1 // a sign of life
 	KindCredit                   // 4 bytes, big endian: how much more the peer may send
 	KindHello                    // JSON [Hello]: the daemon's first frame
-	KindDrain                    // the daemon takes no more actions; the broker closes the link after the last
+	KindDrain                    // the sender is stopping: no more actions start, and the broker closes the link after the last
 	KindStart                    // JSON [Start]: opens a stream
 	KindStdin                    // data
 	KindEndInput                 // the input is whole
@@ -85,14 +85,12 @@ const (
 // rule returns who may send a frame of this kind, and the least and most it may carry.
 func (k Kind) rule() (from side, least, most uint32) {
 	switch k {
-	case KindPing:
+	case KindPing, KindDrain:
 		return broker | daemon, 0, 0
 	case KindCredit:
 		return broker | daemon, 4, 4
 	case KindHello, KindExit:
 		return daemon, 1, maxReport
-	case KindDrain:
-		return daemon, 0, 0
 	case KindStart:
 		return broker, 1, maxStart
 	case KindStdin:
