@@ -64,11 +64,13 @@ func (e *Expander) matchIn(paths []string, tail string, step Word) (found []stri
 		}
 		for _, name := range names {
 			if (hidden || name[0] != '.') && re.MatchString(name) {
-				found = append(found, dir+name)
+				found, e.bytes = append(found, dir+name), e.bytes+len(dir)+len(name)
 			}
 		}
 		if len(found) > MaxWords {
 			return nil, tooManyWords()
+		} else if e.bytes > MaxExpandedBytes {
+			return nil, tooMuchText()
 		}
 	}
 	return found, nil

@@ -98,10 +98,10 @@ func (b *binding) fillCommand(c *policy.Command) (err error) {
 			return err
 		}
 	}
-	if c.Kind == policy.For {
-		return nil
-	}
-	for i := range optionsEnd(unfilled) {
+	for i := range unfilled {
+		if b.operands[slot{c.Index, i}] {
+			continue
+		}
 		if err := b.checkOption(unfilled[i], c.Words[i]); err != nil {
 			return err
 		}
@@ -125,12 +125,15 @@ func (b *binding) fill(word policy.Word) (filled policy.Word, err error) {
 			if b.bytes += len(value); b.bytes > policy.MaxLineBytes {
 				return nil, b.refuse(arg, string(value), "is too long", fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", policy.MaxLineBytes))
 			}
-			filled = append(filled, policy.Part{Text: policy.Text(before), Quoted: part.Quoted}, policy.Part{Text: value, Quoted: true})
-			part.Text = policy.Text(after)
+			if before != "" {
+				filled = append(filled, policy.Part{Text: policy.Text(before), Quoted: part.Quoted})
+			}
+			filled, part.Text = append(filled, policy.Part{Text: value, Quoted: true}), policy.Text(after)
 		}
-		filled = append(filled, part)
+		if part.Text != "" || part.Param != nil {
+			filled = append(filled, part)
+		}
 	}
-	filled = slices.DeleteFunc(filled, func(p policy.Part) bool { return p == policy.Part{} })
 	b.noteLongerPaths(filled, args)
 	return filled, nil
 }
@@ -146,16 +149,6 @@ func (b *binding) noteLongerPaths(word policy.Word, args []int) {
 			v.Within = append(v.Within, policy.Text(text))
 		}
 	}
-}
-
-// optionsEnd returns how many leading words of a command its program may read as options.
-func optionsEnd(words []policy.Word) int {
-	for i, word := range words {
-		if text, _ := word.Literal(); text == "--" {
-			return i
-		}
-	}
-	return len(words)
 }
 
 // checkOption refuses a word that begins with a dash because of a value.

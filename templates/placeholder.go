@@ -98,9 +98,7 @@ func bareBraces(word policy.Word) (name string, ok bool) {
 // checkCommand refuses a placeholder whose value would be more than an argument.
 func (t *Template) checkCommand(c *policy.Command) error {
 	if c.Kind == policy.Program {
-		if args := t.placeholders(c.Words[0]); len(args) > 0 {
-			return fmt.Errorf("{%s} would choose the program; write a template for each program", t.args[args[0]].Name)
-		}
+		return t.checkProgram(c)
 	}
-	return nil
+	return t.checkVariables(c)
 }

@@ -35,11 +35,13 @@ type Template struct {
 	plan  *policy.Plan // with the placeholders still in its text
 	args  []argument
 	rules []policy.ArgumentRule
+
+	operands map[slot]bool // the words that follow their program's "--"
 }
 
 // Compile checks a Spec and parses its line.
 func Compile(name string, spec Spec) (*Template, error) {
-	t := &Template{name: name, spec: spec}
+	t := &Template{name: name, spec: spec, operands: map[slot]bool{}}
 	for i, arg := range spec.Args {
 		if err := t.addArgument(arg); err != nil {
 			return nil, field.At(err, "args", i)
