@@ -39,11 +39,11 @@ func variables() map[string]func(*transfer) string {
 }
 
 // last returns the last response, or an empty one if none came.
-func (t *transfer) last() *http.Response {
+func (t *transfer) last() http.Response {
 	if t.response == nil {
-		return new(http.Response)
+		return http.Response{}
 	}
-	return t.response
+	return *t.response
 }
 
 func parseWriteOut(format string, in *inputs) (w writeOut, err error) {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"compress/gzip"
 	"compress/zlib"
+	"errors"
 	"io"
 	"maps"
 	"mime"
@@ -87,7 +88,7 @@ func decompress(body io.Reader, headers []string) (io.Reader, error) {
 			// The value is not quoted: no filter has seen it.
 			return nil, badGateway("the upstream's Content-Encoding is neither gzip nor deflate, so the response cannot be filtered")
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return strings.NewReader(""), nil
 		}
 		if err != nil {

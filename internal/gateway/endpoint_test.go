@@ -3,6 +3,7 @@ package gateway
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -61,7 +62,7 @@ func TestCredentials(t *testing.T) {
 		{"auth: {type: none}", "Authorization", "", nil},
 	} {
 		e := compile(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
-			w.Write([]byte(strings.Join(r.Header.Values(tt.header), ",")))
+			fmt.Fprint(w, strings.Join(r.Header.Values(tt.header), ","))
 		})+tt.config)
 		if _, got, err := fetch(t, e, "GET /", tt.header+": the agent's own"); got != tt.value || err != nil {
 			t.Errorf("%q sent %q, %v; want %q", tt.config, got, err, tt.value)

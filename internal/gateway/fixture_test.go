@@ -73,8 +73,8 @@ func plan(e *Endpoint, request string, header ...string) (*Request, error) {
 }
 
 // verdict answers a request such as "GET /tasks" with allow, ask, deny, or "refused" if it has no plan.
-func verdict(e *Endpoint, request string, header ...string) string {
-	r, err := plan(e, request, header...)
+func verdict(e *Endpoint, request string) string {
+	r, err := plan(e, request)
 	if err != nil {
 		return "refused"
 	}

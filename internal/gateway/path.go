@@ -33,7 +33,7 @@ func canonicalPath(raw string) (string, error) {
 		directory = segment == "" || segment == "." || segment == ".."
 		switch {
 		case segment == ".." && len(segments) == 0:
-			return "", errors.New("climbs out of the endpoint with ..")
+			return "", errors.New("has a .. that climbs out of the endpoint")
 		case segment == "..":
 			segments = segments[:len(segments)-1]
 		case !directory:

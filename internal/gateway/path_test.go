@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"path"
@@ -11,7 +12,7 @@ import (
 )
 
 func TestThePlannedPathIsTheOneSent(t *testing.T) {
-	e := compile(t, bearer+serve(t, func(w http.ResponseWriter, r *http.Request) { w.Write([]byte(r.RequestURI)) }))
+	e := compile(t, bearer+serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
 	for target, want := range map[string]string{
 		"":                       "/",
 		"/a/":                    "/a/",

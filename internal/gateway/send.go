@@ -143,7 +143,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 		defer x.timer.Stop()
 	}
 	n, err := x.plain.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = x.explain(err, "the upstream's response is cut off or damaged")
 	}
 	return n, err

@@ -42,7 +42,9 @@ func TestBodyGoesWithItsLengthOnAPooledConnection(t *testing.T) {
 func TestRedirectIsReturnedAndNotFollowed(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("followed") }))
 	defer other.Close()
-	e := compile(t, bearer+serve(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, other.URL, 307) }))
+	e := compile(t, bearer+serve(t, func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
+	}))
 	if response, _, err := fetch(t, e, "GET /"); err != nil || response.Status != 307 || response.Header.Get("Location") != other.URL {
 		t.Errorf("got %+v, %v", response, err)
 	}
@@ -51,7 +53,7 @@ func TestRedirectIsReturnedAndNotFollowed(t *testing.T) {
 func packed[W io.WriteCloser](newWriter func(io.Writer) W, text string) string {
 	var out bytes.Buffer
 	w := newWriter(&out)
-	io.WriteString(w, text)
+	fmt.Fprint(w, text)
 	w.Close()
 	return out.String()
 }
@@ -62,7 +64,7 @@ func answering(t testing.TB, status int, body string, header ...string) *Endpoin
 			w.Header()[name] = values
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}))
 }
 
@@ -192,7 +194,7 @@ func BenchmarkSend(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		io.Copy(io.Discard, response.Body)
+		_, _ = io.Copy(io.Discard, response.Body)
 		response.Body.Close()
 	}
 }
