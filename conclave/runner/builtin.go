@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -127,18 +126,12 @@ func (s *shell) describe(ctx context.Context, names []string) error {
 }
 
 func (s *shell) findProgram(w *sandbox.Worker, name string) string {
-	candidates := []string{name}
 	if !strings.Contains(name, "/") {
-		search, _ := s.variables.inherited("PATH")
-		candidates = filepath.SplitList(search)
-		for i := range candidates {
-			candidates[i] += "/" + name
+		if program, err := s.Pool.LookPath(name, s.Rights); err == nil {
+			return program
 		}
-	}
-	for _, candidate := range candidates {
-		if info, err := w.Stat(s.dir.join(candidate)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return candidate
-		}
+	} else if info, err := w.Stat(s.dir.join(name)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		return name
 	}
 	return ""
 }

@@ -59,10 +59,14 @@ func Run(ctx context.Context, job Job) (Outcome, error) {
 	s := &shell{
 		line:      l,
 		workers:   &workers{line: l},
-		variables: variables{base: sync.OnceValue(func() []string { return job.Pool.Environ(job.Rights) })},
+		variables: variables{base: job.Pool.Environ(job.Rights)},
 		files:     descriptors{job.Stdin, job.Stdout, job.Stderr},
 	}
-	err := s.begin(ctx)
+	l.Context.Home, _ = s.variables.inherited("HOME")
+	err := l.checkPrograms()
+	if err == nil {
+		err = s.begin(ctx)
+	}
 	if err == nil {
 		err = unwound(s.runList(ctx, job.Plan.Body))
 	}

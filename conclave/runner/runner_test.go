@@ -191,7 +191,9 @@ func TestMissingAndUnlistedPrograms(t *testing.T) {
 	if r := f.run(t.Context(), "absent-program; exit 127"); r.NotFound {
 		t.Error("an exit code of 127 was taken for a missing program")
 	}
-	wantRefusal(t, "cat", f.run(t.Context(), "cat pets.txt || echo never"), "allowed_bins")
+	for _, line := range []string{"cat pets.txt", "echo never; cat pets.txt", "./build.sh || echo never", "command cat pets.txt"} {
+		wantRefusal(t, line, f.run(t.Context(), line), "allowed_bins", "no program had run")
+	}
 }
 
 func TestLimitsHoldAfterExpansion(t *testing.T) {

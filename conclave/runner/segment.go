@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"wardgate/conclave/sandbox"
@@ -49,6 +50,13 @@ func (s *shell) prepare(ctx context.Context, c *policy.Command) (*segment, error
 		return nil, s.expansionFailed(c, err)
 	}
 	final := policy.Final{Index: c.Index, Argv: seg.argv, Env: seg.env, Dir: s.dir.real}
+	final.Resolve = func(name string) (string, error) {
+		w, err := s.workers.reader(ctx)
+		if err != nil {
+			return "", err
+		}
+		return w.Resolve(name)
+	}
 	for _, r := range seg.redirects {
 		if r.OpensFile() && r.problem == nil {
 			final.Opens = append(final.Opens, policy.Open{Path: r.path, Write: r.Writes()})
@@ -201,6 +209,26 @@ func (s *shell) dispatch(ctx context.Context, seg *segment) error {
 	return fmt.Errorf("this daemon does not know commands of kind %q", seg.Kind)
 }
 
+const hintPrograms = "wardgate-cli clis lists the programs that may run"
+
+// checkPrograms holds a longer line to allowed_bins before any of it starts.
+func (l *line) checkPrograms() error {
+	if len(l.Decision.Segments) <= 1 {
+		return nil
+	}
+	for c := range l.Plan.Commands() {
+		if c.Kind != policy.Program {
+			continue
+		}
+		if name, _ := c.Words[0].Literal(); !strings.Contains(name, "/") {
+			if _, err := l.Pool.LookPath(name, l.Rights); errors.Is(err, sandbox.ErrNotAllowed) {
+				return refuse(c, err, hintPrograms)
+			}
+		}
+	}
+	return nil
+}
+
 // start runs a program in a worker that has the segment's rights.
 func (s *shell) start(ctx context.Context, seg *segment) error {
 	w, err := s.workers.get(ctx, seg.rights)
@@ -229,7 +257,7 @@ func (s *shell) startFailed(seg *segment, err error) error {
 		s.warn("%s: command not found", name)
 		return s.finish(status{code: codeNotFound, notFound: true})
 	case errors.Is(err, sandbox.ErrNotAllowed):
-		return refuse(seg.Command, err, "wardgate-cli clis lists the programs that may run")
+		return refuse(seg.Command, err, hintPrograms)
 	case !isErrno:
 		return err
 	case errno == syscall.ENOENT:

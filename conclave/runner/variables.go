@@ -10,7 +10,7 @@ import (
 
 // variables are those of the line, over the environment that the sandbox gives every program.
 type variables struct {
-	base     func() []string // NAME=value
+	base     []string // NAME=value
 	own      map[string]string
 	exported map[string]bool
 	bytes    int // in own
@@ -21,7 +21,7 @@ func (v *variables) clone() variables {
 }
 
 func (v *variables) inherited(name string) (value string, set bool) {
-	for _, entry := range v.base() {
+	for _, entry := range v.base {
 		if key, value, _ := strings.Cut(entry, "="); key == name {
 			return value, true
 		}
