@@ -40,7 +40,7 @@ type Approvals struct {
 
 // Approvers are the settings that a conclave or endpoint may take from the top level or set for itself.
 type Approvers struct {
-	Handlers          []string `yaml:"handlers" enum:"human,auto-approve,auto-reject,webhook,slack,llm-judge" doc:"Who answers an ask, in order: human (the default), auto-approve, auto-reject, webhook, slack, llm-judge."`
+	Handlers          []string `yaml:"handlers" enum:"human,auto-approve,auto-reject,webhook,slack,llm-judge" doc:"Who answers an ask, in order. Default: the top-level list, else human."`
 	GuardrailOverride *bool    `yaml:"guardrail_override" doc:"Whether the code-safety and pii-redaction guardrails can veto an approved action. Default true."`
 }
 

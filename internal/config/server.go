@@ -52,7 +52,7 @@ type JWT struct {
 
 // Logging shapes the broker's own log.
 type Logging struct {
-	Format      string     `yaml:"format" enum:"json,text" doc:"json or text. Default: text on a terminal, else json."`
+	Format      string     `yaml:"format" enum:"json,text" doc:"Default: text on a terminal, else json."`
 	Level       slog.Level `yaml:"level" doc:"debug, info (the default), warn or error."`
 	MaxEntries  int        `yaml:"max_entries" doc:"No effect: the audit log keeps every action."`
 	StoreBodies bool       `yaml:"store_bodies" doc:"No effect: records hold the size and digest of a body."`

@@ -14,6 +14,7 @@ type commands struct {
 	Agent     agentCmd     `cmd:"" help:"Manage agents."`
 	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
 
+	Schema     schemaCmd     `cmd:"" help:"Print the JSON Schema of a config file."`
 	Completion completionCmd `cmd:"" help:"Print the completion script for a shell."`
 	Complete   completeCmd   `cmd:"" name:"__complete" hidden:"" passthrough:""`
 	Help       helpCmd       `cmd:"" help:"Describe a command."`

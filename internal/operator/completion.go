@@ -67,12 +67,7 @@ func choices(node *kong.Node, words []string) []string {
 	if wantsValue != nil {
 		return enumValues(wantsValue.Value)
 	}
-	var choices []string
-	for _, child := range node.Children {
-		if !child.Hidden {
-			choices = append(choices, child.Name)
-		}
-	}
+	choices := commandNames(node)
 	for _, arg := range node.Positional {
 		choices = append(choices, enumValues(arg)...)
 	}
@@ -102,4 +97,13 @@ func findCommand(parent *kong.Node, name string) *kong.Node {
 		}
 	}
 	return nil
+}
+
+func commandNames(parent *kong.Node) (names []string) {
+	for _, child := range parent.Children {
+		if !child.Hidden {
+			names = append(names, child.Name)
+		}
+	}
+	return names
 }

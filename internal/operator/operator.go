@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
 	"wardgate/internal/api"
 	"wardgate/internal/config"
+	"wardgate/internal/field"
 	"wardgate/internal/flags"
 	"wardgate/internal/version"
 	"wardgate/internal/visible"
@@ -59,7 +61,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	case answered:
 		return 0
 	case err != nil:
-		p.say(fmt.Sprintf("%v; see wardgate help", err))
+		p.say(fmt.Sprintf("%v; see wardgate help", nameNearestCommand(parser, err)))
 		return api.ExitUsage
 	}
 	err = call.Run()
@@ -70,6 +72,17 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		return 1
 	}
 	return 0
+}
+
+// nameNearestCommand mends the error for a mistyped command, which kong takes for an argument of the default one.
+func nameNearestCommand(parser *kong.Kong, err error) error {
+	word, unexpected := strings.CutPrefix(err.Error(), "unexpected argument ")
+	parse, ok := errors.AsType[*kong.ParseError](err)
+	serve := parser.Model.DefaultCmd
+	if !unexpected || !ok || parse.Context.Selected() != serve || slices.Contains(parse.Context.Args, serve.Name) {
+		return err
+	}
+	return field.Unknown("command", word, commandNames(parser.Model.Node))
 }
 
 // say writes one of our own messages to stderr.

@@ -38,6 +38,8 @@ func Add(text, key string, entry any) (string, error) {
 	case len(b.value.Content) == 0:
 		b.key.LineComment += b.value.LineComment
 		return b.reprint(&item)
+	case b.value.Kind != item.Kind:
+		return "", fmt.Errorf("%s cannot hold such an entry; make this change by hand", key)
 	case b.value.Style&yaml.FlowStyle != 0:
 		b.value.Content = append(b.value.Content, item.Content...)
 		return b.reprint(b.value)
@@ -79,8 +81,8 @@ func find(text, key string) (*block, error) {
 		return b, err
 	}
 	root := document.Content[0]
-	if root.Style&yaml.FlowStyle != 0 {
-		return nil, errors.New("the whole file is written in braces; make this change by hand")
+	if root.Style&yaml.FlowStyle != 0 || root.Kind == yaml.SequenceNode {
+		return nil, errors.New("the whole file is a list or is written in braces; make this change by hand")
 	}
 	for i := 0; i < len(root.Content) && b.key == nil; i += 2 {
 		if root.Content[i].Value != key {
@@ -113,7 +115,7 @@ func (b *block) index(item any) (i, width int) {
 	if i, ok := item.(int); ok && i < len(b.value.Content) {
 		return i, 1
 	}
-	for i := 0; i < len(b.value.Content); i += 2 {
+	for i := 0; b.value.Kind == yaml.MappingNode && i < len(b.value.Content); i += 2 {
 		if b.value.Content[i].Value == item {
 			return i, 2
 		}
