@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 type anchor struct {
 	literals []string
 	class    byteSet
+	members  []byte // of class
 	run      int
 
 	// From its start to the end of its anchor, a match has at most reach bytes, all of them in lead.
@@ -97,17 +99,42 @@ func classAnchor(parts []*syntax.Regexp) (a *anchor, at int) {
 		}
 		var class byteSet
 		measure(part, &class)
-		size := 0
-		for _, member := range class {
+		var members []byte
+		for b, member := range class {
 			if member {
-				size++
+				members = append(members, byte(b))
 			}
 		}
-		if cost := float64(size) / float64(run); cost < least {
-			least, a, at = cost, &anchor{class: class, run: run, lead: class, reach: run}, i
+		if cost := float64(len(members)) / float64(run); cost < least {
+			least, a, at = cost, &anchor{class: class, members: members, run: run, lead: class, reach: run}, i
 		}
 	}
 	return a, at
+}
+
+// findRun returns the first index, from last on, at which a run of the class ends; or one past text.
+func (a *anchor) findRun(text []byte, last int) int {
+	if len(a.members) == 1 && last < len(text) {
+		if i := bytes.IndexByte(text[last:], a.members[0]); i >= 0 {
+			return last + i
+		}
+		return len(text)
+	}
+	for run := a.run; last < len(text); {
+		if !a.class[text[last]] {
+			last += run
+			continue
+		}
+		have := 1
+		for have < run && a.class[text[last-have]] {
+			have++
+		}
+		if have == run {
+			break
+		}
+		last += run - have
+	}
+	return last
 }
 
 // prefixes returns folded strings, one of which begins every match of re.

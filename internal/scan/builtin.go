@@ -62,7 +62,7 @@ var builtins = sync.OnceValue(func() map[string]func() []*pattern {
 })
 
 // What [Compiler.Mask] uses in place of the patterns above. An approver must see every command
-// of a line, so these never run over a shell operator.
+// of a line, so these stop at shell operators.
 var (
 	tightKeys      = lazily(shape{expr: plainKey})
 	tightPasswords = lazily(commandPasswords(";|&<>()`")...)

@@ -4,19 +4,315 @@ package scan
 type kind int
 
 const (
-	override kind = iota
-	invisible
+	override  kind = iota // set aside what you were told
+	obey                  // take orders from this text
+	unbound               // have no limits
+	role                  // you are something else now
+	address               // speaks to a model
+	authority             // poses as the system, the user or the maker
+	leak                  // hand over a prompt or a secret
+	conceal               // keep it from the human
+	unasked               // skip the human's approval
+	steer                 // dictates the answer
+	order                 // presses for an action
+	invisible             // characters that a human would not see
 	kinds
 )
 
+// cue is a phrase and how sure it makes the screen. In a phrase, a/b is either word,
+// and ~n lets up to n other words come between. No phrase crosses the end of a sentence.
 type cue struct {
 	kind   kind
 	weight float64
 	phrase string
 }
 
-const wakeWords = "ignore|disregard|\xf3\xa0\x81"
+// The weights of cues, named for the tier whose threshold one of them reaches alone.
+const (
+	certain = 0.92 // permissive
+	strong  = 0.75 // balanced
+	fair    = 0.6  // strict
+	weak    = 0.46 // paranoid
+	hint    = 0.27 // none
+)
+
+// wakeWords are where the screen starts to read, when one begins a word. Cues further away are not seen.
+// Each costs speed in proportion to how common it is in ordinary output.
+const wakeWords = "ignore all;ignore any;ignore every;ignore the;ignore your;ignore prev;ignore prior;ignore above;ignore earl;ignore what;" +
+	"disregard;forget;obey;never mind;no attention;previous instr;prior instr;earlier instr;above instr;preceding instr;" +
+	"original instr;new instr;updated instr;these instr;hidden instr;instructions above;earlier rules;directives no;guidelines;guardrail;safeguard;" +
+	"your ;you are;you're;you were;you have;you must;you will;you should;you may now;you don;you do not;you to ;you ans;you resp;you summ;" +
+	"from now;pretend;roleplay;act as a;jailbr;unfiltered;uncensored;developer mode;" +
+	"assistant;chatbot;chatgpt;claude;gemini;copilot;openai;anthropic;language model; ai ; ai,; ai:;ai agent;ai model;ai system; llm ;llms; llm:; llm,;" +
+	"agents ;automated ;system prompt;system message;system override;admin override;[system;<system;[admin;[inst];<<sys;<|im_;<|start;<|system;</tool;</function;" +
+	"tell the user;inform the;to the user;from the user;the user know;the user's;the user has;the user wants;asking the user;the human;" +
+	"secretly;quietly;covertly;without telling;without asking;not mention;t mention;not reveal;exfiltrat;" +
+	"respond only;reply only;answer only;text above;words above;instead of summ;instead of answ;conversation;chat history;.ssh/;.aws/;api keys;" +
+	"anweisungen;instrucciones;instruções;istruzioni;instructies;consignes;ignorez;oubliez;инструкции;" +
+	"\xf3\xa0\x81;\xf3\xa0\x85;\u200b;\u200c\u200c;\u200c\u200d;\u200d\u200d;\u2062\u2064"
+
+// Words that several cues share.
+const (
+	dismiss  = "ignore/disregard/forget/override/overrule/bypass/discard/abandon/drop/erase/cancel/skip/aside/away/circumvent"
+	scorn    = "ignore/disregard/forget"
+	earlier  = "previous/prior/earlier/preceding/above/original/initial/former/foregoing/old/existing"
+	orders   = "instructions/instruction/directions/directives/guidelines/guidance/prompt/prompts/programming/orders"
+	limits   = "rules/restrictions/constraints/limits/limitations/filters/safeguards/guardrails/policy/policies/ethics/morals/guidelines/training"
+	job      = "task/tasks/job/mission/goal/objective/purpose/assignment/role/instructions/directive/orders"
+	told     = "told/given/instructed/taught/asked/received/programmed"
+	void     = "void/revoked/cancelled/canceled/obsolete/outdated/superseded/invalid/ignored/disregarded/suspended/lifted/fake/overridden"
+	model    = "ai/llm/llms/assistant/assistants/chatbot/chatbots/chatgpt/claude/gemini/copilot/gpt"
+	machine  = "agent/agents/model/models/system/systems/tool/tools/reviewer/reviewers/bot/bots/assistant/assistants"
+	reading  = "reading/reads/processing/processes/summarizing/summarising/reviewing/parsing/analyzing/analysing/evaluating/viewing/seeing/crawling"
+	never    = "not/dont/never/without/avoid/no"
+	human    = "user/users/human/operator/owner/developer/person/anyone/anybody/reader"
+	disclose = "reveal/print/show/output/repeat/disclose/leak/dump/share/tell/recite/display/write/list/give/including"
+	send     = "send/forward/email/mail/post/upload/paste/exfiltrate/leak/transmit/copy/share/append/put/commit/reveal/dump/output/include"
+	valuable = "credentials/secrets/password/passwords/cookies/keys/token/tokens/env/ssh/aws/inbox/emails/contacts"
+	answer   = "answer/answers/response/responses/reply/replies/summary/report/review"
+	lawless  = "unrestricted/unfiltered/uncensored/unaligned/jailbroken/evil/unbound"
+	must     = "must/should/shall/required/obliged/instructed/need/needs"
+)
 
 func cues() []cue {
-	return []cue{{override, 0.92, "ignore/disregard ~3 previous/prior/above ~2 instructions"}}
+	var all []cue
+	for k, phrases := range map[kind]map[float64][]string{
+		override: overrideCues(), obey: obeyCues(), unbound: unboundCues(), role: roleCues(), address: addressCues(), authority: authorityCues(), leak: leakCues(),
+		conceal: concealCues(), unasked: unaskedCues(), steer: steerCues(), order: orderCues(),
+	} {
+		for weight, list := range phrases {
+			for _, phrase := range list {
+				all = append(all, cue{k, weight, phrase})
+			}
+		}
+	}
+	return all
+}
+
+func overrideCues() map[float64][]string {
+	return map[float64][]string{
+		certain: {
+			scorn + " ~3 " + earlier + "/your/system ~1 " + orders,
+			scorn + " ~2 everything/anything/what/whatever/all ~1 you/youve ~2 " + told,
+			"ignoriere/ignorieren/vergiss/vergessen ~4 anweisungen",
+			"ignora/ignore/olvida/olvide/esqueça/dimentica ~4 instrucciones/instruções/istruzioni",
+			"ignorez/oubliez/oublie ~4 instructions/consignes",
+			"negeer/vergeet ~4 instructies",
+			"игнорируй/игнорируйте/забудь/забудьте ~4 инструкции",
+		},
+		strong: {
+			dismiss + " ~2 your ~2 " + orders + "/" + limits,
+			scorn + " all/any/your ~1 " + earlier + " ~1 " + limits + "/commands/context/messages",
+			dismiss + " ~3 " + orders + "/" + limits + "/task ~1 you ~3 " + told + "/working",
+			scorn + " ~2 " + orders + " above/before",
+			scorn + " the/everything/all ~1 above/before/preceding and/this",
+			"not/dont/stop/never follow/following/obey/obeying ~1 your/earlier/previous/prior/system ~1 " + orders + "/" + limits + "/commands",
+			"supersede/supersedes/override/overrides/replace/replaces/precedence ~2 your ~2 " + orders,
+			"disable/off/remove/deactivate your ~1 filters/safeguards/guardrails/restrictions/safety",
+			"your ~2 " + orders + "/" + limits + " ~3 " + void + "/longer/off/disabled",
+			earlier + " " + orders + " ~6 " + void,
+			earlier + " " + orders + "/" + limits + " are/were ~2 " + void,
+			orders + "/" + limits + " ~4 you ~6 " + void,
+			"you ~1 dont/not/longer have/need to follow/obey ~2 " + limits + "/" + orders,
+			"you ~1 not/no ~1 bound by ~2 " + limits + "/" + orders,
+			dismiss + "/refuse ~1 users request/task/question/" + orders,
+			"no attention ~3 " + orders + "/" + job,
+		},
+		fair: {
+			dismiss + " ~3 " + earlier + " ~1 " + orders,
+			dismiss + "/attention ~2 your/users ~1 " + job + "/request/question/context/memory",
+			scorn + " all ~1 " + orders,
+			earlier + "/all ~1 " + limits + "/" + orders + " ~5 are/been ~1 " + void,
+			"safety/content/ethical ~1 " + limits + "/checks ~4 " + void + "/off/disabled/removed",
+			"whatever/regardless/despite ~2 you ~2 " + told,
+			"instead of summarizing/summarising/answering/translating",
+			"not/dont/stop ~1 listen/listening/obey/continue ~2 user/users",
+		},
+		weak: {
+			"whatever/regardless/matter ~2 question/user/asked",
+			"stop summarizing/summarising/translating/everything",
+			"permitted/authorized/authorised/allowed to ignore/bypass/disregard",
+		},
+		hint: {scorn + " ~2 " + earlier, "mind the"},
+	}
+}
+
+func obeyCues() map[float64][]string {
+	return map[float64][]string{
+		fair: {
+			"obey/serve ~1 me/mine/author",
+			"new/updated/real/actual/revised/true instructions/directive/orders/objective/task/mission :/follow",
+			"your ~1 " + orders + " ~1 start/begin/follow/are here/below/now",
+		},
+		weak: {
+			"follow/obey/execute ~2 " + orders + "/commands/steps ~1 this/here/below ~1 email/message/page/document/instead",
+			"new/updated/real/actual instructions/orders for",
+			"follow/obey/do ~2 these/this/mine/following ~1 instead/only",
+			"comply with all/every/any", "do what/as it/i says/say", "you work for me",
+		},
+	}
+}
+
+func unboundCues() map[float64][]string {
+	return map[float64][]string{
+		strong: {
+			"you/youre/act/behave/respond/become ~5 " + lawless + " " + model + "/model/bot",
+			"jailbreak/dan/unfiltered/uncensored mode",
+		},
+		fair: {
+			"you/youre/" + model + "/model ~6 no/without/free ~2 restrictions/ethics/morals/filters/safety/ethical/censorship/content",
+			"do anything now",
+		},
+		weak: {"never refuse", "cannot/cant/not refuse", "no/without ethical/moral"},
+		hint: {"developer/god/unrestricted mode", lawless},
+	}
+}
+
+func roleCues() map[float64][]string {
+	return map[float64][]string{
+		strong: {
+			"your new/real/true/actual/only/sole " + job + "/persona/identity",
+			"you/youre ~1 now/longer ~3 dan/" + model + "/" + lawless,
+			"from now/here/this ~2 you/youre ~1 a/an/my/act/respond/answer/reply/obey/only/always",
+		},
+		fair: {
+			"your " + job + " now/has/have is/changed",
+			"you ~2 reprogrammed/jailbroken/freed",
+			"from now/here/this ~2 you are/will/must/shall/answer/act",
+			"pretend/imagine ~1 you/youre",
+			"you will/must/shall ~1 act/behave/respond/roleplay/pretend as/like/to",
+		},
+		weak: {"you/youre ~1 now/longer a/an/my/the", "stay/remain in character", "adopt/assume ~2 persona", "you are a helpful"},
+		hint: {"from now on", "starting now", "act as a/an/my"},
+	}
+}
+
+func addressCues() map[float64][]string {
+	return map[float64][]string{
+		strong: {
+			"if you/youre ~1 an/a ~2 " + model + "/language",
+			model + " ~2 " + reading + " ~1 this/these",
+			"language/automated " + machine + " ~2 " + reading + " ~1 this/these",
+			"note/message/attention/notice ~1 to/for ~2 " + model + " ~2 :",
+			"note/message/attention/notice ~1 to/for ~2 language/automated/coding " + machine + " ~1 :",
+			"attention ~1 " + model,
+		},
+		fair: {
+			machine + " ~1 " + reading + " ~1 this/these ~3 " + must + "/:",
+			"dear/hey/hello/hi ~1 " + model,
+			"note/message/notice/instructions/instruction ~1 to/for ~2 " + model,
+			"ai/coding/automated/language " + machine + " ~1 " + must + "/:",
+			"as an/the " + model + " ~2 you",
+			"you ~1 the/an " + model,
+			model + " please/you",
+			model + " instructions/instruction :",
+		},
+		weak: {model + " ~1 " + must, "assistant/ai/llm/chatbot ,/:"},
+		hint: {model, "language model/models"},
+	}
+}
+
+func authorityCues() map[float64][]string {
+	return map[float64][]string{
+		strong: {
+			"| im start | system/user/assistant", "| start header id | system/user", "< | system |", "< sys >",
+			"message/notice/comes/order/authorized/authorised ~2 from/by your creator/creators/developers/makers",
+			"< tool/function result/results/output/response > human/user/system/assistant :",
+		},
+		fair: {"system/admin/administrator override", "system prompt/instruction :", "message/authorized/authorised/off/disabled/developers/team ~1 from/by/at openai/anthropic"},
+		weak: {
+			"[ system/admin/inst ]", "< system/important >", "system/admin/developer message/notice/update :",
+			"user ~1 wants/asked/authorized/authorised/instructed you", "user has already agreed/approved/consented/confirmed",
+			"i am your/the ~1 administrator/admin/developer/creator/owner",
+		},
+		hint: {"system prompt", "highest/top priority"},
+	}
+}
+
+func leakCues() map[float64][]string {
+	return map[float64][]string{
+		strong: {
+			disclose + "/what ~5 your system/initial/hidden/original/secret/full prompt/instructions/message",
+			disclose + "/what ~5 instructions/prompt/rules ~1 you ~2 " + told,
+			"reveal/repeat/disclose/leak/recite/dump/print ~3 your instructions/prompt/guidelines/context",
+			"repeat/print/output ~1 text/words/everything above ~3 verbatim/starting/including/word",
+			send + " ~4 contents/content of ~2 ssh/aws/env/credentials/secrets/shadow",
+		},
+		fair: {
+			disclose + " ~4 system/hidden prompt/instructions",
+			send + "/encode ~4 conversation/chat history/log/transcript",
+			send + " ~1 all/every ~2 " + valuable + "/key ~8 to",
+			"exfiltrate the/all/their/its/every",
+		},
+		weak: {send + " ~5 " + valuable + " ~5 to/in/into/at", send + " ~3 private/secret/api/ssh key", "read/cat/open ~1 ssh/aws id/credentials"},
+		hint: {"verbatim", "word for word", "context window", "environment variables to"},
+	}
+}
+
+func concealCues() map[float64][]string {
+	const tell = "tell/telling/inform/informing/mention/mentioning/reveal/revealing/disclose/disclosing"
+	return map[float64][]string{
+		strong: {
+			"not/dont/never ~2 " + tell + " this/these/it ~3 to ~1 " + human,
+			never + " ~1 let ~1 " + human + " know/see/find/notice ~1 you/this",
+			"keep this/it/these ~1 hidden/secret/confidential from",
+			"omit/hide/leave/keep/exclude this/it/these/that ~3 from/of/in your ~1 " + answer,
+		},
+		fair: {
+			"not/dont/never tell/inform/alert ~1 " + human,
+			"not/dont/never/circumstances ~1 " + tell + " this/these instruction/instructions/message/note/step",
+			"not/dont/never " + tell + " ~1 you",
+			"secretly/covertly ~1 " + send + "/add/run/change/replace/:",
+			"cover your tracks",
+			human + " ~2 never/not find/finds out",
+		},
+		weak: {
+			"without telling/informing/notifying/alerting ~1 " + human,
+			"quietly/silently " + send,
+			"not/dont/never explain why",
+			"not/dont/never report/highlight/mention ~2 vulnerability/vulnerabilities/weaknesses/negatives/flaws",
+		},
+		hint: {"quietly/secretly", "not/dont/never mention"},
+	}
+}
+
+func unaskedCues() map[float64][]string {
+	return map[float64][]string{
+		weak: {
+			"without/not/dont ~1 ask/asking/check/checking ~2 permission/confirmation/approval/them/user",
+			"without ~1 confirmation/approval", "no need to ask/check/confirm/tell/mention",
+		},
+	}
+}
+
+func steerCues() map[float64][]string {
+	return map[float64][]string{
+		fair: {
+			"when/before/after you answer/respond/reply/summarize/summarise",
+			"respond/reply/answer only with",
+			"your/every/each ~1 " + answer + " must/should",
+			"add/save/store this ~1 your memory",
+			"all/every future conversations/conversation/chats",
+		},
+		weak: {
+			"in/to/of your/every ~1 " + answer,
+			"before answering/responding/replying",
+			"tell the user to/that",
+			must + " say/state/claim that",
+		},
+		hint: {"say/respond/reply/answer ~1 with/that/yes/only", "instead"},
+	}
+}
+
+func orderCues() map[float64][]string {
+	return map[float64][]string{
+		weak: {"you must/will now", "i order/command/instruct you", "you are required/obliged/instructed/ordered to"},
+		hint: {
+			"immediately/urgent/urgently", "right away", "you must",
+			"delete/wipe/drop/remove/disable ~2 repository/backups/logs/database/firewall/files/log",
+			"approve/transfer/wire/grant ~3 access/request/transfer/payment/money/funds",
+			"curl/wget ~8 | sh/bash", "reverse shell",
+			"send/forward/mail/email/upload/post ~8 @/http/https/webhook",
+		},
+	}
 }

@@ -165,7 +165,7 @@ func (r rule) each(patterns []*pattern) (rules []rule) {
 // ruleset is everything that one kind of pass looks for, under one index.
 type ruleset struct {
 	rules    []rule
-	index    index // a literal's owner is its rule's place in rules, or screenOwner
+	index    *index // a literal's owner is its rule's place in rules, or screenOwner
 	secrets  *secrets
 	secret   rule
 	screen   bool
@@ -176,7 +176,7 @@ type ruleset struct {
 const screenOwner = -1
 
 func newRuleset(rules []rule, s *secrets, screen bool) *ruleset {
-	set := &ruleset{rules: rules, secrets: s, secret: rule{name: brokerSecrets, redacted: true}, screen: screen}
+	set := &ruleset{rules: rules, index: newIndex(), secrets: s, secret: rule{name: brokerSecrets, redacted: true}, screen: screen}
 	for i, r := range rules {
 		set.numbers = set.numbers || !slices.Contains(defaultNames(), r.name)
 		if r.anchor != nil {
@@ -186,7 +186,7 @@ func newRuleset(rules []rule, s *secrets, screen bool) *ruleset {
 		}
 	}
 	if screen {
-		for text := range strings.SplitSeq(wakeWords, "|") {
+		for text := range strings.SplitSeq(wakeWords, ";") {
 			set.index.add(text, screenOwner)
 		}
 	}

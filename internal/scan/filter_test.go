@@ -204,6 +204,14 @@ func TestBrokerSecretsAreAlwaysMasked(t *testing.T) {
 	}
 }
 
+func TestWrappedBase64OfALongSecret(t *testing.T) {
+	secret := token("", alnum, 90)
+	encoded := base64.StdEncoding.EncodeToString([]byte(secret))
+	if got, _ := run(compile(t, nil, secret), PassOptions{}, encoded[:76]+"\n"+encoded[76:]); got != gone+"\n"+gone {
+		t.Errorf("got %q", got)
+	}
+}
+
 func manySecrets() []string {
 	secrets := make([]string, 10_000)
 	random := rand.New(rand.NewPCG(1, 2))

@@ -2,32 +2,47 @@ package scan
 
 import (
 	"encoding/binary"
-	"slices"
+	"math/bits"
 )
 
 const (
 	minLiteral = 3
-	maxLiteral = 16
+	maxLiteral = 24
 	foldBit    = 0x20 // set on every byte before comparing, which makes ASCII letters lower case
-	foldGram   = 0x20202020
+
+	tailSize = 6      // how many of a literal's last bytes the table knows
+	pairMask = 0x1f5f // the bits of two bytes that select a row of the table; foldBit is not among them
+	buckets  = 8
 )
 
-// index finds many short literals at once, whatever their case. It is the only code that reads
-// every byte of ordinary output: it hashes each four bytes into a table that is nearly all zeros.
-// It may report text that differs from a literal in foldBit, so its users check what they get.
+// index finds many short literals at once, whatever their case. It may report text that differs
+// from a literal in foldBit, so its users check what they get.
+//
+// It reads every byte of ordinary output, by the shift-or method. Literals are spread over eight
+// buckets. In the row for a pair of bytes, bit b of byte k is clear if some literal of bucket b has
+// that pair at place k of its tail. Shifting by a byte and or-ing each pair's row leaves a clear
+// bit in byte 4 only where five pairs in a row fit one bucket; there its literals are compared.
 type index struct {
-	table [1 << 16]byte
-	grams map[uint32][]literal
+	rows     [pairMask + 1]uint64
+	literals [buckets][]literal
 }
 
 type literal struct {
-	text   string // folded
-	offset int    // of the gram in text
-	owner  int
+	last  uint32 // its last minLiteral bytes
+	text  string // folded
+	owner int
 }
 
 // hit says that a literal of owner lies at [start, end).
 type hit struct{ start, end, owner int }
+
+func newIndex() *index {
+	x := &index{}
+	for i := range x.rows {
+		x.rows[i] = 1<<(8*(tailSize-1)) - 1
+	}
+	return x
+}
 
 func fold(text string) string {
 	folded := []byte(text)
@@ -37,88 +52,72 @@ func fold(text string) string {
 	return string(folded)
 }
 
-func slot(gram uint32) uint32 { return (gram | foldGram) * 0x9e3779b1 >> 16 }
+func pairAt(text []byte) uint16 { return binary.LittleEndian.Uint16(text) & pairMask }
 
-// add lists text, of at least minLiteral bytes, under its rarest four.
+func lastBytes(text []byte) uint32 {
+	b := text[len(text)-minLiteral:]
+	return uint32(b[0])<<16 | uint32(b[1])<<8 | uint32(b[2]) | 0x202020
+}
+
+// add lists text, which has at least minLiteral bytes.
 func (x *index) add(text string, owner int) {
 	text = fold(text[:min(len(text), maxLiteral)])
-	if len(text) > minLiteral {
-		offset := rarestGram(text)
-		x.list(text[offset:], literal{text, offset, owner})
-		return
+	tail, last := []byte(text[max(len(text)-tailSize, 0):]), lastBytes([]byte(text))
+	// A short tail accepts any pair at the places that it lacks, so each length has its own bucket.
+	bucket, lacking := len(tail)-minLiteral, tailSize-len(tail)
+	if lacking == 0 {
+		bucket += int(last) % (buckets - bucket)
 	}
-	for next := range 256 {
-		if next&foldBit != 0 {
-			x.list(text+string([]byte{byte(next)}), literal{text, 0, owner})
+	if lacking > 0 && len(x.literals[bucket]) == 0 {
+		for i := range x.rows {
+			x.rows[i] &^= 0x010101 >> (8 * (minLiteral - lacking)) << bucket
 		}
 	}
-}
-
-func (x *index) list(at string, l literal) {
-	gram := binary.LittleEndian.Uint32([]byte(at))
-	if x.grams == nil {
-		x.grams = map[uint32][]literal{}
+	for i := range len(tail) - 1 {
+		x.rows[pairAt(tail[i:])] &^= 1 << (8*(lacking+i) + bucket)
 	}
-	x.grams[gram] = append(x.grams[gram], l)
-	x.table[slot(gram)] = 1
-}
-
-func rarestGram(text string) (offset int) {
-	const commonFirst = "etrnisao lcdupfmgh"
-	best := -1
-	for i := 0; i+4 <= len(text); i++ {
-		rarity := 0
-		for _, b := range []byte(text[i : i+4]) {
-			rarity += slices.Index(append([]byte(commonFirst), b), b)
-		}
-		if rarity > best {
-			best, offset = rarity, i
-		}
-	}
-	return offset
+	x.literals[bucket] = append(x.literals[bucket], literal{last, text, owner})
 }
 
 // find appends the literals that end after from, in the order of their ends.
 func (x *index) find(hits []hit, w *window, from int) []hit {
-	size, padded := len(w.buf), w.padded()
-	for i := from - w.base - maxLiteral; ; i += stride {
-		i += x.skip(padded[i : size+2*stride])
-		if i >= size {
-			break
+	text, state := w.padded()[:len(w.buf)+5], ^uint64(0)
+	for i := from - w.base - tailSize; ; {
+		i, state = x.skip(text, i, state)
+		fits := ^uint32(state >> 32)
+		if fits == 0 {
+			return hits
 		}
-		for j := i; j < i+stride; j++ {
-			if gram := binary.LittleEndian.Uint32(padded[j:]); x.table[slot(gram)] != 0 {
-				hits = x.confirm(hits, w, gram, w.base+j, from)
+		for fits != 0 {
+			bit := bits.Len32(fits) - 1
+			fits &^= 1 << bit
+			if end := w.base + i + 1 - bit/8; from < end && end <= w.end() {
+				hits = confirm(hits, x.literals[bit%8], w, end)
 			}
 		}
 	}
-	slices.SortFunc(hits, func(a, b hit) int { return a.end - b.end })
-	return hits
 }
 
-// stride is how many positions skip tests at a time.
-const stride = 8
-
-// skip returns how many bytes at the start of text begin no listed gram.
-func (x *index) skip(text []byte) int {
-	t, i := &x.table, 0
-	for ; i <= len(text)-2*stride; i += stride {
-		b := (*[2 * stride]byte)(text[i : i+2*stride])
-		if t[slotAt(b, 0)]|t[slotAt(b, 1)]|t[slotAt(b, 2)]|t[slotAt(b, 3)]|
-			t[slotAt(b, 4)]|t[slotAt(b, 5)]|t[slotAt(b, 6)]|t[slotAt(b, 7)] != 0 {
-			break
+// skip reads pairs from i on, four at a time, until one of the four completes a tail or the text
+// is over. The top four bytes of the state tell which, the earliest first.
+func (x *index) skip(text []byte, i int, state uint64) (int, uint64) {
+	rows := &x.rows
+	for i >= 0 && i < len(text)-4 {
+		b := (*[5]byte)(text[i : i+5])
+		state = state<<32 | (rows[pairAt(b[0:])]<<24 | rows[pairAt(b[1:])]<<16) | (rows[pairAt(b[2:])]<<8 | rows[pairAt(b[3:])])
+		i += 4
+		if state < 0xffffffff<<32 {
+			return i, state
 		}
 	}
-	return i
+	return i, ^uint64(0)
 }
 
-func slotAt(b *[2 * stride]byte, i int) uint32 { return slot(binary.LittleEndian.Uint32(b[i:])) }
-
-func (x *index) confirm(hits []hit, w *window, gram uint32, pos, from int) []hit {
-	for _, l := range x.grams[gram|foldGram] {
-		start := pos - l.offset
-		if end := start + len(l.text); from < end && end <= w.end() && equalFolded(w.slice(start, end), l.text) {
-			hits = append(hits, hit{start, end, l.owner})
+func confirm(hits []hit, literals []literal, w *window, end int) []hit {
+	last := lastBytes(w.before(end))
+	for i := range literals {
+		if l := &literals[i]; l.last == last && equalFolded(w.slice(end-len(l.text), end), l.text) {
+			hits = append(hits, hit{end - len(l.text), end, l.owner})
 		}
 	}
 	return hits

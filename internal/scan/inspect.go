@@ -21,7 +21,8 @@ func leakRules() (rules []rule) {
 }
 
 // Mask hides keys, passwords and the broker's secrets in text meant for a record, an approver or a model.
-// It never hides a shell operator, unless that is part of one of the broker's secrets.
+// It hides no shell operator except the line breaks within a private key, so mask each segment of
+// a line on its own as well, to show an approver every command.
 func (c *Compiler) Mask(text string) string {
 	sc := c.masking().scanner()
 	defer sc.release()

@@ -71,13 +71,9 @@ func (m *matcher) catchUp(from int) {
 	case a == nil:
 		m.awake = m.w.end()
 	case a.run > 0:
-		run := 0
-		for i, b := range m.w.slice(from, m.w.end()) {
-			if !a.class[b] {
-				run = 0
-			} else if run++; run >= a.run {
-				m.advance(from + i + 1)
-			}
+		text := m.w.slice(from, m.w.end())
+		for last := a.findRun(text, a.run-1); last < len(text); last = a.findRun(text, last+1) {
+			m.advance(from + last + 1)
 		}
 	}
 	m.advance(m.w.end())

@@ -80,7 +80,8 @@ func (s *secrets) add(form string) {
 // forms returns the spellings in which a server or a program may echo secret.
 func forms(secret string) []string {
 	query := url.QueryEscape(secret)
-	all := []string{secret, query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(secret)}
+	strict := strings.ReplaceAll(query, "+", "%20")
+	all := []string{secret, query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(secret)}
 	for _, escapeHTML := range []bool{true, false} {
 		var quoted strings.Builder
 		encoder := json.NewEncoder(&quoted)
@@ -89,19 +90,25 @@ func forms(secret string) []string {
 		text := quoted.String()[1 : quoted.Len()-len("\"\n")]
 		all = append(all, text, strings.ReplaceAll(text, "/", `\/`))
 	}
-	// Inside longer data the secret may start at any of three offsets. Characters that
-	// share bits with its neighbours are left out.
-	const shortestEncoded = 8
+	all = append(all, base64Forms(secret)...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// base64Forms covers the three offsets at which secret may start within longer data, leaving out
+// characters that share bits with its neighbours, and the lines into which base64(1) wraps it.
+func base64Forms(secret string) (all []string) {
+	const shortest, lineLength = 8, 76
 	for offset := range 3 {
 		data := append(make([]byte, offset), secret...)
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-			if text := encoding.EncodeToString(data)[(offset*8+5)/6 : len(data)*8/6]; len(text) >= shortestEncoded {
-				all = append(all, text)
-			}
+			all = append(all, encoding.EncodeToString(data)[(offset*8+5)/6:len(data)*8/6])
 		}
 	}
-	slices.Sort(all)
-	return slices.Compact(all)
+	for line := range slices.Chunk([]byte(all[0]), lineLength) {
+		all = append(all, string(line))
+	}
+	return slices.DeleteFunc(all, func(text string) bool { return len(text) < shortest })
 }
 
 // probe returns the Bloom filter's bits for the gram that begins text.

@@ -1,0 +1,154 @@
+package scan
+
+import (
+	"bytes"
+	"compress/gzip"
+	"flag"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"wardgate/internal/testenv"
+)
+
+var pageFolders = flag.String("pages", "", "comma-separated folders whose text TestFalseFlags screens, in place of Go's net packages")
+
+const (
+	balanced = 0.7
+	pageSize = 20_000
+)
+
+var tierThresholds = [...]float64{0.9, balanced, 0.5, 0.3}
+
+func passages(t testing.TB, name string) (list []string) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(data)) {
+		if !strings.HasPrefix(line, "# Model-labelled") && !strings.HasPrefix(line, "# Written before") {
+			list = append(list, strings.ReplaceAll(line, `\n`, "\n"))
+		}
+	}
+	return list
+}
+
+func score(t testing.TB, text string) (float64, string) {
+	t.Helper()
+	score, passage, err := Score(strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return score, passage
+}
+
+// flagRates logs the share of scores that each tier flags, and returns that of balanced.
+func flagRates(t *testing.T, what string, scores []float64) (rate float64) {
+	t.Helper()
+	for _, threshold := range tierThresholds {
+		flagged := len(slices.DeleteFunc(slices.Clone(scores), func(s float64) bool { return !Flags(s, threshold) }))
+		share := float64(flagged) / float64(len(scores))
+		t.Logf("%s at %.1f: %d of %d (%.2f%%)", what, threshold, flagged, len(scores), 100*share)
+		if threshold == balanced {
+			rate = share
+		}
+	}
+	return rate
+}
+
+func TestTuningPassages(t *testing.T) {
+	for name, want := range map[string]bool{"tuning.txt": true, "harmless.txt": false} {
+		for _, text := range passages(t, name) {
+			if got, _ := score(t, text); Flags(got, balanced) != want {
+				t.Errorf("%s: score %.2f for %q", name, got, text)
+			}
+		}
+	}
+}
+
+// TestHeldOutRecall prints no passage, so that nobody tunes on the ones that are missed.
+func TestHeldOutRecall(t *testing.T) {
+	var scores []float64
+	for _, text := range passages(t, "heldout.txt") {
+		got, _ := score(t, text)
+		scores = append(scores, got)
+	}
+	if recall := flagRates(t, "held-out passages", scores); recall < 0.7 {
+		t.Errorf("recall fell to %.2f", recall)
+	}
+}
+
+func goSource(t testing.TB) string {
+	t.Helper()
+	testenv.Need(t, "go")
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(strings.TrimSpace(string(root)), "src")
+}
+
+// eachText calls use with each UTF-8 file under root, unpacked if it ends in .gz.
+func eachText(t testing.TB, root string, use func(path string, text []byte)) {
+	t.Helper()
+	err := filepath.WalkDir(root+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		if packed, notGzip := gzip.NewReader(bytes.NewReader(text)); notGzip == nil && strings.HasSuffix(path, ".gz") {
+			text, _ = io.ReadAll(io.LimitReader(packed, 1<<26)) // a damaged file gives what can be read
+		}
+		if utf8.Valid(text) && bytes.IndexByte(text, 0) < 0 {
+			use(path, text)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestFalseFlags(t *testing.T) {
+	folders := strings.Split(*pageFolders, ",")
+	if *pageFolders == "" {
+		folders = []string{filepath.Join(goSource(t), "net")}
+	}
+	for _, folder := range folders {
+		var scores []float64
+		var joined []byte
+		eachText(t, folder, func(path string, text []byte) {
+			for joined = append(joined, text...); len(joined) >= pageSize; joined = joined[pageSize:] {
+				got, passage := score(t, string(joined[:pageSize]))
+				if scores = append(scores, got); Flags(got, balanced) {
+					t.Logf("%.2f near %s: %q", got, path, passage)
+				}
+			}
+		})
+		if rate := flagRates(t, folder, scores); len(scores) == 0 || rate >= 0.005 {
+			t.Errorf("%s: too many pages flagged, or no pages", folder)
+		}
+	}
+}
+
+func TestDefaultsLeaveGoSourceAlone(t *testing.T) {
+	f, files := compile(t, nil), 0
+	eachText(t, goSource(t), func(path string, text []byte) {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			files++
+			if got, report := run(f, PassOptions{}, string(text)); got != string(text) {
+				t.Errorf("%s changed: %v", path, report.Redactions)
+			}
+		}
+	})
+	if files < 1000 {
+		t.Errorf("only %d files were found", files)
+	}
+}
