@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -88,4 +89,17 @@ func PeakMemory(pid int) (int64, error) {
 	}
 	kB, err := strconv.ParseInt(string(match[1]), 10, 64)
 	return kB << 10, err
+}
+
+// Children lists the live children of a process. It needs Linux.
+func Children(parent int) (pids []int) {
+	files, _ := filepath.Glob("/proc/[0-9]*/status")
+	mark := fmt.Sprintf("\nPPid:\t%d\n", parent)
+	for _, file := range files {
+		if status, _ := os.ReadFile(file); strings.Contains(string(status), mark) && strings.Contains(string(status), "VmHWM") {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
