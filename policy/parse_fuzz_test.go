@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -114,8 +113,14 @@ func checkListed(t *testing.T, decision *Decision, c *Command, argv []string) {
 		t.Fatalf("%q would start, but has no decision", c.Text)
 	}
 	listed := decision.Segments[i].Programs
-	for _, started := range Invocations(argv) {
-		if !slices.ContainsFunc(listed, func(program string) bool { return path.Base(program) == path.Base(started[0]) }) {
+	if len(listed) == 0 || listed[0] != argv[0] {
+		t.Fatalf("%q would start %q, but its decision lists %q", c.Text, argv[0], listed)
+	}
+	if slices.Contains(listed, AnyProgram) || slices.Contains(argv, "") { // to Invocations, "" is an unknown word
+		return
+	}
+	for _, started := range Invocations(argv)[1:] {
+		if !slices.ContainsFunc(listed, func(program string) bool { return strings.TrimPrefix(program, AnyProgram) == started[0] }) {
 			t.Fatalf("%q would start %q, but its decision lists %q", c.Text, started[0], listed)
 		}
 	}

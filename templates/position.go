@@ -29,9 +29,11 @@ func (t *Template) checkProgram(c *policy.Command) error {
 			argv[i] += mark + strconv.Itoa(i)
 		}
 	}
+	// A sed script that is a value counts as an unknown program too, but is an ordinary use.
+	mayHideProgram := slices.ContainsFunc(argv, marked) && path.Base(argv[0]) != "sed"
 	for _, argv := range policy.Invocations(argv) { // outermost first, so the program that gets a word has the last say
-		if marked(argv[0]) {
-			return errors.New("a placeholder would choose the program; write a template for each program")
+		if marked(argv[0]) || argv[0] == "" && mayHideProgram {
+			return errors.New("a placeholder could choose the program; write a template for each program")
 		}
 		if policy.IsShell(argv[0]) && len(t.args) > 0 && takesScriptFromValues(argv[1:]) {
 			return fmt.Errorf(`a value could become part of the script of %s; pass it after the script, as in sh -c 'ls "$1"' sh {name}`, argv[0])
@@ -47,14 +49,14 @@ func (t *Template) checkProgram(c *policy.Command) error {
 	return nil
 }
 
-// takesScriptFromValues reports whether a shell with these arguments has a placeholder in its
-// options or its script, or reads its script from stdin, where a pipe or a heredoc could put one.
+// takesScriptFromValues reports whether a shell with these arguments has a placeholder or an
+// unknown word in its options or its script, or reads its script from stdin, where a pipe or a heredoc could put one.
 func takesScriptFromValues(args []string) bool {
 	optionValue := false
 	for _, arg := range args {
 		short := len(arg) > 1 && (arg[0] == '-' || arg[0] == '+') && arg[1] != '-'
 		switch {
-		case marked(arg), short && strings.Contains(arg, "s"), strings.HasPrefix(arg, "/dev/"):
+		case marked(arg), arg == "", short && strings.Contains(arg, "s"), strings.HasPrefix(arg, "/dev/"):
 			return true
 		case !optionValue && !short && !strings.HasPrefix(arg, "-"):
 			return false
