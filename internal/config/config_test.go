@@ -75,6 +75,7 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 		"agents:\n- {key_env: A}":                                     `:2: agents[0].id: an agent needs an id`,
 		"agents:\n- {id: a, key_env: EMPTY}":                          `:2: agents[0].key_env: EMPTY is empty`,
 		"agents:\n- {id: a, key_env: SPACED}":                         `:2: agents[0].key_env: the key starts or ends with a space`,
+		"server:\n  admin_key_env: " + strings.Repeat("a1", 32):       `:2: server.admin_key_env: want the name of an environment variable`,
 		"agents:\n- {id: a, key_env: sk-secret-value}":                `:2: agents[0].key_env: want the name of an environment variable`,
 		"agents:\n- {id: a, key_env: A}\n- {id: a, key_env: B}":       `:3: agents[1].id: agent "a" is listed twice`,
 		"agents:\n- {id: a, key_env: A}\n- {id: b, key_env: A_AGAIN}": `:3: agents[1].key_env: the same key is used on line 2, at agents[0].key_env`,
@@ -111,6 +112,17 @@ func TestBadConfigsNameLineAndCause(t *testing.T) {
 		if !errors.As(err, new(*yamlfile.Error)) || !strings.HasPrefix(err.Error(), "c.yaml"+want) || strings.Contains(err.Error(), "secret-value") {
 			t.Errorf("%q:\ngot  %v\nwant c.yaml%s", text, err, want)
 		}
+	}
+}
+
+func TestEveryKeyOfWardgate018Loads(t *testing.T) {
+	cfg, err := Load("testdata/wardgate-0.18.yaml", lookup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cfg.Close()
+	if len(cfg.Warnings) > 0 || len(cfg.Endpoints) != 3 || len(cfg.Conclaves["notes"].Templates) != 2 || cfg.Approvals.Timeout != 10*time.Minute {
+		t.Errorf("%+v", cfg)
 	}
 }
 

@@ -16,6 +16,7 @@ const shortKey = 16
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.]*$`)
+	hexKey       = regexp.MustCompile(`^[0-9a-f]{32,}$`)
 	secretHeader = regexp.MustCompile(`(?i)auth|token|key|secret|cookie|signature`)
 )
 
@@ -61,7 +62,7 @@ func (k *keyring) secret(variable string, path ...any) string {
 	if variable == "" {
 		return ""
 	}
-	if !variableName.MatchString(variable) {
+	if !variableName.MatchString(variable) || hexKey.MatchString(variable) {
 		// The value is not quoted: it is often the secret itself.
 		k.refuse(errors.New("want the name of an environment variable, without $, and not its value"), path)
 		return ""
