@@ -202,7 +202,7 @@ func TestSpansNameProgramsAndNotTheirArguments(t *testing.T) {
 
 func TestCLIsAreProbedInTheSandbox(t *testing.T) {
 	bin, outside := tree(t), tree(t)
-	for name, script := range map[string]string{"ours": "echo x > " + outside + "/probed; sleep 100 & echo ours 1.2.3", "barred": "echo 4.5"} {
+	for name, script := range map[string]string{"ours": "echo x > " + outside + "/probed; echo log of 2027.01.02 >&2; sleep 100 & echo ours 1.2.3", "barred": "echo 4.5"} {
 		if err := os.WriteFile(bin+"/"+name, []byte("#!/bin/sh\n"+script), 0o755); err != nil {
 			t.Fatal(err)
 		}

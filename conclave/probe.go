@@ -1,11 +1,12 @@
 package conclave
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 
 	"wardgate/conclave/sandbox"
 )
@@ -14,7 +15,7 @@ import (
 const maxProbeOutput = 8 << 10
 
 // prober runs the CLI registry's probes.
-type prober struct{ pool *sandbox.Pool }
+type prober struct{ *daemon }
 
 // rights have no roots, no network, and a HOME that is no agent's, so no agent can shape what all are told.
 func (prober) rights() sandbox.Rights { return sandbox.Rights{Agent: "\x00clis", ReadOnly: true} }
@@ -25,31 +26,40 @@ func (p prober) Find(program string) (path string, allowed bool) {
 }
 
 func (p prober) Output(ctx context.Context, argv []string) ([]byte, error) {
+	var out, errOut head
+	stdout, stderr := &pump{to: &out, memory: &p.memory}, &pump{to: &errOut, memory: &p.memory}
+	err := cmp.Or(stdout.start(), stderr.start())
+	if err == nil {
+		err = p.run(ctx, sandbox.Cmd{Argv: argv, Dir: "/", Files: []*os.File{nil, stdout.command, stderr.command}})
+	}
+	stdout.finish()
+	stderr.finish()
+	if err != nil {
+		return nil, err
+	}
+	return slices.Concat(out, []byte("\n"), errOut), nil
+}
+
+func (p prober) run(ctx context.Context, cmd sandbox.Cmd) error {
 	worker, err := p.pool.Lease(ctx, p.rights())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer worker.Release()
-	source, sink, err := pipe(readEnd)
+	process, err := worker.Start(cmd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer source.Close()
-	defer context.AfterFunc(ctx, func() { source.Close() })()
-	process, err := worker.Start(sandbox.Cmd{Argv: argv, Dir: "/", Files: []*os.File{nil, sink, sink}})
-	sink.Close()
-	if err != nil {
-		return nil, err
+	if code := process.Wait(); code != 0 {
+		return fmt.Errorf("%s exited with %d", cmd.Argv[0], code)
 	}
-	exited := make(chan int, 1)
-	go func() {
-		exited <- process.Wait()
-		worker.Release() // ends any child that holds the pipe open
-	}()
-	output, _ := io.ReadAll(io.LimitReader(source, maxProbeOutput))
-	_, _ = io.Copy(io.Discard, source) // the exit code tells whether it went well
-	if code := <-exited; code != 0 {
-		return nil, fmt.Errorf("%s exited with %d", argv[0], code)
-	}
-	return output, nil
+	return nil
+}
+
+// head keeps the first maxProbeOutput bytes that are written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), maxProbeOutput-len(*h))]...)
+	return len(p), nil
 }

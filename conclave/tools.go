@@ -140,7 +140,7 @@ func (a *action) checkFileTool(p *place, path string) error {
 }
 
 func (a *action) listCLIs(ctx context.Context, std stdio) error {
-	list, err := a.clis.List(ctx, prober{a.pool}, a.start.Args.Category, a.start.Args.Name)
+	list, err := a.clis.List(ctx, prober{a.daemon}, a.start.Args.Category, a.start.Args.Name)
 	if err != nil {
 		return &failure{wire.Usage, err.Error()}
 	}

@@ -24,7 +24,7 @@ const (
 type Host interface {
 	// Find returns the path of a program, or "", and whether the host's own list of programs allows it.
 	Find(program string) (path string, allowed bool)
-	// Output runs a program until ctx ends, and returns the start of its stdout and stderr if it succeeds.
+	// Output runs a program until ctx ends, and returns the start of its stdout and then of its stderr, if it succeeds.
 	Output(ctx context.Context, argv []string) ([]byte, error)
 }
 

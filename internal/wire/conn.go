@@ -46,7 +46,7 @@ func newConn(ws *websocket.Conn, peer side, mem *Memory) *Conn {
 	return c
 }
 
-// observe notes that the peer answered within d.
+// observe notes that a round trip took d or less. Only the link's reader calls it.
 func (c *Conn) observe(d time.Duration) { c.rtt.Store(min(c.rtt.Load(), int64(d))) }
 
 // Hello introduces the daemon.
@@ -63,6 +63,7 @@ func (c *Conn) Drain() error { return c.send(0, frame{kind: KindDrain}) }
 
 // Start opens a stream that ends, at the latest, with ctx. On an error, the daemon cannot have seen start.
 func (c *Conn) Start(ctx context.Context, start *Start) (*Stream, error) {
+	start.RTT = time.Duration(c.rtt.Load())
 	f, err := encode(KindStart, start)
 	if err != nil {
 		return nil, err

@@ -60,7 +60,6 @@ func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
 		WriteBufferSize:  headerSize + MaxData,
 		WriteBufferPool:  &mem.writes,
 	}
-	began := time.Now()
 	ws, resp, err := dialer.DialContext(ctx, to.URL, http.Header{"Authorization": {"Bearer " + to.Key}, NameHeader: {to.Name}})
 	if resp != nil {
 		defer resp.Body.Close()
@@ -79,7 +78,5 @@ func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
 		ws.Close()
 		return nil, fmt.Errorf("the broker does not speak %s: run the broker of this daemon's release", Protocol)
 	}
-	c := newConn(ws, broker, mem)
-	c.observe(time.Since(began) / 2) // one round trip for TCP, one for the upgrade
-	return c, nil
+	return newConn(ws, broker, mem), nil
 }

@@ -69,6 +69,8 @@ type Start struct {
 	Input      bool         `json:"input,omitempty"` // Stdin frames follow
 	PolicyHash string       `json:"policy_hash,omitempty"`
 	Policy     *policy.Spec `json:"policy,omitempty"`
+
+	RTT time.Duration `json:"rtt,omitempty"` // set by [Conn.Start], to size the window for input
 }
 
 // Failure says why an action's exit code is ours and not the command's own.

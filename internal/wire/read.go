@@ -51,6 +51,7 @@ func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 		if err := decode(payload, &message); err != nil {
 			return err
 		}
+		c.observe(message.RTT)
 		s, err := c.open(context.Background(), h.stream)
 		if err == nil {
 			start(s, &message)
@@ -86,14 +87,20 @@ func (c *Conn) serve(control func(header, []byte) error) error {
 	r := &reader{conn: c, control: control, answered: time.Now()}
 	r.heard()
 	for {
-		err := r.readMessage()
-		if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
-			err = fmt.Errorf("nothing heard for %s", silence)
-		}
-		if err != nil {
-			return c.fail(err)
+		if err := r.readMessage(); err != nil {
+			return c.fail(plainly(err))
 		}
 	}
+}
+
+// plainly rewords the common ends of a link, which an agent gets to read.
+func plainly(err error) error {
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return fmt.Errorf("the link was silent for %s", silence)
+	} else if _, closed := errors.AsType[*websocket.CloseError](err); ok || closed {
+		return errors.New("the link was lost")
+	}
+	return err
 }
 
 // Read reads the current message. Any byte is a sign of life, so a slow link is not taken for a dead one.

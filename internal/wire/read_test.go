@@ -121,6 +121,19 @@ func TestAgentsGetFoldersOfTheirOwn(t *testing.T) {
 	})
 }
 
+func TestOnlyAConsumerThatKeepsUpGetsALargerWindow(t *testing.T) {
+	for frames, grows := range map[int]bool{1: true, baseWindow / MaxData: false} {
+		s, _ := readAll(broker, bytes.Repeat(encoded(KindStdin, 1, strings.Repeat("x", MaxData)), frames))
+		s.conn.observe(50 * time.Millisecond)
+		if credit := s.widen(MaxData); (credit > MaxData) != grows {
+			t.Errorf("with %d frames received, the first earned %d", frames, credit)
+		}
+		if s.Close(); s.conn.mem.lent != 0 {
+			t.Errorf("a closed stream still holds %d", s.conn.mem.lent)
+		}
+	}
+}
+
 func TestWindowsGrowWithDelayWithinABudget(t *testing.T) {
 	var m Memory
 	if more := m.borrow(0, 200*time.Microsecond); more != 0 {

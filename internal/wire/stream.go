@@ -35,6 +35,7 @@ func (f Frame) recycle(mem *Memory) {
 type Stream struct {
 	conn   *Conn
 	id     uint64
+	opened time.Time
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
@@ -59,7 +60,7 @@ type Stream struct {
 
 func newStream(ctx context.Context, c *Conn, id uint64) *Stream {
 	s := &Stream{
-		conn: c, id: id, credit: baseWindow, window: baseWindow,
+		conn: c, id: id, opened: time.Now(), credit: baseWindow, window: baseWindow,
 		credited: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
@@ -173,6 +174,9 @@ func (s *Stream) deliver(f Frame) error {
 	} else if s.window -= cost(len(f.Data)); s.window < 0 {
 		return fmt.Errorf("%w: stream %d overran its window", ErrProtocol, s.id)
 	}
+	if s.conn.peer == daemon {
+		s.conn.observe(time.Since(s.opened))
+	}
 	s.inbox = append(s.inbox, f)
 	notify(s.arrived)
 	return nil
@@ -237,7 +241,11 @@ func (s *Stream) widen(consumed int) int {
 	if s.ended || s.canceled {
 		return 0
 	}
-	more := s.conn.mem.borrow(s.borrowed, time.Duration(s.conn.rtt.Load()))
+	more := 0
+	// A consumer that has fallen behind has no use for a larger window.
+	if queued := baseWindow + s.borrowed - s.window - consumed; queued < baseWindow/2 {
+		more = s.conn.mem.borrow(s.borrowed, time.Duration(s.conn.rtt.Load()))
+	}
 	s.borrowed += more
 	s.window += consumed + more
 	return consumed + more
