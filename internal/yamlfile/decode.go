@@ -63,7 +63,7 @@ func (d *decoder) value(n *yaml.Node, line int, out reflect.Value) error {
 	n = resolve(n)
 	switch {
 	case !strings.HasPrefix(n.ShortTag(), "!!"):
-		return d.fail(line, errors.New("quote a value that starts with !"))
+		return d.fail(line, errors.New("a value that starts with ! needs quotes"))
 	case n.Value == "~" && isNull(n) && out.Kind() == reflect.String:
 		return d.fail(line, errors.New(`a bare ~ means "no value" in YAML; quote it or write the path in full`))
 	case isNull(n):

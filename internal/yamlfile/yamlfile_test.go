@@ -95,7 +95,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"groups: [a]":                    `f:1: groups: want "key: value" lines, found a list`,
 		"llm_judge: {agent}":             `f:1: llm_judge: want text, found a mapping; quote`,
 		"llm_judge: ~":                   `f:1: llm_judge: a bare ~`,
-		"llm_judge: !x":                  `f:1: llm_judge: quote a value that starts with !`,
+		"llm_judge: !x":                  `f:1: llm_judge: a value that starts with ! needs quotes`,
 		"addr: nowhere":                  `f:1: addr: ParseAddr`,
 		"rules:\n- command: a\n-\n":      `f:3: rules: this list item has no value`,
 		"max: 1\n---\nmax: 2":            `f:2: a second document`,
