@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 	"time"
 )
@@ -137,20 +138,16 @@ func mayContain(grams []byte, needle string) bool {
 	return all
 }
 
-// containing reads a text part, and returns a test of whether the record at an offset may contain the needle.
-func containing(part []byte, needle string) (func(offset int) bool, error) {
+// containing returns those of the offsets whose records, by a text part, may contain the needle.
+func containing(part []byte, offsets []int, needle []byte) ([]int, error) {
 	if len(part) < 2*blockSize {
 		return nil, errBadIndex
 	}
-	var found []bool
-	wanted := []byte(needle)
-	for text := range bytes.SplitSeq(part[2*blockSize:], []byte(separator)) {
-		found = append(found, string(text) == tooLong || bytes.Contains(text, wanted))
-	}
-	return func(offset int) bool {
-		n := int(binary.LittleEndian.Uint16(part[2*offset:]))
-		return n >= len(found) || found[n]
-	}, nil
+	texts := bytes.Split(part[2*blockSize:], []byte(separator))
+	return slices.DeleteFunc(offsets, func(offset int) bool {
+		text := texts[min(int(binary.LittleEndian.Uint16(part[2*offset:])), len(texts)-1)]
+		return string(text) != tooLong && !bytes.Contains(text, needle)
+	}), nil
 }
 
 // columns is a columns part, read in place.
@@ -183,15 +180,13 @@ type entry [entrySize]byte
 func (e *entry) time() int64    { return int64(binary.LittleEndian.Uint64(e[:])) }
 func (e *entry) micros() uint32 { return binary.LittleEndian.Uint32(e[8:]) }
 
-// pick returns the offsets of the entries that pass the filter's labels and times.
-func (c *columns) pick(f *Filter, offsets []int) []int {
-	offsets = offsets[:0]
-	since, until := f.span()
-	for offset := range c.len() {
-		if at := c.entry(offset).time(); at >= since && at <= until {
-			offsets = append(offsets, offset)
-		}
+// pick appends the offsets of the entries that pass the filter's labels and times.
+func (c *columns) pick(offsets []int, f *Filter) []int {
+	type test struct {
+		which    int
+		accepted []bool // by the number of the label
 	}
+	var tests []test
 	for which := range labelCount {
 		if f.accepts(which, separator) { // no label is that, so the filter takes any
 			continue
@@ -200,13 +195,23 @@ func (c *columns) pick(f *Filter, offsets []int) []int {
 		for n, label := range c.labels {
 			accepted[n] = f.accepts(which, label)
 		}
-		kept := offsets[:0]
-		for _, offset := range offsets {
-			if accepted[c.label(c.entry(offset), which)] {
-				kept = append(kept, offset)
+		if !slices.Contains(accepted, true) {
+			return offsets
+		}
+		tests = append(tests, test{which, accepted})
+	}
+	since, until := f.span()
+entries:
+	for offset := range c.len() {
+		e := c.entry(offset)
+		for _, t := range tests {
+			if !t.accepted[c.label(e, t.which)] {
+				continue entries
 			}
 		}
-		offsets = kept
+		if at := e.time(); at >= since && at <= until {
+			offsets = append(offsets, offset)
+		}
 	}
 	return offsets
 }

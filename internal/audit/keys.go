@@ -146,7 +146,11 @@ func Rotate(dir string) (*Signer, error) {
 		return nil, err
 	}
 	key := newSigner(private)
-	if err := Trust(dir, key.Public()); err != nil {
+	trusted := key.Public()
+	if old, err := LoadSigner(dir); err == nil { // it may have been put there without its public half
+		maps.Copy(trusted, old.Public())
+	}
+	if err := Trust(dir, trusted); err != nil {
 		return nil, err
 	}
 	return key, replaceFile(filepath.Join(dir, KeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))

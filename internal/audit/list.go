@@ -97,18 +97,15 @@ func (s *search) propose(ctx context.Context, blocks []int64) (proposed map[int6
 	var scratch []int
 	blocks, err = s.sift(ctx, partColumns, blocks, func(block int64, part []byte) (bool, error) {
 		c, err := readColumns(part)
-		scratch = c.pick(s.filter, scratch)
+		scratch = c.pick(scratch[:0], s.filter)
 		proposed[block] = slices.Clone(scratch)
 		return len(scratch) > 0, err
 	})
 	if needle == "" || err != nil {
 		return proposed, err
 	}
-	return proposed, s.store.AuditIndex(ctx, partText, blocks, func(block int64, part []byte) error {
-		contains, err := containing(part, needle)
-		if err == nil {
-			proposed[block] = slices.DeleteFunc(proposed[block], func(offset int) bool { return !contains(offset) })
-		}
+	return proposed, s.store.AuditIndex(ctx, partText, blocks, func(block int64, part []byte) (err error) {
+		proposed[block], err = containing(part, proposed[block], []byte(needle))
 		return err
 	})
 }

@@ -119,7 +119,7 @@ func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
 	l.committing.Lock()
 	defer l.committing.Unlock()
 	for !p.done {
-		l.commitQueue(context.WithoutCancel(ctx))
+		l.commitQueue(ctx)
 	}
 	return p.receipt, p.err
 }

@@ -31,15 +31,25 @@ const (
 	sealLen    = len(hashOpens) + hashLen + len(sigOpens) + sigLen + len(sealCloses)
 )
 
-// seal writes body as a signed line.
-func (k *Signer) seal(seq int64, body any) (line string, receipt api.Receipt, err error) {
+// JSON returns the record on one line that is safe to print, without its hash and signature.
+func (r *Record) JSON() ([]byte, error) { return encode(r) }
+
+func encode(body any) ([]byte, error) {
 	var buf bytes.Buffer
 	encoder := json.NewEncoder(&buf)
 	encoder.SetEscapeHTML(false) // so that grep finds && and >
 	if err := encoder.Encode(body); err != nil {
-		return "", receipt, fmt.Errorf("cannot encode the audit record: %w", err)
+		return nil, fmt.Errorf("cannot encode the audit record: %w", err)
 	}
-	text := escapeHidden(bytes.TrimSpace(buf.Bytes()))
+	return escapeHidden(bytes.TrimSpace(buf.Bytes())), nil
+}
+
+// seal writes body as a signed line.
+func (k *Signer) seal(seq int64, body any) (line string, receipt api.Receipt, err error) {
+	text, err := encode(body)
+	if err != nil {
+		return "", receipt, err
+	}
 	if len(text)+sealLen > MaxRecord {
 		return "", receipt, fmt.Errorf("the audit record is larger than %d MiB", MaxRecord>>20)
 	}

@@ -105,7 +105,7 @@ func (t *tally) add(c columns) {
 		numbers[i] = t.number(label)
 	}
 	refused := slices.Index(c.labels, string(Refused))
-	t.offsets = c.pick(&t.filter, t.offsets)
+	t.offsets = c.pick(t.offsets[:0], &t.filter)
 	for _, offset := range t.offsets {
 		e := c.entry(offset)
 		bucket, verdict := (e.time()-t.start)/t.width, numbers[c.label(e, byVerdict)]

@@ -74,8 +74,10 @@ func (r *Reader) checkIndex(ctx context.Context, block int64, s *summary) error 
 		return nil // pruned in part, so that searches do not use its index, or else finish reports the gap
 	}
 	parts, same := s.parts(), 0
-	// The span goes first. Searches use only blocks that have one, and the parts are saved together.
-	for _, name := range []string{partSpan, partColumns, partGrams, partText} {
+	// Searches use only blocks that have a span. It is read first and last, as the block may be
+	// indexed or pruned meanwhile, and the parts come and go together.
+	names := []string{partSpan, partColumns, partGrams, partText, partSpan}
+	for _, name := range names {
 		found := false
 		err := r.store.AuditIndex(ctx, name, []int64{block}, func(_ int64, data []byte) error {
 			if found = true; bytes.Equal(data, parts[name]) {
@@ -87,7 +89,7 @@ func (r *Reader) checkIndex(ctx context.Context, block int64, s *summary) error 
 			return err
 		}
 	}
-	if from, to := blockBounds(block); same != len(parts) {
+	if from, to := blockBounds(block); same != len(names) {
 		return &BrokenError{Err: fmt.Errorf("the search index of records %d to %d disagrees with what was signed", from, to)}
 	}
 	return nil

@@ -24,7 +24,7 @@ var (
 func (s *Store) saveBody(ctx context.Context, name string, body io.Reader) (size int64, err error) {
 	defer func() {
 		if err != nil { // Expire removes what this cannot
-			_ = s.write(context.WithoutCancel(ctx), areaBodies, func(tx *transaction) error { return tx.dropBody(name) })
+			_ = s.write(ctx, areaBodies, func(tx *transaction) error { return tx.dropBody(name) })
 		}
 	}()
 	var chunk bytes.Buffer

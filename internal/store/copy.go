@@ -32,6 +32,7 @@ func Copy(ctx context.Context, dir, databaseURL string) (rows int64, err error) 
 		return 0, err
 	}
 	defer to.Close()
+	to.stop() // its tidying would contend for the tables
 	return copyTables(ctx, session{ctx, from, from.db}, to)
 }
 

@@ -21,6 +21,7 @@ const (
 	changesChannel  = "wardgate"
 	lockSpace       = 0x77617264 // sets our advisory locks apart from other programs'
 	diskFull        = "53100"    // SQLSTATE
+	undefinedTable  = "42P01"    // SQLSTATE
 )
 
 type postgresEngine struct{ config *pgx.ConnConfig }
@@ -46,7 +47,7 @@ func (*postgresEngine) types(migration string) string {
 }
 
 func (*postgresEngine) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, postgresTimeout)
+	return context.WithTimeout(context.WithoutCancel(ctx), postgresTimeout)
 }
 
 func (*postgresEngine) queue() func() { return func() {} }
@@ -82,7 +83,7 @@ func (e *postgresEngine) attend(ctx context.Context, s *Store) {
 
 // listen passes on other brokers' changes until the connection fails.
 func (e *postgresEngine) listen(ctx context.Context, s *Store) (connected bool, err error) {
-	setup, cancel := e.bound(ctx)
+	setup, cancel := context.WithTimeout(ctx, postgresTimeout)
 	defer cancel()
 	conn, err := pgx.ConnectConfig(setup, e.config)
 	if err != nil {
@@ -112,12 +113,15 @@ func (e *postgresEngine) relay(ctx context.Context, conn *pgx.Conn, s *Store) er
 	if wait.Err() == nil {
 		return err
 	}
-	ping, cancel := e.bound(ctx)
+	ping, cancel := context.WithTimeout(ctx, postgresTimeout)
 	defer cancel()
 	return conn.Ping(ping)
 }
 
-func (*postgresEngine) full(err error) bool {
+func (*postgresEngine) full(err error) bool  { return hasState(err, diskFull) }
+func (*postgresEngine) blank(err error) bool { return hasState(err, undefinedTable) }
+
+func hasState(err error, code string) bool {
 	var e *pgconn.PgError
-	return errors.As(err, &e) && e.Code == diskFull
+	return errors.As(err, &e) && e.Code == code
 }

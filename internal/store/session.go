@@ -53,7 +53,8 @@ func (s *Store) write(ctx context.Context, a area, do func(*transaction) error) 
 	if a == areaState {
 		db = s.db
 	}
-	tx, err := db.BeginTx(ctx, nil)
+	// A stricter level, were it the server's default, would read from before the wait in exclude.
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return s.failed(err)
 	}

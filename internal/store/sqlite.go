@@ -67,8 +67,8 @@ func (*sqliteEngine) types(migration string) string {
 	return strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB", "{shared}", "-- ").Replace(migration)
 }
 
-// bound drops cancellation, which would cost a goroutine for each statement. A local file
-// answers without it, and busy_timeout bounds the wait for another process.
+// bound sets no deadline, which would cost a goroutine for each statement. A local file
+// answers without one, and busy_timeout bounds the wait for another process.
 func (*sqliteEngine) bound(context.Context) (context.Context, context.CancelFunc) {
 	return context.Background(), func() {}
 }
@@ -96,3 +96,6 @@ func (*sqliteEngine) full(err error) bool {
 	var e *sqlite.Error
 	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
 }
+
+// blank is always false: openSQLite has already looked for the file.
+func (*sqliteEngine) blank(error) bool { return false }

@@ -55,7 +55,8 @@ type engine interface {
 	shared() bool
 	// types fills in the column types of a migration.
 	types(migration string) string
-	// bound limits the time that one call may take.
+	// bound limits the time that one call may take, and shields it from cancellation: a caller
+	// that has been interrupted still has things to record.
 	bound(context.Context) (context.Context, context.CancelFunc)
 	// queue makes this process's writers take turns, where that beats meeting in the database.
 	queue() (done func())
@@ -67,6 +68,8 @@ type engine interface {
 	attend(ctx context.Context, s *Store)
 	// full reports whether err means that there is no room.
 	full(err error) bool
+	// blank reports whether err means that the database has no tables.
+	blank(err error) bool
 }
 
 // Open opens the store.
@@ -107,7 +110,10 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 	if o.Broker {
 		return s.migrate(ctx)
 	}
-	return s.checkFormat(ctx)
+	if err = s.checkFormat(ctx); s.engine.blank(err) {
+		return errors.New("there is no store in the database: no broker has run with it")
+	}
+	return err
 }
 
 // Ping reports whether the database answers.
