@@ -89,7 +89,7 @@ func (t target) list(out io.Writer) error {
 	}
 	slices.Sort(names)
 	buffered, separator := bufio.NewWriter(out), "\n"
-	buffered.WriteString("[")
+	fmt.Fprint(buffered, "[")
 	for _, name := range names {
 		info, err := t.root.Lstat(t.name + "/" + name)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -105,7 +105,7 @@ func (t target) list(out io.Writer) error {
 		fmt.Fprintf(buffered, "%s%s", separator, text)
 		separator = ",\n"
 	}
-	buffered.WriteString("\n]\n")
+	fmt.Fprint(buffered, "\n]\n")
 	return buffered.Flush()
 }
 

@@ -2,17 +2,19 @@ package sandbox
 
 import (
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 )
 
-// BenchmarkStart runs `true` bare and in the sandbox by turns, so that both meet the same load.
+// BenchmarkStart runs `true` bare and in the sandbox by turns, so that both meet the same load,
+// and reports the medians.
 func BenchmarkStart(b *testing.B) {
 	f := newFixture(b)
 	rights := f.readOnly()
 	f.succeeds(rights, "true")
 	path, env := must(exec.LookPath("true")), f.pool.Environ(rights)
-	var bare, confined time.Duration
+	var bare, confined []time.Duration
 	for b.Loop() {
 		begin := time.Now()
 		check((&exec.Cmd{Path: path, Dir: f.work, Env: env, Stdin: f.pool.null, Stdout: f.pool.null, Stderr: f.pool.null}).Run())
@@ -22,11 +24,16 @@ func BenchmarkStart(b *testing.B) {
 			b.Fatalf("exit code %d", code)
 		}
 		w.Release()
-		bare, confined = bare+middle.Sub(begin), confined+time.Since(middle)
+		bare, confined = append(bare, middle.Sub(begin)), append(confined, time.Since(middle))
 	}
-	b.ReportMetric(float64(bare.Nanoseconds())/float64(b.N), "bare-ns/op")
-	b.ReportMetric(float64(confined.Nanoseconds())/float64(b.N), "ns/op")
-	b.ReportMetric(float64(confined)/float64(bare), "x-bare")
+	b.ReportMetric(median(bare), "bare-ns/op")
+	b.ReportMetric(median(confined), "ns/op")
+	b.ReportMetric(median(confined)/median(bare), "x-bare")
+}
+
+func median(times []time.Duration) float64 {
+	slices.Sort(times)
+	return float64(times[len(times)/2])
 }
 
 // BenchmarkNewWorker is what the first command with a set of rights pays.

@@ -28,7 +28,7 @@ const (
 // Spec is the part of the daemon's `sandbox` settings that this package acts on.
 type Spec struct {
 	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), or host for no sandbox"`
-	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"the PATH of commands; by default the daemon's own"`
+	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"folders to search for programs before the daemon's PATH"`
 	EnvRestrict    *bool             `yaml:"env_restrict" json:"env_restrict,omitempty" doc:"false passes the daemon's environment, less its key, to commands"`
 	Env            map[string]string `yaml:"env" json:"env,omitempty" doc:"variables that every command gets"`
 	User           string            `yaml:"user" json:"user,omitempty" doc:"run commands as this user: a name, uid or uid:gid; the daemon must be root"`

@@ -19,10 +19,9 @@ func TestPlantedProgramNeverShadows(t *testing.T) {
 		f := newFixture(t, onHost, func(c *Config) {
 			work := filepath.Dir(c.StateDir) + "/work"
 			check(os.Mkdir(work+"/bin", 0o755))
+			t.Setenv("PATH", ".::bin:"+work+"/bin:/usr/bin:/bin")
 			if configured {
-				c.PathDirs = []string{work + "/bin", "/usr/bin", "/bin"}
-			} else {
-				t.Setenv("PATH", ".::bin:"+work+"/bin:/usr/bin:/bin")
+				c.PathDirs = []string{work + "/bin"}
 			}
 		})
 		for _, path := range []string{"/echo", "/bin/echo", "/bin/own"} {
@@ -64,7 +63,7 @@ func TestToolchainsOnPath(t *testing.T) {
 		for _, dir := range []string{"/bin", "/lib", "/.local/bin", "/.local/share", "/.local/lib/node_modules", "/sdk/bin", "/sdk/pkg/tool"} {
 			check(os.MkdirAll(home+dir, 0o755))
 		}
-		c.PathDirs = []string{home, home + "/bin", home + "/.local/bin", home + "/sdk/bin", "/usr/bin", "/bin"}
+		c.PathDirs = []string{home, home + "/bin", home + "/.local/bin", home + "/sdk/bin"}
 	})
 	f.write(home+"/bin/own", planted)
 	f.succeeds(f.readOnly(), "own")
@@ -111,7 +110,7 @@ func TestBadSettings(t *testing.T) {
 
 func TestMemoryAndFileLimits(t *testing.T) {
 	testenv.Need(t, "perl")
-	f := newFixture(t, func(c *Config) { c.MaxMemoryBytes, c.MaxFileBytes = minMemoryBytes, 1000 })
+	f := newFixture(t, func(c *Config) { c.MaxMemoryBytes, c.MaxFileBytes = 1e9, 1000 }) // room for the race detector
 	for setting, expression := range map[string]string{
 		"max_memory_bytes": `$x = "x" x ($ARGV[0] * 1e6)`,
 		"max_file_bytes":   `$SIG{XFSZ} = "IGNORE" and open F, ">big" and print F "x" x $ARGV[0] and close F`,

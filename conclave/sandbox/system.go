@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,27 +56,22 @@ func systemGrants() []grant {
 
 // A pathDir is a folder on the commands' PATH.
 type pathDir struct {
-	path string // as it was named
-	real string // with links resolved at the start, before any command could change them
+	path       string // as it was named
+	real       string // with links resolved at the start, before any command could change them
+	configured bool   // named in sandbox.path_dirs
 }
 
-// findPathDirs returns those of dirs, or else of the daemon's PATH, that are absolute and exist.
-func findPathDirs(dirs []string) []pathDir {
-	configured := len(dirs) > 0
-	if !configured {
-		dirs = filepath.SplitList(os.Getenv("PATH"))
-	}
-	if len(dirs) == 0 {
-		dirs = []string{"/usr/local/bin", "/usr/bin", "/bin"}
-	}
+// findPathDirs returns the configured folders, then those of the daemon's PATH that are absolute and exist.
+func findPathDirs(configured []string) []pathDir {
+	inherited := filepath.SplitList(cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"))
 	var found []pathDir
-	for _, dir := range dirs {
-		real, err := filepath.EvalSymlinks(dir)
-		if err != nil && configured {
-			real, err = dir, nil // it may be made later, as a virtual environment is
+	for i, dir := range slices.Concat(configured, inherited) {
+		one := pathDir{path: filepath.Clean(dir), configured: i < len(configured)}
+		var err error
+		if one.real, err = filepath.EvalSymlinks(dir); err != nil && one.configured {
+			one.real, err = one.path, nil // it may be made later, as a virtual environment is
 		}
-		one := pathDir{filepath.Clean(dir), real}
-		if err == nil && filepath.IsAbs(dir) && !slices.Contains(found, one) {
+		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(found, func(d pathDir) bool { return d.path == one.path }) {
 			found = append(found, one)
 		}
 	}
@@ -89,7 +85,7 @@ func (p *Pool) searchPath(rights Rights) []string {
 	for _, dir := range p.path {
 		if !dir.under(rights.Write) {
 			safe = append(safe, dir.path)
-		} else if len(p.config.PathDirs) > 0 {
+		} else if dir.configured {
 			writable = append(writable, dir.path)
 		}
 	}
