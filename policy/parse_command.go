@@ -195,7 +195,6 @@ func (p *planner) assign(node *syntax.Assign) Assign {
 	if node.Index != nil || node.Array != nil {
 		p.refuse(node, array)
 	}
-	p.countWord(len(node.Name.Value))
 	assign := Assign{Name: node.Name.Value, Keep: node.Naked}
 	if node.Append {
 		assign.Value = Word{{Quoted: true, Param: &Param{Name: assign.Name, Op: "-"}}}
@@ -203,6 +202,7 @@ func (p *planner) assign(node *syntax.Assign) Assign {
 	if node.Value != nil {
 		assign.Value = append(assign.Value, p.word(node.Value.Parts, inAssignment)...)
 	}
+	p.countWord(assign.Value.size())
 	return assign
 }
 

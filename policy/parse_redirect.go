@@ -10,7 +10,7 @@ import (
 func stderrToStdout() Redirect { return Redirect{FD: 2, Op: Duplicate, From: 1} }
 
 func (p *planner) appendRedirect(list []Redirect, node *syntax.Redirect) []Redirect {
-	if p.countWord(0); p.err != nil {
+	if p.err != nil {
 		return list
 	}
 	r := Redirect{FD: p.redirected(node)}
@@ -34,6 +34,7 @@ func (p *planner) appendRedirect(list []Redirect, node *syntax.Redirect) []Redir
 	default:
 		p.refuse(node, otherRedirect)
 	}
+	p.countWord(r.Target.size())
 	return append(list, r)
 }
 

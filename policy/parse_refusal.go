@@ -38,12 +38,13 @@ var (
 )
 
 func (p *planner) refuse(node syntax.Node, r refusal) {
-	if p.err == nil {
-		p.refuseAt(node.Pos(), r)
-	}
+	p.refuseAt(node.Pos(), r)
 }
 
 func (p *planner) refuseAt(pos syntax.Pos, r refusal) {
+	if p.err != nil {
+		return
+	}
 	at := min(int(pos.Offset()), len(p.line))
 	source, _, _ := strings.Cut(p.line[at:], "\n")
 	line, col := p.position(at)

@@ -163,6 +163,7 @@ func TestParseRefusesLinesPastTheLimitsCheaply(t *testing.T) {
 		{"echo {1..60000}; echo {1..60000}", "words"},
 		{"echo " + strings.Repeat("{a,b}", 1000), "words"},
 		{"echo " + filled("a "), "words"},
+		{"echo " + filled(strings.Repeat("{,}", 16)+" "), "words"},
 		{"echo " + filled("{a,b}"), "brace"},
 		{"echo {9223372036854775806..9223372036854775807}", "braces"},
 		{"echo {1..9999}" + strings.Repeat("a", 100_000), "bytes"},

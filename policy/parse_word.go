@@ -37,6 +37,8 @@ func (p *planner) wordList(nodes []*syntax.Word) []Word {
 		for _, parts := range p.braces(node) {
 			if len(parts) > 0 {
 				words = p.appendWord(words, node, p.word(parts, inArgument))
+			} else {
+				p.countWord(0) // {,} gives no argument, but it is work
 			}
 		}
 	}

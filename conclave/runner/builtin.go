@@ -14,7 +14,7 @@ import (
 
 // print writes a line to stdout and finishes the builtin.
 func (s *shell) print(text string) error {
-	err := s.files.write(1, text+"\n")
+	err := s.write(1, text+"\n")
 	if errors.Is(err, syscall.EPIPE) {
 		s.last = status{code: codeBrokenPipe}
 		return errExit

@@ -15,12 +15,24 @@ type descriptors [policy.MaxDescriptor + 1]*os.File
 
 const standardDescriptors = 3
 
-func (d *descriptors) write(fd int, text string) error {
-	if d[fd] == nil {
+// write writes from the daemon. It gives up when the line ends, since the descriptor may be a
+// FIFO that nobody reads; closing the line's files then ends the write too.
+func (s *shell) write(fd int, text string) error {
+	file := s.files[fd]
+	if file == nil {
 		return nil
 	}
-	_, err := d[fd].WriteString(text)
-	return err
+	written := make(chan error, 1)
+	go func() {
+		_, err := file.WriteString(text)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-s.ended:
+		return syscall.EPIPE
+	}
 }
 
 // inUse returns the descriptors up to the last open one.

@@ -55,7 +55,7 @@ type Segment struct {
 func Run(ctx context.Context, job Job) (Outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	l := &line{Job: job, stop: stop, ran: map[int]bool{}}
+	l := &line{Job: job, stop: stop, ended: ctx.Done(), ran: map[int]bool{}}
 	s := &shell{
 		line:      l,
 		workers:   &workers{line: l},
@@ -85,7 +85,8 @@ func Run(ctx context.Context, job Job) (Outcome, error) {
 type line struct {
 	Job
 	stop       context.CancelCauseFunc // ends the line from within a pipeline
-	ownWorkers atomic.Int32            // stages that have workers to themselves
+	ended      <-chan struct{}
+	ownWorkers atomic.Int32 // stages that have workers to themselves
 
 	mu      sync.Mutex
 	outcome Outcome

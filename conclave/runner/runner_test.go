@@ -163,6 +163,7 @@ func TestCancelEndsTheLine(t *testing.T) {
 		`{ echo up; sleep 1000; } | cat; touch marker`,
 		`echo up; for a in {1..9999}; do for b in {1..9999}; do for c in {1..9999}; do :; done; done; done`,
 		`mkfifo fifo; echo up; cat <fifo`,
+		`mkfifo own; : >own | { echo up >&4; command -v {cat,cat}{,,,}{,,,}{,,,}{,,,}{,,,}{,,,}; } 4>&1 3<own >own`,
 	} {
 		plan := must(policy.Parse(line))
 		r, w, err := newPipe()

@@ -101,7 +101,7 @@ func (s *shell) runPipeline(ctx context.Context, pipeline policy.Pipeline) (err 
 
 func (s *shell) reportTime(start time.Time) {
 	took := time.Since(start)
-	_ = s.files.write(2, fmt.Sprintf("\nreal\t%dm%.3fs\n", took/time.Minute, (took%time.Minute).Seconds()))
+	_ = s.write(2, fmt.Sprintf("\nreal\t%dm%.3fs\n", took/time.Minute, (took%time.Minute).Seconds()))
 }
 
 // finish sets $? and applies set -e.
@@ -119,7 +119,7 @@ func (s *shell) fail(code int, format string, args ...any) error {
 }
 
 func (s *shell) warn(format string, args ...any) {
-	_ = s.files.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // with stderr gone there is nobody to tell
+	_ = s.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // with stderr gone there is nobody to tell
 }
 
 // stage is one command of a pipeline.
