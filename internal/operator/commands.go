@@ -14,7 +14,11 @@ type commands struct {
 	Agent     agentCmd     `cmd:"" help:"Manage agents."`
 	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
 
-	Schema     schemaCmd     `cmd:"" help:"Print the JSON Schema of a config file."`
+	Schema schemaCmd `cmd:"" help:"Print the JSON Schema of a config file."`
+
+	Audit auditCmd `cmd:"" help:"Search, export, verify and prune the audit log."`
+	Store storeCmd `cmd:"" help:"Move the broker's state to PostgreSQL."`
+
 	Completion completionCmd `cmd:"" help:"Print the completion script for a shell."`
 	Complete   completeCmd   `cmd:"" name:"__complete" hidden:"" passthrough:""`
 	Help       helpCmd       `cmd:"" help:"Describe a command."`
