@@ -129,7 +129,7 @@ func TestFilterActions(t *testing.T) {
 		}
 	}
 
-	s := start(t, endpointConfig(u.URL, "filter: {action: ask}"))
+	s := start(t, endpointConfig(u.URL, "filter: {action: ask, patterns: [api_keys]}"))
 	wait := s.launch(s.CLI("/api/token"))
 	s.wardgate("approvals", "deny", s.pending().ID).expect(t, 0)
 	if got := wait().expect(t, 1, "not released"); strings.Contains(got.stdout, token) {
