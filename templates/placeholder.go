@@ -69,7 +69,8 @@ func (t *Template) parse() (err error) {
 				return fmt.Errorf("%w; quote {%s} if it is text", field.Unknown("argument", name, t.names()), name)
 			}
 			for _, arg := range t.placeholders(*word) {
-				if used[arg] = true; moved && t.args[arg].isPath() {
+				used[arg] = true
+				if moved && t.args[arg].isPath() {
 					return fmt.Errorf("the path {%s} follows a cd, so it would be checked in one folder and opened in another", t.args[arg].Name)
 				}
 			}

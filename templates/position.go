@@ -25,7 +25,8 @@ func marked(arg string) bool { return strings.Contains(arg, mark) }
 func (t *Template) checkProgram(c *policy.Command) error {
 	argv := make([]string, len(c.Words))
 	for i, word := range c.Words {
-		if argv[i] = plainText(word); len(t.placeholders(word)) > 0 {
+		argv[i] = plainText(word)
+		if len(t.placeholders(word)) > 0 {
 			argv[i] += mark + strconv.Itoa(i)
 		}
 	}

@@ -56,8 +56,8 @@ func (g generator) oneOf(choices ...func() string) string {
 	return choices[rapid.IntRange(0, len(choices)-1).Draw(g.t, "")]()
 }
 
-func (g generator) repeat(least, most int, separator string, item func() string) string {
-	items := make([]string, rapid.IntRange(least, most).Draw(g.t, ""))
+func (g generator) upToThree(least int, separator string, item func() string) string {
+	items := make([]string, rapid.IntRange(least, 3).Draw(g.t, ""))
 	for i := range items {
 		items[i] = item()
 	}
@@ -78,15 +78,15 @@ func (g generator) piece() string {
 		func() string { return "$'" + g.pick(`\n`, `\t`, `\xff`, `\'`, `\\ `, `\u00e9`) + "'" },
 		func() string {
 			text := func() string { return g.pick("a", " ", "*", "'", `\"`, `\\`, `\$`, `\a`, "~", "#", "\\\n") }
-			return `"` + g.repeat(0, 3, "", func() string { return g.oneOf(text, g.variable) }) + `"`
+			return `"` + g.upToThree(0, "", func() string { return g.oneOf(text, g.variable) }) + `"`
 		},
 		g.variable,
 	)
 }
 
-func (g generator) word() string { return g.pick("", "", "", "", "~/") + g.repeat(1, 3, "", g.piece) }
+func (g generator) word() string { return g.pick("", "", "", "", "~/") + g.upToThree(1, "", g.piece) }
 
-func (g generator) words() string { return g.repeat(0, 3, " ", g.word) }
+func (g generator) words() string { return g.upToThree(0, " ", g.word) }
 
 func (g generator) value() string {
 	return g.pick("", "a", "'a b'", "' c  a '", "'*.txt'", `"$A$B"`, "$B", "~/x", "n*", `a\ b`)
@@ -143,7 +143,7 @@ func (g generator) pipeline(depth int, piped bool) string {
 
 func (g generator) list(depth int, piped bool) string {
 	pipeline := func() string { return g.pipeline(depth, piped) }
-	return pipeline() + g.repeat(0, 3, "", func() string { return g.pick("; ", "\n", " && ", " || ", " &&\n") + pipeline() })
+	return pipeline() + g.upToThree(0, "", func() string { return g.pick("; ", "\n", " && ", " || ", " &&\n") + pipeline() })
 }
 
 func (g generator) line() string {

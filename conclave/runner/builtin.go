@@ -36,7 +36,8 @@ func (s *shell) exit(args []string) error {
 	code, err := number(args, s.last.code)
 	if err != nil {
 		s.warn("exit: %v", err)
-		if code = codeMisuse; errors.Is(err, errSurplus) {
+		code = codeMisuse
+		if errors.Is(err, errSurplus) {
 			code = codeFailed
 		}
 	}
@@ -89,7 +90,8 @@ func (s *shell) command(ctx context.Context, seg *segment) error {
 	args, describe := seg.argv[1:], false
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		flag := args[0]
-		if args = args[1:]; flag == "--" {
+		args = args[1:]
+		if flag == "--" {
 			break
 		}
 		if flag == "-" || strings.Trim(flag[1:], "pvV") != "" {

@@ -73,7 +73,8 @@ type redirect struct {
 var errAmbiguous = errors.New("ambiguous redirect")
 
 func (s *shell) expandRedirect(ctx context.Context, e *policy.Expander, planned policy.Redirect) (r redirect, err error) {
-	if r.Redirect = planned; !r.OpensFile() {
+	r.Redirect = planned
+	if !r.OpensFile() {
 		r.text, err = e.Text(r.Target)
 		return r, err
 	}
@@ -111,7 +112,8 @@ func (s *shell) applyRedirects(ctx context.Context, redirects []redirect, own *o
 		} else if err != nil {
 			return nil, err
 		}
-		if s.files[r.FD] = file; file != nil && r.Op != policy.Duplicate {
+		s.files[r.FD] = file
+		if file != nil && r.Op != policy.Duplicate {
 			*own = append(*own, file)
 		}
 	}

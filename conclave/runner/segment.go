@@ -133,11 +133,15 @@ func (s *shell) export(e *policy.Expander, assigns []policy.Assign) (err error) 
 		}
 	}
 	for i, a := range assigns {
-		if s.variables.export(a.Name); !a.Keep && err == nil {
-			err = s.variables.set(a.Name, values[i])
+		s.variables.export(a.Name)
+		if a.Keep {
+			continue
+		}
+		if err := s.variables.set(a.Name, values[i]); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // expansionFailed ends the shell on an unbound variable, and the line on anything else.

@@ -43,6 +43,13 @@ type status struct {
 	notFound bool
 }
 
+func (st status) negated() status {
+	if st.code == 0 {
+		return status{code: codeFailed}
+	}
+	return status{}
+}
+
 // errExit unwinds a shell on "exit", or on a failure under set -e. Any error but this and a
 // *jump ends the whole line.
 var errExit = errors.New("exit")
@@ -91,10 +98,7 @@ func (s *shell) runPipeline(ctx context.Context, pipeline policy.Pipeline) (err 
 		}
 	}
 	if err == nil && pipeline.Negated {
-		failed := s.last.code != 0
-		if s.last = (status{code: codeFailed}); failed {
-			s.last.code = 0
-		}
+		s.last = s.last.negated()
 	}
 	return err
 }
@@ -106,7 +110,8 @@ func (s *shell) reportTime(start time.Time) {
 
 // finish sets $? and applies set -e.
 func (s *shell) finish(st status) error {
-	if s.last = st; st.code != 0 && s.options[policy.ErrExit] && !s.tested {
+	s.last = st
+	if st.code != 0 && s.options[policy.ErrExit] && !s.tested {
 		return errExit
 	}
 	return nil
@@ -196,7 +201,8 @@ func (s *shell) runIf(ctx context.Context, c *policy.Command) error {
 		outer := s.tested
 		s.tested = true
 		err := s.runList(ctx, branch.Cond)
-		if s.tested = outer; err != nil {
+		s.tested = outer
+		if err != nil {
 			return err
 		}
 		if s.last.code == 0 {
@@ -225,13 +231,14 @@ func (s *shell) runFor(ctx context.Context, c *policy.Command) error {
 		}
 		err := s.runList(ctx, c.Body)
 		if j, ok := errors.AsType[*jump](err); ok {
-			if j.loops--; j.loops == 0 && j.resume {
-				continue
-			} else if j.loops == 0 {
+			j.loops--
+			switch {
+			case j.loops > 0:
+				return j
+			case !j.resume:
 				return nil
 			}
-		}
-		if err != nil {
+		} else if err != nil {
 			return err
 		}
 	}
