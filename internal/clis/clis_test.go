@@ -133,7 +133,7 @@ func TestOperatorsFiles(t *testing.T) {
 		t.Errorf("%d tools, and ours are %+v", len(r.tools), got)
 	}
 	for text, want := range map[string]string{
-		`{"name": "x"}`: "category", `{"nmae": "x"}`: `"nmae"`, `{"name": "../x", "category": "c"}`: "bare name", `[] []`: "one array", ``: "expected a tool",
+		`{"name": "x"}`: "category", `{"binary": "x"}`: `"binary"`, `{"name": "../x", "category": "c"}`: "bare name", `[] []`: "one array", ``: "expected a tool",
 	} {
 		if _, err := Load(folder(t, map[string]string{"bad.json": text})); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "bad.json") {
 			t.Errorf("%s: got %v, want %s", text, err, want)
