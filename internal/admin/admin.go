@@ -1,6 +1,6 @@
-// Package admin is the operator's API, under /ui/api: approvals, grants, locks and the log.
-// [API.Register] adds its routes. Every change that it makes is recorded first. There is one
-// admin, who may do all of it: it has no roles.
+// Package admin is the operator's API, under /ui/api, with sign-in, pairing and /health.
+// [API.Register] adds its routes. Every change that it makes is recorded. There is one admin,
+// who may do all of it: it has no roles.
 package admin
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
 	"wardgate/internal/api"
@@ -26,6 +27,10 @@ type Options struct {
 	Gate  *gate.Gate
 	Store *store.Store
 	Audit *audit.Log
+	// Presence is told of conclaves by the gate's OnConclave.
+	Presence *Presence
+	// Act takes an action through the gate, and answers as the agents' own routes do.
+	Act   func(http.ResponseWriter, *http.Request, gate.Caller, api.Request) error
 	Marks []string // for every record
 	Now   func() time.Time
 	Log   *slog.Logger
@@ -36,15 +41,34 @@ type API struct {
 	Options
 	randomKey string // the admin key while the config has none
 	localKey  string // for commands on this host
+
+	sessions                sessions
+	origins                 http.CrossOriginProtection
+	keyGuesses, codeGuesses *throttle
+
+	started  time.Time
+	draining context.Context
+	drain    context.CancelFunc
 }
 
 // New returns the API.
 func New(opts Options) *API {
-	return &API{Options: opts, randomKey: rand.Text(), localKey: rand.Text()}
+	a := &API{Options: opts, randomKey: rand.Text(), localKey: rand.Text(),
+		keyGuesses: newThrottle(), codeGuesses: newThrottle(), started: opts.Now()}
+	a.draining, a.drain = context.WithCancel(context.Background())
+	a.Reloaded()
+	return a
 }
+
+// Drain ends the event streams, which would otherwise keep a stopping broker waiting.
+func (a *API) Drain() { a.drain() }
 
 // Register adds the routes to mux.
 func (a *API) Register(mux *http.ServeMux) {
+	mux.Handle("GET /health", web.Adapt(a.Log, a.health))
+	mux.Handle("POST "+RedeemPath, web.Adapt(a.Log, a.redeem))
+	mux.Handle("POST "+Prefix+"/session", web.Adapt(a.Log, a.signIn))
+
 	handle := func(method, path string, h web.Handler) { mux.Handle(method+" "+Prefix+path, a.Guard(h)) }
 	handle("GET", "/approvals", a.pending)
 	handle("GET", "/approvals/{id}", a.approval)
@@ -60,6 +84,20 @@ func (a *API) Register(mux *http.ServeMux) {
 	handle("POST", "/agents/{id}/clear", a.clearTaint)
 	handle("GET", "/logs", a.logs)
 	handle("GET", "/logs/filters", a.logFilters)
+	handle("DELETE", "/session", a.signOut)
+	handle("GET", "/pairing", a.paired)
+	handle("POST", "/pairing", a.newCode)
+	handle("DELETE", "/pairing/{kind}/{name}", a.unpair)
+	handle("GET", "/overview", a.overview)
+	handle("GET", "/conclaves", a.conclaves)
+	handle("GET", "/conclaves/{name}", a.conclave)
+	handle("GET", "/stats", a.stats)
+	handle("GET", "/audit", a.search)
+	handle("GET", "/audit/{seq}", a.wholeRecord)
+	handle("GET", "/events", a.events)
+	handle("POST", "/console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true}))
+	handle("POST", "/console/exec", a.actAs(api.Request{Tool: api.ToolExec}))
+	handle("POST", "/console/clis", a.actAs(api.Request{Tool: api.ToolCLIs}))
 }
 
 // record writes what the admin is about to do. If that fails, it is not done.
@@ -90,4 +128,17 @@ func storeError(err error) error {
 
 func status(w http.ResponseWriter, word string) error {
 	return web.JSON(w, http.StatusOK, map[string]string{"status": word})
+}
+
+// number reads a query parameter from least to most, which is fallback if it is absent.
+func number(r *http.Request, name string, fallback, least, most int) (int, error) {
+	text := r.URL.Query().Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		return 0, api.Usage.Errorf("%s must be a number from %d to %d", name, least, most)
+	}
+	return n, nil
 }

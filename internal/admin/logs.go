@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -55,13 +54,11 @@ func newLogEntry(r *audit.Record) logEntry {
 }
 
 func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
-	query, limit := r.URL.Query(), audit.DefaultLimit
+	query := r.URL.Query()
 	filter := audit.Filter{Agent: query.Get("agent"), Phases: []audit.Phase{audit.End, audit.Refused}}
-	var err error
-	if text := query.Get("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > audit.MaxLimit {
-			return api.Usage.Errorf("limit must be a number from 1 to %d", audit.MaxLimit)
-		}
+	limit, err := number(r, "limit", audit.DefaultLimit, 1, audit.MaxLimit)
+	if err != nil {
+		return err
 	}
 	if text := query.Get("before"); text != "" {
 		if filter.Until, err = time.Parse(time.RFC3339, text); err != nil {

@@ -72,8 +72,10 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 		return nil, err
 	}
 	defer closeOnError(&err, b.audit.Close)
-	b.gate = gate.New(setup, gate.Options{Store: b.store, Audit: b.audit, Flags: flags, Now: time.Now, Log: log})
-	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Marks: flags.Marks(), Now: time.Now, Log: log})
+	presence := new(admin.Presence)
+	b.gate = gate.New(setup, gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Now: time.Now, Log: log})
+	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
+		Marks: flags.Marks(), Now: time.Now, Log: log})
 	if err := b.admin.PublishLocal(b.url); err != nil {
 		log.Warn("commands on this host will need WARDGATE_URL and WARDGATE_ADMIN_KEY", "error", err)
 	}
@@ -144,6 +146,7 @@ func (b *Broker) Reload(cfg *config.Config) error {
 		return err
 	}
 	b.gate.Reload(setup)
+	b.admin.Reloaded()
 	old.Close()
 	return nil
 }
@@ -167,6 +170,7 @@ func (b *Broker) prune(ctx context.Context) {
 // Close stops listening, and lets running actions finish until ctx ends.
 func (b *Broker) Close(ctx context.Context) error {
 	b.stop()
+	b.admin.Drain()
 	// Replies get a moment to go out after their actions have ended, and no longer.
 	replies, cancel := context.WithCancel(ctx)
 	defer cancel()

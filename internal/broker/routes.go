@@ -41,6 +41,11 @@ func (b *Broker) routes() http.Handler {
 	})
 }
 
+// act serves an action that the admin takes as an agent.
+func (b *Broker) act(w http.ResponseWriter, r *http.Request, caller gate.Caller, req api.Request) error {
+	return b.action(func(*http.Request) (api.Request, error) { return req, nil })(w, r, caller)
+}
+
 type agentHandler func(http.ResponseWriter, *http.Request, gate.Caller) error
 
 // agent admits only requests with an agent's credential.

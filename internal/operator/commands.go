@@ -13,6 +13,7 @@ type commands struct {
 	Grants    grantsCmd    `cmd:"" help:"Manage standing approvals."`
 	Agent     agentCmd     `cmd:"" help:"Manage agents."`
 	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
+	Pair      pairCmd      `cmd:"" help:"Let a new conclave or agent join with a one-time code."`
 
 	Schema schemaCmd `cmd:"" help:"Print the JSON Schema of a config file."`
 
