@@ -32,16 +32,29 @@ type location struct {
 	unchecked bool   // it will never be known
 }
 
-func (p location) enter(dir catalogue.Arg) location {
+func (l location) enter(dir catalogue.Arg) location {
 	switch {
 	case dir.Kind != catalogue.Known:
-		return location{unchecked: p.unchecked || dir.Unchecked()}
+		return location{unchecked: l.unchecked || dir.Unchecked()}
 	case path.IsAbs(dir.Text):
 		return location{path: path.Clean(dir.Text)}
-	case p.path == "":
-		return p
+	case l.path == "":
+		return l
 	}
-	return location{path: path.Join(p.path, dir.Text)}
+	return location{path: path.Join(l.path, dir.Text)}
+}
+
+// follow is enter, through symlinks if resolve is not nil.
+func (l location) follow(dir catalogue.Arg, resolve func(string) (string, error)) location {
+	if resolve != nil && dir.Kind == catalogue.Known && l.path != "" {
+		if !path.IsAbs(dir.Text) {
+			dir.Text = l.path + "/" + dir.Text // not cleaned: ".." follows symlinks
+		}
+		if resolved, err := resolve(dir.Text); err == nil {
+			dir.Text = resolved
+		}
+	}
+	return l.enter(dir)
 }
 
 // IsShell reports whether a program, by name or path, is a shell.
@@ -129,15 +142,7 @@ func systemFolder(folder string) bool {
 // move follows options such as git -C.
 func (c *call) move(dirs []catalogue.Arg, resolve func(string) (string, error)) {
 	for _, dir := range dirs {
-		if resolve != nil && dir.Kind == catalogue.Known && c.dir.path != "" {
-			if !path.IsAbs(dir.Text) {
-				dir.Text = c.dir.path + "/" + dir.Text // not cleaned: ".." follows symlinks
-			}
-			if resolved, err := resolve(dir.Text); err == nil {
-				dir.Text = resolved
-			}
-		}
-		if c.dir = c.dir.enter(dir); len(c.dir.path) > maxPathBytes {
+		if c.dir = c.dir.follow(dir, resolve); len(c.dir.path) > maxPathBytes {
 			c.dir = location{unchecked: true}
 		}
 	}

@@ -36,8 +36,8 @@ func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
 	}
 	try()
 	c := newCall([]catalogue.Arg{{Text: name}}, nil, location{})
-	for i := range p.rules {
-		switch r := &p.rules[i]; {
+	for _, r := range p.rules {
+		switch {
 		case !r.coversName(&c):
 		case r.pattern == nil && r.cwd.all:
 			try(r.Match.Args...)
@@ -122,7 +122,7 @@ func (d *Decision) add(s *segment, f *finding) {
 		}
 	}
 	d.Risk, d.Veto = max(d.Risk, f.risk), cmp.Or(d.Veto, f.veto)
-	d.SideEffects, d.Network = d.SideEffects || f.writes || f.rights.Network, d.Network || f.rights.Network
+	d.SideEffects, d.Network = d.SideEffects || f.writes, d.Network || f.rights.Network
 }
 
 func appendNew(list []string, item string) []string {

@@ -85,9 +85,7 @@ func (g Grant) String() string {
 	}
 	words := slices.Concat(g.Pin.Env, []string{g.Command}, g.Pin.Args)
 	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n'\"") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = shellWord(word)
 	}
 	if !g.Pin.Exact {
 		words = append(words, "(any operands)")
@@ -170,8 +168,10 @@ func SuggestRule(g Grant) Rule {
 	if g.Pin.Exact {
 		return r
 	}
-	const operand = `[^-+: ][^: ]*`
-	words := []string{operand}
+	words := []string{`[^- ][^ ]*`} // an operand, and then each flag
+	if slices.ContainsFunc(g.Pin.Args, isOneOf("push fetch pull ls-remote")) {
+		words[0] = `[^-+: ][^+: ]*` // no refspec that forces or deletes, and no address
+	}
 	for _, word := range g.Pin.Args {
 		if isFlag(word) || strings.ContainsAny(word, "+:") {
 			words = append(words, regexp.QuoteMeta(word))

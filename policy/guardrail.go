@@ -54,7 +54,7 @@ func (s *scope) sweeps(c *call) string {
 	}
 	for _, target := range targets {
 		name := text(target)
-		if target.Many && path.Base(name) == sampleMatch && !strings.HasSuffix(name, "/") { // all that a folder holds
+		if target.Whole {
 			name = path.Dir(name)
 		}
 		if name == "" || isFlag(name) || target.Unchecked() {
@@ -69,11 +69,10 @@ func (s *scope) sweeps(c *call) string {
 
 func hasFlag(args []catalogue.Arg, letters, long string) bool {
 	for _, arg := range args {
-		switch word := arg.Text; {
-		case word == "--":
-			return false
-		case strings.HasPrefix(word, "--") && strings.HasPrefix(long, word),
-			isFlag(word) && word[1] != '-' && strings.ContainsAny(word, letters):
+		if arg.Text == "--" {
+			break
+		}
+		if abbreviates(arg.Text, long) || inBundle(arg.Text, letters) {
 			return true
 		}
 	}
@@ -97,7 +96,7 @@ func removedByFind(args []catalogue.Arg) (points []catalogue.Arg) {
 			i++
 		case !isFlag(word):
 			points = append(points, args[i])
-		case !slices.Contains([]string{"-H", "-L", "-P", "-depth", "-xdev", "-mount", "-print"}, word):
+		case !isOneOf("-H -L -P -depth -xdev -mount -print")(word):
 			return nil // a test narrows it
 		}
 	}

@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -49,6 +51,7 @@ func (j *judge) segment(s *segment) finding {
 	f := finding{answer: answer{verdict: Allow}}
 	if j.template != nil {
 		f.answer = j.template.answer()
+		f.hint = "give values that the template's rules allow"
 	}
 	calls := callsOf(s, j.resolve)
 	if len(calls) > 0 && kindOf(calls[0].name) != Program {
@@ -62,7 +65,7 @@ func (j *judge) segment(s *segment) finding {
 		}
 	}
 	if f.rights.Network {
-		f.risk += riskNetwork
+		f.risk = math.Round((f.risk+riskNetwork)*100) / 100
 	}
 	if why := j.hazard(s, calls); why != "" {
 		f.risk = riskVeto
@@ -79,8 +82,9 @@ func (j *judge) programs(f *finding, calls []call) {
 	network := len(calls) > 0
 	for i := range calls {
 		c := &calls[i]
-		r := cmp.Or(j.template, j.winner(c))
-		if j.template == nil {
+		r := j.template
+		if r == nil {
+			r = j.winner(c)
 			f.answer = f.stricter(j.program(f, c, r))
 		}
 		if r != nil {
@@ -93,7 +97,7 @@ func (j *judge) programs(f *finding, calls []call) {
 		f.rights.Write = f.rights.Write || !c.readOnly()
 		f.risk = max(f.risk, effectRisk(c.use.Effect))
 	}
-	f.writes, f.rights.Network = f.rights.Write, network
+	f.writes, f.rights.Network = f.writes || f.rights.Write, network
 	f.rights.HardenGit = len(calls) > 0 && (!f.rights.Write || network && !j.spec.Network)
 }
 
@@ -108,8 +112,7 @@ func (j *judge) network(c *call, r *rule) bool {
 
 // winner returns the first rule that matches. A vague call may also be what a later rule denies.
 func (j *judge) winner(c *call) (first *rule) {
-	for i := range j.rules {
-		r := &j.rules[i]
+	for _, r := range j.rules {
 		switch {
 		case !r.matchesCall(c, &j.scope) || !r.when.holds(j.Now):
 		case first == nil && (r.Action != Ask || !c.vague()), r.Action == Deny && !r.subject.all:
@@ -129,7 +132,7 @@ func (j *judge) program(f *finding, c *call, r *rule) answer {
 	odd := j.oddVariables(c.env)
 	if len(odd) > 0 {
 		name, _, _ := strings.Cut(odd[0].Text, "=")
-		name = quote(name)
+		name, f.writes, f.risk = quote(name), true, max(f.risk, riskUnknown)
 		a = a.stricter(answer{verdict: j.unmatched(false), reason: "the variable " + name + " is not in allow_env", hint: "leave " + name + " out"})
 	}
 	switch {
@@ -166,6 +169,8 @@ func (j *judge) byRule(c *call, r *rule) answer {
 		a = answer{reason: "a shell is denied unless a rule names it"}
 	case a.verdict == Deny:
 		a.reason = "allowed by no rule"
+	case j.spec.Mode == AutoAll:
+		a.reason = "allowed by approvals.mode auto-all"
 	case c.readOnly():
 		a.reason = "read-only, under approvals.mode " + string(j.spec.Mode)
 	case c.name == AnyProgram:
@@ -196,8 +201,7 @@ func (j *judge) builtin(s *segment, c *call) answer {
 	if j.template != nil {
 		return a
 	}
-	for i := range j.rules {
-		r := &j.rules[i]
+	for _, r := range j.rules {
 		if (r.Match.Command == c.name || Kind(c.name) == Pwd) && r.matchesCall(c, &j.scope) && r.when.holds(j.Now) {
 			return a.stricter(r.answer())
 		}
@@ -226,19 +230,24 @@ func (j *judge) redirect(dir location, o opening) answer {
 		a.reason, a.hint = "a redirect to or from a file needs allow_redirects", hintRedirect
 		return a
 	}
-	file := dir.enter(catalogue.Arg{Text: text(o.target)}).path
+	file := j.locate(dir, text(o.target))
 	if j.mayWrite(file) && !steersGit(file) {
 		return answer{verdict: Allow, reason: "a folder grant covers its redirect"}
 	}
-	a.reason, a.hint = "it writes to "+quote(cmp.Or(o.typed(), "a file")), hintRedirect
+	a.reason, a.hint = "it writes to a file", hintRedirect
+	if o.target.Kind == catalogue.Known {
+		a.reason = "it writes to " + quote(o.target.Text)
+	}
 	return a
 }
 
-func (o opening) typed() string {
-	if o.target.Kind != catalogue.Known {
-		return ""
+// locate returns the path of a file that may not exist yet, through symlinks if they can be followed.
+func (j *judge) locate(dir location, name string) string {
+	if j.resolve != nil {
+		folder, base := path.Split(name)
+		dir, name = dir.follow(catalogue.Arg{Text: folder}, j.resolve), base
 	}
-	return o.target.Text
+	return dir.follow(catalogue.Arg{Text: name}, j.resolve).path
 }
 
 // mayWrite reports whether a folder grant, from an approver or from tools.allow, covers writing a file.

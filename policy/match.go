@@ -14,13 +14,19 @@ import (
 // maxReadings bounds the places at which the subcommand of an unlisted program is looked for.
 const maxReadings = 32
 
+func compileCommandRules(rules []Rule) ([]*rule, error) {
+	return compileRules(rules, ruleKind{prepareCommandRule, matchesCommandExample})
+}
+
 func prepareCommandRule(r *rule) error {
 	m := r.Match
 	r.subject, r.cwd = compileGlob(m.Command, r.Action), compileGlob(m.CwdPattern, r.Action)
 	if !r.cwd.open && !r.cwd.all {
 		r.cwd.prefix = path.Join("/", m.CwdPattern)
 	}
-	r.program = compileGlob(m.Command[strings.LastIndexByte(m.Command, '/')+1:], r.Action)
+	if folder, base := path.Split(m.Command); folder == "" || !strings.Contains(base, "*") {
+		r.program = compileGlob(base, r.Action)
+	}
 	for _, arg := range m.Args {
 		r.args = append(r.args, compileGlob(arg, r.Action))
 		r.args[len(r.args)-1].all = arg == "*" // "" is the empty argument
@@ -132,29 +138,29 @@ func (r *rule) catches(c *call, s *scope) bool {
 	return r.pattern == nil || c.unchecked || len(c.readings()) > maxReadings || slices.ContainsFunc(c.readings(), r.pattern.MatchString)
 }
 
-// catchesName compares base names, unless the rule is about a whole folder.
 func (r *rule) catchesName(c *call) bool {
-	if !r.program.all && r.program.prefix != "" && r.program.match(c.base) || r.subject.match(c.name) {
+	if r.program.match(c.base) || r.subject.match(c.name) {
 		return true
 	}
 	if c.name == c.base {
 		return r.subject.open && (r.subject.match("/usr/bin/"+c.name) || r.subject.match("/bin/"+c.name))
 	}
 	clean := path.Clean(c.name)
-	return r.subject.match(clean) || r.subject.match("./"+clean) || r.subject.match(c.dir.enter(catalogue.Arg{Text: c.name}).path)
+	return r.subject.match(clean) || !path.IsAbs(clean) && r.subject.match("./"+clean) ||
+		r.subject.match(c.dir.enter(catalogue.Arg{Text: c.name}).path)
 }
 
 // catchesArgs finds the rule's flags anywhere in args, and its other words in order, with nothing
 // but options before and between them. Unless skipFirst is set, args starts with the first word.
 func (r *rule) catchesArgs(args []catalogue.Arg, skipFirst bool) bool {
-	var at []int // where the next word may stand
-	if at = []int{0}; skipFirst {
+	at := []int{0} // where the next word may stand
+	if skipFirst {
 		at = pastOptions(args, at)
 	}
 	for i := range r.args {
 		want := &r.args[i]
 		if isFlag(r.Match.Args[i]) {
-			if !slices.ContainsFunc(args, want.catchesFlag) {
+			if !slices.ContainsFunc(args, want.catchesFlag) && !hasLetters(args, r.Match.Args[i]) {
 				return false
 			}
 			at = pastOptions(args, at)
@@ -202,18 +208,28 @@ func (g *glob) catchesWord(word string) bool {
 	return g.match(word) || strings.Contains(word, "/") && (g.match(path.Clean(word)) || g.open && g.match(path.Base(word)))
 }
 
-// catchesFlag finds a flag that has a value attached, is cut short, or is in a bundle.
+// catchesFlag also finds a flag that has a value attached, or is cut short.
 func (g *glob) catchesFlag(arg catalogue.Arg) bool {
 	name, _, _ := strings.Cut(arg.Text, "=")
-	switch {
-	case arg.Kind == catalogue.Supplied, g.match(arg.Text), g.match(name):
-		return true
-	case g.open || !isFlag(name):
-		return false
-	case name[1] == '-':
-		return len(name) > len("--") && strings.HasPrefix(g.prefix, name)
-	}
-	return g.prefix[1] != '-' && !strings.ContainsFunc(g.prefix, func(letter rune) bool { return !strings.ContainsRune(name, letter) })
+	return arg.Kind == catalogue.Supplied || g.match(arg.Text) || g.match(name) || abbreviates(name, g.prefix)
+}
+
+func abbreviates(word, long string) bool {
+	return len(word) > len("--") && strings.HasPrefix(word, "--") && strings.HasPrefix(long, word)
+}
+
+// hasLetters reports whether args hold every letter of a short bundle such as -rf, in any bundles.
+// A longer word, such as -delete, is one flag.
+func hasLetters(args []catalogue.Arg, bundle string) bool {
+	const longest = len("-fdx")
+	return len(bundle) <= longest && !strings.ContainsFunc(bundle[1:], func(letter rune) bool {
+		return !slices.ContainsFunc(args, func(arg catalogue.Arg) bool { return inBundle(arg.Text, string(letter)) })
+	})
+}
+
+// inBundle reports whether word is a bundle of short flags with any of the letters.
+func inBundle(word, letters string) bool {
+	return isFlag(word) && word[1] != '-' && strings.ContainsAny(word[1:], letters)
 }
 
 // readings returns the joined arguments: all of them, and then from each place at which the

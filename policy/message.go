@@ -12,7 +12,7 @@ const (
 	hintShell    = "type the commands themselves: pipes, && and redirects work without a shell"
 	hintHidden   = "run the inner command itself, with its name written out"
 	hintWriteOut = "write the words out, with ./ before a file name that starts with a dash"
-	hintSupplied = "write the arguments out, or end the flags with -- before the supplied ones"
+	hintSupplied = "write its script and arguments out, or end its flags with -- before the supplied ones"
 	hintRedirect = "leave the redirect out, and use a pipe, `exec -i` or `wardgate-cli write`"
 )
 
@@ -23,4 +23,12 @@ func quote(text string) string {
 		line += "..."
 	}
 	return "`" + shorten(line, maxQuoted) + "`"
+}
+
+// shellWord writes text as one word of a shell line.
+func shellWord(text string) string {
+	if text != "" && !strings.ContainsAny(text, " \t\n'\"\\`$&|;<>()*?[]{}#~!") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

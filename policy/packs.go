@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"wardgate/internal/field"
 )
@@ -11,12 +12,25 @@ import (
 // Packs lists the built-in packs of rules. None gives the network.
 func Packs() []string { return []string{"coding", "git", "read-only"} }
 
-// packRules returns the rules of the named packs. The coding pack holds the other two.
-func packRules(names []string) (rules []Rule, err error) {
-	packs := map[string]func() []Rule{"coding": codingPack, "git": gitPack, "read-only": readOnlyPack}
+// compiledPacks holds each pack once, for every conclave that uses it.
+var compiledPacks = sync.OnceValues(func() (packs map[string][]*rule, err error) {
+	packs = map[string][]*rule{}
+	for name, rules := range map[string][]Rule{"coding": codingPack(), "git": gitPack(), "read-only": readOnlyPack()} {
+		for i := range rules {
+			rules[i].Name = fmt.Sprintf("rule %d of the pack %s", i+1, name)
+		}
+		if packs[name], err = compileCommandRules(rules); err != nil {
+			return nil, err
+		}
+	}
+	return packs, nil
+})
+
+// packRules returns the rules of the named packs. The coding pack brings the other two.
+func packRules(names []string) (rules []*rule, err error) {
 	var parts []string
 	for i, name := range names {
-		if packs[name] == nil {
+		if !slices.Contains(Packs(), name) {
 			return nil, field.At(field.Unknown("pack", name, Packs()), "use", i)
 		}
 		if name == "coding" {
@@ -25,10 +39,11 @@ func packRules(names []string) (rules []Rule, err error) {
 		parts = appendNew(parts, name)
 	}
 	for _, part := range parts {
-		for i, r := range packs[part]() {
-			r.Name = fmt.Sprintf("rule %d of the pack %s", i+1, part)
-			rules = append(rules, r)
+		packs, err := compiledPacks()
+		if err != nil {
+			return nil, err
 		}
+		rules = append(rules, packs[part]...)
 	}
 	return rules, nil
 }

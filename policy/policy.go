@@ -19,7 +19,7 @@ const DefaultTimeout = 5 * time.Minute
 // Policy is a compiled [Spec]. It never changes, and is safe for concurrent use.
 type Policy struct {
 	spec  Spec
-	rules []rule // the conclave's own, then those of its packs
+	rules []*rule // the conclave's own, then those of its packs
 	hash  string
 }
 
@@ -35,7 +35,7 @@ func Compile(spec Spec) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := compileRules(slices.Concat(spec.Rules, packed), ruleKind{prepareCommandRule, matchesCommandExample})
+	rules, err := compileCommandRules(spec.Rules)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func Compile(spec Spec) (*Policy, error) {
 		return nil, err
 	}
 	sum := sha256.Sum256(encoded)
-	return &Policy{spec: spec, rules: rules, hash: hex.EncodeToString(sum[:])}, nil
+	return &Policy{spec: spec, rules: slices.Concat(rules, packed), hash: hex.EncodeToString(sum[:])}, nil
 }
 
 // Spec returns what p was compiled from. The caller must not change it.
@@ -58,7 +58,7 @@ func (p *Policy) Hash() string { return p.hash }
 func (p *Policy) Warnings() []string {
 	own := p.rules[:len(p.spec.Rules)]
 	warnings := neverWin(own)
-	catchAll := slices.IndexFunc(own, func(r rule) bool { return shapeOf(r.Match) == shape{} && r.TimeRange == nil })
+	catchAll := slices.IndexFunc(own, func(r *rule) bool { return shapeOf(r.Match) == shape{} && r.TimeRange == nil })
 	if catchAll >= 0 && len(p.spec.Use) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the rules of the packs in use can never win: %s comes first and covers them", own[catchAll].label))
 	}
@@ -79,8 +79,7 @@ func (p *Policy) Summary() Summary {
 	if p.spec.Mode == DenySideEffects {
 		s.Unmatched = "allow if read-only, else ask"
 	}
-	for i := range p.rules {
-		r := &p.rules[i]
+	for _, r := range p.rules {
 		text := r.Action.String() + " " + r.Match.String()
 		if r.Network != nil && *r.Network {
 			text += ", with the network"

@@ -13,7 +13,7 @@ import (
 )
 
 // RequestRules are the compiled rules of an endpoint.
-type RequestRules struct{ rules []rule }
+type RequestRules struct{ rules []*rule }
 
 // CompileRequestRules checks an endpoint's rules and runs their examples. Errors lie under "rules".
 func CompileRequestRules(rules []Rule) (*RequestRules, error) {
@@ -58,8 +58,7 @@ func (r *RequestRules) Decide(method, escapedPath string, ctx Context, readings 
 // another reading of the path wins only by being stricter.
 func (r *RequestRules) winner(req request, now time.Time) *rule {
 	var asks *rule
-	for i := range r.rules {
-		rule := &r.rules[i]
+	for _, rule := range r.rules {
 		switch sent, read := rule.matchesRequest(req); {
 		case !sent && !read, !rule.when.holds(now):
 		case rule.Action == Allow:

@@ -19,7 +19,7 @@ type rule struct {
 	label   string // its name and place, for messages
 	because string // what it does, in the operator's own words if there are any
 	subject glob   // Match.Command or Match.Path
-	program glob   // the last element of Match.Command
+	program glob   // the last element of Match.Command, unless that is about a whole folder
 	args    []glob
 	cwd     glob
 	pattern *regexp.Regexp
@@ -35,11 +35,11 @@ type ruleKind struct {
 	matches func(r *rule, example string) (bool, error)
 }
 
-func compileRules(rules []Rule, kind ruleKind) ([]rule, error) {
-	compiled := make([]rule, len(rules))
+func compileRules(rules []Rule, kind ruleKind) ([]*rule, error) {
+	compiled := make([]*rule, len(rules))
 	for i, spec := range rules {
-		r := &compiled[i]
-		r.Rule = spec
+		r := &rule{Rule: spec}
+		compiled[i] = r
 		if r.Name == "" {
 			r.Name = fmt.Sprintf("rule %d", i+1)
 		}

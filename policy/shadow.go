@@ -30,12 +30,11 @@ func shapeOf(m Match) shape {
 
 // neverWin reports each rule that an earlier one covers whole. It looks up the few shapes that
 // could cover a rule, rather than compare every pair.
-func neverWin(rules []rule) []string {
+func neverWin(rules []*rule) []string {
 	var warnings []string
 	earlier := map[shape]*rule{}
 	subjects := map[string]bool{}
-	for i := range rules {
-		r := &rules[i]
+	for _, r := range rules {
 		s := shapeOf(r.Match)
 		if cover := s.coveredBy(earlier, subjects); cover != nil {
 			warnings = append(warnings, fmt.Sprintf("%s can never win: %s comes first and covers it", r.label, cover.label))

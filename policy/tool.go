@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"wardgate/internal/api"
 	"wardgate/internal/field"
 	"wardgate/policy/catalogue"
@@ -93,7 +91,6 @@ func (p *Policy) DecideTool(tool, name string, ctx Context) Decision {
 }
 
 func (j *judge) tool(tool, file string, steersGit bool) answer {
-	write := isWriteTool(tool)
 	switch {
 	case !j.Offers(tool, j.Tier):
 		return j.notOffered(tool)
@@ -103,17 +100,29 @@ func (j *judge) tool(tool, file string, steersGit bool) answer {
 		}
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: "wait for an approver"}
 	case j.outside(file):
-		return j.inside(location{path: file})
+		a := j.inside(location{path: file})
+		if len(j.Roots) == 0 && j.Offers(api.ToolRequestAccess, j.Tier) {
+			a.hint += ", or " + j.requestAccess(tool, file)
+		}
+		return a
 	case slices.Contains(j.spec.Tools.Ask, tool):
 		return askedTool(tool)
-	case write && j.Tier.NeedsFolderGrant() && !j.mayWrite(file):
-		folder, _ := syntax.Quote(shorten(path.Dir(file), maxPathBytes), syntax.LangBash) // fails only on a NUL
-		return answer{
-			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier),
-			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(j.Conclave, "CONCLAVE"), folder),
-		}
+	case isWriteTool(tool) && j.Tier.NeedsFolderGrant() && !j.mayWrite(file):
+		return answer{reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier), hint: j.requestAccess(tool, file)}
 	case steersGit:
 		return answer{verdict: Ask, reason: "this file can make git start a program", hint: "wait for an approver"}
 	}
 	return answer{verdict: Allow, reason: "the conclave offers " + tool}
+}
+
+// requestAccess is the hint that names the line which asks for the folder that a tool needs.
+func (j *judge) requestAccess(tool, name string) string {
+	flag := ""
+	if isWriteTool(tool) {
+		flag = "--write "
+	}
+	if tool != api.ToolList {
+		name = path.Dir(name)
+	}
+	return fmt.Sprintf("type `wardgate-cli request-access %s%s %s`", flag, cmp.Or(j.Conclave, "CONCLAVE"), shellWord(shorten(name, maxPathBytes)))
 }

@@ -10,7 +10,9 @@ import (
 // Bounds on what the walk follows. What lies past them is unknown, and left to the second check.
 const (
 	maxTrackedVariables = 64
+	maxExportedBytes    = 1 << 10 // of one value
 	maxUnrolledBytes    = 256 << 10
+	commandBytes        = 64 // what a command counts for, besides its text
 )
 
 // The samples that stand for what only the conclave knows.
@@ -159,7 +161,7 @@ func (w *walker) pipeline(p Pipeline) {
 
 func (w *walker) command(c *Command) {
 	s := &segment{index: c.Index, text: c.Text, dir: w.dir, repeats: w.repeats}
-	w.spent += len(c.Text)
+	w.spent += commandBytes + len(c.Text)
 	for _, r := range c.Redirects {
 		if r.OpensFile() {
 			for _, target := range w.expand(r.Target) {
@@ -272,10 +274,11 @@ func (w *walker) environ(prefix []Assign) (env []catalogue.Arg) {
 		if value.Kind != catalogue.Known {
 			value.Text = ""
 		}
+		w.spent += len(name) + len(value.Text)
 		env = append(env, catalogue.Arg{Text: name + "=" + value.Text, Kind: value.Kind})
 	}
 	for _, v := range w.vars {
-		if v.set && v.exported && v.known && len(v.value) <= maxPathBytes {
+		if v.set && v.exported && v.known && len(v.value) <= maxExportedBytes {
 			add(v.name, catalogue.Arg{Text: v.value})
 		} else if v.set && v.exported {
 			add(v.name, catalogue.Arg{Kind: catalogue.Later})
@@ -300,14 +303,15 @@ func (w *walker) expand(words ...Word) []catalogue.Arg {
 	var fields []Field
 	for _, word := range words {
 		fields = w.known.AppendFields(fields[:0], word)
-		sample := ""
 		for _, f := range fields {
 			arg := catalogue.Arg{Text: f.Text, Many: f.Many}
 			if w.spent += len(f.Text); f.Unknown {
-				if sample == "" {
-					sample = strings.ReplaceAll(strings.ReplaceAll(w.sampled.Text(word).Text, "*", sampleMatch), "?", sampleMatch)
+				shape := f.Text + "*"
+				if len(fields) == 1 {
+					shape = w.sampled.Text(word).Text
 				}
-				arg.Kind, arg.Sample = catalogue.Later, sample
+				arg.Kind, arg.Whole = catalogue.Later, f.Many && (shape == "*" || strings.HasSuffix(shape, "/*"))
+				arg.Sample = strings.ReplaceAll(strings.ReplaceAll(shape, "*", sampleMatch), "?", sampleMatch)
 			}
 			args = append(args, arg)
 		}

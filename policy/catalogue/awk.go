@@ -3,11 +3,7 @@ package catalogue
 import "strings"
 
 func checkAwk(u *Use, p *parsed) {
-	var scripts []Arg
-	if len(p.operands) > 0 && !p.has("-f") {
-		scripts = p.operands[:1]
-	}
-	if script, ok := u.script(p, scripts); ok {
+	if script, ok := u.script(p, p.operands[:min(len(p.operands), 1)]); ok {
 		readAwk(u, script)
 	}
 }
@@ -51,6 +47,9 @@ func (s *awkScript) token(text string) int {
 	before := s.slash
 	s.slash = opensRegex
 	if word := text[:len(text)-len(strings.TrimLeft(text, awkWordBytes))]; word != "" {
+		if strings.Trim(word, digits+".") != "" && (strings.Contains(word, ".") || strings.Contains(digits, word[:1])) {
+			return 0 // a number that may run straight into a keyword
+		}
 		s.word(word)
 		return len(word)
 	}
@@ -76,7 +75,7 @@ func (s *awkScript) token(text string) int {
 
 func (s *awkScript) word(word string) {
 	switch {
-	case strings.HasSuffix(word, "system"): // a number may run straight into it
+	case word == "system":
 		s.use.startShell()
 	case word == "print" || word == "printf":
 		s.printing, s.depth = true, 0

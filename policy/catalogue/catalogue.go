@@ -6,6 +6,7 @@
 package catalogue
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 )
@@ -15,8 +16,10 @@ type Arg struct {
 	Text string // the argument or, unless it is Known, how it begins
 	Kind Kind
 	Many bool // it may stand for any number of arguments
-	// Sample is a text that a Later argument may turn out to have. The catalogue only hands it on.
-	Sample string
+
+	// The catalogue only hands these on.
+	Sample string // a text that a Later argument may turn out to have
+	Whole  bool   // it is a glob for all that a folder holds
 }
 
 // Kind says when an argument's text becomes known.
@@ -108,9 +111,13 @@ type entry struct {
 // none is the limit of a program whose every operand has an effect.
 const none = -1
 
+func tables() [][]entry {
+	return [][]entry{coreutils, textTools, systemTools, writers, toolchains, wrappers, gitProgram}
+}
+
 var programs = sync.OnceValue(func() map[string]*entry {
 	byName := map[string]*entry{}
-	for _, table := range [][]entry{coreutils, textTools, systemTools, writers, toolchains, wrappers, gitProgram} {
+	for _, table := range tables() {
 		for i := range table {
 			for name := range strings.FieldsSeq(table[i].names) {
 				byName[name] = &table[i]
@@ -127,13 +134,17 @@ func Look(name string, args []Arg) Use {
 		e = &loader
 	}
 	if e == nil {
-		return Use{Effect: Runs, Why: "it is not known to be read-only"}
+		return unlistedUse()
 	}
 	u := Use{Listed: true}
 	e.describe(&u, args)
 	u.Plain = u.Plain && len(u.Starts) == 0
 	return u
 }
+
+const whyUnlisted = "it is not known to be read-only"
+
+func unlistedUse() Use { return Use{Effect: Runs, Why: whyUnlisted} }
 
 // IsShell reports whether the program of the given base name is a shell.
 func IsShell(name string) bool {
@@ -201,7 +212,7 @@ func (e *entry) descend(u *Use, p *parsed) bool {
 	}
 	sub := subcommand(e.subs, name)
 	if sub == nil {
-		u.raise(max(e.effect, Writes), "this subcommand is not known to be read-only")
+		u.raise(cmp.Or(e.effect, Runs), "this subcommand is not known to be read-only")
 		return false
 	}
 	// Options that are not harmless would be lost from the shape.
@@ -229,7 +240,7 @@ func (e *entry) finish(u *Use, p *parsed) {
 			u.raise(Writes, "with these operands it has side effects")
 		}
 	case Runs:
-		u.raise(Runs, "it is not known to be read-only")
+		u.raise(Runs, whyUnlisted)
 	default:
 		u.raise(e.effect, "it has side effects")
 	}

@@ -18,7 +18,8 @@ const (
 
 // lookFind reads find's expression, which is no list of flags.
 func lookFind(u *Use, args []Arg) {
-	if slices.ContainsFunc(args, func(a Arg) bool { return a.mayHideOption() || a.Kind == Supplied && a.Text == ";" }) {
+	// A supplied word may be -exec, or the end of one.
+	if slices.ContainsFunc(args, func(a Arg) bool { return a.mayHideOption() || a.Kind == Supplied && strings.ContainsAny(a.Text, ";+{") }) {
 		u.mayStartAnything()
 	}
 	unknown := ""

@@ -126,8 +126,8 @@ func (e *entry) longOption(arg Arg) (f flag, wantsValue bool) {
 			return f, takesValue && !attached
 		}
 	}
-	// Programs accept any start of a long flag's name.
-	if name != "" && strings.Contains(" "+e.starts, " "+f.dashes+name) {
+	// A flag with two dashes may be cut short.
+	if f.in(e.starts) || !e.oneDash && name != "" && strings.Contains(" "+e.starts, " --"+name) {
 		f.role = startsCommand
 	}
 	return f, f.role == startsCommand && !attached

@@ -99,7 +99,6 @@ func checkGit(u *Use, p *parsed) {
 	}
 	if len(p.operands) > 0 && p.operands[0].Kind != Later && subcommand(gitSubcommands, p.operands[0]) == nil {
 		u.Alias = true
-		u.raise(Runs, "this subcommand may be an alias")
 	}
 }
 
@@ -113,6 +112,9 @@ func checkGitSettings(u *Use, p *parsed) {
 }
 
 func checkGitConfig(u *Use, p *parsed) {
+	if p.open {
+		u.mayStartAnything()
+	}
 	// Every key has a dot. A word without one is a subcommand, such as edit.
 	if len(p.operands) == 1 && !p.has("--get-regexp") && !strings.Contains(p.operands[0].Text, ".") && !p.operands[0].is("list") {
 		u.raise(Writes, "it has side effects")

@@ -36,6 +36,7 @@ var coreutils = []entry{
 	{names: "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum", inert: true,
 		reads: "bctzw binary check tag text zero ignore-missing quiet status strict warn" + about},
 	{names: "cksum", inert: true, reads: about},
+	{names: "md5", reads: "qr"},
 	{names: "stat", inert: true, reads: "Lfc:t dereference file-system format= printf= terse" + about},
 	{names: "du", inert: true, reads: "0aB:bcDd:HhkLlmPSst:X:x null all apparent-size block-size= bytes total max-depth= human-readable " +
 		"inodes dereference count-links no-dereference separate-dirs si summarize threshold= time exclude-from= exclude= one-file-system" + about},
@@ -86,13 +87,13 @@ var textTools = []entry{
 	{names: "fd fdfind", starts: "-x -X --exec --exec-batch", reads: "HIusigFaLp0d:E:t:e:S:c:j:1q hidden no-ignore no-ignore-vcs " +
 		"unrestricted case-sensitive ignore-case glob regex fixed-strings absolute-path follow full-path print0 max-depth= " +
 		"min-depth= exclude= type= extension= size= changed-within= changed-before= color= max-results=" + about},
-	{names: "sed", check: checkSed, writes: "i::f: in-place file=",
-		reads: "ne:l:Ersuz quiet silent debug expression= follow-symlinks line-length= regexp-extended separate sandbox unbuffered null-data" + about},
-	{names: "awk gawk mawk nawk", check: checkAwk, ordered: true, reads: "F:v: version", writes: "f:"},
+	{names: "sed", check: checkSed, writes: "i:: in-place",
+		reads: "ne:l:Ersuz quiet silent debug expression= follow-symlinks line-length= posix regexp-extended separate sandbox unbuffered null-data" + about},
+	{names: "awk gawk mawk nawk", check: checkAwk, ordered: true, reads: "F:v: version"},
 	{names: "jq", inert: true, reads: "acCeMnjrRsSfhV arg argjson args jsonargs slurpfile rawfile null-input raw-input slurp compact-output " +
 		"raw-output raw-output0 join-output ascii-output sort-keys color-output monochrome-output tab indent= exit-status " +
 		"from-file seq stream unbuffered" + about},
-	{names: "diff", reads: digits + "qscC:uU:enyW:pF:tTrNx:X:S:iEZbwBI:aD:dv normal brief report-identical-files context unified " +
+	{names: "diff", reads: digits + "qscC:uU:enyW:pF:tTrNx:X:S:iEZbwBI:aD:d normal brief report-identical-files context unified " +
 		"side-by-side width= left-column suppress-common-lines show-c-function show-function-line= label= expand-tabs recursive " +
 		"no-dereference new-file exclude= exclude-from= from-file= to-file= ignore-case ignore-tab-expansion ignore-trailing-space " +
 		"ignore-space-change ignore-all-space ignore-blank-lines ignore-matching-lines= text strip-trailing-cr minimal color" + about},
@@ -138,10 +139,10 @@ var toolchains = []entry{
 		{names: "version", oneDash: true, reads: " m v json"},
 		{names: "help"},
 		{names: "env", oneDash: true, reads: " json changed"},
-		{names: "build test run install vet list generate", effect: Runs, oneDash: true, reads: " C= v t", chdir: "-C", starts: "-exec -toolexec -vettool"},
+		{names: "build test run install vet list generate", effect: Runs, oneDash: true, reads: " C=", chdir: "-C", starts: "-exec -toolexec -vettool"},
 	}},
 	{names: "gofmt", oneDash: true, ordered: true, reads: " d e l s r=", writes: " w"},
-	{names: "python python3 node npm ruby perl rustc cargo gcc cc clang make java", check: checkVersionOnly, reads: "V version", ordered: true},
+	{names: "python python3 node npm ruby perl rustc cargo gcc cc clang make java", look: lookVersionOnly},
 }
 
 // checkDate finds the operand that sets the clock.
@@ -160,8 +161,8 @@ func checkTar(u *Use, p *parsed) {
 	}
 }
 
-func checkVersionOnly(u *Use, p *parsed) {
-	if len(p.args) != 1 || !p.args[0].is("--version") {
-		u.raise(Runs, "it is not known to be read-only")
+func lookVersionOnly(u *Use, args []Arg) {
+	if len(args) != 1 || !args[0].is("--version") {
+		*u = unlistedUse()
 	}
 }

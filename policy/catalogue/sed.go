@@ -9,7 +9,7 @@ func checkSed(u *Use, p *parsed) {
 			scripts = append(scripts, f.value)
 		}
 	}
-	if len(scripts) == 0 && len(p.operands) > 0 && !p.has("-f --file") {
+	if len(scripts) == 0 && len(p.operands) > 0 {
 		scripts = p.operands[:1]
 	}
 	if script, ok := u.script(p, scripts); ok {
@@ -20,7 +20,8 @@ func checkSed(u *Use, p *parsed) {
 	}
 }
 
-// script joins the parts of a program's script. If they cannot all be read, it records what that means.
+// script joins the parts of a program's script. If they cannot all be read, it records what that
+// means. The flag that reads a script from a file is unlisted, since that script may start anything.
 func (u *Use) script(p *parsed, parts []Arg) (script string, ok bool) {
 	texts := make([]string, len(parts))
 	ok = true
@@ -33,6 +34,7 @@ func (u *Use) script(p *parsed, parts []Arg) (script string, ok bool) {
 	switch {
 	case p.unknown != "":
 		u.mayStartAnything()
+		return "", false
 	case !ok:
 		u.raise(Runs, "its script is not written out")
 	}
@@ -78,7 +80,7 @@ func (s *sedScript) command() bool {
 		s.skip(blanks + digits)
 	case ':', 'b', 't', 'T':
 		s.skip(blanks)
-		s.skipTo(blanks + "\n;}#")
+		return !strings.Contains(s.skipTo(blanks+"\n;}"), "#") // versions differ on whether # ends a label
 	case '#', 'r', 'R':
 		s.skipTo("\n")
 	case 'a', 'i', 'c':

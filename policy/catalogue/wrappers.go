@@ -37,6 +37,7 @@ var wrappers = []entry{
 	{names: "chroot", wraps: true, effect: Destroys, skip: 1},
 	{names: "nsenter", wraps: true, effect: Destroys, reads: "at: all target="},
 
+	{names: "coreutils", starts: "--coreutils-prog"},
 	{names: "su runuser sg newgrp script watch parallel tmux screen", check: checkShell},
 }
 
