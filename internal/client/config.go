@@ -91,12 +91,9 @@ func findKey(config Config, envFile string) (string, error) {
 	if key := os.Getenv(config.KeyEnv); key != "" {
 		return key, nil
 	}
-	lookup, err := yamlfile.Env(cmp.Or(envFile, yamlfile.DefaultEnv))
-	if err != nil {
-		return "", err
-	}
-	if key, _ := lookup(config.KeyEnv); key != "" {
-		return key, nil
+	key, err := readVariable(cmp.Or(envFile, ".env"), config.KeyEnv)
+	if key != "" || err != nil && (envFile != "" || !errors.Is(err, os.ErrNotExist)) {
+		return key, err
 	}
 	return "", field.At(fmt.Errorf("%s is empty; set it in the environment, or in a file given with -env", config.KeyEnv), "key_env")
 }

@@ -18,7 +18,7 @@ import (
 
 	"wardgate/internal/admin"
 	"wardgate/internal/config"
-	"wardgate/internal/yamlfile"
+	"wardgate/internal/dotenv"
 )
 
 const adminTimeout = 30 * time.Second
@@ -32,7 +32,7 @@ type adminClient struct {
 // admin finds the broker: by WARDGATE_URL and WARDGATE_ADMIN_KEY, else by what it left in its
 // state directory, else by its config.
 func (p *program) admin() (*adminClient, error) {
-	lookup, err := yamlfile.Env(p.Env)
+	lookup, err := dotenv.Open(p.Env)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wardgate/internal/config"
+	"wardgate/internal/dotenv"
 	"wardgate/internal/yamledit"
 	"wardgate/internal/yamlfile"
 )
@@ -42,7 +43,7 @@ func (e *editor) read() (err error) {
 	}
 	vars, err := yamlfile.ReadText(e.Env)
 	if err == nil {
-		_, err = yamlfile.ReadEnv(e.Env)
+		_, err = dotenv.Read(e.Env)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

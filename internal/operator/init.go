@@ -17,7 +17,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"wardgate/internal/config"
-	"wardgate/internal/yamlfile"
+	"wardgate/internal/dotenv"
 	"wardgate/policy"
 )
 
@@ -76,7 +76,7 @@ func (c *initCmd) starter(p *program) (_ *starter, err error) {
 	if p.Config != defaultConfig {
 		s.Flags = append(s.Flags, "-config", p.Config)
 	}
-	if p.Env != yamlfile.DefaultEnv {
+	if p.Env != dotenv.Default {
 		s.Flags = append(s.Flags, "-env", p.Env)
 	}
 	if s.Workspace = c.Workspace; s.Workspace == "" {

@@ -16,11 +16,11 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/config"
+	"wardgate/internal/dotenv"
 	"wardgate/internal/field"
 	"wardgate/internal/flags"
 	"wardgate/internal/version"
 	"wardgate/internal/visible"
-	"wardgate/internal/yamlfile"
 )
 
 const defaultConfig = "config.yaml"
@@ -49,7 +49,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	parser := kong.Must(grammar,
 		kong.Name("wardgate"),
 		kong.Description("The broker between AI agents and the shells and APIs that they use."),
-		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "dotenv": yamlfile.DefaultEnv},
+		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "dotenv": dotenv.Default},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { answered = true }),
@@ -97,7 +97,7 @@ func (p *program) printf(format string, args ...any) { fmt.Fprintf(p.stdout, for
 
 // load reads the dotenv file and the config, as the broker does when it starts or reloads.
 func (p *program) load() (*config.Config, error) {
-	lookup, err := yamlfile.Env(p.Env)
+	lookup, err := dotenv.Open(p.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (p *program) load() (*config.Config, error) {
 
 // inspect is load for commands that can do without some of the keys.
 func (p *program) inspect() (*config.Report, error) {
-	lookup, err := yamlfile.Env(p.Env)
+	lookup, err := dotenv.Open(p.Env)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-// Package yamlfile reads the YAML and dotenv files of all three programs.
+// Package yamlfile reads the config files of all three programs.
 //
 // [Load] fills a struct strictly: an unknown key, a key given twice or a value
 // of the wrong kind is an error with file and line. It does not judge values;
@@ -35,6 +35,9 @@ func position(file string, line int) string {
 	}
 	return file + ":" + strconv.Itoa(line)
 }
+
+// Lookup finds the variable that a key such as key_env names, as [os.LookupEnv] does.
+type Lookup = func(name string) (value string, ok bool)
 
 // File is a parsed document. It is several times the size of its text, so drop it after loading.
 type File struct {

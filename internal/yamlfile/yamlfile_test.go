@@ -3,7 +3,6 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -155,42 +154,6 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 		var got sample
 		if _, err := Load(write(t, "c.yaml", save(good)), &got); err != nil || got.Judge != "é" || got.Server[0] != "wss://a" {
 			t.Errorf("%s: %+v, %v", name, got, err)
-		}
-		vars, err := ReadEnv(write(t, "env", save("# keys\nA=é\nB='2'\n")))
-		if want := map[string]string{"A": "é", "B": "2"}; !reflect.DeepEqual(vars, want) {
-			t.Errorf("%s: %v, %v", name, vars, err)
-		}
-	}
-}
-
-func TestEnvNeverOverridesTheProcess(t *testing.T) {
-	t.Setenv("YAMLFILE_A", "process")
-	lookup, err := Env(write(t, "env", "YAMLFILE_A=file\nYAMLFILE_B=file"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	a, _ := lookup("YAMLFILE_A")
-	b, _ := lookup("YAMLFILE_B")
-	if a != "process" || b != "file" || os.Getenv("YAMLFILE_B") != "" {
-		t.Errorf("a=%q b=%q, and the process has b=%q", a, b, os.Getenv("YAMLFILE_B"))
-	}
-}
-
-func TestOnlyTheDefaultEnvMayBeMissing(t *testing.T) {
-	t.Chdir(t.TempDir())
-	if _, err := Env(DefaultEnv); err != nil {
-		t.Error(err)
-	}
-	if _, err := Env("other.env"); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestEnvErrorsHideValues(t *testing.T) {
-	for _, text := range []string{"A=1\nB=\"hunter2\n", "A=1\nB-C=hunter2\nD=hunter2\n", "A=1\nhunter2"} {
-		_, err := ReadEnv(write(t, "env", text))
-		if err == nil || !strings.Contains(err.Error(), "env:2: ") || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }

@@ -1,4 +1,7 @@
-package yamlfile
+// Package dotenv reads the file that holds the broker's keys. [Open] is the entry point.
+//
+// It does not check who else can read that file. wardgate-cli cannot use it, since godotenv links os/exec.
+package dotenv
 
 import (
 	"bytes"
@@ -8,22 +11,21 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
+
+	"wardgate/internal/yamlfile"
 )
 
-// DefaultEnv is the dotenv file that is read when none is named. It need not exist.
-const DefaultEnv = ".env"
+// Default is the dotenv file that is read when none is named. It need not exist.
+const Default = ".env"
 
-// Lookup finds a variable, as [os.LookupEnv] does.
-type Lookup = func(name string) (value string, ok bool)
-
-// Env returns a lookup in the process environment and then in the dotenv file at path.
+// Open returns a lookup in the process environment and then in the dotenv file at path.
 // It changes no variable of the process. An empty path means no file.
-func Env(path string) (Lookup, error) {
+func Open(path string) (yamlfile.Lookup, error) {
 	if path == "" {
 		return os.LookupEnv, nil
 	}
-	vars, err := ReadEnv(path)
-	if err != nil && (path != DefaultEnv || !errors.Is(err, fs.ErrNotExist)) {
+	vars, err := Read(path)
+	if err != nil && (path != Default || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}
 	return func(name string) (string, bool) {
@@ -35,9 +37,9 @@ func Env(path string) (Lookup, error) {
 	}, nil
 }
 
-// ReadEnv returns the variables of a dotenv file. Its errors name a line and never quote it.
-func ReadEnv(path string) (map[string]string, error) {
-	text, err := ReadText(path)
+// Read returns the variables of a dotenv file. Its errors name a line and never quote it.
+func Read(path string) (map[string]string, error) {
+	text, err := yamlfile.ReadText(path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +53,7 @@ func ReadEnv(path string) (map[string]string, error) {
 	if strings.HasPrefix(err.Error(), "unterminated") {
 		problem = "a quote is not closed"
 	}
-	return nil, &Error{path, firstBadLine(text), errors.New(problem)}
+	return nil, &yamlfile.Error{File: path, Line: firstBadLine(text), Err: errors.New(problem)}
 }
 
 // firstBadLine finds the line that godotenv's errors lack: the first that does not parse alone.
