@@ -36,6 +36,7 @@ type Options struct {
 // Log appends to one broker's chain. Its methods are safe for concurrent use.
 type Log struct {
 	*Reader
+	dir    string
 	key    *Signer
 	writer *store.AuditWriter
 	now    func() time.Time
@@ -82,7 +83,7 @@ func Open(s *store.Store, o Options) (*Log, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
-	l := &Log{Reader: NewReader(s), key: key, writer: writer, now: o.Now, grown: make(chan struct{}, 1)}
+	l := &Log{Reader: NewReader(s), dir: o.Dir, key: key, writer: writer, now: o.Now, grown: make(chan struct{}, 1)}
 	if err := l.commit(context.Background(), nil); err != nil { // finds the tip
 		return nil, errors.Join(err, writer.Close())
 	}

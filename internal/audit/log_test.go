@@ -189,6 +189,15 @@ func TestPruningKeepsTheRestVerifiable(t *testing.T) {
 	})
 }
 
+func TestPruneDoesNotTakeBackdatedRecords(t *testing.T) {
+	b := newBroker(t, storetest.SQLite(t))
+	cutoff := b.clock.Now()
+	b.write(command(Start, "a"))
+	b.tamper(`UPDATE audit SET line = replace(line, '"time":"2026', '"time":"2016')`)
+	_, err := b.Prune(t.Context(), cutoff)
+	wantBroken(t, err, "record 1: it does not match its hash")
+}
+
 func TestAnIdleBrokerWritesPastWhatWasPruned(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, o store.Options) {
 		b := newBroker(t, o)
