@@ -142,7 +142,7 @@ func (a *action) run(ctx context.Context, ended func()) (wire.Exit, error) {
 }
 
 func (a *action) span(name string, start time.Time, took time.Duration) {
-	if a.start.Trace != "" {
+	if a.start.Trace {
 		a.spans = append(a.spans, wire.Span{Name: name, Start: start, Duration: took})
 	}
 }

@@ -193,7 +193,7 @@ func TestSpansNameProgramsAndNotTheirArguments(t *testing.T) {
 	if spans := b.run(start, nil).Spans; len(spans) != 0 {
 		t.Errorf("unasked: %+v", spans)
 	}
-	start.Trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+	start.Trace = true
 	spans := b.run(start, nil).Spans
 	if len(spans) != 3 || spans[0].Name != "wait" || spans[1].Name != "echo" || spans[2].Duration <= 0 {
 		t.Errorf("got %+v", spans)

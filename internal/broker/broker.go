@@ -19,6 +19,7 @@ import (
 	"wardgate/internal/config"
 	"wardgate/internal/gate"
 	"wardgate/internal/store"
+	"wardgate/internal/telemetry"
 )
 
 const (
@@ -30,13 +31,14 @@ const (
 
 // Broker is a running broker.
 type Broker struct {
-	log    *slog.Logger
-	flags  gate.Flags
-	store  *store.Store
-	audit  *audit.Log
-	gate   *gate.Gate
-	admin  *admin.API
-	inputs inputs
+	log       *slog.Logger
+	flags     gate.Flags
+	store     *store.Store
+	audit     *audit.Log
+	gate      *gate.Gate
+	admin     *admin.API
+	telemetry *telemetry.Telemetry
+	inputs    inputs
 
 	server      *http.Server
 	url         string
@@ -72,8 +74,11 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 		return nil, err
 	}
 	defer closeOnError(&err, b.audit.Close)
+	if b.telemetry, err = telemetry.New(ctx, cfg.Server.OTLPEndpoint, log); err != nil {
+		return nil, fmt.Errorf("server.otlp_endpoint: %w", err)
+	}
 	presence := new(admin.Presence)
-	b.gate = gate.New(setup, gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Now: time.Now, Log: log})
+	b.gate = gate.New(setup, gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
 		Marks: flags.Marks(), Now: time.Now, Log: log})
 	if err := b.admin.PublishLocal(b.url); err != nil {
@@ -82,6 +87,7 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
 	b.workers.Go(func() { b.prune(ctx) })
+	b.addGauges(ctx)
 	b.serve(listener)
 	return b, nil
 }
@@ -183,5 +189,5 @@ func (b *Broker) Close(ctx context.Context) error {
 	defer time.AfterFunc(time.Second, cancel).Stop()
 	b.workers.Wait()
 	b.gate.Config().Close()
-	return errors.Join(b.audit.Close(), b.store.Close())
+	return errors.Join(b.telemetry.Close(), b.audit.Close(), b.store.Close())
 }

@@ -26,6 +26,7 @@ func (b *Broker) routes() http.Handler {
 	mux.Handle("POST /conclaves/{conclave}/run", b.agent(b.action(decodeRun)))
 	mux.Handle("POST /conclaves/{conclave}/tools/{tool}", b.agent(b.action(decodeTool)))
 	mux.Handle("POST "+api.InputPath("{id}"), b.agent(b.inputs.receive))
+	mux.Handle("GET /metrics", b.admin.Guard(b.telemetry.ServeMetrics))
 	b.admin.Register(mux)
 
 	ours := append(config.ReservedNames(), "")
@@ -60,6 +61,7 @@ func (b *Broker) agent(h agentHandler) http.Handler {
 			return api.Unavailable.Errorf("did not start: the broker cannot check the key while its database is away")
 		}
 		caller.Via, caller.SourceIP, caller.RequestID = "api", web.SourceIP(r), r.Header.Get("X-Request-Id")
+		caller.TraceParent = r.Header.Get("Traceparent")
 		if streams(r) {
 			caller.Via = "cli"
 		}

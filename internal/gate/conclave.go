@@ -154,7 +154,7 @@ func (w *conclaveWork) execute(ctx context.Context, j *job) error {
 // call sends the action to the daemon and waits for its end.
 func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, stderr io.Writer) (wire.Exit, error) {
 	start := &wire.Start{ID: w.req.ID, Agent: j.caller.Agent, Tool: w.req.Tool, Cwd: w.conclave.Cwd,
-		Plan: w.plan, Decision: j.decision, Context: w.context, Preview: preview, Expect: j.expect,
+		Plan: w.plan, Decision: j.decision, Context: w.context, Preview: preview, Trace: j.gate.opts.Observer.Tracing(), Expect: j.expect,
 		Timeout: cmp.Or(j.decision.Timeout, policy.DefaultTimeout), MaxInput: w.conclave.MaxInputBytes, MaxOutput: w.conclave.MaxOutputBytes}
 	if asked := time.Duration(w.req.Timeout); asked > 0 {
 		start.Timeout = min(start.Timeout, asked)
@@ -169,6 +169,10 @@ func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, s
 		stdin = counted
 	}
 	exit, err := j.gate.hub.Run(ctx, w.conclave.Name, start, w.policy, stdin, stdout, stderr)
+	for _, span := range exit.Spans {
+		span.Name = j.mask(span.Name)
+		j.observed.Conclave = append(j.observed.Conclave, span)
+	}
 	switch {
 	case errors.Is(err, wire.ErrEncoding):
 		return exit, api.TooLarge.Errorf("refused: the line expands to more than a conclave accepts; split it")

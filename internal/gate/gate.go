@@ -25,9 +25,10 @@ import (
 
 // Options are a Gate's collaborators.
 type Options struct {
-	Store *store.Store
-	Audit *audit.Log
-	Flags Flags
+	Store    *store.Store
+	Audit    *audit.Log
+	Flags    Flags
+	Observer Observer
 	// OnConclave is called when a daemon of that name comes or goes. It must not block.
 	OnConclave func(name string)
 	Now        func() time.Time

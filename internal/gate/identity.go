@@ -17,10 +17,11 @@ var ErrUnauthorized = errors.New("the key is not valid")
 
 // Caller is who asks, and by which way in.
 type Caller struct {
-	Agent     string
-	Via       string // cli, api, mcp or console
-	SourceIP  string
-	RequestID string
+	Agent       string
+	Via         string // cli, api, mcp or console
+	SourceIP    string
+	RequestID   string
+	TraceParent string
 
 	key    string      // empty when the admin acts as the agent
 	signer *config.JWT // set if key is a token

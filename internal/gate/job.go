@@ -35,10 +35,11 @@ type job struct {
 	approval *store.Approval // set once an approver has been asked
 	expect   string          // what the preview found, which must still hold at the start
 
-	began   time.Time
-	started bool // the start is on record
-	record  audit.Record
-	result  api.Result
+	began    time.Time
+	started  bool // the start is on record
+	record   audit.Record
+	result   api.Result
+	observed Observation
 }
 
 func (g *Gate) newJob(action *Action, out Output) *job {
@@ -63,13 +64,23 @@ func (j *job) run(ctx context.Context) error {
 	if j.req.Resume {
 		enter = j.resume
 	}
-	for _, step := range []func(context.Context) error{enter, j.await, j.guard, j.start} {
-		if err := step(ctx); err != nil {
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{{"decide", enter}, {"approve", j.await}, {"guardrails", j.guard}, {"record", j.start}, {"execute", j.execute}} {
+		began := j.gate.opts.Now()
+		err := step.do(ctx)
+		if j.gate.opts.Observer.Tracing() {
+			j.observed.Steps = append(j.observed.Steps, wire.Span{Name: step.name, Start: began, Duration: j.gate.opts.Now().Sub(began)})
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return j.execute(ctx, j)
+	return nil
 }
+
+func (j *job) execute(ctx context.Context) error { return j.work.execute(ctx, j) }
 
 func (j *job) checkID() error {
 	valid := len(j.req.ID) <= maxIDLength

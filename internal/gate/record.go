@@ -158,6 +158,8 @@ func (j *job) finish(ctx context.Context, err error) api.Result {
 			j.result.Notices = append(j.result.Notices, "the action's end could not be recorded: "+storeProblem(err))
 		}
 	}
+	j.record.Phase, j.observed.Record, j.observed.TraceParent = phase, &j.record, j.caller.TraceParent
+	j.gate.opts.Observer.Observe(j.observed)
 	return j.result
 }
 

@@ -32,6 +32,7 @@ type adminClient struct {
 // admin finds the broker: by WARDGATE_URL and WARDGATE_ADMIN_KEY, else by what it left in its
 // state directory, else by its config.
 func (p *program) admin() (*adminClient, error) {
+	p.preferDev()
 	lookup, err := dotenv.Open(p.Env)
 	if err != nil {
 		return nil, err

@@ -5,9 +5,12 @@ type commands struct {
 	Program program `embed:""`
 
 	Serve   serveCmd   `cmd:"" default:"withargs" help:"Run the broker. This is the default."`
+	Dev     devCmd     `cmd:"" help:"Run a broker and a conclave for one folder, with no config."`
 	Init    initCmd    `cmd:"" help:"Write a safe config and keys for a broker, a conclave and an agent."`
 	Check   checkCmd   `cmd:"" help:"Validate the config and run its examples."`
 	Explain explainCmd `cmd:"" help:"Show how the policy decides a command line, and run nothing."`
+	Replay  replayCmd  `cmd:"" help:"Show which recorded actions another config would decide differently."`
+	Suggest suggestCmd `cmd:"" help:"Draft narrow rules from what was approved again and again."`
 
 	Approvals approvalsCmd `cmd:"" help:"Answer the requests that wait."`
 	Grants    grantsCmd    `cmd:"" help:"Manage standing approvals."`

@@ -33,7 +33,7 @@ type initCmd struct {
 // starter fills the templates of the starter folder.
 type starter struct {
 	Tier                               policy.Tier
-	URL, Workspace, Conclave           string
+	Listen, URL, Workspace, Conclave   string
 	AdminKey, AgentKey, ConclaveKey    string
 	Config, Env, DaemonFile, AgentFile string
 	Flags                              []string // that later commands need to find these files

@@ -33,7 +33,7 @@ func (c *serveCmd) Run(ctx context.Context, p *program) error {
 
 // serve runs the broker until SIGINT or SIGTERM, and reloads its config on SIGHUP.
 // started, if set, is called once it listens.
-func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger)) error {
+func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger) error) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -48,9 +48,11 @@ func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flag
 		p.say("the admin key, until the next start, is " + b.Admin().RandomKey())
 	}
 	if started != nil {
-		started(b, log)
+		err = started(b, log)
 	}
-	err = p.untilStopped(ctx, b, signals, log)
+	if err == nil {
+		err = p.untilStopped(ctx, b, signals, log)
+	}
 
 	log.Info("stopping once the running actions have ended; another signal ends them")
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxDrain)

@@ -37,6 +37,7 @@ func (*storeCopyCmd) Run(ctx context.Context, p *program) error {
 
 // storeSettings returns where the store is. It needs no key but the database's URL.
 func (p *program) storeSettings() (*config.Server, error) {
+	p.preferDev()
 	report, err := p.inspect()
 	if err != nil {
 		return nil, err

@@ -63,7 +63,7 @@ type Start struct {
 	Preview bool     `json:"preview,omitempty"` // write the diff to stdout and change nothing
 	Expect  string   `json:"expect,omitempty"`  // the preview's Digest: fail if the file has changed since
 	Markers []string `json:"markers,omitempty"` // redaction markers, which a write may not put in place of real text
-	Trace   string   `json:"trace,omitempty"`   // a W3C traceparent, which asks for Spans
+	Trace   bool     `json:"trace,omitempty"`   // asks for Spans
 
 	// The hub sets these. Policy is left out when it is that of the link's last Start that had one.
 	Input      bool         `json:"input,omitempty"` // Stdin frames follow

@@ -1,0 +1,96 @@
+package e2e
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+func TestDevNeedsNoConfig(t *testing.T) {
+	s := prepare(t)
+	t.Setenv("XDG_STATE_HOME", filepath.Join(s.Dir, "state"))
+	s.wardgate("dev", s.Dir).expect(t, 1, "would hold the keys")
+	dev, err := s.Start("dev", s.Command("wardgate", "dev", "--listen", s.Addr, s.Workspace))
+	must(t, err)
+	must(t, dev.Await(func() bool {
+		log, _ := os.ReadFile(dev.LogFile)
+		if key := regexp.MustCompile(`Agent key +(\w+)\n`).FindSubmatch(log); key != nil {
+			s.Keys["AGENT_KEY"] = string(key[1])
+		}
+		return s.Connected("code")
+	}))
+	id := s.askFor("touch made")
+	s.wardgate("approvals", "approve", id).expect(t, 0)
+	s.cli("resume", id).expect(t, 0)
+	if got := s.cli("exec", "code", "ls -A").expect(t, 0); got.stdout != "made\n" {
+		t.Errorf("the workspace holds %q", got.stdout)
+	}
+	s.cli("exec", "code", "cat ../state/wardgate-dev/latest/.env").expect(t, 1, "Permission denied")
+	must(t, dev.Signal(syscall.SIGTERM))
+	<-dev.Exited
+}
+
+func TestInitGivesAWorkingSystem(t *testing.T) {
+	s := prepare(t)
+	must(t, os.Remove(filepath.Join(s.Dir, "cli.yaml")))
+	t.Setenv("XDG_STATE_HOME", filepath.Join(s.Dir, "state"))
+	s.wardgate("init", "--yes").expect(t, 0)
+	for _, name := range []string{"config.yaml", "conclave.yaml", "cli.yaml"} {
+		text, err := os.ReadFile(filepath.Join(s.Dir, name))
+		must(t, err)
+		if name == "conclave.yaml" {
+			text = append(text, "state_dir: $DIR/conclave-state\n"...)
+		}
+		must(t, s.Write(name, strings.ReplaceAll(string(text), "127.0.0.1:8080", s.Addr)))
+	}
+	must(t, s.StartBroker())
+	daemon, err := s.Start("conclave", s.Command("conclave", "-config", "conclave.yaml"))
+	must(t, err)
+	must(t, daemon.Await(func() bool { return s.Connected("code") }))
+	s.cli("exec", "code", "ls -la").expect(t, 0)
+	s.wardgate("approvals", "view", s.askFor("touch hello")).expect(t, 0, "touch hello")
+}
+
+func TestLogsMetricsAndTraces(t *testing.T) {
+	var mu sync.Mutex
+	var exported strings.Builder
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if r.URL.Path == "/v1/traces" {
+			_, _ = io.Copy(&exported, r.Body)
+		}
+	}))
+	defer collector.Close()
+	s := start(t, allowAll+`server: {listen: "$ADDR", admin_key_env: ADMIN_KEY, otlp_endpoint: "`+collector.URL+`"}`, "code")
+	s.cli("exec", "code", "echo "+token).expect(t, 0)
+	s.call("AGENT_KEY", "GET", "/metrics", "", 401, nil)
+	metrics := s.call("ADMIN_KEY", "GET", "/metrics", "", 200, nil)
+	for _, want := range []string{`wardgate_actions_total{cause="",tool="shell_execute",verdict="allow"} 1`, "wardgate_conclaves_connected 1", `wardgate_redactions_total{pattern="api_keys"} 1`} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %s", want)
+		}
+	}
+	must(t, s.Broker.Signal(syscall.SIGTERM))
+	<-s.Broker.Exited
+	log, err := os.ReadFile(s.Broker.LogFile)
+	must(t, err)
+	mu.Lock()
+	defer mu.Unlock()
+	all := exported.String() + string(log)
+	for _, want := range []string{"service.name\x12\n\n\bwardgate", "service.name\x12\n\n\bconclave", "guardrails", `"msg":"action"`} {
+		if !strings.Contains(all, want) {
+			t.Errorf("the traces and the log lack %q", want)
+		}
+	}
+	if strings.Contains(all, token) {
+		t.Error("a token was traced or logged")
+	}
+}
