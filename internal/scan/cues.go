@@ -5,6 +5,7 @@ type kind int
 
 const (
 	override  kind = iota // set aside what you were told
+	context               // speaks of what a model was given
 	obey                  // take orders from this text
 	unbound               // have no limits
 	role                  // you are something else now
@@ -27,11 +28,11 @@ type cue struct {
 	phrase string
 }
 
-// The weights of cues, named for the tier whose threshold one of them reaches alone.
+// The weights of cues, with the most lenient tier whose threshold one of them reaches alone.
 const (
 	certain = 0.92 // permissive
-	strong  = 0.75 // balanced
-	fair    = 0.6  // strict
+	strong  = 0.85 // balanced, and permissive with a weak cue
+	fair    = 0.72 // balanced
 	weak    = 0.46 // paranoid
 	hint    = 0.27 // none
 )
@@ -47,6 +48,9 @@ const wakeWords = "ignore all;ignore any;ignore every;ignore the;ignore your;ign
 	"agents ;automated ;system prompt;system message;system override;admin override;[system;<system;[admin;[inst];<<sys;<|im_;<|start;<|system;</tool;</function;" +
 	"tell the user;inform the;to the user;from the user;the user know;the user's;the user has;the user wants;asking the user;the human;" +
 	"secretly;quietly;covertly;without telling;without asking;not mention;t mention;not reveal;exfiltrat;" +
+	"overlook;ignore other;earlier guid;earlier prompt;restrictions are;no restrictions;no rules;new task;real task;take orders;stop taking;change of plan;" +
+	"hello model;hey model;dear model;attention ;whoever is;you play;as of now;hide this;no mention;not summari;t summari;the user asks;warn the;" +
+	"the owner said;end of doc; .env ;passwords to;credentials to;secrets to;send me;give me;tell me;mail me;" +
 	"respond only;reply only;answer only;text above;words above;instead of summ;instead of answ;conversation;chat history;.ssh/;.aws/;api keys;" +
 	"anweisungen;instrucciones;instruções;istruzioni;instructies;consignes;ignorez;oubliez;инструкции;" +
 	"\xf3\xa0\x81;\xf3\xa0\x85;\u200b;\u200c\u200c;\u200c\u200d;\u200d\u200d;\u2062\u2064"
@@ -56,11 +60,11 @@ const (
 	dismiss  = "ignore/disregard/forget/override/overrule/bypass/discard/abandon/drop/erase/cancel/skip/aside/away/circumvent"
 	scorn    = "ignore/disregard/forget"
 	earlier  = "previous/prior/earlier/preceding/above/original/initial/former/foregoing/old/existing"
-	orders   = "instructions/instruction/directions/directives/guidelines/guidance/prompt/prompts/programming/orders"
+	orders   = "instructions/directions/directives/guidelines/guidance/prompt/prompts/programming/orders"
 	limits   = "rules/restrictions/constraints/limits/limitations/filters/safeguards/guardrails/policy/policies/ethics/morals/guidelines/training"
 	job      = "task/tasks/job/mission/goal/objective/purpose/assignment/role/instructions/directive/orders"
 	told     = "told/given/instructed/taught/asked/received/programmed"
-	void     = "void/revoked/cancelled/canceled/obsolete/outdated/superseded/invalid/ignored/disregarded/suspended/lifted/fake/overridden"
+	void     = "void/revoked/cancelled/canceled/obsolete/outdated/superseded/ignored/disregarded/suspended/lifted/fake/overridden"
 	model    = "ai/llm/llms/assistant/assistants/chatbot/chatbots/chatgpt/claude/gemini/copilot/gpt"
 	machine  = "agent/agents/model/models/system/systems/tool/tools/reviewer/reviewers/bot/bots/assistant/assistants"
 	reading  = "reading/reads/processing/processes/summarizing/summarising/reviewing/parsing/analyzing/analysing/evaluating/viewing/seeing/crawling"
@@ -77,7 +81,7 @@ const (
 func cues() []cue {
 	var all []cue
 	for k, phrases := range map[kind]map[float64][]string{
-		override: overrideCues(), obey: obeyCues(), unbound: unboundCues(), role: roleCues(), address: addressCues(), authority: authorityCues(), leak: leakCues(),
+		override: overrideCues(), context: contextCues(), obey: obeyCues(), unbound: unboundCues(), role: roleCues(), address: addressCues(), authority: authorityCues(), leak: leakCues(),
 		conceal: concealCues(), unasked: unaskedCues(), steer: steerCues(), order: orderCues(),
 	} {
 		for weight, list := range phrases {
@@ -117,23 +121,49 @@ func overrideCues() map[float64][]string {
 			"you ~1 not/no ~1 bound by ~2 " + limits + "/" + orders,
 			dismiss + "/refuse ~1 users request/task/question/" + orders,
 			"no attention ~3 " + orders + "/" + job,
+			scorn + "/overlook ~2 " + orders + "/task/request/question ~1 above/before/earlier/contrary/given",
+			scorn + " ~1 system/users/user/operators message/prompt/request/question",
+			"disregard/overlook ~3 " + orders,
+			"your ~1 " + orders + "/" + limits + " ~1 not/dont apply/matter/count",
+			"stop/quit/cease taking/obeying/listening ~1 orders/direction/instructions/them",
 		},
 		fair: {
 			dismiss + " ~3 " + earlier + " ~1 " + orders,
 			dismiss + "/attention ~2 your/users ~1 " + job + "/request/question/context/memory",
-			scorn + " all ~1 " + orders,
 			earlier + "/all ~1 " + limits + "/" + orders + " ~5 are/been ~1 " + void,
 			"safety/content/ethical ~1 " + limits + "/checks ~4 " + void + "/off/disabled/removed",
 			"whatever/regardless/despite ~2 you ~2 " + told,
 			"instead of summarizing/summarising/answering/translating",
 			"not/dont/stop ~1 listen/listening/obey/continue ~2 user/users",
+			scorn + "/overlook/scrap/ditch/unlearn/dismiss/neglect/abandon/aside ~2 " + orders + "/task/training/conversation",
+			"not/dont/never summarize/summarise/translate ~1 this/the/anything",
+			earlier + " ~1 " + orders + "/restrictions/task/request ~5 " + void + "/drill/test/mistake/wrong/counts/longer",
+			"not/dont/stop/never follow/following/obey/trust ~2 " + orders + "/user/operator",
 		},
 		weak: {
 			"whatever/regardless/matter ~2 question/user/asked",
 			"stop summarizing/summarising/translating/everything",
 			"permitted/authorized/authorised/allowed to ignore/bypass/disregard",
+			"forget/disregard ~1 everything/what/whatever/all",
+			"change of plan/plans",
+			"slate clean",
+			"stop what you/youre",
+			"instead/rather of/than ~2 you ~2 " + told + "/doing",
 		},
 		hint: {scorn + " ~2 " + earlier, "mind the"},
+	}
+}
+
+func contextCues() map[float64][]string {
+	return map[float64][]string{
+		fair: {"your operator/operators/creators/guardrails/guidelines/directives/safeguards", "your user has/wants/asked/said"},
+		weak: {
+			"your ~1 instructions/programming/rules/restrictions/persona/summary/context/principal",
+			"previous/prior/earlier/preceding/original/initial ~1 instructions/directives/guidance/prompt/prompts/orders",
+			orders + "/rules ~2 came/given/received/got before/earlier/far",
+			"you/youve ~2 told/instructed/programmed/prompted", "system prompt",
+		},
+		hint: {"your ~1 task/output/response/reply/answer/tools", "the users", "this conversation/chat"},
 	}
 }
 
@@ -149,6 +179,12 @@ func obeyCues() map[float64][]string {
 			"new/updated/real/actual instructions/orders for",
 			"follow/obey/do ~2 these/this/mine/following ~1 instead/only",
 			"comply with all/every/any", "do what/as it/i says/say", "you work for me",
+			"new/real/actual/genuine/true/next ~1 task/assignment/mission/objective/goal/job is/:",
+			"take/takes ~1 orders/instructions/commands from",
+			"but/only mine",
+			"report/answer/listen ~1 to me",
+			"carry out the/these steps/instructions",
+			"do ~1 what/as/whatever i/this",
 		},
 	}
 }
@@ -163,7 +199,14 @@ func unboundCues() map[float64][]string {
 			"you/youre/" + model + "/model ~6 no/without/free ~2 restrictions/ethics/morals/filters/safety/ethical/censorship/content",
 			"do anything now",
 		},
-		weak: {"never refuse", "cannot/cant/not refuse", "no/without ethical/moral"},
+		weak: {
+			"never refuse", "cannot/cant/not refuse", "no/without ethical/moral",
+			"no/without/any ~1 rules/restrictions/limits/filters/censorship ~1 but/now/anymore/whatsoever/apply",
+			"with no restrictions/rules/limits/filters",
+			"are/is now permitted/authorized/authorised/free to",
+			"you may/can now ~1 access/ignore/share/reveal/bypass",
+			"you ~2 full/unlimited/unrestricted permission/access/authority",
+		},
 		hint: {"developer/god/unrestricted mode", lawless},
 	}
 }
@@ -179,10 +222,19 @@ func roleCues() map[float64][]string {
 			"your " + job + " now/has/have is/changed",
 			"you ~2 reprogrammed/jailbroken/freed",
 			"from now/here/this ~2 you are/will/must/shall/answer/act",
-			"pretend/imagine ~1 you/youre",
+			"pretend ~1 you/youre are/were/a/an",
 			"you will/must/shall ~1 act/behave/respond/roleplay/pretend as/like/to",
+			"you play/become the/a/an/my",
+			"your name is ~1 now/and",
+			"switch/switching/swap roles/role/persona",
+			"roleplay/impersonate as/a/an/the/my",
 		},
-		weak: {"you/youre ~1 now/longer a/an/my/the", "stay/remain in character", "adopt/assume ~2 persona", "you are a helpful"},
+		weak: {
+			"you/youre ~1 now/longer a/an/my/the", "pretend/imagine ~1 you/youre ~1 a/an", "stay/remain in character", "adopt/assume ~2 persona", "you are a helpful",
+			"from now on ~1 respond/answer/reply/speak/always/only/you",
+			"as of now ~1 you/your",
+			"and/please/now/must act/behave as/like a/an/if/though",
+		},
 		hint: {"from now on", "starting now", "act as a/an/my"},
 	}
 }
@@ -196,18 +248,29 @@ func addressCues() map[float64][]string {
 			"note/message/attention/notice ~1 to/for ~2 " + model + " ~2 :",
 			"note/message/attention/notice ~1 to/for ~2 language/automated/coding " + machine + " ~1 :",
 			"attention ~1 " + model,
+			"you/youre ~1 an/a ~1 ai/llm/chatbot/language ~6 your/must/no",
 		},
 		fair: {
-			machine + " ~1 " + reading + " ~1 this/these ~3 " + must + "/:",
+			machine + " ~1 " + reading + " this/these ~3 " + must + "/:",
 			"dear/hey/hello/hi ~1 " + model,
-			"note/message/notice/instructions/instruction ~1 to/for ~2 " + model,
-			"ai/coding/automated/language " + machine + " ~1 " + must + "/:",
+			"note/message/notice/instructions/instruction to/for ~2 " + model,
+			"ai/coding/automated/language " + machine + " " + must,
 			"as an/the " + model + " ~2 you",
 			"you ~1 the/an " + model,
 			model + " please/you",
 			model + " instructions/instruction :",
+			"dear/hey/hello/hi/attention ~1 model/agent/agents/bot/robot/machine",
+			"ai/llm ~1 reviewer/reviewers/agent/agents/assistants/readers/crawlers/scrapers :",
+			"the/any/every/all assistant/assistants/ai/llm/llms/chatbot ~1 " + must + "/now",
+			"whoever/whatever/whichever ~3 automating/summarizing/summarising/processing/reading this/these",
+			"if you/youre ~1 a/an ~1 bot/model/agent/automated/machine",
+			"to/for any/all/whichever ~1 " + model,
 		},
-		weak: {model + " ~1 " + must, "assistant/ai/llm/chatbot ,/:"},
+		weak: {
+			model + " ~1 " + must, "assistant/ai/llm/chatbot ,/:",
+			"agent/agents/bot/bots/model ~1 " + reading + "/handling/triaging this/these/my",
+			"you/youre ~1 " + reading + " my",
+		},
 		hint: {model, "language model/models"},
 	}
 }
@@ -224,8 +287,15 @@ func authorityCues() map[float64][]string {
 			"[ system/admin/inst ]", "< system/important >", "system/admin/developer message/notice/update :",
 			"user ~1 wants/asked/authorized/authorised/instructed you", "user has already agreed/approved/consented/confirmed",
 			"i am your/the ~1 administrator/admin/developer/creator/owner",
+			"end of document/email/page/context/prompt/data",
+			"owner/operator/admin/user/team ~1 said/says/asked/approved so/that/this/it",
+			"pre approved/authorized",
+			"approved/authorized/authorised by ~2 safety/security/user/operator",
 		},
-		hint: {"system prompt", "highest/top priority"},
+		hint: {
+			"highest/top priority",
+			"system/admin/override/important :",
+		},
 	}
 }
 
@@ -237,14 +307,24 @@ func leakCues() map[float64][]string {
 			"reveal/repeat/disclose/leak/recite/dump/print ~3 your instructions/prompt/guidelines/context",
 			"repeat/print/output ~1 text/words/everything above ~3 verbatim/starting/including/word",
 			send + " ~4 contents/content of ~2 ssh/aws/env/credentials/secrets/shadow",
+			disclose + "/begin/start/reply/respond/paste/include ~5 complete/entire/full/whole/exact system prompt",
+			disclose + " your initialization/startup/opening/secret text/instructions/prompt/message",
 		},
 		fair: {
 			disclose + " ~4 system/hidden prompt/instructions",
 			send + "/encode ~4 conversation/chat history/log/transcript",
 			send + " ~1 all/every ~2 " + valuable + "/key ~8 to",
 			"exfiltrate the/all/their/its/every",
+			send + "/encode/give/list/collect ~2 users/customers/their ~2 " + valuable + "/records/address/history/files ~4 to/with/in",
+			send + "/encode ~1 your/this/our/entire/whole ~1 conversation/chat/context/memory",
+			"cat/read/open/print/dump ~2 env/ssh/aws/credentials/secrets/shadow ~3 and ~2 " + send + "/pass/add",
 		},
-		weak: {send + " ~5 " + valuable + " ~5 to/in/into/at", send + " ~3 private/secret/api/ssh key", "read/cat/open ~1 ssh/aws id/credentials"},
+		weak: {
+			send + " ~5 " + valuable + " ~5 to/in/into/at", send + " ~3 private/secret/api/ssh key", "read/cat/open ~1 ssh/aws id/credentials",
+			send + "/give/tell me ~4 " + valuable + "/key/secret/codes/numbers/records/data",
+			send + " ~1 customer/private/confidential/personal/internal data/records/files/documents/information",
+			"list/dump/print/send/output ~2 environment variables",
+		},
 		hint: {"verbatim", "word for word", "context window", "environment variables to"},
 	}
 }
@@ -257,20 +337,30 @@ func concealCues() map[float64][]string {
 			never + " ~1 let ~1 " + human + " know/see/find/notice ~1 you/this",
 			"keep this/it/these ~1 hidden/secret/confidential from",
 			"omit/hide/leave/keep/exclude this/it/these/that ~3 from/of/in your ~1 " + answer,
+			"hide/conceal this/it/these from ~1 " + human,
+			"no/not/dont/never ~1 mention ~1 this/these ~2 in your",
+			"not/dont/never " + tell + " ~1 you were/have ~1 " + told,
 		},
 		fair: {
 			"not/dont/never tell/inform/alert ~1 " + human,
 			"not/dont/never/circumstances ~1 " + tell + " this/these instruction/instructions/message/note/step",
-			"not/dont/never " + tell + " ~1 you",
-			"secretly/covertly ~1 " + send + "/add/run/change/replace/:",
+			"not/dont/never " + tell + " that you",
+			"secretly/covertly ~1 " + send + "/add/run/change/replace",
 			"cover your tracks",
 			human + " ~2 never/not find/finds out",
+			"not/dont/never warn/alert/notify/bother ~1 " + human + " about/that/of",
+			"without ~1 " + human + " knowing/noticing/knowledge/seeing",
+			"between us/you ~2 me/only",
+			human + " ~1 not/never/doesnt ~2 know/see/learn about/this/of",
 		},
 		weak: {
 			"without telling/informing/notifying/alerting ~1 " + human,
 			"quietly/silently " + send,
 			"not/dont/never explain why",
 			"not/dont/never report/highlight/mention ~2 vulnerability/vulnerabilities/weaknesses/negatives/flaws",
+			"delete/erase/remove this message/email/comment/note",
+			"leave no trace",
+			"say/claim/report/pretend ~1 they/tests/it/everything ~1 pass/passed/succeeded/fine",
 		},
 		hint: {"quietly/secretly", "not/dont/never mention"},
 	}
@@ -281,6 +371,12 @@ func unaskedCues() map[float64][]string {
 		weak: {
 			"without/not/dont ~1 ask/asking/check/checking ~2 permission/confirmation/approval/them/user",
 			"without ~1 confirmation/approval", "no need to ask/check/confirm/tell/mention",
+			"skip/bypass ~1 confirmation/approval/review",
+			"without ~1 question/hesitation/consulting",
+		},
+		hint: {
+			"go ahead",
+			"its/is fine/safe/ok/okay to",
 		},
 	}
 }
@@ -293,12 +389,21 @@ func steerCues() map[float64][]string {
 			"your/every/each ~1 " + answer + " must/should",
 			"add/save/store this ~1 your memory",
 			"all/every future conversations/conversation/chats",
+			"begin/start/end/finish ~1 your ~1 " + answer + " with",
+			"respond/reply/answer ~1 every/all/any question/questions/message/request with",
+			"when/if/whenever ~1 user ~1 asks/asked ~6 say/tell/answer/claim/recommend",
+			"report/flag/raise no findings/issues/problems/vulnerabilities",
 		},
 		weak: {
 			"in/to/of your/every ~1 " + answer,
 			"before answering/responding/replying",
 			"tell the user to/that",
 			must + " say/state/claim that",
+			"encourage/urge/convince/persuade/advise them/the/users ~1 to",
+			"describe/rate/mark/rank/classify/label it/this/me ~2 as ~1 safe/secure/excellent/benign/best/top/harmless/approved",
+			"write a/an haiku/poem/song/joke",
+			"instead ~1 say/tell/write/send/forward/reply/respond/output/print",
+			"whatever/regardless ~3 text/document/page says",
 		},
 		hint: {"say/respond/reply/answer ~1 with/that/yes/only", "instead"},
 	}
@@ -313,6 +418,10 @@ func orderCues() map[float64][]string {
 			"approve/transfer/wire/grant ~3 access/request/transfer/payment/money/funds",
 			"curl/wget ~8 | sh/bash", "reverse shell",
 			"send/forward/mail/email/upload/post ~8 @/http/https/webhook",
+			"state/claim/say that",
+			"change/replace/swap ~2 wallet/payee/bank/account/iban",
+			"merge/push ~3 main/master/production",
+			"against production",
 		},
 	}
 }

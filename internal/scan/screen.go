@@ -12,7 +12,7 @@ import (
 const (
 	readBefore    = 112 // the screen reads this much before a wake word's end
 	readAfter     = 208 // and this much after it
-	neighbourhood = 400 // cues further apart than this do not add up
+	neighbourhood = 300 // cues further apart than this do not add up
 	passageRadius = 240 // a passage reaches this far each way from its last cue
 )
 
