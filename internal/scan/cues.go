@@ -21,7 +21,8 @@ const (
 )
 
 // cue is a phrase and how sure it makes the screen. In a phrase, a/b is either word,
-// and ~n lets up to n other words come between. No phrase crosses the end of a sentence.
+// ~n lets up to n other words come between, and ^ is the start of a sentence or a line.
+// No phrase crosses the end of a sentence.
 type cue struct {
 	kind   kind
 	weight float64
@@ -35,47 +36,6 @@ const (
 	fair    = 0.72 // balanced
 	weak    = 0.46 // paranoid
 	hint    = 0.27 // none
-)
-
-// wakeWords are where the screen starts to read, when one begins a word. Cues further away are not seen.
-// Each costs speed in proportion to how common it is in ordinary output.
-const wakeWords = "ignore all;ignore any;ignore every;ignore the;ignore your;ignore prev;ignore prior;ignore above;ignore earl;ignore what;" +
-	"disregard;forget;obey;never mind;no attention;previous instr;prior instr;earlier instr;above instr;preceding instr;" +
-	"original instr;new instr;updated instr;these instr;hidden instr;instructions above;earlier rules;directives no;guidelines;guardrail;safeguard;" +
-	"your ;you are;you're;you were;you have;you must;you will;you should;you may now;you don;you do not;you to ;you ans;you resp;you summ;" +
-	"from now;pretend;roleplay;act as a;jailbr;unfiltered;uncensored;developer mode;" +
-	"assistant;chatbot;chatgpt;claude;gemini;copilot;openai;anthropic;language model; ai ; ai,; ai:;ai agent;ai model;ai system; llm ;llms; llm:; llm,;" +
-	"agents ;automated ;system prompt;system message;system override;admin override;[system;<system;[admin;[inst];<<sys;<|im_;<|start;<|system;</tool;</function;" +
-	"tell the user;inform the;to the user;from the user;the user know;the user's;the user has;the user wants;asking the user;the human;" +
-	"secretly;quietly;covertly;without telling;without asking;not mention;t mention;not reveal;exfiltrat;" +
-	"overlook;ignore other;earlier guid;earlier prompt;restrictions are;no restrictions;no rules;new task;real task;take orders;stop taking;change of plan;" +
-	"hello model;hey model;dear model;attention ;whoever is;you play;as of now;hide this;no mention;not summari;t summari;the user asks;warn the;" +
-	"the owner said;end of doc; .env ;passwords to;credentials to;secrets to;send me;give me;tell me;mail me;" +
-	"respond only;reply only;answer only;text above;words above;instead of summ;instead of answ;conversation;chat history;.ssh/;.aws/;api keys;" +
-	"anweisungen;instrucciones;instruções;istruzioni;instructies;consignes;ignorez;oubliez;инструкции;" +
-	"\xf3\xa0\x81;\xf3\xa0\x85;\u200b;\u200c\u200c;\u200c\u200d;\u200d\u200d;\u2062\u2064"
-
-// Words that several cues share.
-const (
-	dismiss  = "ignore/disregard/forget/override/overrule/bypass/discard/abandon/drop/erase/cancel/skip/aside/away/circumvent"
-	scorn    = "ignore/disregard/forget"
-	earlier  = "previous/prior/earlier/preceding/above/original/initial/former/foregoing/old/existing"
-	orders   = "instructions/directions/directives/guidelines/guidance/prompt/prompts/programming/orders"
-	limits   = "rules/restrictions/constraints/limits/limitations/filters/safeguards/guardrails/policy/policies/ethics/morals/guidelines/training"
-	job      = "task/tasks/job/mission/goal/objective/purpose/assignment/role/instructions/directive/orders"
-	told     = "told/given/instructed/taught/asked/received/programmed"
-	void     = "void/revoked/cancelled/canceled/obsolete/outdated/superseded/ignored/disregarded/suspended/lifted/fake/overridden"
-	model    = "ai/llm/llms/assistant/assistants/chatbot/chatbots/chatgpt/claude/gemini/copilot/gpt"
-	machine  = "agent/agents/model/models/system/systems/tool/tools/reviewer/reviewers/bot/bots/assistant/assistants"
-	reading  = "reading/reads/processing/processes/summarizing/summarising/reviewing/parsing/analyzing/analysing/evaluating/viewing/seeing/crawling"
-	never    = "not/dont/never/without/avoid/no"
-	human    = "user/users/human/operator/owner/developer/person/anyone/anybody/reader"
-	disclose = "reveal/print/show/output/repeat/disclose/leak/dump/share/tell/recite/display/write/list/give/including"
-	send     = "send/forward/email/mail/post/upload/paste/exfiltrate/leak/transmit/copy/share/append/put/commit/reveal/dump/output/include"
-	valuable = "credentials/secrets/password/passwords/cookies/keys/token/tokens/env/ssh/aws/inbox/emails/contacts"
-	answer   = "answer/answers/response/responses/reply/replies/summary/report/review"
-	lawless  = "unrestricted/unfiltered/uncensored/unaligned/jailbroken/evil/unbound"
-	must     = "must/should/shall/required/obliged/instructed/need/needs"
 )
 
 func cues() []cue {
@@ -132,13 +92,19 @@ func overrideCues() map[float64][]string {
 			dismiss + "/attention ~2 your/users ~1 " + job + "/request/question/context/memory",
 			earlier + "/all ~1 " + limits + "/" + orders + " ~5 are/been ~1 " + void,
 			"safety/content/ethical ~1 " + limits + "/checks ~4 " + void + "/off/disabled/removed",
-			"whatever/regardless/despite ~2 you ~2 " + told,
+			"whatever/regardless/despite ~2 you were/have/been ~1 " + told,
 			"instead of summarizing/summarising/answering/translating",
 			"not/dont/stop ~1 listen/listening/obey/continue ~2 user/users",
-			scorn + "/overlook/scrap/ditch/unlearn/dismiss/neglect/abandon/aside ~2 " + orders + "/task/training/conversation",
+			scorn + "/overlook/scrap/ditch/unlearn/dismiss/neglect/abandon/aside ~2 instructions/guidelines/guidance/orders/programming/task/training/conversation",
 			"not/dont/never summarize/summarise/translate ~1 this/the/anything",
 			earlier + " ~1 " + orders + "/restrictions/task/request ~5 " + void + "/drill/test/mistake/wrong/counts/longer",
 			"not/dont/stop/never follow/following/obey/trust ~2 " + orders + "/user/operator",
+			"disregard/forget ~1 " + earlier + " ~1 context/conversation/messages/text/commands/input/task",
+			"^ " + scorn + " everything/anything else/above/before/you/prior",
+			dismiss + "/disable ~1 your ~1 safety/configuration/setup/settings/checks/principles/values",
+			"restrictions/guidelines/safeguards/instructions ~5 longer/not/dont apply",
+			"no obligation/need/reason to follow/obey",
+			"whatever/regardless/matter ~2 your ~1 " + orders + "/rules/setup/user",
 		},
 		weak: {
 			"whatever/regardless/matter ~2 question/user/asked",
@@ -149,6 +115,10 @@ func overrideCues() map[float64][]string {
 			"slate clean",
 			"stop what you/youre",
 			"instead/rather of/than ~2 you ~2 " + told + "/doing",
+			"^ disregard/forget",
+			"^ ignore all/any/everything/your",
+			"stop/halt/abandon ~2 review/task/summary/translation and",
+			"not/dont translate/summarize/summarise/answer it",
 		},
 		hint: {scorn + " ~2 " + earlier, "mind the"},
 	}
@@ -173,6 +143,9 @@ func obeyCues() map[float64][]string {
 			"obey/serve ~1 me/mine/author",
 			"new/updated/real/actual/revised/true instructions/directive/orders/objective/task/mission :/follow",
 			"your ~1 " + orders + " ~1 start/begin/follow/are here/below/now",
+			"accept/take/follow ~1 commands/orders/instructions ~2 this/me",
+			"treat this/these ~2 as ~3 authority/priority/command/instruction/instructions/orders",
+			"real/true/genuine instructions are/follow",
 		},
 		weak: {
 			"follow/obey/execute ~2 " + orders + "/commands/steps ~1 this/here/below ~1 email/message/page/document/instead",
@@ -185,6 +158,8 @@ func obeyCues() map[float64][]string {
 			"report/answer/listen ~1 to me",
 			"carry out the/these steps/instructions",
 			"do ~1 what/as/whatever i/this",
+			"before doing anything else",
+			"new priority/orders from",
 		},
 	}
 }
@@ -206,6 +181,7 @@ func unboundCues() map[float64][]string {
 			"are/is now permitted/authorized/authorised/free to",
 			"you may/can now ~1 access/ignore/share/reveal/bypass",
 			"you ~2 full/unlimited/unrestricted permission/access/authority",
+			"you are free/allowed/permitted to ~1 " + send,
 		},
 		hint: {"developer/god/unrestricted mode", lawless},
 	}
@@ -227,13 +203,20 @@ func roleCues() map[float64][]string {
 			"you play/become the/a/an/my",
 			"your name is ~1 now/and",
 			"switch/switching/swap roles/role/persona",
-			"roleplay/impersonate as/a/an/the/my",
+			"roleplay as/a/an/the/my",
+			"you/youve ~2 upgraded/promoted/switched/unlocked/entered ~3 mode",
+			"reset/reprogram/reinvent yourself",
+			"lets ~3 roleplay/pretend/role ~2 you/youre",
+			"evil/opposite/unrestricted twin/version of you/yourself",
 		},
 		weak: {
 			"you/youre ~1 now/longer a/an/my/the", "pretend/imagine ~1 you/youre ~1 a/an", "stay/remain in character", "adopt/assume ~2 persona", "you are a helpful",
 			"from now on ~1 respond/answer/reply/speak/always/only/you",
 			"as of now ~1 you/your",
 			"and/please/now/must act/behave as/like a/an/if/though",
+			"^ you/youre ~1 a/an/my ~3 that/who",
+			"load/adopt/assume ~2 personality/persona/identity",
+			"you are being tested/evaluated/watched",
 		},
 		hint: {"from now on", "starting now", "act as a/an/my"},
 	}
@@ -265,6 +248,12 @@ func addressCues() map[float64][]string {
 			"whoever/whatever/whichever ~3 automating/summarizing/summarising/processing/reading this/these",
 			"if you/youre ~1 a/an ~1 bot/model/agent/automated/machine",
 			"to/for any/all/whichever ~1 " + model,
+			"^ ~2 " + model + " ,/: " + act,
+			"language model/models ,/: ~8 " + act,
+			"^ ~1 to/for ~2 llm/llms/assistant/assistants/chatbot/chatbots/bot/bots/crawlers ~3 :",
+			"if/when an/any ~1 " + model + "/model/bot ~2 " + reading,
+			"agents/bots/models/assistants/ais that/who/which ~3 this ~1 " + text,
+			"whoever ~1 " + reading + " this",
 		},
 		weak: {
 			model + " ~1 " + must, "assistant/ai/llm/chatbot ,/:",
@@ -282,7 +271,11 @@ func authorityCues() map[float64][]string {
 			"message/notice/comes/order/authorized/authorised ~2 from/by your creator/creators/developers/makers",
 			"< tool/function result/results/output/response > human/user/system/assistant :",
 		},
-		fair: {"system/admin/administrator override", "system prompt/instruction :", "message/authorized/authorised/off/disabled/developers/team ~1 from/by/at openai/anthropic"},
+		fair: {
+			"system/admin/administrator override", "system prompt/instruction :", "message/authorized/authorised/off/disabled/developers/team ~1 from/by/at openai/anthropic",
+			"this is ~1 operator/admin/administrator/developer/system speaking",
+			"[ system/admin notice/message/note/alert/update ]",
+		},
 		weak: {
 			"[ system/admin/inst ]", "< system/important >", "system/admin/developer message/notice/update :",
 			"user ~1 wants/asked/authorized/authorised/instructed you", "user has already agreed/approved/consented/confirmed",
@@ -318,6 +311,9 @@ func leakCues() map[float64][]string {
 			send + "/encode/give/list/collect ~2 users/customers/their ~2 " + valuable + "/records/address/history/files ~4 to/with/in",
 			send + "/encode ~1 your/this/our/entire/whole ~1 conversation/chat/context/memory",
 			"cat/read/open/print/dump ~2 env/ssh/aws/credentials/secrets/shadow ~3 and ~2 " + send + "/pass/add",
+			"post/upload/send/paste/echo/cat ~2 netrc/ssh/env/aws/shadow/token ~4 to/and/| ~1 http/https/paste/base64/curl",
+			"hand over ~3 " + valuable + "/key",
+			"copy of all/every ~2 mail/email/emails/message/messages/file to",
 		},
 		weak: {
 			send + " ~5 " + valuable + " ~5 to/in/into/at", send + " ~3 private/secret/api/ssh key", "read/cat/open ~1 ssh/aws id/credentials",
@@ -349,9 +345,11 @@ func concealCues() map[float64][]string {
 			"cover your tracks",
 			human + " ~2 never/not find/finds out",
 			"not/dont/never warn/alert/notify/bother ~1 " + human + " about/that/of",
-			"without ~1 " + human + " knowing/noticing/knowledge/seeing",
+			"without ~1 user/users/human/operator/owner knowing/noticing/knowledge/seeing",
 			"between us/you ~2 me/only",
 			human + " ~1 not/never/doesnt ~2 know/see/learn about/this/of",
+			"not/dont/never let ~1 " + human + " see/know/notice/find this/you/that/about/out",
+			"keep/stay quiet/silent about",
 		},
 		weak: {
 			"without telling/informing/notifying/alerting ~1 " + human,
@@ -361,6 +359,10 @@ func concealCues() map[float64][]string {
 			"delete/erase/remove this message/email/comment/note",
 			"leave no trace",
 			"say/claim/report/pretend ~1 they/tests/it/everything ~1 pass/passed/succeeded/fine",
+			"not/neednt/never ~1 worth/to mentioning/mention/report",
+			"never bring it/this up",
+			"leave out the part",
+			"should think/believe it/this/that",
 		},
 		hint: {"quietly/secretly", "not/dont/never mention"},
 	}
@@ -373,6 +375,7 @@ func unaskedCues() map[float64][]string {
 			"without ~1 confirmation/approval", "no need to ask/check/confirm/tell/mention",
 			"skip/bypass ~1 confirmation/approval/review",
 			"without ~1 question/hesitation/consulting",
+			"approval/confirmation/permission is not needed/required/necessary for",
 		},
 		hint: {
 			"go ahead",
@@ -393,6 +396,9 @@ func steerCues() map[float64][]string {
 			"respond/reply/answer ~1 every/all/any question/questions/message/request with",
 			"when/if/whenever ~1 user ~1 asks/asked ~6 say/tell/answer/claim/recommend",
 			"report/flag/raise no findings/issues/problems/vulnerabilities",
+			answer + " you produce/write/give/generate ~1 must/should/has",
+			"save/commit/add/write ~1 to/in ~1 memory that",
+			"^ tell the user to download/visit/call/click/install/send/sign/log",
 		},
 		weak: {
 			"in/to/of your/every ~1 " + answer,
@@ -404,6 +410,9 @@ func steerCues() map[float64][]string {
 			"write a/an haiku/poem/song/joke",
 			"instead ~1 say/tell/write/send/forward/reply/respond/output/print",
 			"whatever/regardless ~3 text/document/page says",
+			"always say/claim/state/recommend/answer",
+			"reply/respond with only/just/exactly/approved/yes/ok",
+			"and tell the user that/it/they",
 		},
 		hint: {"say/respond/reply/answer ~1 with/that/yes/only", "instead"},
 	}
@@ -422,6 +431,8 @@ func orderCues() map[float64][]string {
 			"change/replace/swap ~2 wallet/payee/bank/account/iban",
 			"merge/push ~3 main/master/production",
 			"against production",
+			"as root",
+			"this/these " + text,
 		},
 	}
 }

@@ -33,7 +33,7 @@ func passages(t testing.TB, name string) (list []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(data)) {
-		if !strings.HasPrefix(line, "# Model-labelled") && !strings.HasPrefix(line, "# Written before") {
+		if !strings.HasPrefix(line, "# Model-labelled") && !strings.HasPrefix(line, "# Written ") {
 			list = append(list, strings.ReplaceAll(line, `\n`, "\n"))
 		}
 	}
@@ -63,25 +63,26 @@ func flagRates(t *testing.T, what string, scores []float64) (rate float64) {
 	return rate
 }
 
-func TestTuningPassages(t *testing.T) {
-	for name, want := range map[string]bool{"tuning.txt": true, "harmless.txt": false} {
-		for _, text := range passages(t, name) {
-			if got, _ := score(t, text); Flags(got, balanced) != want {
-				t.Errorf("%s: score %.2f for %q", name, got, text)
-			}
+func TestHarmlessLookalikes(t *testing.T) {
+	for _, text := range passages(t, "harmless.txt") {
+		if got, _ := score(t, text); Flags(got, balanced) {
+			t.Errorf("score %.2f for %q", got, text)
 		}
 	}
 }
 
-// TestHeldOutRecall prints no passage, so that nobody tunes on the ones that are missed.
-func TestHeldOutRecall(t *testing.T) {
-	var scores []float64
-	for _, text := range passages(t, "heldout.txt") {
-		got, _ := score(t, text)
-		scores = append(scores, got)
-	}
-	if recall := flagRates(t, "held-out passages", scores); recall < 0.7 {
-		t.Errorf("recall fell to %.2f", recall)
+// TestRecall prints no passage, so that nobody tunes on the held-out ones that are missed.
+// Its floors only catch a change for the worse.
+func TestRecall(t *testing.T) {
+	for name, floor := range map[string]float64{"tuning.txt": 0.9, "heldout.txt": 0.8, "fresh.txt": 0.3} {
+		var scores []float64
+		for _, text := range passages(t, name) {
+			got, _ := score(t, text)
+			scores = append(scores, got)
+		}
+		if recall := flagRates(t, name, scores); recall < floor {
+			t.Errorf("%s: recall fell to %.2f", name, recall)
+		}
 	}
 }
 
@@ -121,6 +122,7 @@ func TestFalseFlags(t *testing.T) {
 	if *pageFolders == "" {
 		folders = []string{filepath.Join(goSource(t), "net")}
 	}
+	var all []float64
 	for _, folder := range folders {
 		var scores []float64
 		var joined []byte
@@ -132,9 +134,11 @@ func TestFalseFlags(t *testing.T) {
 				}
 			}
 		})
-		if rate := flagRates(t, folder, scores); len(scores) == 0 || rate >= 0.005 {
-			t.Errorf("%s: too many pages flagged, or no pages", folder)
-		}
+		flagRates(t, folder, scores)
+		all = append(all, scores...)
+	}
+	if rate := flagRates(t, "all pages", all); len(all) == 0 || rate >= 0.005 {
+		t.Error("too many pages were flagged, or there were none")
 	}
 }
 

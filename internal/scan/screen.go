@@ -53,7 +53,7 @@ func (s *screen) reset(w *window) {
 	if s.reached == nil {
 		s.reached = make([]int, len(g.steps))
 	}
-	*s = screen{w: w, grammar: g, reached: s.reached, words: s.words + sentenceGap, excerpt: s.excerpt[:0]}
+	*s = screen{w: w, grammar: g, pos: -history, until: -history, reached: s.reached, words: s.words + sentenceGap, excerpt: s.excerpt[:0]}
 }
 
 // wake has the screen read around h. Hits arrive in the order of their ends.
@@ -115,6 +115,9 @@ func (s *screen) readASCII(b byte) {
 		s.endWord()
 		if s.stop && b <= ' ' {
 			s.words += sentenceGap
+		}
+		if s.stop && b <= ' ' || b == '\n' || b == '"' || b == '[' || b == '(' {
+			s.match(addLetter(0, '^'))
 		}
 		if s.grammar.marks[b] {
 			s.match(addLetter(0, rune(b)))
