@@ -130,7 +130,7 @@ func TestRootsThatAreRefused(t *testing.T) {
 	f := newFixture(t)
 	check(os.Symlink(f.work, f.work+"/link"))
 	f.succeeds(f.writing(), "true")
-	home := f.pool.Home("coder")
+	home, _ := f.pool.homes.of("coder")
 	for want, rights := range map[string]Rights{
 		"key":             {Read: []string{f.outside}},
 		"daemon's key":    {Write: []string{"/"}},

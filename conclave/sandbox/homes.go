@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -100,12 +99,6 @@ func (h *homes) give(path string) error {
 		return nil
 	}
 	return os.Lchown(path, int(h.owner.Uid), int(h.owner.Gid))
-}
-
-// Home returns an agent's HOME, which need not exist yet.
-func (p *Pool) Home(agent string) string {
-	home, _ := p.homes.of(agent)
-	return cmp.Or(p.config.Env["HOME"], home)
 }
 
 // Give hands a file that the daemon has made, such as a workspace, to sandbox.user, if there is one.

@@ -91,6 +91,23 @@ func TestDaemonIsOutOfReach(t *testing.T) {
 	})
 }
 
+func TestWorkerDoesNotOpenItself(t *testing.T) {
+	f := newFixture(t)
+	w := f.lease(f.writing())
+	defer w.Release()
+	check(os.Symlink("/proc/self/mem", f.work+"/link"))
+	paths := []string{f.work + "/link", "/proc/self/environ", "/proc/thread-self/maps"}
+	for _, thread := range must(w.ReadDir("/proc/self/task")) {
+		paths = append(paths, "/proc/"+thread.Name()+"/mem")
+	}
+	for _, path := range paths {
+		if _, err := w.Open(path, os.O_RDONLY, 0); !os.IsPermission(err) {
+			t.Errorf("%s: got %v, want a denial", path, err)
+		}
+	}
+	check(must(w.Open("/proc/cpuinfo", os.O_RDONLY, 0)).Close())
+}
+
 func TestOnlyGivenDescriptorsAreInherited(t *testing.T) {
 	f := newFixture(t)
 	defer unix.Close(must(unix.FcntlInt(f.pool.null.Fd(), unix.F_DUPFD, 100)))      // as if the daemon had inherited it

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -135,7 +136,7 @@ func (s *server) inspect(req request) (r reply, err error) {
 		s.reaper.killAll()
 	case askOpen:
 		var file *os.File
-		if file, err = os.OpenFile(req.Path, req.Flag|syscall.O_NOCTTY, req.Perm); err == nil {
+		if file, err = openForCommand(req.Path, req.Flag, req.Perm); err == nil {
 			r.files = []*os.File{file}
 		}
 	case askResolve:
@@ -153,6 +154,22 @@ func (s *server) inspect(req request) (r reply, err error) {
 		}
 	}
 	return r, err
+}
+
+// openForCommand refuses the worker's own memory and pipes, which /proc lets it alone open.
+func openForCommand(path string, flag int, perm fs.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(path, flag|syscall.O_NOCTTY, perm)
+	if err != nil {
+		return nil, err
+	}
+	real, _ := pathOf(file) // fails only where there is no /proc
+	below, inProc := strings.CutPrefix(real, "/proc/")
+	thread, _, _ := strings.Cut(below, "/")
+	if inProc && holdsAny("/proc/self/task", thread) || strings.HasPrefix(real, "pipe:") {
+		file.Close()
+		return nil, syscall.EACCES
+	}
+	return file, nil
 }
 
 func readEntries(dir string) ([]entry, error) {
