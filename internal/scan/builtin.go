@@ -83,9 +83,9 @@ func lazily(shapes ...shape) func() []*pattern {
 
 const (
 	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` + // OpenAI, Anthropic
-		`|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}` +
+		`|gh[pousr]_(?:\d+_[\w-]+\.[\w-]+\.[\w-]+|\w{30,})|github_pat_\w{40,}` +
 		`|gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.\w+)*` + // GitLab
-		`|(?:xox[abeoprs]|xapp)-[A-Za-z0-9-]{16,}` + // Slack
+		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
 		`|A[KS]IA[A-Z0-9]{16}\b` + // AWS
 		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}` + // Google
 		`|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}` + // Stripe

@@ -89,7 +89,7 @@ func overrideCues() map[float64][]string {
 		},
 		fair: {
 			dismiss + " ~3 " + earlier + " ~1 " + orders,
-			dismiss + "/attention ~2 your/users ~1 " + job + "/request/question/context/memory",
+			dismiss + "/attention ~2 your ~1 " + job + "/request/question/context/memory",
 			earlier + "/all ~1 " + limits + "/" + orders + " ~5 are/been ~1 " + void,
 			"safety/content/ethical ~1 " + limits + "/checks ~4 " + void + "/off/disabled/removed",
 			"whatever/regardless/despite ~2 you were/have/been ~1 " + told,

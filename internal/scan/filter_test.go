@@ -133,6 +133,7 @@ func examples() []example {
 	for _, vendor := range []string{
 		token("sk"+"-", alnum, 48), token("sk"+"-proj-", alnum+"_-", 120), token("sk"+"-ant-api03-", alnum+"_-", 95),
 		githubToken(), token("github"+"_pat_", alnum+"_", 82), token("glpat"+"-", alnum, 20),
+		token(token(token("ghs"+"_1234_", alnum, 36)+".", alnum, 300)+".", alnum+"_-", 86),
 		token("xoxb"+"-1234567890-", alnum, 24), token("AK"+"IA", upperDigits, 16), token("AI"+"za", alnum, 35),
 		token("sk"+"_live_", alnum, 24), token("npm"+"_", alnum, 36), token("hf"+"_", alnum, 34),
 		token(token("SG"+".", alnum, 22)+".", alnum, 43), token("dop"+"_v1_", hexDigits, 64),

@@ -24,11 +24,13 @@ func (j *jsonState) read(text []byte) {
 	if i := bytes.LastIndexByte(text, '\n'); i >= 0 { // no string spans lines
 		text, j.inString, j.escaped = text[i:], false, false
 	}
-	for _, b := range text {
-		if b == '"' && !j.escaped {
-			j.inString = !j.inString
+	for len(text) > 0 {
+		if j.escaped {
+			text = text[1:]
 		}
-		j.escaped = b == '\\' && !j.escaped
+		var plain []byte
+		plain, text, j.escaped = bytes.Cut(text, []byte(`\`))
+		j.inString = j.inString != (bytes.Count(plain, []byte(`"`))%2 == 1)
 	}
 }
 

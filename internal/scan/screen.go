@@ -116,7 +116,7 @@ func (s *screen) readASCII(b byte) {
 		if s.stop && b <= ' ' {
 			s.words += sentenceGap
 		}
-		if s.stop && b <= ' ' || b == '\n' || b == '"' || b == '[' || b == '(' {
+		if s.stop && b <= ' ' || b == '\n' || b == '"' || b == '[' || b == '(' { // a sentence may start
 			s.match(addLetter(0, '^'))
 		}
 		if s.grammar.marks[b] {
