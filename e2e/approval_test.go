@@ -298,6 +298,6 @@ func TestBrokerFlags(t *testing.T) {
 	s.cli("check", "code", "rm -rf /").expect(t, 126, "code-safety")
 	s.cli("history", "--limit", "1").expect(t, 0, "dangerously-skip-permissions")
 
-	must(t, s.Write("open.yaml", asking+`server: {listen: ":1"}`))
+	must(t, s.Write("open.yaml", asking+`server: {listen: ":0"}`))
 	s.wardgate("-config", "open.yaml", "--dangerously-skip-command-safety").expect(t, 1, "loopback")
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -142,7 +143,11 @@ func TestFilterActions(t *testing.T) {
 
 func TestEventsStreamThroughTheFilter(t *testing.T) {
 	u := newUpstream(t)
-	cmd := start(t, endpointConfig(u.URL, "")).CLI("-s", "/api/events")
+	followEvents(t, u, start(t, endpointConfig(u.URL, "")).CLI("-s", "/api/events"))
+}
+
+// followEvents sends each event only once the one before has come through cmd.
+func followEvents(t *testing.T, u *upstream, cmd *exec.Cmd) {
 	stdout, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
