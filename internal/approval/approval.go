@@ -81,10 +81,14 @@ func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) erro
 	return nil
 }
 
-// poll asks each handler in turn. Where only a person may approve, the others can still deny.
+// poll asks each handler in turn. Where only a person may approve, the others can still deny,
+// except the judge: such a request holds tool output, which no model is shown.
 func (d *Desk) poll(ctx context.Context, r Request, names []string, handlers Handlers, humanOnly bool) store.Decision {
 	notify := sync.OnceFunc(func() { d.notify(r, handlers.Notifiers) })
 	for _, name := range names {
+		if humanOnly && name == config.HandlerLLMJudge {
+			continue
+		}
 		if ByPerson(name) || name == config.HandlerWebhook {
 			notify()
 		}

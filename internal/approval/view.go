@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"wardgate/internal/api"
 	"wardgate/internal/visible"
 	"wardgate/policy"
 )
@@ -43,6 +44,8 @@ type View struct {
 	BodySize   int64  `json:"body_size,omitempty"`
 	BodyDigest string `json:"body_digest,omitempty"`
 	Diff       string `json:"diff,omitempty"`
+	// Content is the agent's own text for a file, where Diff is shown in place of Body.
+	Content string `json:"content,omitempty"`
 	// Partial means that Body or Diff is only the start.
 	Partial bool `json:"partial,omitempty"`
 
@@ -54,7 +57,7 @@ type View struct {
 // Map returns a copy of v with f applied to each text that an agent or its output could have shaped.
 func (v View) Map(f func(string) string) View {
 	v.Args, v.Segments, v.Headers = slices.Clone(v.Args), slices.Clone(v.Segments), v.Headers.Clone()
-	texts := []*string{&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query, &v.Body, &v.Diff, &v.Purpose, &v.Passage, &v.Veto}
+	texts := []*string{&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query, &v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto}
 	lists := [][]string{v.Args}
 	for i := range v.Segments {
 		s := &v.Segments[i]
@@ -70,6 +73,21 @@ func (v View) Map(f func(string) string) View {
 		*text = f(*text)
 	}
 	return v
+}
+
+// Target sums v up in the three fields that Wardgate's clients and notifications have.
+func (v View) Target() (endpoint, method, path string) {
+	endpoint = strings.TrimPrefix(v.Scope, "endpoint:")
+	switch v.Tool {
+	case api.ToolHTTP:
+		return endpoint, v.Method, v.Path
+	case api.ToolExec:
+		command, _, _ := strings.Cut(strings.TrimSpace(v.Line), " ")
+		return endpoint, "EXEC", command
+	case api.ToolRun:
+		return endpoint, "RUN", v.Template
+	}
+	return endpoint, strings.ToUpper(v.Tool), v.Path
 }
 
 // String shows all of v as plain text. Each further line of a value is marked, so that no value

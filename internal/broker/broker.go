@@ -18,6 +18,8 @@ import (
 	"wardgate/internal/audit"
 	"wardgate/internal/config"
 	"wardgate/internal/gate"
+	"wardgate/internal/handler"
+	"wardgate/internal/model"
 	"wardgate/internal/store"
 	"wardgate/internal/telemetry"
 )
@@ -36,6 +38,7 @@ type Broker struct {
 	store     *store.Store
 	audit     *audit.Log
 	gate      *gate.Gate
+	handlers  *handler.Set
 	admin     *admin.API
 	telemetry *telemetry.Telemetry
 	inputs    inputs
@@ -52,8 +55,7 @@ type Broker struct {
 // Start returns a Broker that is serving, and must be closed.
 func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.Logger) (_ *Broker, err error) {
 	b := &Broker{log: log, flags: flags, failed: make(chan error, 1)}
-	setup, err := b.prepare(cfg)
-	if err != nil {
+	if err := b.prepare(cfg); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", cfg.Server.Listen)
@@ -78,7 +80,11 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 		return nil, fmt.Errorf("server.otlp_endpoint: %w", err)
 	}
 	presence := new(admin.Presence)
-	b.gate = gate.New(setup, gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
+	if cfg.Security.Model == nil {
+		log.Info("security.model is not set, so the auditor and the content and topic checks are off")
+	}
+	b.handlers = handler.NewSet(b.store, log)
+	b.gate = gate.New(b.setup(cfg), gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
 		Marks: flags.Marks(), Now: time.Now, Log: log})
 	if err := b.admin.PublishLocal(b.url); err != nil {
@@ -98,27 +104,36 @@ func closeOnError(err *error, close func() error) {
 	}
 }
 
-// prepare builds all that comes from a config, and fails before any of it is in force.
-func (b *Broker) prepare(cfg *config.Config) (*gate.Setup, error) {
+// prepare does all that can fail with a config, before any of it is in force.
+func (b *Broker) prepare(cfg *config.Config) error {
 	if b.flags.Dangerous() && !cfg.Server.Loopback() {
-		return nil, fmt.Errorf("the --dangerously-skip flags work only on a loopback listener, and server.listen is %s", cfg.Server.Listen)
+		return fmt.Errorf("the --dangerously-skip flags work only on a loopback listener, and server.listen is %s", cfg.Server.Listen)
 	}
 	if b.flags.LLMJudge {
 		if err := cfg.Approvals.CheckHandlers([]string{config.HandlerLLMJudge}); err != nil {
-			return nil, fmt.Errorf("--llm-judge: %w", err)
+			return fmt.Errorf("--llm-judge: %w", err)
 		}
 	}
 	if files := cfg.Server.TLS; files != nil {
 		certificate, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("server.tls: %w", err)
+			return fmt.Errorf("server.tls: %w", err)
 		}
 		b.certificate.Store(&certificate)
 	}
 	for _, warning := range cfg.Warnings {
 		b.log.Warn(warning)
 	}
-	return &gate.Setup{Config: cfg}, nil
+	return nil
+}
+
+// setup builds the handlers and the auditor of a config that is about to be in force.
+func (b *Broker) setup(cfg *config.Config) *gate.Setup {
+	setup := &gate.Setup{Config: cfg, Handlers: b.handlers.Use(cfg)}
+	if cfg.Security.Model != nil {
+		setup.Auditor = model.NewAuditor(*cfg.Security.Model, b.log)
+	}
+	return setup
 }
 
 func (b *Broker) serve(listener net.Listener) {
@@ -147,11 +162,10 @@ func (b *Broker) Reload(cfg *config.Config) error {
 		was.DatabaseURL != now.DatabaseURL || (was.TLS == nil) != (now.TLS == nil) {
 		return errors.New("server.listen, state_dir, database_url_env and whether there is tls change only with a restart")
 	}
-	setup, err := b.prepare(cfg)
-	if err != nil {
+	if err := b.prepare(cfg); err != nil {
 		return err
 	}
-	b.gate.Reload(setup)
+	b.gate.Reload(b.setup(cfg))
 	b.admin.Reloaded()
 	old.Close()
 	return nil
@@ -188,6 +202,7 @@ func (b *Broker) Close(ctx context.Context) error {
 	b.gate.Close(ctx)
 	defer time.AfterFunc(time.Second, cancel).Stop()
 	b.workers.Wait()
+	b.handlers.Close()
 	b.gate.Config().Close()
 	return errors.Join(b.telemetry.Close(), b.audit.Close(), b.store.Close())
 }

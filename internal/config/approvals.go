@@ -2,9 +2,11 @@ package config
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"wardgate/internal/field"
@@ -47,10 +49,10 @@ type Approvers struct {
 // Webhook configures the handler of that name.
 type Webhook struct {
 	URL       string        `yaml:"url" doc:"Where requests are posted. Required."`
-	SecretEnv string        `yaml:"secret_env" doc:"Variable that holds the secret that signs them. Required."`
+	SecretEnv string        `yaml:"secret_env" doc:"Variable that holds the secret that signs them: whsec_ and base64, or any other text. Required."`
 	Timeout   time.Duration `yaml:"timeout" doc:"How long to wait for the reply. Default 30s."`
 
-	Secret string `yaml:"-" json:"-"`
+	Key []byte `yaml:"-" json:"-"`
 }
 
 // Slack configures the handler of that name.
@@ -151,11 +153,25 @@ func (b *builder) webhook(w *Webhook) error {
 		return nil
 	}
 	w.Timeout = cmp.Or(w.Timeout, defaultCallTimeout)
-	w.Secret = b.secret(w.SecretEnv, "approvals", "webhook", "secret_env")
+	var err error
+	w.Key, err = signingKey(b.secret(w.SecretEnv, "approvals", "webhook", "secret_env"))
 	return firstError(
-		required("url", w.URL), required("secret_env", w.SecretEnv),
+		required("url", w.URL), required("secret_env", w.SecretEnv), field.At(err, "secret_env"),
 		field.At(checkURL(w.URL), "url"), field.At(notNegative(w.Timeout), "timeout"),
 	)
+}
+
+// signingKey reads a secret in the form of Standard Webhooks. Any other text is the key itself.
+func signingKey(secret string) ([]byte, error) {
+	encoded, standard := strings.CutPrefix(secret, "whsec_")
+	if !standard {
+		return []byte(secret), nil
+	}
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	if err != nil || len(key) == 0 {
+		return nil, errors.New("the secret starts with whsec_, and the rest is not base64")
+	}
+	return key, nil
 }
 
 func (b *builder) slack(s *Slack) error {

@@ -247,9 +247,7 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 		case g.draining.Err() != nil:
 			return errDraining()
 		case ctx.Err() != nil:
-			if err := g.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
-				g.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
-			}
+			j.withdraw(ctx, a)
 			return api.Refused.Errorf("the request for approval was withdrawn")
 		default:
 			return err
@@ -257,6 +255,12 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 	}
 	j.record.Approver, j.record.Narrow = a.DecidedBy, a.Grants
 	return outcome(a)
+}
+
+func (j *job) withdraw(ctx context.Context, a *store.Approval) {
+	if err := j.gate.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
+		j.gate.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
+	}
 }
 
 // outcome returns why an approval that is over lets nothing run.

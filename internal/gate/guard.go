@@ -32,6 +32,9 @@ func (j *job) guard(ctx context.Context) error {
 		}
 	}
 	if err := j.setup.Auditor.Audit(ctx, agent, view.Map(j.mask)); err != nil {
+		if j.approval != nil && ctx.Err() == nil {
+			j.withdraw(ctx, j.approval) // or the agent could resume it until the model says yes
+		}
 		return api.Refused.Errorf("vetoed by the auditor: %v", err)
 	}
 	return nil

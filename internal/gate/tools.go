@@ -90,7 +90,7 @@ func (w *conclaveWork) preview(ctx context.Context, j *job, view *approval.View)
 	j.expect = exit.Digest
 	if diff := output.Reply(api.Result{}).Stdout; w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
 		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
-		view.Body = ""
+		view.Content, view.Body = view.Body, ""
 	}
 	return nil
 }

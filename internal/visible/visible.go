@@ -15,6 +15,20 @@ func Line(s string) string { return escape(s, "") }
 // Text is like [Line], but keeps newlines and tabs.
 func Text(s string) string { return escape(s, "\n\t") }
 
+// Short is like [Line], for the first limit bytes of s.
+func Short(s string, limit int) string { return Line(Cut(s, limit)) }
+
+// Cut returns s, or its first limit bytes and a mark. It splits no character.
+func Cut(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	for limit > 0 && !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return s[:limit] + "…"
+}
+
 func escape(s, keep string) string {
 	var b strings.Builder
 	for len(s) > 0 {
