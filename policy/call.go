@@ -18,6 +18,7 @@ type call struct {
 	dir  location
 	use  catalogue.Use
 
+	bare      bool // it is named without a folder
 	shell     bool
 	unchecked bool   // some argument is supplied at run time
 	starter   string // the program that starts this one
@@ -32,16 +33,22 @@ type location struct {
 	unchecked bool   // it will never be known
 }
 
+// maxPathBytes is the longest path that the kernel takes.
+const maxPathBytes = 4096
+
 func (l location) enter(dir catalogue.Arg) location {
 	switch {
 	case dir.Kind != catalogue.Known:
 		return location{unchecked: l.unchecked || dir.Unchecked()}
 	case path.IsAbs(dir.Text):
-		return location{path: path.Clean(dir.Text)}
-	case l.path == "":
-		return l
+		l = location{path: path.Clean(dir.Text)}
+	case l.path != "":
+		l.path = path.Join(l.path, dir.Text)
 	}
-	return location{path: path.Join(l.path, dir.Text)}
+	if len(l.path) > maxPathBytes {
+		return location{unchecked: true}
+	}
+	return l
 }
 
 // follow is enter, through symlinks if resolve is not nil.
@@ -125,7 +132,7 @@ func newCall(argv, env []catalogue.Arg, dir location) call {
 	if sub, found := strings.CutPrefix(base, "git-"); found && strings.Contains(folder, "git-core") {
 		base, c.args = "git", slices.Concat([]catalogue.Arg{{Text: sub}}, c.args)
 	}
-	c.base, c.shell = base, catalogue.IsShell(base)
+	c.base, c.shell, c.bare = base, catalogue.IsShell(base), folder == "" && base != AnyProgram
 	c.unchecked = slices.ContainsFunc(c.args, catalogue.Arg.Unchecked)
 	c.use = catalogue.Look(base, c.args)
 	if folder != "" && !systemFolder(folder) && c.use.Effect < catalogue.Destroys {
@@ -142,14 +149,9 @@ func systemFolder(folder string) bool {
 // move follows options such as git -C.
 func (c *call) move(dirs []catalogue.Arg, resolve func(string) (string, error)) {
 	for _, dir := range dirs {
-		if c.dir = c.dir.follow(dir, resolve); len(c.dir.path) > maxPathBytes {
-			c.dir = location{unchecked: true}
-		}
+		c.dir = c.dir.follow(dir, resolve)
 	}
 }
-
-// maxPathBytes is the longest path that the kernel takes.
-const maxPathBytes = 4096
 
 func (c *call) readOnly() bool { return c.use.Effect == catalogue.Reads }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gopkg.in/yaml.v3"
+	"pgregory.net/rapid"
 
 	"wardgate/policy"
 )
@@ -52,7 +53,7 @@ func parse(t testing.TB, line string) *policy.Plan {
 	t.Helper()
 	plan, err := policy.Parse(line)
 	if err != nil {
-		t.Fatalf("%s: %v", line, err)
+		t.Fatalf("%.200s: %v", line, err)
 	}
 	return plan
 }
@@ -198,6 +199,26 @@ func TestDenyRulesCatchEverySpelling(t *testing.T) {
 		deny  git fetch --upload-pack='touch marker' .
 		allow GIT_PAGER=cat git log
 		deny  GIT_PAGER='touch marker' git log`)
+}
+
+func TestNoStackOfWrappersHidesAProgram(t *testing.T) {
+	wrappers := []string{"env %s", "env -u X CI=1 %s", "timeout -k1 5 %s", "nice -n 5 %s", "nohup %s", "/usr/bin/time -p %s", "command %s",
+		"stdbuf -o L %s", "sudo -n %s", "busybox %s", "setsid -w %s", "flock -n lock %s"}
+	outermost := []string{"%s", "xargs -0 -n 1 %s", `find . -exec %s \;`, "for f in *; do %s; done", "ls | { %s; }", "git bisect run %s"}
+	p := compile(t, noTouch)
+	rapid.Check(t, func(rt *rapid.T) {
+		line := "%s a"
+		for _, wrapper := range rapid.SliceOfN(rapid.SampledFrom(wrappers), 0, 6).Draw(rt, "wrappers") {
+			line = fmt.Sprintf(wrapper, line)
+		}
+		line = fmt.Sprintf(rapid.SampledFrom(outermost).Draw(rt, "outermost"), line)
+		for program, want := range map[string]policy.Verdict{"wc": policy.Allow, "touch": policy.Deny, "./sh": policy.Deny} {
+			d := p.Decide(parse(t, fmt.Sprintf(line, program)), inWorkspace)
+			if d.Verdict != want || !slices.Contains(d.Segments[len(d.Segments)-1].Programs, program) {
+				rt.Fatalf("%s with %s: %+v", line, program, d)
+			}
+		}
+	})
 }
 
 func TestOnlyReadOnlyUsesRunUnasked(t *testing.T) {
@@ -555,7 +576,7 @@ func BenchmarkParseAndDecide(b *testing.B) {
 	}
 	for _, size := range []int{1 << 16, 1 << 20} {
 		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) {
-			benchmarkLine(b, 100, "grep"+strings.Repeat(" -e some/pattern/here *.txt", size/28))
+			benchmarkLine(b, 100, "grep"+strings.Repeat(" -e some/long/pattern/to/look/for docs/*.txt", size/45))
 		})
 	}
 }

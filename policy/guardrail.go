@@ -52,12 +52,13 @@ func (s *scope) sweeps(c *call) string {
 	case "find":
 		targets = removedByFind(c.args)
 	}
+	nearby := len(targets) > 0 && c.dir.path != "" && whole(c.dir.path) // if not, nothing below the directory is either
 	for _, target := range targets {
 		name := text(target)
 		if target.Whole {
 			name = path.Dir(name)
 		}
-		if name == "" || isFlag(name) || target.Unchecked() {
+		if name == "" || isFlag(name) || target.Unchecked() || !nearby && !path.IsAbs(name) && !climbs(name) {
 			continue
 		}
 		if name = c.dir.enter(catalogue.Arg{Text: name}).path; name != "" && whole(name) {
@@ -156,6 +157,9 @@ func isOneOf(list string) func(string) bool {
 
 // isDevice reports whether a file is a device that a write could harm.
 func isDevice(dir location, file string) bool {
+	if !strings.Contains(file, "dev") && !strings.HasPrefix(dir.path, "/dev") {
+		return false
+	}
 	name, found := strings.CutPrefix(dir.enter(catalogue.Arg{Text: file}).path, "/dev/")
 	name, _, _ = strings.Cut(name, "/")
 	return found && !isOneOf("null zero full stdin stdout stderr fd tty pts shm random urandom")(name)

@@ -27,6 +27,9 @@ func prepareCommandRule(r *rule) error {
 	if folder, base := path.Split(m.Command); folder == "" || !strings.Contains(base, "*") {
 		r.program = compileGlob(base, r.Action)
 	}
+	if r.namesOne() {
+		r.onlyName = r.program.prefix
+	}
 	for _, arg := range m.Args {
 		r.args = append(r.args, compileGlob(arg, r.Action))
 		r.args[len(r.args)-1].all = arg == "*" // "" is the empty argument
@@ -65,6 +68,9 @@ func matchesCommandExample(r *rule, example string) (matched bool, err error) {
 
 // matchesCall reads an allow rule narrowly, and an ask or deny rule so as to catch every spelling.
 func (r *rule) matchesCall(c *call, s *scope) bool {
+	if r.onlyName != "" && r.onlyName != c.name && c.bare {
+		return false // the usual case, and so made quick
+	}
 	if r.Action == Allow {
 		return r.covers(c, s)
 	}

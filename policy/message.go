@@ -8,6 +8,7 @@ const maxQuoted = 200
 // What to type instead.
 const (
 	hintTier     = "ask the operator for a wider tier"
+	hintWait     = "wait for an approver"
 	hintRule     = "use a command that `wardgate-cli conclaves` lists as allowed, or ask the operator for a rule"
 	hintShell    = "type the commands themselves: pipes, && and redirects work without a shell"
 	hintHidden   = "run the inner command itself, with its name written out"

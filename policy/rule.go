@@ -16,15 +16,16 @@ const defaultWindow = time.Minute
 // A rule is a compiled Rule, of a conclave or of an endpoint.
 type rule struct {
 	Rule
-	label   string // its name and place, for messages
-	because string // what it does, in the operator's own words if there are any
-	subject glob   // Match.Command or Match.Path
-	program glob   // the last element of Match.Command, unless that is about a whole folder
-	args    []glob
-	cwd     glob
-	pattern *regexp.Regexp
-	when    *schedule
-	limits  []RateLimit // none or one
+	label    string // its name and place, for messages
+	because  string // what it does, in the operator's own words if there are any
+	subject  glob   // Match.Command or Match.Path
+	program  glob   // the last element of Match.Command, unless that is about a whole folder
+	onlyName string // that element, if Match.Command has no wildcard
+	args     []glob
+	cwd      glob
+	pattern  *regexp.Regexp
+	when     *schedule
+	limits   []RateLimit // none or one
 }
 
 // A ruleKind holds what differs between the rules of conclaves and those of endpoints.

@@ -70,7 +70,7 @@ func (j *judge) notOffered(tool string) answer {
 }
 
 func askedTool(tool string) answer {
-	return answer{verdict: Ask, reason: tool + " is in tools.ask", hint: "wait for an approver", rule: "tools.ask"}
+	return answer{verdict: Ask, reason: tool + " is in tools.ask", hint: hintWait, rule: "tools.ask"}
 }
 
 // DecideTool answers a call of a tool other than exec and run. name is the file or folder, if the
@@ -94,35 +94,20 @@ func (j *judge) tool(tool, file string, steersGit bool) answer {
 	switch {
 	case !j.Offers(tool, j.Tier):
 		return j.notOffered(tool)
-	case tool == api.ToolRequestAccess:
-		if len(j.Roots) > 0 && j.outside(file) {
-			return j.inside(location{path: file})
-		}
-		return answer{verdict: Ask, reason: "an approver opens a folder", hint: "wait for an approver"}
 	case j.outside(file):
-		a := j.inside(location{path: file})
-		if len(j.Roots) == 0 && j.Offers(api.ToolRequestAccess, j.Tier) {
-			a.hint += ", or " + j.requestAccess(tool, file)
-		}
-		return a
+		return j.inside(location{path: file})
+	case tool == api.ToolRequestAccess:
+		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
 	case slices.Contains(j.spec.Tools.Ask, tool):
 		return askedTool(tool)
 	case isWriteTool(tool) && j.Tier.NeedsFolderGrant() && !j.mayWrite(file):
-		return answer{reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier), hint: j.requestAccess(tool, file)}
+		folder := shellWord(path.Dir(file))
+		return answer{
+			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier),
+			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(j.Conclave, "CONCLAVE"), folder),
+		}
 	case steersGit:
-		return answer{verdict: Ask, reason: "this file can make git start a program", hint: "wait for an approver"}
+		return answer{verdict: Ask, reason: "this file can make git start a program", hint: hintWait}
 	}
 	return answer{verdict: Allow, reason: "the conclave offers " + tool}
-}
-
-// requestAccess is the hint that names the line which asks for the folder that a tool needs.
-func (j *judge) requestAccess(tool, name string) string {
-	flag := ""
-	if isWriteTool(tool) {
-		flag = "--write "
-	}
-	if tool != api.ToolList {
-		name = path.Dir(name)
-	}
-	return fmt.Sprintf("type `wardgate-cli request-access %s%s %s`", flag, cmp.Or(j.Conclave, "CONCLAVE"), shellWord(shorten(name, maxPathBytes)))
 }

@@ -325,7 +325,7 @@ func (s *segment) cdTarget() location {
 	for len(args) > 0 && (args[0].Text == "-L" || args[0].Text == "--") {
 		args = args[1:]
 	}
-	if len(args) != 1 || strings.HasPrefix(args[0].Text, "-") || len(s.dir.path)+len(args[0].Text) > maxPathBytes {
+	if len(args) != 1 || strings.HasPrefix(args[0].Text, "-") {
 		return location{}
 	}
 	return s.dir.enter(args[0])

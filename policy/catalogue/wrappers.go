@@ -97,15 +97,19 @@ func checkXargs(_ *Use, p *parsed) {
 	if len(p.operands) == 0 {
 		p.operands = []Arg{{Text: "echo"}}
 	}
+	var marker *Arg
 	appends := true
 	for _, f := range p.flags {
 		switch {
-		case f.in("-I -i --replace") && f.value.Kind != Known:
-			p.doubt("the text that it replaces is not written out")
 		case f.in("-I -i --replace"):
-			p.operands, appends = replaced(p.operands, f.value.Text, Supplied), false
+			marker, appends = &f.value, false
 		case f.in("-L -l --max-lines"), f.in("-n --max-args") && !f.value.is("1"):
 			appends = true // these cancel an earlier -I
+		}
+	}
+	if marker != nil {
+		if p.operands = replaced(p.operands, marker.Text, Supplied); marker.Kind != Known {
+			p.doubt("the text that it replaces is not written out")
 		}
 	}
 	if appends {
