@@ -66,7 +66,7 @@ func (a *API) Drain() { a.drain() }
 // Register adds the routes to mux.
 func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("GET /health", web.Adapt(a.Log, a.health))
-	mux.Handle("POST "+RedeemPath, web.Adapt(a.Log, a.redeem))
+	mux.Handle("POST "+api.RedeemPath, web.Adapt(a.Log, a.redeem))
 	mux.Handle("POST "+Prefix+"/session", web.Adapt(a.Log, a.signIn))
 
 	handle := func(method, path string, h web.Handler) { mux.Handle(method+" "+Prefix+path, a.Guard(h)) }

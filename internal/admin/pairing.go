@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	// RedeemPath trades a code for a key.
-	RedeemPath = "/pairing/redeem"
-
 	defaultCodeLife = 10 * time.Minute
 	maxCodeLife     = 24 * time.Hour
 )
@@ -42,6 +39,8 @@ type Code struct {
 	Code    string     `json:"code"`
 	Expires time.Time  `json:"expires_at"`
 	Command string     `json:"command"`
+	// Config is what wardgate-cli must have been given before an agent runs Command.
+	Config string `json:"config,omitempty"`
 	// Curl prints an agent's key, for one that speaks MCP or HTTP.
 	Curl string `json:"curl,omitempty"`
 	// Replaces means that the name is paired already, and loses its key when the code is used.
@@ -108,12 +107,13 @@ func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (c *Code) instruct(server string) {
-	program := "conclave"
-	if c.Kind == store.KindAgent {
-		program = "wardgate-cli"
-		c.Curl = fmt.Sprintf(`curl -sS %s -d '{"code": "%s"}'`, shellWord(server+RedeemPath), c.Code)
+	if c.Kind == store.KindConclave {
+		c.Command = fmt.Sprintf("conclave pair --server %s %s", shellWord(server), c.Code)
+		return
 	}
-	c.Command = fmt.Sprintf("%s pair --server %s %s", program, shellWord(server), c.Code)
+	c.Config = fmt.Sprintf("server: %q\nkey_env: WARDGATE_AGENT_KEY", server)
+	c.Command = fmt.Sprintf("(umask 077; wardgate-cli pair %s >> .env)", c.Code)
+	c.Curl = fmt.Sprintf(`curl -sS %s -d '{"code": "%s"}'`, shellWord(server+api.RedeemPath), c.Code)
 }
 
 // shellWord quotes a URL, if a shell would make anything else of it.
@@ -132,12 +132,9 @@ func pairingRecord(tool, verb string, kind store.Kind, name string) audit.Record
 	return record
 }
 
-// redeem needs no credential but the code. A caller that names its kind cannot spend the other kind's code.
+// redeem needs no credential but the code.
 func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
-	var body struct {
-		Code string
-		Kind store.Kind
-	}
+	var body api.Redeem
 	if err := a.checkOrigin(r); err != nil {
 		return err
 	}
@@ -148,7 +145,7 @@ func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
 	var key string
 	var err error
 	if throttled := a.codeGuesses.try(sourceOf(r), a.Now(), func() bool {
-		id, key, err = a.pair(r.Context(), body.Kind, body.Code)
+		id, key, err = a.pair(r.Context(), store.Kind(body.Kind), body.Code)
 		return !errors.Is(err, store.ErrBadCode)
 	}); throttled != nil {
 		return throttled
@@ -166,7 +163,7 @@ func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
 		return errors.Join(err, a.Store.Unpair(context.WithoutCancel(r.Context()), id.Kind, id.Name))
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	return web.JSON(w, http.StatusOK, map[string]string{"kind": string(id.Kind), "name": id.Name, "key": key})
+	return web.JSON(w, http.StatusOK, api.Paired{Kind: string(id.Kind), Name: id.Name, Key: key})
 }
 
 func (a *API) pair(ctx context.Context, kind store.Kind, code string) (store.Identity, string, error) {

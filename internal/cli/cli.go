@@ -32,6 +32,7 @@ const usage = `Usage:
   wardgate-cli clis [--json] CONCLAVE
   wardgate-cli resume ID                                 run what --no-wait left pending
   wardgate-cli screen                                    exit 1 if stdin looks like planted instructions
+  wardgate-cli pair CODE                                 trade a pairing code for a key
   wardgate-cli [curl flags] /ENDPOINT/PATH
 
 -env FILE, before the command, names a file that holds the agent's key. COMMAND --help lists its flags.
@@ -96,7 +97,7 @@ type command struct {
 
 func (p *program) commands() []command {
 	commands := []command{
-		{"check", p.check}, {"resume", p.resume}, {"screen", p.screen}, {"history", p.history},
+		{"check", p.check}, {"resume", p.resume}, {"screen", p.screen}, {"history", p.history}, {"pair", p.pair},
 		{"conclaves", p.listing("conclaves", "/conclaves/")}, {"endpoints", p.listing("endpoints", "/endpoints")},
 	}
 	for _, tool := range api.Tools() {

@@ -34,13 +34,17 @@ type Client struct {
 
 // Open loads the config at path. envFile may supply the key; if it is empty, ./.env is tried.
 func Open(path, envFile string) (*Client, error) {
+	return open(path, func(config Config) (string, error) { return findKey(config, envFile) })
+}
+
+func open(path string, key func(Config) (string, error)) (*Client, error) {
 	var config Config
 	file, err := yamlfile.Load(path, &config)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{}
-	if err := c.configure(config, envFile); err != nil {
+	if err := c.configure(config, key); err != nil {
 		return nil, file.Locate(err)
 	}
 	// Go reads these when it resolves a name or looks for the system's roots.
@@ -55,7 +59,7 @@ func Open(path, envFile string) (*Client, error) {
 // Server is the first broker's URL.
 func (c *Client) Server() *url.URL { return c.servers[0] }
 
-func (c *Client) configure(config Config, envFile string) (err error) {
+func (c *Client) configure(config Config, key func(Config) (string, error)) (err error) {
 	if len(config.Server) == 0 {
 		return field.At(errors.New("is required, such as http://wardgate:8080"), "server")
 	}
@@ -74,7 +78,7 @@ func (c *Client) configure(config Config, envFile string) (err error) {
 			return field.At(err, "ca_file")
 		}
 	}
-	c.key, err = findKey(config, envFile)
+	c.key, err = key(config)
 	if err == nil && strings.ContainsFunc(c.key, unicode.IsControl) {
 		return errors.New("the key holds a line break or another control character; remove it")
 	}

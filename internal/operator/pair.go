@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -34,7 +35,11 @@ func (c *pairCodeCmd) Run(ctx context.Context, p *program, call *kong.Context) e
 	if err := p.callAdmin(ctx, http.MethodPost, "/pairing", req, &code); err != nil {
 		return err
 	}
-	p.printf("The code for %s %s works once, until %s. On its host, run:\n\n  %s\n", code.Kind, code.Name, code.Expires.Local().Format(time.DateTime), code.Command)
+	p.printf("The code for %s %s works once, until %s.\n", code.Kind, code.Name, code.Expires.Local().Format(time.DateTime))
+	if code.Config != "" {
+		p.printf("\nOn its host, put this in /etc/wardgate-cli/config.yaml:\n\n  %s\n", strings.ReplaceAll(code.Config, "\n", "\n  "))
+	}
+	p.printf("\nOn its host, run:\n\n  %s\n", code.Command)
 	if code.Curl != "" {
 		p.printf("\nFor an agent that speaks MCP or HTTP, this prints the key instead:\n\n  %s\n", code.Curl)
 	}
