@@ -8,6 +8,7 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/config"
+	"wardgate/internal/console"
 	"wardgate/internal/gate"
 	"wardgate/internal/web"
 	"wardgate/internal/wire"
@@ -28,6 +29,7 @@ func (b *Broker) routes() http.Handler {
 	mux.Handle("POST "+api.InputPath("{id}"), b.agent(b.inputs.receive))
 	mux.Handle("GET /metrics", b.admin.Guard(b.telemetry.ServeMetrics))
 	b.admin.Register(mux)
+	console.Register(mux)
 
 	ours := append(config.ReservedNames(), "")
 	proxy := b.agent(b.proxy)

@@ -1,0 +1,106 @@
+// Calls to the admin API. The token in localStorage is half of a session; the cookie is the other.
+
+const TOKEN = "wardgate-token";
+
+export const signedIn = () => localStorage.getItem(TOKEN) !== null;
+
+/**
+ * @typedef {{body?: unknown, query?: Record<string, string | number>, headers?: Record<string, string>, signal?: AbortSignal}} Options
+ */
+
+/**
+ * Throws the broker's own words unless it answers with success.
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} options
+ */
+export async function send(method, path, { body, query = {}, headers, signal } = {}) {
+  const url = new URL("/ui/api" + path, location.origin);
+  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, String(value));
+  const token = localStorage.getItem(TOKEN);
+  const response = await fetch(url, {
+    method,
+    signal,
+    body: JSON.stringify(body),
+    headers: { ...headers, "Wardgate-Token": token ?? "" },
+  }).catch(() => {
+    throw new Error("The broker cannot be reached.");
+  });
+  if (response.status === 401 && token) forget(token);
+  if (response.ok) return response;
+  const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
+  throw new Error(ours ? (await response.text()).trim() : `The broker's address answered ${response.status}.`);
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {Options} [options]
+ * @returns {Promise<any>}
+ */
+export const call = async (method, path, options) => (await send(method, path, options)).json();
+
+/** @param {string} path @param {AbortSignal} signal @param {Options["query"]} [query] */
+export const get = (path, signal, query) => call("GET", path, { signal, query });
+
+/** @param {string} key */
+export async function signIn(key) {
+  localStorage.removeItem(TOKEN);
+  localStorage.setItem(TOKEN, (await call("POST", "/session", { body: { key } })).token);
+}
+
+export async function signOut() {
+  await call("DELETE", "/session");
+  forget(localStorage.getItem(TOKEN));
+}
+
+/** Returns to the sign-in form, unless another window has signed in anew. @param {string | null} token */
+function forget(token) {
+  if (localStorage.getItem(TOKEN) === token) localStorage.removeItem(TOKEN);
+  location.reload();
+}
+
+/**
+ * Takes an action through the gate as an agent. The answer is a run of frames: see internal/api/frame.go.
+ * @param {"check" | "exec" | "clis"} kind
+ * @param {{agent: string, conclave: string, command?: string, cwd?: string}} body
+ * @param {AbortSignal} signal
+ * @param {{stdout?: (text: string) => void, stderr?: (text: string) => void, waiting?: (id: string) => void, approved?: () => void}} on
+ * @returns {Promise<Result>}
+ */
+export async function act(kind, body, signal, on = {}) {
+  const response = await send("POST", `/console/${kind}`, { body, signal, headers: { "Wardgate-Stream": "1" } });
+  const [stdout, stderr, json] = [new TextDecoder(), new TextDecoder(), new TextDecoder()];
+  for await (const { type, payload } of frames(response)) {
+    if (type === "o") on.stdout?.(stdout.decode(payload, { stream: true }));
+    if (type === "e") on.stderr?.(stderr.decode(payload, { stream: true }));
+    if (type === "w") on.waiting?.(JSON.parse(json.decode(payload)).id);
+    if (type === "a") on.approved?.();
+    if (type === "r") return JSON.parse(json.decode(payload));
+  }
+  throw new Error("The connection broke, so the outcome is unknown.");
+}
+
+/** @param {Response} response */
+async function* frames(response) {
+  const HEADER = 5;
+  let held = new Uint8Array();
+  for await (const chunk of chunks(response)) {
+    const joined = new Uint8Array(held.length + chunk.length);
+    joined.set(held);
+    joined.set(chunk, held.length);
+    held = joined;
+    while (held.length >= HEADER) {
+      const end = HEADER + new DataView(held.buffer, held.byteOffset).getUint32(1);
+      if (held.length < end) break;
+      yield { type: String.fromCharCode(held[0]), payload: held.subarray(HEADER, end) };
+      held = held.subarray(end);
+    }
+  }
+}
+
+/** @param {Response} response */
+export async function* chunks(response) {
+  const reader = response.body?.getReader();
+  for (let next; (next = await reader?.read()) && !next.done; ) yield next.value;
+}

@@ -1,0 +1,76 @@
+// What keeps a view current: the event stream, and loads that repeat.
+
+import { chunks, send } from "./api.js";
+
+const RETRY_MS = 2000;
+const MIN_GAP_MS = 250;
+
+/** @param {number} ms */
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Passes on the named events until signal ends, with "open" and "closed" as the stream comes and
+ * goes. A hidden page gives its stream up, since a browser has few connections for each host.
+ * @param {string[]} names
+ * @param {AbortSignal} signal
+ * @param {(name: string, data: any) => void} handle
+ */
+export async function listen(names, signal, handle) {
+  while (!signal.aborted) {
+    const shown = new AbortController();
+    const changed = new Promise((resolve) => {
+      document.addEventListener("visibilitychange", resolve, { signal: shown.signal });
+    }).then(() => shown.abort());
+    if (!document.hidden) {
+      await read(names, AbortSignal.any([signal, shown.signal]), handle).catch(() => {}); // "closed" tells of it
+      if (!signal.aborted) handle("closed", null);
+    }
+    await Promise.race([changed, sleep(RETRY_MS)]);
+    shown.abort();
+  }
+}
+
+/**
+ * EventSource cannot send the session's token, so this reads the stream itself.
+ * @type {typeof listen}
+ */
+async function read(names, signal, handle) {
+  const response = await send("GET", "/events", { query: { only: names.join() }, signal });
+  handle("open", null);
+  const decoder = new TextDecoder();
+  let held = "";
+  for await (const chunk of chunks(response)) {
+    const events = (held + decoder.decode(chunk, { stream: true })).split("\n\n");
+    held = events.pop() ?? "";
+    for (const event of events) {
+      const fields = /^event: (\S+).*?\ndata: (.*)$/s.exec(event);
+      if (fields) handle(fields[1], JSON.parse(fields[2]));
+    }
+  }
+}
+
+/**
+ * Runs load now and then again every ms, one run at a time, until signal ends.
+ * @param {AbortSignal} signal
+ * @param {number} ms
+ * @param {() => Promise<void>} load
+ * @param {(problem: string) => void} report is told how each run went: "" if well
+ * @returns {() => void} asks for a run sooner
+ */
+export function repeat(signal, ms, load, report) {
+  let wake = () => {};
+  (async () => {
+    while (!signal.aborted) {
+      const woken = new Promise((resolve) => (wake = () => resolve(null)));
+      const problem = await load().then(() => "", messageOf);
+      if (!signal.aborted) report(problem);
+      await sleep(MIN_GAP_MS);
+      await Promise.race([woken, sleep(document.hidden ? Math.max(ms, 30_000) : ms)]);
+    }
+  })();
+  document.addEventListener("visibilitychange", () => wake(), { signal });
+  return () => wake();
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
