@@ -110,20 +110,25 @@ func (j *judge) network(c *call, r *rule) bool {
 	return *r.Network && (j.spec.Network || r == j.template || r.covers(c, &j.scope))
 }
 
-// winner returns the first rule that matches. A vague call may also be what a later rule denies.
-func (j *judge) winner(c *call) (first *rule) {
+// winner returns the first rule that matches, or nil. An ask rule that matches only because the
+// call is vague wins over an allow rule, and never softens a denial.
+func (j *judge) winner(c *call) *rule {
+	var mayAsk *rule
 	for _, r := range j.rules {
 		switch {
 		case !r.matchesCall(c, &j.scope) || !r.when.holds(j.Now):
-		case first == nil && (r.Action != Ask || !c.vague()), r.Action == Deny && !r.subject.all:
+		case r.Action == Allow:
+			return cmp.Or(mayAsk, r)
+		case r.Action == Deny, !c.vague(), r.covers(c, &j.scope):
 			return r
-		case first == nil:
-			first = r
-		case r.Action != Ask:
-			return first
+		default:
+			mayAsk = cmp.Or(mayAsk, r)
 		}
 	}
-	return first
+	if j.unmatched(false) == Deny {
+		return nil
+	}
+	return mayAsk
 }
 
 // program answers for one call, of which r is the winning rule or nil.

@@ -91,8 +91,7 @@ func (s *sedScript) command() bool {
 		s.use.startShell()
 		s.skipTo("\n")
 	case 'y':
-		delimiter := s.next()
-		return s.delimited(delimiter, false) && s.delimited(delimiter, false)
+		return s.pair(false)
 	case 's':
 		return s.substitution()
 	default:
@@ -101,9 +100,14 @@ func (s *sedScript) command() bool {
 	return true
 }
 
-func (s *sedScript) substitution() bool {
+// pair skips the /from/to/ of s or y.
+func (s *sedScript) pair(regex bool) bool {
 	delimiter := s.next()
-	if !s.delimited(delimiter, true) || !s.delimited(delimiter, false) {
+	return s.delimited(delimiter, regex) && s.delimited(delimiter, false)
+}
+
+func (s *sedScript) substitution() bool {
+	if !s.pair(true) {
 		return false
 	}
 	// The flags e and w read as the commands of those names do.
