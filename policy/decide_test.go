@@ -183,8 +183,8 @@ rules:
 func TestAGuessNeverSoftensAVerdict(t *testing.T) {
 	const rules = `rules: [{match: {command: git, args: [push]}, action: ask}, {match: {command: git, args: [flow]}, action: ask},
   {match: {command: xargs}, action: allow}`
-	expect(t, rules+"]", inWorkspace, "ask xargs git push \n ask git flow \n deny xargs git \n deny git p")
-	expect(t, rules+", {action: deny}]", inWorkspace, "ask xargs git push \n ask git flow \n deny xargs git \n deny git p")
+	expect(t, rules+"]", inWorkspace, "ask xargs git push -- \n ask git flow \n deny xargs git \n deny git p")
+	expect(t, rules+", {action: deny}]", inWorkspace, "ask xargs git push -- \n ask git flow \n deny xargs git \n deny git p")
 	expect(t, rules+", {action: allow}]", inWorkspace, "ask xargs git \n ask git p \n ask xargs rg x \n allow xargs rg x -- \n allow xargs git add")
 }
 
