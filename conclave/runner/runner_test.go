@@ -116,7 +116,7 @@ func TestFilesAreOpenedUnderTheSandbox(t *testing.T) {
 	f.needConfinement(t)
 	check(os.Symlink(f.outside, f.work+"/out"))
 	check(os.Symlink(f.outside+"/new", f.work+"/dangling"))
-	for _, line := range []string{`cat <out/secret`, `echo a >out/secret`, `echo a >>out/new`, `echo a >dangling`} {
+	for _, line := range []string{`cat <out/secret`, `echo a >out/secret`, `echo a >>out/new`, `echo a >dangling`, `cat </proc/self/environ`} {
 		if r := f.run(t.Context(), line); r.stdout != "" || r.Code == 0 && r.err == nil {
 			t.Errorf("%s: exit code %d, %q", line, r.Code, r.stdout)
 		}
