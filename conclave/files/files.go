@@ -1,4 +1,5 @@
-// Package files holds the file tools: read, write, edit and list, and the preview of a change.
+// Package files holds the file tools: read, write, edit, list, spreadsheet and document, and the
+// preview of a change.
 //
 // The daemon calls [Run]; the work is done inside a sandbox worker, which must have been given
 // [Ops]. Every path is opened through an [os.Root], so it stays inside the roots whatever links do
@@ -12,9 +13,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
+	"wardgate/internal/office"
 )
 
 const opName = "files"
@@ -87,6 +90,10 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 		render = func(dst io.Writer, _ *original) error { return copyAll(dst, in) }
 	case api.ToolEdit:
 		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New) }
+	case api.ToolSpreadsheet:
+		render = convert(office.Spreadsheet, req, in)
+	case api.ToolDocument:
+		render = convert(office.Document, req, in)
 	default:
 		return "", errors.New("no such file tool: " + req.Tool)
 	}
@@ -96,6 +103,20 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 		if !errors.Is(err, errChanged) || req.Tool != api.ToolEdit || req.Expect != "" {
 			return digest, err
 		}
+	}
+}
+
+// convert renders the content in the format that the path's extension names. Most of these formats
+// are compressed, so redaction markers are looked for in the content on its way in.
+func convert(format func(dst io.Writer, ext string, src io.Reader) error, req Request, in io.Reader) renderFunc {
+	return func(dst io.Writer, old *original) error {
+		render := func(seen io.Writer, _ *original) error {
+			return format(dst, filepath.Ext(req.Args.Path), io.TeeReader(in, seen))
+		}
+		if old != nil {
+			render = guardMarkers(req.Markers, render)
+		}
+		return render(io.Discard, old)
 	}
 }
 

@@ -77,6 +77,11 @@ func (s *server) answer(id uint64, r reply, err error) {
 // configure sets the limits, which every command inherits and cannot raise.
 func (s *server) configure(setup workerSetup) error {
 	s.setup = setup
+	for _, variable := range setup.Env {
+		if dir, ok := strings.CutPrefix(variable, "TMPDIR="); ok {
+			_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
+		}
+	}
 	if _, err := becomeSupervisor(); err != nil {
 		return err
 	}
