@@ -99,7 +99,7 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	}
 	host, _ := os.Hostname() // only for show
 	d.hello = wire.Hello{
-		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(),
+		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(), Lacks: d.pool.Enforces().Lacks,
 		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir), Roots: reach,
 	}
 	return d, nil

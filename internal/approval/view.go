@@ -48,6 +48,8 @@ type View struct {
 	Content string `json:"content,omitempty"`
 	// Partial means that Body or Diff is only the start.
 	Partial bool `json:"partial,omitempty"`
+	// Masked means that a mask hides some of the text. The agent chooses what looks like a secret.
+	Masked bool `json:"masked,omitempty"`
 
 	Purpose string `json:"purpose,omitempty"` // the agent's own reason for asking
 	Passage string `json:"passage,omitempty"` // the flagged text that tainted the agent
@@ -72,6 +74,18 @@ func (v View) Map(f func(string) string) View {
 	for _, text := range texts {
 		*text = f(*text)
 	}
+	return v
+}
+
+// Mask is [View.Map] for a function that hides secrets, and notes whether it hid any.
+func (v View) Mask(mask func(string) string) View {
+	hid := false
+	v = v.Map(func(text string) string {
+		masked := mask(text)
+		hid = hid || masked != text
+		return masked
+	})
+	v.Masked = hid
 	return v
 }
 

@@ -90,7 +90,7 @@ func (j *job) file(ctx context.Context, a *store.Approval, held approval.Held, b
 	if a.Request, err = json.Marshal(held); err != nil {
 		return err
 	}
-	if a.View, err = json.Marshal(held.View.Map(j.mask)); err != nil {
+	if a.View, err = json.Marshal(held.View.Mask(j.mask)); err != nil {
 		return err
 	}
 	if err := j.write(ctx, audit.Waiting); err != nil {

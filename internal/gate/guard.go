@@ -31,7 +31,7 @@ func (j *job) guard(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.setup.Auditor.Audit(ctx, agent, view.Map(j.mask)); err != nil {
+	if err := j.setup.Auditor.Audit(ctx, agent, view.Mask(j.mask)); err != nil {
 		if j.approval != nil && ctx.Err() == nil {
 			j.withdraw(ctx, j.approval) // or the agent could resume it until the model says yes
 		}

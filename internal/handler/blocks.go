@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -11,9 +12,13 @@ import (
 	"wardgate/internal/visible"
 )
 
-// maxInSlack is how many bytes of a request a message shows. Slack refuses a message whose blocks
-// come to about 12,000 characters, and does not say how it counts them.
-const maxInSlack = 6000
+// Slack refuses a message whose blocks come to about 12,000 characters, and does not say how it
+// counts them. So a request is measured as JSON, in which one byte can become six.
+const (
+	maxInSlack       = 8000
+	excerpt          = maxInSlack / 6
+	maxReasonInSlack = 300
+)
 
 // plain is for the broker's own words.
 func plain(text string) *slack.TextBlockObject {
@@ -38,7 +43,10 @@ func consoleButton(link string) slack.BlockElement {
 // show returns the block with the request, and whether that is all of it.
 func show(view approval.View) (_ slack.Block, whole bool) {
 	text := strings.TrimSuffix(view.String(), "\n")
-	return verbatim(visible.Cut(text, maxInSlack)), len(text) <= maxInSlack && !view.Partial
+	if encoded, err := json.Marshal(text); err != nil || len(encoded) > maxInSlack {
+		return verbatim(visible.Cut(text, excerpt)), false
+	}
+	return verbatim(text), !view.Partial && !view.Masked
 }
 
 // question is the message for a request that waits. value gives the value of each button.
@@ -51,7 +59,7 @@ func question(r approval.Request, link string, value func(action string) string)
 		consoleButton(link),
 	}
 	if !whole {
-		blocks, buttons = append(blocks, note("This is only the start. To approve it, read the rest in the console.")), buttons[1:]
+		blocks, buttons = append(blocks, note("Not all of it can be shown here. To approve it, read it in the console.")), buttons[1:]
 	}
 	expiry := note(fmt.Sprintf("Request %s expires at %s.", r.ID, r.Expires.UTC().Format("15:04:05 MST on 2 January")))
 	return append(blocks, slack.NewActionBlock("", buttons...), expiry)
@@ -71,7 +79,7 @@ func outcome(a *store.Approval, view approval.View) (text string, blocks []slack
 	}
 	line := slack.NewRichTextSection(slack.NewRichTextSectionTextElement("Answered by ", nil), who)
 	if a.Reason != "" {
-		line.Elements = append(line.Elements, slack.NewRichTextSectionTextElement(": "+visible.Short(a.Reason, maxReason), nil))
+		line.Elements = append(line.Elements, slack.NewRichTextSectionTextElement(": "+visible.Cut(visible.Line(a.Reason), maxReasonInSlack), nil))
 	}
 	return text, append(blocks, slack.NewRichTextBlock("", line))
 }

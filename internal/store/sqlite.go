@@ -39,7 +39,7 @@ func (s *Store) openSQLite(dir string, create bool) error {
 	}
 	if _, err = os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		if !create {
-			return fmt.Errorf("there is no store in %s: no broker has run with this server.state_dir", dir)
+			return fmt.Errorf("%w in %s: no broker has run with this server.state_dir", ErrNoStore, dir)
 		}
 		err = os.WriteFile(path, nil, 0o600) // SQLite gives its other files the same mode
 	}

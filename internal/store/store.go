@@ -111,7 +111,7 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 		return s.migrate(ctx)
 	}
 	if err = s.checkFormat(ctx); s.engine.blank(err) {
-		return errors.New("there is no store in the database: no broker has run with it")
+		return fmt.Errorf("%w in the database: no broker has run with it", ErrNoStore)
 	}
 	return err
 }
@@ -151,6 +151,7 @@ func (s *Store) repeat(ctx context.Context, every time.Duration, job string, do 
 // Errors that callers tell apart with errors.Is.
 var (
 	ErrNotFound    = errors.New("not found")
+	ErrNoStore     = errors.New("there is no store")
 	ErrExists      = errors.New("exists already")
 	ErrFull        = errors.New("the disk that holds the broker's state is full")
 	ErrUnavailable = errors.New("the broker's database is unavailable")

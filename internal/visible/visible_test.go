@@ -18,3 +18,11 @@ func TestEscapes(t *testing.T) {
 		t.Errorf("Text kept or lost the wrong characters: %q", got)
 	}
 }
+
+func TestShort(t *testing.T) {
+	for limit, want := range map[int]string{0: "…", 2: `\n…`, 3: `\né…`, 4: `\néa`} {
+		if got := Short("\néa", limit); got != want {
+			t.Errorf("with %d bytes: got %q, want %q", limit, got, want)
+		}
+	}
+}

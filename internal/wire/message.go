@@ -19,6 +19,7 @@ type Hello struct {
 	Workspace string   `json:"workspace"`       // used where the broker gives no cwd
 	Roots     []string `json:"roots,omitempty"` // the read and write roots, if it sets any
 	Sandbox   string   `json:"sandbox"`         // what its host enforces
+	Lacks     []string `json:"lacks,omitempty"` // and what it does not
 }
 
 // Place returns where an agent works on this daemon, given the conclave's cwd, as a [policy.Context] wants it.
