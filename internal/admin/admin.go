@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -68,36 +69,48 @@ func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("GET /health", web.Adapt(a.Log, a.health))
 	mux.Handle("POST "+api.RedeemPath, web.Adapt(a.Log, a.redeem))
 	mux.Handle("POST "+Prefix+"/session", web.Adapt(a.Log, a.signIn))
+	for _, route := range a.routes() {
+		mux.Handle(strings.Replace(route.pattern, " ", " "+Prefix, 1), a.Guard(route.handler))
+	}
+}
 
-	handle := func(method, path string, h web.Handler) { mux.Handle(method+" "+Prefix+path, a.Guard(h)) }
-	handle("GET", "/approvals", a.pending)
-	handle("GET", "/approvals/{id}", a.approval)
-	handle("GET", "/approvals/{id}/body", a.approvalBody)
-	handle("POST", "/approvals/{id}/approve", a.approve)
-	handle("POST", "/approvals/{id}/deny", a.deny)
-	handle("GET", "/history", a.history)
-	handle("GET", "/grants", a.grants)
-	handle("POST", "/grants", a.addGrant)
-	handle("DELETE", "/grants/{id}", a.revokeGrant)
-	handle("POST", "/agents/{id}/lock", a.lock)
-	handle("POST", "/agents/{id}/unlock", a.unlock)
-	handle("POST", "/agents/{id}/clear", a.clearTaint)
-	handle("GET", "/logs", a.logs)
-	handle("GET", "/logs/filters", a.logFilters)
-	handle("DELETE", "/session", a.signOut)
-	handle("GET", "/pairing", a.paired)
-	handle("POST", "/pairing", a.newCode)
-	handle("DELETE", "/pairing/{kind}/{name}", a.unpair)
-	handle("GET", "/overview", a.overview)
-	handle("GET", "/conclaves", a.conclaves)
-	handle("GET", "/conclaves/{name}", a.conclave)
-	handle("GET", "/stats", a.stats)
-	handle("GET", "/audit", a.search)
-	handle("GET", "/audit/{seq}", a.wholeRecord)
-	handle("GET", "/events", a.events)
-	handle("POST", "/console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true}))
-	handle("POST", "/console/exec", a.actAs(api.Request{Tool: api.ToolExec}))
-	handle("POST", "/console/clis", a.actAs(api.Request{Tool: api.ToolCLIs}))
+type route struct {
+	pattern string
+	handler web.Handler
+}
+
+// routes lists what only the admin may call, under Prefix.
+func (a *API) routes() []route {
+	return []route{
+		{"GET /approvals", a.pending},
+		{"GET /approvals/{id}", a.approval},
+		{"GET /approvals/{id}/body", a.approvalBody},
+		{"POST /approvals/{id}/approve", a.approve},
+		{"POST /approvals/{id}/deny", a.deny},
+		{"GET /history", a.history},
+		{"GET /grants", a.grants},
+		{"POST /grants", a.addGrant},
+		{"DELETE /grants/{id}", a.revokeGrant},
+		{"POST /agents/{id}/lock", a.lock},
+		{"POST /agents/{id}/unlock", a.unlock},
+		{"POST /agents/{id}/clear", a.clearTaint},
+		{"GET /logs", a.logs},
+		{"GET /logs/filters", a.logFilters},
+		{"DELETE /session", a.signOut},
+		{"GET /pairing", a.paired},
+		{"POST /pairing", a.newCode},
+		{"DELETE /pairing/{kind}/{name}", a.unpair},
+		{"GET /overview", a.overview},
+		{"GET /conclaves", a.conclaves},
+		{"GET /conclaves/{name}", a.conclave},
+		{"GET /stats", a.stats},
+		{"GET /audit", a.search},
+		{"GET /audit/{seq}", a.wholeRecord},
+		{"GET /events", a.events},
+		{"POST /console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true})},
+		{"POST /console/exec", a.actAs(api.Request{Tool: api.ToolExec})},
+		{"POST /console/clis", a.actAs(api.Request{Tool: api.ToolCLIs})},
+	}
 }
 
 // record writes what the admin is about to do. If that fails, it is not done.

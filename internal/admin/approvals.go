@@ -71,10 +71,11 @@ func present(a *store.Approval) (Approval, error) {
 
 func (a *Approval) flatten() {
 	view := a.View
-	a.Endpoint, a.Summary, a.Body = strings.TrimPrefix(view.Scope, "endpoint:"), view.Line, cmp.Or(view.Diff, view.Body)
+	a.Endpoint, a.Method, a.Path = view.Target()
+	a.Summary, a.Body = view.Line, cmp.Or(view.Diff, view.Body)
 	a.Headers = map[string]string{}
 	if view.Tool == api.ToolHTTP {
-		a.Method, a.Path, a.ContentType = view.Method, view.Path, view.Headers.Get("Content-Type")
+		a.ContentType = view.Headers.Get("Content-Type")
 		for name, values := range view.Headers {
 			a.Headers[name] = strings.Join(values, ", ")
 		}
@@ -84,13 +85,11 @@ func (a *Approval) flatten() {
 	switch view.Tool {
 	case api.ToolExec:
 		command, args, _ := strings.Cut(strings.TrimSpace(view.Line), " ")
-		a.Method, a.Path, a.ContentType, a.Body = "EXEC", command, "exec", view.Line
+		a.ContentType, a.Body = "exec", view.Line
 		a.Headers["Command"], a.Headers["Args"] = command, args
 	case api.ToolRun:
-		a.Method, a.Path, a.ContentType, a.Body = "RUN", view.Template, "exec", view.Line
+		a.ContentType, a.Body = "exec", view.Line
 		a.Headers["Command"], a.Headers["Expanded"] = view.Template, view.Line
-	default:
-		a.Method, a.Path = strings.ToUpper(view.Tool), view.Path
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -88,6 +89,10 @@ func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 	if life < 0 || life > maxCodeLife {
 		return api.Usage.Errorf("a code can last from a moment to %.0f hours", maxCodeLife.Hours())
 	}
+	server, err := url.Parse(strings.TrimRight(cmp.Or(req.Server, cfg.Server.BaseURL), "/"))
+	if err != nil || server.Host == "" || server.Scheme != "http" && server.Scheme != "https" {
+		return api.Usage.Errorf("server must be an http or https URL")
+	}
 	identities, err := a.Store.Identities(r.Context())
 	if err != nil {
 		return err
@@ -102,7 +107,7 @@ func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 	if code.Code, err = a.Store.NewPairingCode(r.Context(), req.Kind, req.Name, code.Expires); err != nil {
 		return err
 	}
-	code.instruct(strings.TrimRight(cmp.Or(req.Server, cfg.Server.BaseURL), "/"))
+	code.instruct(server.String())
 	return web.JSON(w, http.StatusOK, code)
 }
 
@@ -117,8 +122,8 @@ func (c *Code) instruct(server string) {
 }
 
 // shellWord quotes a URL, if a shell would make anything else of it.
-func shellWord(url string) string {
-	quoted, _ := syntax.Quote(url, syntax.LangBash) // it fails only on a NUL, which leaves nothing to type
+func shellWord(address string) string {
+	quoted, _ := syntax.Quote(address, syntax.LangBash) // it fails only on a NUL, which no URL has
 	return quoted
 }
 

@@ -58,7 +58,12 @@ func clip(text string) string {
 	return strings.ToValidUTF8(text[:maxSummaryText], "") + "…"
 }
 
-// search lists a page of records, newest first. Its next is the before of the page that follows.
+type searchPage struct {
+	Records []summary `json:"records"`
+	Next    int64     `json:"next,omitempty"` // the before of the page that follows
+}
+
+// search lists a page of records, newest first.
 func (a *API) search(w http.ResponseWriter, r *http.Request) error {
 	limit, err := number(r, "limit", audit.DefaultLimit, 1, maxSearchPage)
 	if err != nil {
@@ -78,10 +83,7 @@ func (a *API) search(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := struct {
-		Records []summary `json:"records"`
-		Next    int64     `json:"next,omitempty"`
-	}{Records: make([]summary, len(records))}
+	page := searchPage{Records: make([]summary, len(records))}
 	for i := range records {
 		page.Records[i] = summarize(&records[i])
 	}

@@ -138,6 +138,7 @@ interface Summary {
   time: string;
   phase: string;
   action: string;
+  tool?: string;
   agent?: string;
   scope?: string;
   verdict?: string;

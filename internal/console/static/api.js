@@ -5,7 +5,11 @@ const TOKEN = "wardgate-token";
 export const signedIn = () => localStorage.getItem(TOKEN) !== null;
 
 /**
- * @typedef {{body?: unknown, query?: Record<string, string | number>, headers?: Record<string, string>, signal?: AbortSignal}} Options
+ * @typedef {object} Options
+ * @property {unknown} [body]
+ * @property {Record<string, string | number>} [query] empty values are left out
+ * @property {Record<string, string>} [headers]
+ * @property {AbortSignal} [signal]
  */
 
 /**
@@ -40,7 +44,11 @@ export async function send(method, path, { body, query = {}, headers, signal } =
  */
 export const call = async (method, path, options) => (await send(method, path, options)).json();
 
-/** @param {string} path @param {AbortSignal} signal @param {Options["query"]} [query] */
+/**
+ * @param {string} path
+ * @param {AbortSignal} signal
+ * @param {Options["query"]} [query]
+ */
 export const get = (path, signal, query) => call("GET", path, { signal, query });
 
 /** @param {string} key */
@@ -54,7 +62,10 @@ export async function signOut() {
   forget(localStorage.getItem(TOKEN));
 }
 
-/** Returns to the sign-in form, unless another window has signed in anew. @param {string | null} token */
+/**
+ * Returns to the sign-in form, unless another window has signed in anew.
+ * @param {string | null} token
+ */
 function forget(token) {
   if (localStorage.getItem(TOKEN) === token) localStorage.removeItem(TOKEN);
   location.reload();
@@ -64,8 +75,8 @@ function forget(token) {
  * Takes an action through the gate as an agent. The answer is a run of frames: see internal/api/frame.go.
  * @param {"check" | "exec" | "clis"} kind
  * @param {{agent: string, conclave: string, command?: string, cwd?: string}} body
- * @param {AbortSignal} signal
- * @param {{stdout?: (text: string) => void, stderr?: (text: string) => void, waiting?: (id: string) => void, approved?: () => void}} on
+ * @param {AbortSignal | undefined} signal
+ * @param {Partial<Record<"stdout" | "stderr" | "waiting" | "approved", (text: string) => void>>} on
  * @returns {Promise<Result>}
  */
 export async function act(kind, body, signal, on = {}) {
@@ -75,7 +86,7 @@ export async function act(kind, body, signal, on = {}) {
     if (type === "o") on.stdout?.(stdout.decode(payload, { stream: true }));
     if (type === "e") on.stderr?.(stderr.decode(payload, { stream: true }));
     if (type === "w") on.waiting?.(JSON.parse(json.decode(payload)).id);
-    if (type === "a") on.approved?.();
+    if (type === "a") on.approved?.("");
     if (type === "r") return JSON.parse(json.decode(payload));
   }
   throw new Error("The connection broke, so the outcome is unknown.");
@@ -102,5 +113,5 @@ async function* frames(response) {
 /** @param {Response} response */
 export async function* chunks(response) {
   const reader = response.body?.getReader();
-  for (let next; (next = await reader?.read()) && !next.done; ) yield next.value;
+  for (let next; (next = await reader?.read()) && !next.done;) yield next.value;
 }

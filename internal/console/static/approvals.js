@@ -10,11 +10,23 @@ import { requestCard, requestDetails } from "./request.js";
 /** @type {View} */
 export function approvals(root, signal, detail) {
   const part = detail === "grants" || detail === "history" ? detail : "";
-  root.append(heading("Approvals", switcher("approvals", part, [["", "Waiting"], ["grants", "Grants"], ["history", "History"]])));
+  root.append(
+    heading(
+      "Approvals",
+      switcher("approvals", part, [
+        ["", "Waiting"],
+        ["grants", "Grants"],
+        ["history", "History"],
+      ]),
+    ),
+  );
   return { "": waiting, grants, history }[part](root, signal, detail);
 }
 
-/** At /hitl the address may be just a request's id. @type {View} */
+/**
+ * At /hitl the address may be just a request's id.
+ * @type {View}
+ */
 export const approvalsAlone = (root, signal, detail) => approvals(root, signal, detail.replace(/^approvals\/?/, ""));
 
 /**
@@ -41,7 +53,10 @@ function waiting(root, signal, wanted) {
       if (ids.has(id)) continue;
       cards.delete(id);
       if (card.element.dataset.status) continue;
-      get(`/approvals/${id}`, signal).then((over) => card.settle(over.status, over.decided_by), () => card.settle("no longer waiting"));
+      get(`/approvals/${id}`, signal).then(
+        (over) => card.settle(over.status, over.decided_by),
+        () => card.settle("no longer waiting"),
+      );
     }
     for (const approval of all.filter(({ id }) => !cards.has(id))) {
       const card = requestCard(approval);
@@ -58,23 +73,41 @@ function grants(root, signal) {
   const list = root.appendChild(h("div", "card"));
   /** @param {Grant} grant */
   const revoke = async ({ id, covers }) => {
-    if (!(await dialog("Revoke this grant?", h("pre", "listing", covers), { label: "Revoke", style: "danger" }))) return;
+    if (!(await dialog("Revoke this grant?", h("pre", "listing", covers), { label: "Revoke", style: "danger" })))
+      return;
     await attempt(() => call("DELETE", `/grants/${encodeURIComponent(id)}`));
     reload();
   };
   /** @param {Grant} grant */
   const row = (grant) =>
-    h("li", {},
-      h("div", "grow",
+    h(
+      "li",
+      {},
+      h(
+        "div",
+        "grow",
         h("code", {}, grant.covers),
-        h("p", "note", route(grant.agent_id === "*" ? "any agent" : grant.agent_id, grant.scope), " · ",
-          grant.expires_at ? `${timeLeft(grant.expires_at)} left` : "until revoked"),
+        h(
+          "p",
+          "note",
+          route(grant.agent_id === "*" ? "any agent" : grant.agent_id, grant.scope),
+          " · ",
+          grant.expires_at ? `${timeLeft(grant.expires_at)} left` : "until revoked",
+        ),
       ),
       button("Revoke…", () => revoke(grant)),
     );
   const reload = refresh(signal, 5000, async () => {
     const all = /** @type {Grant[]} */ ((await get("/grants", signal)).grants);
-    fill(list, all.length ? h("ul", "rows", all.map(row)) : empty("No grants", "A grant lets an agent repeat one narrow action without asking. Make one when you answer a request."));
+    fill(
+      list,
+      all.length
+        ? h("ul", "rows", all.map(row))
+        : empty(
+            "No grants",
+            "A grant lets an agent repeat one narrow action without asking. Make one when you answer a request.",
+          ),
+    );
   });
 }
 
@@ -84,18 +117,36 @@ function history(root, signal) {
   /** @param {Approval} approval */
   const row = (approval) => {
     const { status, view, responded_at: when = approval.expires_at } = approval;
-    const answer = facts([["Outcome", badge(status)], ["By", approval.decided_by], ["Reason", approval.reason]]);
+    const answer = facts([
+      ["Outcome", badge(status)],
+      ["By", approval.decided_by],
+      ["Reason", approval.reason],
+    ]);
     const onclick = () => dialog(route(view.agent, view.scope), [answer, requestDetails(approval)]);
-    return h("li", {},
-      h("button", { class: "row", onclick },
-        h("span", "grow", h("code", "clip", view.line.slice(0, 300)), h("span", "note clip", route(view.agent, view.scope), " · ", moment(when))),
+    return h(
+      "li",
+      {},
+      h(
+        "button",
+        { class: "row", onclick },
+        h(
+          "span",
+          "grow",
+          h("code", "clip", view.line.slice(0, 300)),
+          h("span", "note clip", route(view.agent, view.scope), " · ", moment(when)),
+        ),
         badge(status),
       ),
     );
   };
   const reload = refresh(signal, 60_000, async () => {
     const all = /** @type {Approval[]} */ ((await get("/history", signal)).history);
-    fill(list, all.length ? h("ul", "rows", all.map(row)) : empty("No answers yet", "The last hundred requests are listed here once they are over."));
+    fill(
+      list,
+      all.length
+        ? h("ul", "rows", all.map(row))
+        : empty("No answers yet", "The last hundred requests are listed here once they are over."),
+    );
   });
   onPending(signal, reload);
 }

@@ -18,21 +18,46 @@ export function chart(buckets, series, format) {
       const size = height(bucket) && Math.max(0.015, height(bucket) / top);
       return svg("rect", { class: tone, x: x + 0.14, width: 0.72, y: 1 - size, height: size });
     });
-    return svg("g", {}, svg("title", {}, [moment(bucket.start), ...values].join("\n")), svg("rect", { class: "slot", x, width: 1, height: 1 }), rects);
+    return svg(
+      "g",
+      {},
+      svg("title", {}, [moment(bucket.start), ...values].join("\n")),
+      svg("rect", { class: "slot", x, width: 1, height: 1 }),
+      rects,
+    );
   });
   const label = `${series.map((each) => each.label).join(" and ")} over time, up to ${format(top)}`;
-  return h("figure", "chart",
-    h("div", "scale", [top, top / 2, 0].map((value) => h("span", {}, format(value)))),
-    svg("svg", { viewBox: `0 0 ${buckets.length} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label }, bars),
-    h("figcaption", {},
+  return h(
+    "figure",
+    "chart",
+    h(
+      "div",
+      "scale",
+      [top, top / 2, 0].map((value) => h("span", {}, format(value))),
+    ),
+    svg(
+      "svg",
+      { viewBox: `0 0 ${buckets.length} 1`, preserveAspectRatio: "none", role: "img", "aria-label": label },
+      bars,
+    ),
+    h(
+      "figcaption",
+      {},
       h("span", {}, moment(buckets[0].start)),
-      h("span", "legend", series.toReversed().map((each) => h("span", each.tone, each.label))),
+      h(
+        "span",
+        "legend",
+        series.toReversed().map((each) => h("span", each.tone, each.label)),
+      ),
       h("span", {}, "now"),
     ),
   );
 }
 
-/** Rounds up to a figure whose half is round too. @param {number} most */
+/**
+ * Rounds up to a figure whose half is round too.
+ * @param {number} most
+ */
 function ceiling(most) {
   if (most <= 2) return 2;
   const unit = 10 ** Math.floor(Math.log10(most));

@@ -17,7 +17,13 @@ export function conclaveList(signal, choose) {
     offset = to;
     reload();
   };
-  const search = input({ type: "search", placeholder: "Find", "aria-label": "Find a conclave", hidden: true, oninput: () => go(0) });
+  const search = input({
+    type: "search",
+    placeholder: "Find",
+    "aria-label": "Find a conclave",
+    hidden: true,
+    oninput: () => go(0),
+  });
   const list = h("div");
 
   /** @param {Conclave} conclave */
@@ -27,8 +33,12 @@ export function conclaveList(signal, choose) {
       choose?.(name);
     };
     const about = [description, daemon ? daemon.host : "offline", daemons > 1 && `${daemons} daemons`].filter(Boolean);
-    return h("li", {},
-      h("a", { class: "row", href: `/#extensions/${encodeURIComponent(name)}`, onclick },
+    return h(
+      "li",
+      {},
+      h(
+        "a",
+        { class: "row", href: `/#extensions/${encodeURIComponent(name)}`, onclick },
         dot(daemons > 0),
         h("span", "grow", h("strong", "clip", name), h("span", "note clip", about.join(" · "))),
         running > 0 && badge(`${count(running)} running`, "info"),
@@ -36,7 +46,9 @@ export function conclaveList(signal, choose) {
     );
   };
   const reload = refresh(signal, 3000, async () => {
-    const { conclaves, total } = /** @type {ConclavePage} */ (await get("/conclaves", signal, { q: search.value, offset, limit: PAGE }));
+    const { conclaves, total } = /** @type {ConclavePage} */ (
+      await get("/conclaves", signal, { q: search.value, offset, limit: PAGE })
+    );
     if (total > PAGE) search.hidden = false;
     const none = search.value ? empty("No conclave has that name") : noConclaves();
     fill(list, total ? h("ul", "rows", conclaves.map(row)) : none, pager(offset, PAGE, total, go));
@@ -44,4 +56,5 @@ export function conclaveList(signal, choose) {
   return panel("Conclaves", list, search);
 }
 
-export const noConclaves = () => empty("No conclaves yet", "A conclave is where commands run. ", h("a", { href: "/pairing" }, "Pair one"), ".");
+export const noConclaves = () =>
+  empty("No conclaves yet", "A conclave is where commands run. ", h("a", { href: "/pairing" }, "Pair one"), ".");

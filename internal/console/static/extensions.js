@@ -10,9 +10,12 @@ import { attempt, badge, block, empty, facts, heading, panel, select } from "./p
 /** @type {(...args: Parameters<View>) => Promise<void>} */
 export async function extensions(root, signal, detail) {
   root.append(heading("Extensions"));
-  const [now, page] = /** @type {[Overview, ConclavePage]} */ (await Promise.all([get("/overview", signal), get("/conclaves", signal)]));
+  const [now, page] = /** @type {[Overview, ConclavePage]} */ (
+    await Promise.all([get("/overview", signal), get("/conclaves", signal)])
+  );
   const shown = h("div");
-  const show = async (/** @type {string} */ name) => shown.replaceChildren(await conclavePanel(name, now.agents, signal));
+  const show = async (/** @type {string} */ name) =>
+    shown.replaceChildren(await conclavePanel(name, now.agents, signal));
   const choose = (/** @type {string} */ name) => {
     history.replaceState(null, "", `#extensions/${encodeURIComponent(name)}`);
     attempt(() => show(name).then(() => shown.querySelector("header")?.scrollIntoView({ block: "nearest" })));
@@ -26,8 +29,12 @@ export async function extensions(root, signal, detail) {
 function endpointList(endpoints) {
   if (!endpoints.length) return empty("No endpoints", "An endpoint lets agents call an API without holding its key.");
   const rows = endpoints.map(({ name, description, upstream, allowed_upstreams: others = [], agents }) =>
-    h("li", {},
-      h("div", "grow",
+    h(
+      "li",
+      {},
+      h(
+        "div",
+        "grow",
         h("strong", {}, name),
         h("p", "note", [description, plural(agents.length, "agent")].filter(Boolean).join(" · ")),
         [upstream, ...others].map((url) => url && h("p", "note", h("code", {}, url))),
@@ -37,49 +44,102 @@ function endpointList(endpoints) {
   return h("ul", "rows", rows);
 }
 
-/** What a conclave offers depends on the agent's tier, so it is shown as one agent sees it. @param {string} name @param {Agent[]} agents @param {AbortSignal} signal */
+/**
+ * What a conclave offers depends on the agent's tier, so it is shown as one agent sees it.
+ * @param {string} name
+ * @param {Agent[]} agents
+ * @param {AbortSignal} signal
+ */
 async function conclavePanel(name, agents, signal) {
-  /** @param {string} id @returns {Promise<Conclave & {offer: Offer}>} */
+  /**
+   * @param {string} id
+   * @returns {Promise<Conclave & {offer: Offer}>}
+   */
   const load = (id) => get(`/conclaves/${encodeURIComponent(name)}`, signal, { agent: id });
   const { agents: admitted = agents.map(({ id }) => id) } = await load("");
   const content = h("div", "stack");
-  const draw = async () => content.replaceChildren(offering(await load(agent.value), agent.value, signal));
-  const agent = select(admitted.map((id) => [id, `As ${id}`]), { "aria-label": "As agent", onchange: () => attempt(draw) });
+  const draw = async () => content.replaceChildren(offering(await load(agent.value), agent.value));
+  const agent = select(
+    admitted.map((id) => [id, `As ${id}`]),
+    { "aria-label": "As agent", onchange: () => attempt(draw) },
+  );
   await draw();
   return panel(name, content, admitted.length > 0 && agent);
 }
 
-/** @param {Conclave & {offer: Offer}} conclave @param {string} agent @param {AbortSignal} signal */
-function offering({ offer, daemon, ...conclave }, agent, signal) {
+/**
+ * @param {Conclave & {offer: Offer}} conclave
+ * @param {string} agent
+ */
+function offering({ offer, daemon, ...conclave }, agent) {
   const none = (/** @type {string} */ text) => h("p", "note", text);
-  const clis = h("div", {}, none(!daemon ? "Known while it is connected." : agent ? "Asking the conclave…" : "Known once there is an agent."));
+  const clis = h(
+    "div",
+    {},
+    none(!daemon ? "Known while it is connected." : agent ? "Asking the conclave…" : "Known once there is an agent."),
+  );
   if (daemon && agent) {
-    installed(conclave.name, agent, signal).then((list) => fill(clis, list), (error) => fill(clis, none(sentence(messageOf(error)))));
+    installed(conclave.name, agent).then(
+      (list) => fill(clis, list),
+      (error) => fill(clis, none(sentence(messageOf(error)))),
+    );
   }
-  const templates = offer.commands?.map(({ usage, description }) => h("li", {}, h("code", {}, usage), h("p", "note", description)));
+  const templates = offer.commands?.map(({ usage, description }) =>
+    h("li", {}, h("code", {}, usage), h("p", "note", description)),
+  );
   const rules = offer.policy.rules ?? [];
-  return h("div", "sections",
+  return h(
+    "div",
+    "sections",
     facts([
       ["Status", badge(offer.status)],
       ["About", conclave.description],
-      ["Daemon", daemon && [daemon.host, daemon.version, conclave.daemons > 1 && plural(conclave.daemons, "daemon")].filter(Boolean).join(" · ")],
+      [
+        "Daemon",
+        daemon &&
+          [daemon.host, daemon.version, conclave.daemons > 1 && plural(conclave.daemons, "daemon")]
+            .filter(Boolean)
+            .join(" · "),
+      ],
       ["Workspace", offer.workspace && h("code", {}, offer.workspace)],
       ["Sandbox", daemon?.sandbox],
       ["Unmatched", offer.policy.unmatched],
     ]),
-    block("Tools", offer.tools.length ? h("ul", "chips", offer.tools.map((tool) => h("li", {}, h("code", {}, tool)))) : none("None at this agent's tier.")),
+    block(
+      "Tools",
+      offer.tools.length
+        ? h(
+            "ul",
+            "chips",
+            offer.tools.map((tool) => h("li", {}, h("code", {}, tool))),
+          )
+        : none("None at this agent's tier."),
+    ),
     block("Installed CLIs", clis),
     block("Templates", templates ? h("ul", "templates", templates) : none("None.")),
-    block("Rules, top down", rules.length ? h("pre", { class: "listing", tabindex: 0 }, rules.join("\n")) : none("None.")),
+    block(
+      "Rules, top down",
+      rules.length ? h("pre", { class: "listing", tabindex: 0 }, rules.join("\n")) : none("None."),
+    ),
   );
 }
 
-/** @param {string} conclave @param {string} agent @param {AbortSignal} signal */
-async function installed(conclave, agent, signal) {
+/**
+ * This is an action on record. Leaving the tab lets it finish, or its outcome would be unknown.
+ * @param {string} conclave
+ * @param {string} agent
+ */
+async function installed(conclave, agent) {
   let json = "";
-  const { cause, message } = await act("clis", { agent, conclave }, signal, { stdout: (text) => (json += text) });
+  const { cause, message } = await act("clis", { agent, conclave }, undefined, { stdout: (text) => (json += text) });
   if (cause) throw new Error(message);
   const found = /** @type {CLI[]} */ (JSON.parse(json)).filter((cli) => cli.installed);
   if (!found.length) return h("p", "note", "None of the programs in the registry.");
-  return h("ul", "clis", found.map(({ name, version, policy }) => h("li", {}, h("code", {}, name), h("span", "note clip grow", version), badge(policy))));
+  return h(
+    "ul",
+    "clis",
+    found.map(({ name, version, policy }) =>
+      h("li", {}, h("code", {}, name), h("span", "note clip grow", version), badge(policy)),
+    ),
+  );
 }

@@ -3,7 +3,10 @@
 /** @param {number} n */
 export const count = (n) => n.toLocaleString();
 
-/** @param {number} n @param {string} noun */
+/**
+ * @param {number} n
+ * @param {string} noun
+ */
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** @param {number} ns */
@@ -24,14 +27,26 @@ export function span(ms) {
 /** @param {string} time */
 export const timeLeft = (time) => span(Date.parse(time) - Date.now());
 
-/** Gives the time of day, with the date unless that is today. @param {string} time */
+/**
+ * Gives the time of day, with the date unless that is today.
+ * @param {string} time
+ */
 export function moment(time) {
   const date = new Date(time);
   if (date.toDateString() === new Date().toDateString()) return date.toLocaleTimeString([], { hourCycle: "h23" });
-  return date.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+  return date.toLocaleString([], {
+    month: "short",
+    day: "numeric",
+    hour: "2-digit",
+    minute: "2-digit",
+    hourCycle: "h23",
+  });
 }
 
-/** Drops "conclave:" or "endpoint:". @param {string} scope */
+/**
+ * Drops "conclave:" or "endpoint:".
+ * @param {string} scope
+ */
 export const place = (scope) => scope.slice(scope.indexOf(":") + 1);
 
 /** @param {string} text */

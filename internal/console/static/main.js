@@ -22,7 +22,7 @@ const logo = () => h("img", { src: "/ui/static/icon.svg", alt: "", width: 28, he
 
 /** @returns {{name: string, view: View, detail: string}} */
 function currentView() {
-  const hash = decodeURIComponent(location.hash.slice(1));
+  const hash = new URLSearchParams(`hash=${location.hash.slice(1)}`).get("hash") ?? ""; // decodes, and never throws
   if (location.pathname === "/hitl") return { name: "approvals", view: approvalsAlone, detail: hash };
   if (location.pathname === "/pairing") return { name: "pairing", view: pairing, detail: "" };
   const [first, detail = ""] = hash.split("/");
@@ -42,17 +42,28 @@ function applyTheme() {
   document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
 }
 
-/** @param {"theme" | "leave"} name @param {string} label @param {() => unknown} onclick */
-const iconButton = (name, label, onclick) => h("button", { class: "quiet", title: label, "aria-label": label, onclick }, icon(name));
+/**
+ * @param {"theme" | "leave"} name
+ * @param {string} label
+ * @param {() => unknown} onclick
+ */
+const iconButton = (name, label, onclick) =>
+  h("button", { class: "quiet", title: label, "aria-label": label, onclick }, icon(name));
 
 function showConsole() {
   const forever = new AbortController().signal;
   const [waiting, link, main] = [h("span", "count"), h("span", { class: "link", role: "status" }), h("main")];
-  const tabs = TAB_NAMES.map((name) => h("a", { href: `/#${name}` }, icon(name), sentence(name), name === "approvals" && waiting));
-  const bar = h("header", "bar",
+  const tabs = TAB_NAMES.map((name) =>
+    h("a", { href: `/#${name}` }, icon(name), sentence(name), name === "approvals" && waiting),
+  );
+  const bar = h(
+    "header",
+    "bar",
     h("a", { class: "brand", href: "/" }, logo(), "Wardgate"),
     location.pathname !== "/hitl" && h("nav", { class: "tabs", "aria-label": "Console" }, tabs),
-    h("div", "tools",
+    h(
+      "div",
+      "tools",
       link,
       h("a", { class: "button", href: "/pairing" }, "Pair"),
       iconButton("theme", "Switch between light and dark", toggleTheme),
@@ -78,7 +89,7 @@ function showConsole() {
       document.title = `${length ? `(${length}) ` : ""}${sentence(name)} · Wardgate`;
     });
   };
-  followPending(forever, (live) => fill(link, h("span", live ? "dot on" : "dot"), live ? "Live" : "Reconnecting"));
+  followPending(forever, (live) => fill(link, h("span", live ? "dot on" : "dot"), live ? "Live" : "Offline"));
   addEventListener("hashchange", show);
   show();
 }
@@ -93,12 +104,21 @@ function showSignIn(given) {
     event.preventDefault();
     enter(key.value);
   };
-  const form = h("form", { class: "card sign-in", onsubmit },
+  const form = h(
+    "form",
+    { class: "card sign-in", onsubmit },
     h("h1", "brand", logo(), "Wardgate"),
+    h("input", { autocomplete: "username", value: "admin", hidden: true }), // for password managers
     field("Admin key", key),
     h("button", "primary", "Sign in"),
     problem,
-    h("p", "note", "It is in the variable that ", h("code", {}, "server.admin_key_env"), " names. With none set, the broker prints one when it starts."),
+    h(
+      "p",
+      "note",
+      "It is in the variable that ",
+      h("code", {}, "server.admin_key_env"),
+      " names. With none set, the broker prints one when it starts.",
+    ),
   );
   document.body.replaceChildren(h("main", {}, form));
   key.focus();

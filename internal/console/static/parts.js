@@ -18,50 +18,107 @@ const ICONS = {
 };
 
 /** @param {keyof typeof ICONS} name */
-export const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
 
 /** @type {Record<string, string>} */
-const TONES = { allow: "good", approved: "good", connected: "good", ask: "warn", pending: "warn", deny: "bad", denied: "bad" };
+const TONES = {
+  allow: "good",
+  approved: "good",
+  connected: "good",
+  ask: "warn",
+  pending: "warn",
+  deny: "bad",
+  denied: "bad",
+};
 
-/** @param {string} text @param {string} tone good, warn, bad, info or "" */
+/**
+ * @param {string} text
+ * @param {string} tone good, warn, bad, info or ""
+ */
 export const badge = (text, tone = TONES[text] ?? "") => h("span", `badge ${tone}`, text);
 
 /** @param {boolean} on */
-export const dot = (on) => h("span", { class: on ? "dot on" : "dot", role: "img", "aria-label": on ? "connected" : "offline" });
+export const dot = (on) =>
+  h("span", { class: on ? "dot on" : "dot", role: "img", "aria-label": on ? "connected" : "offline" });
 
-/** @param {string} label @param {() => unknown} onclick @param {string} style */
+/**
+ * @param {string} label
+ * @param {() => unknown} onclick
+ * @param {string} style
+ */
 export const button = (label, onclick, style = "") => h("button", { type: "button", class: style, onclick }, label);
 
-/** @param {string} label @param {Child} control */
+/**
+ * @param {string} label
+ * @param {Child} control
+ */
 export const field = (label, control) => h("label", "field", h("span", {}, label), control);
 
 /** @param {Attributes} attributes */
-export const input = (attributes) => h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
+export const input = (attributes) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
 
-/** @param {[value: string, label: string][]} options @param {Attributes} attributes */
+/**
+ * @param {[value: string, label: string][]} options
+ * @param {Attributes} attributes
+ */
 export const select = (options, attributes = {}) =>
-  h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 
-/** @param {string} title @param {...Child} tools */
+/**
+ * @param {string} title
+ * @param {...Child} tools
+ */
 export const heading = (title, ...tools) => h("div", "heading", h("h1", {}, title), tools);
 
-/** @param {Child} title @param {Child} content @param {Child} [tools] */
-export const panel = (title, content, tools) => h("section", "card", h("header", {}, h("h2", {}, title), tools), content);
+/**
+ * @param {Child} title
+ * @param {Child} content
+ * @param {Child} [tools]
+ */
+export const panel = (title, content, tools) =>
+  h("section", "card", h("header", {}, h("h2", {}, title), tools), content);
 
-/** @param {string} title @param {...Child} advice */
+/**
+ * @param {string} title
+ * @param {...Child} advice
+ */
 export const empty = (title, ...advice) => h("div", "empty", h("strong", {}, title), h("p", {}, advice));
 
-/** @param {string} label @param {Child} content */
+/**
+ * @param {string} label
+ * @param {Child} content
+ */
 export const block = (label, content) => h("div", "block", h("h3", {}, label), content);
 
-/** Lists those of the facts that have a value. @param {[string, Child][]} all */
+/**
+ * Lists those of the facts that have a value.
+ * @param {[string, Child][]} all
+ */
 export const facts = (all) =>
-  h("dl", "facts", all.map(([name, value]) => (value || value === 0) && [h("dt", {}, name), h("dd", {}, value)]));
+  h(
+    "dl",
+    "facts",
+    all.map(([name, value]) => (value || value === 0) && [h("dt", {}, name), h("dd", {}, value)]),
+  );
 
-/** @param {string | undefined} agent @param {string | undefined} scope */
+/**
+ * @param {string | undefined} agent
+ * @param {string | undefined} scope
+ */
 export const route = (agent, scope) => [agent, scope && place(scope)].filter(Boolean).join(" → ");
 
-/** Links to the parts of one tab. @param {string} tab @param {string} current @param {[detail: string, label: string][]} parts */
+/**
+ * Links to the parts of one tab.
+ * @param {string} tab
+ * @param {string} current
+ * @param {[detail: string, label: string][]} parts
+ */
 export function switcher(tab, current, parts) {
   const links = parts.map(([detail, label]) =>
     h("a", { href: `#${tab}${detail && "/" + detail}`, "aria-current": detail === current && "page" }, label),
@@ -69,20 +126,32 @@ export function switcher(tab, current, parts) {
   return h("nav", { class: "switcher", "aria-label": sentence(tab) }, links);
 }
 
-/** Shows each segment of a line with its verdict and rights. @param {Segment[]} all */
-export function segments(all) {
+/**
+ * Shows each segment of a line with its verdict and rights.
+ * @param {Segment[]} all
+ * @param {string} [line] is on show already, and is not repeated
+ */
+export function segments(all, line) {
   const rows = all.map(({ decision, text, rights, reason, rule, hint }) => {
-    const may = [rights.write ? "may write" : "read-only", rights.network && "has the network"];
-    const notes = [...(decision === "deny" ? [] : may), reason || rule, hint].filter(Boolean);
-    return h("li", {}, badge(decision), h("div", {}, h("code", {}, text), h("p", "note", notes.join(" · "))));
+    const may = [rights.write ? "May write" : "Cannot write", rights.network && "has the network"];
+    const notes = (decision === "deny" ? [reason || rule, hint] : [...may, reason || rule]).filter(Boolean);
+    const shown = text !== line && h("code", {}, text);
+    return h("li", {}, badge(decision), h("div", {}, shown, h("p", "note", notes.join(" · "))));
   });
   return h("ul", "segments", rows);
 }
 
-/** @param {number} offset @param {number} size @param {number} total @param {(offset: number) => void} go */
+/**
+ * @param {number} offset
+ * @param {number} size
+ * @param {number} total
+ * @param {(offset: number) => void} go
+ */
 export function pager(offset, size, total, go) {
   if (total <= size && offset === 0) return null;
-  return h("footer", {},
+  return h(
+    "footer",
+    {},
     h("span", "note", `${count(offset + 1)}–${count(Math.min(offset + size, total))} of ${count(total)}`),
     h("button", { disabled: offset === 0, onclick: () => go(offset - size) }, "Previous"),
     h("button", { disabled: offset + size >= total, onclick: () => go(offset + size) }, "Next"),
@@ -93,16 +162,27 @@ export function pager(offset, size, total, go) {
 export const notices = h("div", { class: "notices", role: "status" });
 const problem = notices.appendChild(h("p", "bad"));
 
-/** @param {string} text @param {string} tone */
+/**
+ * @param {string} text
+ * @param {string} tone
+ */
 export function notify(text, tone = "") {
   const notice = notices.appendChild(h("p", tone, sentence(text)));
   setTimeout(() => notice.remove(), NOTICE_MS);
 }
 
-/** Does what the admin asked for, and says so if that fails. @param {() => Promise<unknown>} work */
+/**
+ * Does what the admin asked for, and says so if that fails.
+ * @param {() => Promise<unknown>} work
+ */
 export const attempt = (work) => work().catch((error) => notify(messageOf(error), "bad"));
 
-/** Keeps a view current, and says so while that fails. @param {AbortSignal} signal @param {number} ms @param {() => Promise<void>} load */
+/**
+ * Keeps a view current, and says so while that fails.
+ * @param {AbortSignal} signal
+ * @param {number} ms
+ * @param {() => Promise<void>} load
+ */
 export const refresh = (signal, ms, load) => repeat(signal, ms, load, (text) => fill(problem, sentence(text)));
 
 /**
@@ -118,11 +198,20 @@ export function dialog(title, content, action) {
     box.close("yes");
   };
   /** @type {HTMLDialogElement} */
-  const box = h("dialog", { "aria-label": title },
-    h("form", { onsubmit },
+  const box = h(
+    "dialog",
+    { "aria-label": title },
+    h(
+      "form",
+      { onsubmit },
       h("h2", {}, title),
       content,
-      h("footer", {}, button(action ? "Cancel" : "Close", () => box.close()), action && h("button", action.style, action.label)),
+      h(
+        "footer",
+        {},
+        button(action ? "Cancel" : "Close", () => box.close()),
+        action && h("button", action.style, action.label),
+      ),
     ),
   );
   document.body.appendChild(box).showModal();

@@ -9,7 +9,11 @@ const changes = new EventTarget();
 /** @type {Approval[] | undefined} */
 let waiting;
 
-/** Keeps the list current until signal ends. @param {AbortSignal} signal @param {(live: boolean) => void} onLink */
+/**
+ * Keeps the list current until signal ends.
+ * @param {AbortSignal} signal
+ * @param {(live: boolean) => void} onLink
+ */
 export function followPending(signal, onLink) {
   const reload = refresh(signal, 15_000, async () => {
     waiting = (await get("/approvals", signal)).approvals;
@@ -21,7 +25,11 @@ export function followPending(signal, onLink) {
   });
 }
 
-/** Shows the list now, if it is loaded, and after each change. @param {AbortSignal} signal @param {(waiting: Approval[]) => void} show */
+/**
+ * Shows the list now, if it is loaded, and after each change.
+ * @param {AbortSignal} signal
+ * @param {(waiting: Approval[]) => void} show
+ */
 export function onPending(signal, show) {
   const tell = () => waiting && show(waiting);
   changes.addEventListener("change", tell, { signal });

@@ -3,13 +3,33 @@
 import { call, send } from "./api.js";
 import { fill, h } from "./dom.js";
 import { count, place, sentence, timeLeft } from "./format.js";
-import { attempt, badge, block, button, dialog, facts, field, input, notify, route, segments, select } from "./parts.js";
+import {
+  attempt,
+  badge,
+  block,
+  button,
+  dialog,
+  facts,
+  field,
+  input,
+  notify,
+  route,
+  segments,
+  select,
+} from "./parts.js";
 
 /** A card takes no answer for this long after it appears: a finger may have been on its way. */
 const ARMING_MS = 600;
 
 /** @type {[string, string][]} */
-const PERIODS = [["15m", "15 minutes"], ["1h", "1 hour"], ["8h", "8 hours"], ["24h", "1 day"], ["168h", "1 week"], ["always", "Until revoked"]];
+const PERIODS = [
+  ["15m", "15 minutes"],
+  ["1h", "1 hour"],
+  ["8h", "8 hours"],
+  ["24h", "1 day"],
+  ["168h", "1 week"],
+  ["always", "Until revoked"],
+];
 
 /** @param {number} risk */
 export const riskBadge = (risk) => badge(`risk ${risk.toFixed(2)}`, risk >= 0.7 ? "bad" : risk >= 0.4 ? "warn" : "");
@@ -38,39 +58,56 @@ export function requestDetails(approval) {
   const headers = Object.entries(view.headers ?? {}).map(([name, values]) => `${name}: ${values.join(", ")}`);
   const code = (/** @type {string | undefined} */ text) => text && h("code", {}, text);
   const explained = view.segments?.some(({ reason }) => reason && view.reason?.includes(reason));
-  return h("div", "stack",
+  return h(
+    "div",
+    "stack",
     h("pre", "line", view.line),
     view.veto && h("p", "callout bad", "A guardrail will stop this even if you approve it: ", view.veto),
-    view.passage && h("div", "callout warn", "The agent has read text that looks like planted instructions:", listing(view.passage)),
-    view.segments && segments(view.segments),
+    view.passage &&
+      h("div", "callout warn", "The agent has read text that looks like planted instructions:", listing(view.passage)),
+    view.segments && segments(view.segments, view.line),
     facts([
       ["Asks because", !explained && view.reason],
       ["Purpose", view.purpose],
       ["Directory", code(view.dir)],
       ["Template", code(view.template && [view.template, ...(view.args ?? []).map((arg) => `"${arg}"`)].join(" "))],
-      ["Rule", view.rule],
+      ["Rule", !view.reason?.includes(view.rule ?? "") && view.rule],
     ]),
     headers.length > 0 && block("Headers", listing(headers.join("\n"))),
     view.diff && block("Changes", diff(view.diff)),
     view.body && !view.diff && block(`Input, ${count(view.body_size ?? view.body.length)} bytes`, listing(view.body)),
-    view.partial && h("p", "callout warn",
-      "Only the start is shown. ",
-      approval.status === "pending" && Boolean(view.body_size) && button("Download all of the input", () => attempt(() => download(approval))),
-    ),
+    view.partial &&
+      h(
+        "p",
+        "callout warn",
+        "Only the start is shown. ",
+        approval.status === "pending" &&
+          Boolean(view.body_size) &&
+          button("Download all of the input", () => attempt(() => download(approval))),
+      ),
   );
 }
 
-/** @param {Approval} approval @returns {Promise<string | undefined>} the reason, unless the admin backs out */
+/**
+ * @param {Approval} approval
+ * @returns {Promise<string | undefined>} the reason, unless the admin backs out
+ */
 async function askReason({ view }) {
   const reason = input({ name: "reason", placeholder: "Optional", autocapitalize: "sentences" });
   const content = [field(`Tell ${view.agent} why`, reason), listing(view.line)];
   return (await dialog("Deny this request", content, { label: "Deny", style: "danger" })) ? reason.value : undefined;
 }
 
-/** @param {Approval} approval @returns {Promise<string | undefined>} the period, unless the admin backs out */
+/**
+ * @param {Approval} approval
+ * @returns {Promise<string | undefined>} the period, unless the admin backs out
+ */
 async function askPeriod({ view, grants = [] }) {
   const period = select(PERIODS);
-  const content = [field("For", period), block(`${view.agent} may repeat this on ${place(view.scope)} without asking`, listing(grants.join("\n")))];
+  const content = [
+    field("For how long", period),
+    block(`${view.agent} may repeat this on ${place(view.scope)} without asking`, listing(grants.join("\n"))),
+  ];
   return (await dialog("Approve and grant", content, { label: "Grant", style: "primary" })) ? period.value : undefined;
 }
 
@@ -82,7 +119,10 @@ export function requestCard(approval) {
   const { id, view } = approval;
   const [expiry, outcome] = [h("span", "note expiry"), h("p", { class: "outcome", role: "status", tabindex: -1 })];
 
-  /** @param {string} status @param {string} [by] */
+  /**
+   * @param {string} status
+   * @param {string} [by]
+   */
   const settle = (status, by) => {
     const focused = element.contains(document.activeElement);
     element.dataset.status = status;
@@ -90,28 +130,54 @@ export function requestCard(approval) {
     fill(outcome, sentence(status), by && by !== "human" && ` by ${by}`);
     if (focused) outcome.focus({ preventScroll: true });
   };
-  /** @param {"approve" | "deny"} verb @param {import("./api.js").Options} [options] */
-  const answer = (verb, options) =>
-    attempt(async () => {
+  /**
+   * @param {"approve" | "deny"} verb
+   * @param {import("./api.js").Options} [options]
+   */
+  const answer = async (verb, options) => {
+    if (element.ariaBusy) return;
+    element.ariaBusy = "true";
+    await attempt(async () => {
       const reply = await call("POST", `/approvals/${id}/${verb}`, options);
       settle(reply.status);
       if (reply.grant_error) notify(reply.grant_error);
     });
-  const deny = () => askReason(approval).then((reason) => reason !== undefined && answer("deny", { body: { reason } }));
-  const grant = () => askPeriod(approval).then((period) => period && answer("approve", { query: { grant: period } }));
+    element.ariaBusy = null;
+  };
+  const deny = async () => {
+    const reason = await askReason(approval);
+    if (reason !== undefined) await answer("deny", { body: { reason } });
+  };
+  const grant = async () => {
+    const period = await askPeriod(approval);
+    if (period) await answer("approve", { query: { grant: period } });
+  };
 
-  const answers = h("fieldset", { "aria-label": "Answer", disabled: true },
+  const answers = h(
+    "fieldset",
+    { "aria-label": "Answer", disabled: true },
     button("Deny…", deny, "deny"),
     approval.grants && button("Grant…", grant, "grant"),
     button("Approve", () => answer("approve"), "primary approve"),
   );
-  const element = h("article", { class: "card request", id: `request-${id}` },
-    h("header", {}, h("h2", {}, route(view.agent, view.scope)), view.network && badge("network", "warn"), riskBadge(view.risk)),
+  const element = h(
+    "article",
+    { class: "card request", id: `request-${id}` },
+    h(
+      "header",
+      {},
+      h("h2", {}, route(view.agent, view.scope)),
+      view.network && badge("network", "warn"),
+      riskBadge(view.risk),
+    ),
     requestDetails(approval),
     h("footer", {}, expiry, answers, outcome),
   );
   const showExpiry = () => fill(expiry, `Expires in ${timeLeft(approval.expires_at)}`);
-  const clock = setInterval(() => (element.isConnected && !element.dataset.status ? showExpiry() : clearInterval(clock)), 1000);
+  const clock = setInterval(
+    () => (element.isConnected && !element.dataset.status ? showExpiry() : clearInterval(clock)),
+    1000,
+  );
   showExpiry();
   setTimeout(() => (answers.disabled = Boolean(element.dataset.status)), ARMING_MS);
   return { element, settle };

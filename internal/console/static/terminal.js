@@ -14,8 +14,19 @@ const MAX_OUTPUT = 200_000;
 
 /** @typedef {{agent: string, conclave: string, cwd: string, command: string}} Line */
 
-/** Offers the names, or takes any if they are not all known. @param {string} name @param {string[]} names @param {boolean} complete */
-const chooser = (name, names, complete) => (complete ? select(names.map((each) => [each, each]), { name }) : input({ name, value: names[0] }));
+/**
+ * Offers the names, or takes any if they are not all known.
+ * @param {string} name
+ * @param {string[]} names
+ * @param {boolean} complete
+ */
+const chooser = (name, names, complete) =>
+  complete
+    ? select(
+        names.map((each) => [each, each]),
+        { name },
+      )
+    : input({ name, value: names[0] });
 
 /** @type {(...args: Parameters<View>) => Promise<void>} */
 export async function terminal(root, signal) {
@@ -25,8 +36,16 @@ export async function terminal(root, signal) {
   );
   if (!page.total) return root.append(h("div", "card", noConclaves()));
 
-  const agent = chooser("agent", now.agents.map(({ id }) => id), now.agents.length > 0);
-  const conclave = chooser("conclave", page.conclaves.map(({ name }) => name), page.total <= MAX_CHOICES);
+  const agent = chooser(
+    "agent",
+    now.agents.map(({ id }) => id),
+    now.agents.length > 0,
+  );
+  const conclave = chooser(
+    "conclave",
+    page.conclaves.map(({ name }) => name),
+    page.total <= MAX_CHOICES,
+  );
   conclave.value = page.conclaves.find(({ daemons }) => daemons)?.name ?? conclave.value;
   const cwd = input({ name: "cwd", placeholder: "The workspace" });
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
@@ -34,29 +53,63 @@ export async function terminal(root, signal) {
     event.preventDefault();
     run.click();
   };
-  const command = h("textarea", { name: "command", rows: 2, placeholder: "git status && ls | head", autocapitalize: "off", autocorrect: "off", spellcheck: "false", onkeydown });
+  const command = h("textarea", {
+    name: "command",
+    rows: 2,
+    placeholder: "git status && ls | head",
+    autocapitalize: "off",
+    autocorrect: "off",
+    spellcheck: "false",
+    onkeydown,
+  });
   const line = () => ({ agent: agent.value, conclave: conclave.value, cwd: cwd.value, command: command.value });
 
   const runner = outputPanel(signal);
-  const run = h("button", { class: "primary", disabled: !now.console_exec, onclick: () => command.value.trim() && runner.run(line()) }, "Run");
+  const run = h(
+    "button",
+    { class: "primary", disabled: !now.console_exec, onclick: () => command.value.trim() && runner.run(line()) },
+    "Run",
+  );
   const hint = now.console_exec
     ? "Enter runs it through the gate; Shift+Enter adds a line."
     : ["Lines are only checked here. To run them, set ", h("code", {}, "server.console_exec"), "."];
   const verdict = h("div", { class: "verdict", "aria-live": "polite" });
-  const form = h("div", { class: "card", oninput: () => check() },
-    h("div", "stack", h("div", "fields", field("As agent", agent), field("On conclave", conclave), field("In directory", cwd)), field("Command line", command)),
+  const form = h(
+    "div",
+    { class: "card", oninput: () => check() },
+    h(
+      "div",
+      "stack",
+      h("div", "fields", field("As agent", agent), field("On conclave", conclave), field("In directory", cwd)),
+      field("Command line", command),
+    ),
     h("footer", {}, h("span", "note", hint), run),
   );
   root.append(form, panel("Verdict", verdict), runner.element);
   const check = refresh(signal, 10_000, async () => fill(verdict, await verdictOn(line(), signal)));
 }
 
-/** @param {Line} line @param {AbortSignal} signal */
+/**
+ * @param {Line} line
+ * @param {AbortSignal} signal
+ */
 async function verdictOn(line, signal) {
-  if (!line.command.trim()) return empty("Type a line", "Each of its segments gets a verdict as you type. Nothing runs and nothing is recorded.");
+  if (!line.command.trim())
+    return empty(
+      "Type a line",
+      "Each of its segments gets a verdict as you type. Nothing runs and nothing is recorded.",
+    );
   const { action, message, decision } = await act("check", line, signal);
-  return h("div", "stack",
-    h("p", "summary", badge(action), h("span", "grow", sentence(message ?? "it would run at once.")), decision && riskBadge(decision.risk)),
+  return h(
+    "div",
+    "stack",
+    h(
+      "p",
+      "summary",
+      badge(action),
+      h("span", "grow", sentence(message ?? "it would run at once.")),
+      decision && riskBadge(decision.risk),
+    ),
     decision?.segments && segments(decision.segments),
   );
 }
@@ -70,7 +123,11 @@ function screen() {
   const draw = () => {
     due = false;
     const following = element.scrollTop + element.clientHeight >= element.scrollHeight - 8;
-    fill(element, cut && h("span", "note", "[earlier output is not shown]\n"), pieces.map(({ text, style }) => h("span", style, text)));
+    fill(
+      element,
+      cut && h("span", "note", "[earlier output is not shown]\n"),
+      pieces.map(({ text, style }) => h("span", style, text)),
+    );
     if (following) element.scrollTop = element.scrollHeight;
   };
   /** @param {string} style */
@@ -99,7 +156,12 @@ function outputPanel(signal) {
     current.abort();
     const mine = (current = new AbortController());
     const [state, asking, output] = [h("span", "state"), h("div"), screen()];
-    const showState = (/** @type {string} */ text) => fill(state, badge(text, "info"), button("Stop", () => mine.abort()));
+    const showState = (/** @type {string} */ text) =>
+      fill(
+        state,
+        badge(text, "info"),
+        button("Stop", () => mine.abort()),
+      );
     const waiting = (/** @type {string} */ id) => {
       showState("waiting for approval");
       attempt(async () => asking.append(requestCard(await get(`/approvals/${id}`, signal)).element));
