@@ -2,10 +2,12 @@ package office
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode"
@@ -16,12 +18,10 @@ import (
 const separators = ",;\t"
 
 func parseCSV(text string) (*sheet, error) {
-	text, separator, err := findSeparator(text)
+	r, err := newCSVReader(text)
 	if err != nil {
 		return nil, err
 	}
-	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
 	s := &sheet{}
 	for {
 		record, err := r.Read()
@@ -29,8 +29,8 @@ func parseCSV(text string) (*sheet, error) {
 		case errors.Is(err, io.EOF):
 			return s, nil
 		case err != nil:
-			return nil, fmt.Errorf(`not valid CSV: %w (put a cell that holds " in quotes, and double each " in it)`, err)
-		case len(record) == 1 && record[0] != "" && strings.TrimSpace(record[0]) == "":
+			return nil, fmt.Errorf(`not valid CSV: %w (put a cell that holds " in quotes, and double each " in it; JSON must start with [)`, err)
+		case len(record) == 1 && (record[0] != "" || r.TrimLeadingSpace) && strings.TrimSpace(record[0]) == "":
 			continue // a line that only looks empty
 		}
 		if err := s.add(csvRow(record)); err != nil {
@@ -50,19 +50,47 @@ func csvRow(record []string) []cell {
 	return row
 }
 
-// findSeparator takes the separator from a sep= line, which it blanks, or else from the text.
-func findSeparator(text string) (string, rune, error) {
-	line, _, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
-	if named, ok := strings.CutPrefix(strings.ToLower(line), "sep="); ok && utf8.RuneCountInString(named) == 1 {
-		separator, _ := utf8.DecodeRuneInString(named)
-		return strings.Replace(text, line, "", 1), separator, nil
+// newCSVReader returns a reader for the dialect of text.
+func newCSVReader(text string) (_ *csv.Reader, err error) {
+	text, separator := cutSepLine(text)
+	if separator == 0 {
+		if separator, err = commonSeparator(text); err != nil {
+			return nil, err
+		}
 	}
-	separator, err := commonSeparator(sampleLines(text))
-	return text, separator, err
+	all, spaced := 0, 0 // separators, and those that a space follows
+	for line := range outlines(text) {
+		count := strings.Count(line, string(separator))
+		if count >= MaxColumns { // before the reader makes room for them all
+			return nil, errTooWide
+		}
+		all, spaced = all+count, spaced+strings.Count(line, string(separator)+" ")
+	}
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.TrimLeadingSpace = all > 0 && spaced == all && !unicode.IsSpace(separator) // as in "a, b, c"
+	return r, nil
+}
+
+// cutSepLine blanks a first line such as "sep=;", and returns the separator that it names, or 0.
+func cutSepLine(text string) (string, rune) {
+	line, _, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
+	key, named, _ := strings.Cut(line, "=")
+	if !strings.EqualFold(key, "sep") || utf8.RuneCountInString(named) != 1 {
+		return text, 0
+	}
+	return strings.Replace(text, line, "", 1), []rune(named)[0]
 }
 
 // commonSeparator returns the separator that most lines have. It refuses to choose between two.
-func commonSeparator(lines []string) (rune, error) {
+func commonSeparator(text string) (rune, error) {
+	const sample = 100
+	var lines []string
+	for line := range outlines(text) {
+		if lines = append(lines, line); len(lines) == sample {
+			break
+		}
+	}
 	best, rival, most := ',', rune(0), 0
 	for _, separator := range separators {
 		count := 0
@@ -89,27 +117,26 @@ func commonSeparator(lines []string) (rune, error) {
 	return best, nil
 }
 
-// sampleLines returns the first records that are not blank, less what they hold in quotes.
-func sampleLines(text string) []string {
-	const maxLines = 100
-	var lines []string
-	var line []byte
-	quoted := false
-	for i := 0; i < len(text) && len(lines) < maxLines; i++ {
-		if text[i] == '"' {
-			quoted = !quoted
-		}
-		if !quoted || text[i] == '"' {
-			line = append(line, text[i])
-		}
-		if !quoted && text[i] == '\n' || i == len(text)-1 {
-			if strings.TrimSpace(string(line)) != "" {
-				lines = append(lines, string(line))
+// outlines yields each record that is not blank, less the text that it holds in quotes.
+func outlines(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		var line []byte
+		quoted := false
+		for i := range len(text) {
+			if text[i] == '"' {
+				quoted = !quoted
 			}
-			line = line[:0]
+			if !quoted || text[i] == '"' {
+				line = append(line, text[i])
+			}
+			if !quoted && text[i] == '\n' || i == len(text)-1 {
+				if len(bytes.TrimSpace(line)) > 0 && !yield(string(line)) {
+					return
+				}
+				line = line[:0]
+			}
 		}
 	}
-	return lines
 }
 
 // writeCSV quotes more than encoding/csv would: a program that splits on another separator, or
@@ -150,6 +177,6 @@ func isSignedNumber(text string) bool {
 		return false
 	}
 	_, err := strconv.ParseFloat(text, 64)
-	return strings.Trim(text[1:], "0123456789.,%") == "" ||
+	return strings.Trim(text[1:], "0123456789.,%\u00a0\u202f") == "" ||
 		!errors.Is(err, strconv.ErrSyntax) && strings.Trim(text, "0123456789.eE+-") == ""
 }

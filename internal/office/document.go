@@ -2,13 +2,6 @@ package office
 
 import "strings"
 
-// The limits of a document.
-const (
-	MaxDocumentBytes = 2 << 20
-	MaxNesting       = 9  // of lists and quotes; Word has nine list levels
-	MaxTableColumns  = 20 // more cannot be read on a page
-)
-
 // The page, which is A4, in points.
 const (
 	pageWidth, pageHeight = 595.3, 841.9

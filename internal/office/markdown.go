@@ -10,7 +10,9 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 )
 
 // A walker turns goldmark's tree into a document.
@@ -31,7 +33,13 @@ func parseMarkdown(source []byte) (*document, error) {
 			w.newlines = append(w.newlines, i)
 		}
 	}
-	markdown := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify))
+	if err := checkLines(source); err != nil {
+		return nil, err
+	}
+	const beforeTables = 199
+	markdown := goldmark.New(
+		goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify),
+		goldmark.WithParserOptions(parser.WithParagraphTransformers(util.Prioritized(wideTableGuard{w}, beforeTables))))
 	root := markdown.Parser().Parse(text.NewReader(source))
 	w.findDestinations(root)
 	w.children(root, place{})
@@ -124,7 +132,7 @@ func (w *walker) list(node *ast.List, at place) {
 		w.startItem(inside)
 		number++
 	}
-	if node.Parent().Kind() != ast.KindListItem {
+	if outer, ok := node.Parent().Parent().(*ast.List); !ok || !outer.IsTight {
 		w.blocks[len(w.blocks)-1].tight = false
 	}
 }
@@ -150,10 +158,6 @@ func (w *walker) verbatim(lines []text.Segment, s style) (spans []span) {
 }
 
 func (w *walker) table(node *gfm.Table) *table {
-	if len(node.Alignments) > MaxTableColumns {
-		w.fail(fmt.Errorf("a table has at most %d columns; put wider data in a spreadsheet", MaxTableColumns))
-		return nil
-	}
 	t := &table{}
 	for _, align := range node.Alignments {
 		t.aligns = append(t.aligns, map[gfm.Alignment]alignment{gfm.AlignCenter: alignCenter, gfm.AlignRight: alignRight}[align])

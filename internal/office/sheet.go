@@ -7,15 +7,6 @@ import (
 	"unicode/utf16"
 )
 
-// The limits of a spreadsheet. Those on rows, columns and a cell's length are Excel's.
-const (
-	MaxSheetBytes = 64 << 20
-	MaxRows       = 1 << 20
-	MaxColumns    = 1 << 14
-	MaxCellLength = 1<<15 - 1 // in UTF-16 units
-	MaxCells      = 5_000_000 // rows times columns
-)
-
 // A sheet is rows of cells. A row may be shorter than the others.
 type sheet struct {
 	rows    [][]cell
@@ -38,8 +29,11 @@ const (
 
 func parseSheet(text string) (*sheet, error) {
 	parse := parseCSV
-	if start := strings.TrimSpace(text)[0]; start == '[' || start == '{' {
+	switch start := strings.TrimSpace(text); {
+	case start[0] == '[' || start[0] == '{':
 		parse = parseJSON
+	case strings.HasPrefix(start, "```"):
+		return nil, errors.New("the content is inside a Markdown code fence; remove the ``` lines")
 	}
 	s, err := parse(text)
 	if err == nil && s.columns == 0 {
