@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -67,6 +68,14 @@ func (p *Process) Await(ready func() bool) error {
 	return nil
 }
 
+// AwaitLog waits until the process has logged text.
+func (p *Process) AwaitLog(text string) error {
+	return p.Await(func() bool {
+		log, _ := os.ReadFile(p.LogFile)
+		return strings.Contains(string(log), text)
+	})
+}
+
 // Await polls until condition holds.
 func Await(condition func() bool) error {
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(5 * time.Millisecond) {
@@ -89,6 +98,25 @@ func PeakMemory(pid int) (int64, error) {
 	}
 	kB, err := strconv.ParseInt(string(match[1]), 10, 64)
 	return kB << 10, err
+}
+
+// CPUTime is how long a process has run, and how long all its descendants have, living or reaped,
+// to a hundredth of a second. It needs Linux.
+func CPUTime(pid int) (own, descendants time.Duration) {
+	const tick, utime = time.Second / 100, 11 // the field's place after the program's name
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	if len(fields) == 0 {
+		return 0, 0 // it has ended
+	}
+	var user, system, reapedUser, reapedSystem time.Duration
+	_, _ = fmt.Sscan(strings.Join(fields[utime:], " "), &user, &system, &reapedUser, &reapedSystem)
+	descendants = (reapedUser + reapedSystem) * tick
+	for _, child := range Children(pid) {
+		own, below := CPUTime(child)
+		descendants += own + below
+	}
+	return (user + system) * tick, descendants
 }
 
 // Children lists the live children of a process. It needs Linux.

@@ -119,10 +119,7 @@ func (r *Rig) StartBroker(flags ...string) (err error) {
 	if r.Broker, err = r.Start("broker", r.Command("wardgate", flags...)); err != nil {
 		return err
 	}
-	return r.Broker.Await(func() bool {
-		log, _ := os.ReadFile(r.Broker.LogFile)
-		return strings.Contains(string(log), "listening")
-	})
+	return r.Broker.AwaitLog("listening")
 }
 
 // StartDaemon starts a daemon of that conclave, whose key is in NAME_KEY, and waits until the
@@ -140,7 +137,7 @@ func (r *Rig) StartDaemon(name, settings string) (err error) {
 	}
 	return r.Daemon.Await(func() bool {
 		log, _ := os.ReadFile(r.Daemon.LogFile)
-		return strings.Contains(string(log), "connected") && r.Connected(name)
+		return strings.Contains(strings.ToLower(string(log)), "connected") && r.Connected(name)
 	})
 }
 

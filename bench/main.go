@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"wardgate/internal/rig"
+)
+
+// maxRun ends a run in which something hangs.
+const maxRun = 30 * time.Minute
+
+type options struct {
+	peer   string         // the folder of the existing Wardgate's binaries, if any
+	only   *regexp.Regexp // matched against TABLE/ROW
+	budget time.Duration  // for each contender of a headline row
+	shrink int            // divides the large sizes
+}
+
+func main() {
+	o := options{only: regexp.MustCompile(""), shrink: 1}
+	flag.StringVar(&o.peer, "peer", "", "a `folder` with the existing Wardgate's wardgate, wardgate-exec and wardgate-cli")
+	flag.TextVar(o.only, "only", o.only, "run only the rows whose TABLE/ROW matches this `regexp`")
+	flag.DurationVar(&o.budget, "time", 2*time.Second, "how long each contender of a headline row runs; other rows get a tenth")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o, os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+// bench is one run.
+type bench struct {
+	options
+	ctx    context.Context
+	out    io.Writer
+	dir    string // holds all that the run writes
+	source []byte
+	rows   int // printed so far
+
+	mu       sync.Mutex // guards cleanups
+	cleanups []func()
+}
+
+func run(ctx context.Context, o options, out io.Writer) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, maxRun)
+	defer cancel()
+	b := &bench{options: o, ctx: ctx, out: out}
+	if b.dir, err = os.MkdirTemp("", "bench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	defer b.cleanUp()
+	context.AfterFunc(ctx, b.cleanUp) // with its servers gone, whatever waits for them fails
+
+	if b.source, err = sourceText(9_000_000 / o.shrink); err != nil {
+		return err
+	}
+	if err := rig.Build(b.bin()); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
+	for _, section := range []func() error{b.headline} {
+		if err := section(); err != nil {
+			return errors.Join(context.Cause(ctx), err)
+		}
+		b.cleanUp()
+	}
+	if b.rows == 0 {
+		return fmt.Errorf("no row matches %q", o.only)
+	}
+	return nil
+}
+
+func (b *bench) bin() string { return filepath.Join(b.dir, "bin") }
+
+// later has cleanup run when the current table is done.
+func (b *bench) later(cleanup func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cleanups = append(b.cleanups, cleanup)
+}
+
+func (b *bench) cleanUp() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, cleanup := range slices.Backward(b.cleanups) {
+		cleanup()
+	}
+	b.cleanups = nil
+}
