@@ -19,6 +19,7 @@ import (
 	"wardgate/internal/config"
 	"wardgate/internal/gate"
 	"wardgate/internal/handler"
+	"wardgate/internal/mcp"
 	"wardgate/internal/model"
 	"wardgate/internal/store"
 	"wardgate/internal/telemetry"
@@ -40,6 +41,7 @@ type Broker struct {
 	gate      *gate.Gate
 	handlers  *handler.Set
 	admin     *admin.API
+	mcp       *mcp.Server
 	telemetry *telemetry.Telemetry
 	inputs    inputs
 
@@ -87,6 +89,7 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 	b.gate = gate.New(b.setup(cfg), gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
 		Marks: flags.Marks(), Now: time.Now, Log: log})
+	b.mcp = mcp.New(b.gate, b.store)
 	if err := b.admin.PublishLocal(b.url); err != nil {
 		log.Warn("commands on this host will need WARDGATE_URL and WARDGATE_ADMIN_KEY", "error", err)
 	}
@@ -167,6 +170,7 @@ func (b *Broker) Reload(cfg *config.Config) error {
 	}
 	b.gate.Reload(b.setup(cfg))
 	b.admin.Reloaded()
+	b.mcp.Changed()
 	old.Close()
 	return nil
 }
@@ -191,6 +195,7 @@ func (b *Broker) prune(ctx context.Context) {
 func (b *Broker) Close(ctx context.Context) error {
 	b.stop()
 	b.admin.Drain()
+	b.mcp.Drain()
 	// Replies get a moment to go out after their actions have ended, and no longer.
 	replies, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -10,6 +10,7 @@ import (
 	"wardgate/internal/config"
 	"wardgate/internal/console"
 	"wardgate/internal/gate"
+	"wardgate/internal/mcp"
 	"wardgate/internal/web"
 	"wardgate/internal/wire"
 )
@@ -27,6 +28,7 @@ func (b *Broker) routes() http.Handler {
 	mux.Handle("POST /conclaves/{conclave}/run", b.agent(b.action(decodeRun)))
 	mux.Handle("POST /conclaves/{conclave}/tools/{tool}", b.agent(b.action(decodeTool)))
 	mux.Handle("POST "+api.InputPath("{id}"), b.agent(b.inputs.receive))
+	mux.Handle(mcp.Path, b.agent(b.mcp.Serve))
 	mux.Handle("GET /metrics", b.admin.Guard(b.telemetry.ServeMetrics))
 	b.admin.Register(mux)
 	console.Register(mux)

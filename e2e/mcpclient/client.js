@@ -1,0 +1,86 @@
+// Lists every tool of a broker, calls each, and fails unless all answer as they should.
+// TestTheTypeScriptClient starts the broker: node client.js URL, with AGENT_KEY and ADMIN_KEY set.
+import assert from "node:assert/strict";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+
+const base = process.argv[2];
+const bearer = (key) => ({ Authorization: `Bearer ${key}` });
+const client = new Client({ name: "test", version: "1" });
+const errors = [];
+client.onerror = (error) => errors.push(error);
+const transport = new StreamableHTTPClientTransport(new URL("/mcp", base), { requestInit: { headers: bearer(process.env.AGENT_KEY) } });
+await client.connect(transport);
+
+const { tools } = await client.listTools();
+const validator = new AjvJsonSchemaValidator();
+const uncalled = new Set(tools.map((tool) => tool.name));
+
+// call checks the arguments against the tool's own schema, as a strict host would.
+async function call(name, args, options, isError = false) {
+  const { valid, errorMessage } = validator.getValidator(tools.find((tool) => tool.name === name).inputSchema)(args);
+  assert.ok(valid, `${name}: ${errorMessage}`);
+  uncalled.delete(name);
+  const result = await client.callTool({ name, arguments: args }, undefined, options);
+  assert.equal(result.isError ?? false, isError, `${name}: ${JSON.stringify(result)}`);
+  return { text: result.content[0].text, ...result.structuredContent };
+}
+
+const admin = (method, path) => fetch(`${base}/ui/api${path}`, { method, headers: bearer(process.env.ADMIN_KEY) });
+const approve = async (id) => assert.ok((await admin("POST", `/approvals/${id}/approve`)).ok);
+// whenWaiting gives the options of a call that act once, when its progress tells of an approval.
+function whenWaiting(act) {
+  let told = false;
+  return {
+    onprogress({ message }) {
+      const id = /waiting for approval (\w+)/.exec(message)?.[1];
+      if (id && !told) {
+        told = true;
+        act(id);
+      }
+    },
+  };
+}
+const start = async (path) => {
+  const { stdout, stdout_base64 } = await call("file_read", { path });
+  return (stdout_base64 ? Buffer.from(stdout_base64, "base64") : Buffer.from(stdout)).toString("latin1", 0, 4);
+};
+
+assert.equal((await call("list_conclaves", {})).conclaves[0].name, "code");
+assert.equal((await call("list_endpoints", {})).endpoints[0].name, "api");
+assert.equal((await call("shell_execute", { command: "tr a-z A-Z", content: "hi" })).text, "HI");
+assert.equal((await call("run_template", { command: "greet", args: ["you"] })).text, "hello you\n");
+assert.equal((await call("run_greet", { name: "you", word: "bye" })).text, "bye you\n");
+assert.match((await call("list_clis", { name: "git" })).text, /"name":"git"/);
+
+assert.match((await call("file_write", { path: "a.txt", content: "" }, {}, true)).text, /request_folder_access/);
+await call("request_folder_access", { path: ".", write: true, duration: "5m" }, whenWaiting(approve));
+await call("file_write", { path: "a.txt", content: "one\ntwo\n" });
+await call("file_edit", { path: "a.txt", old: "two", new: "δύο" });
+assert.equal((await call("file_read", { path: "a.txt", start_line: 2 })).text, "δύο\n");
+assert.match((await call("list_directory", {})).text, /a\.txt/);
+await call("create_spreadsheet", { path: "t.xlsx", rows: [{ id: "007", sum: 2 }] });
+assert.equal(await start("t.xlsx"), "PK\x03\x04");
+await call("create_document", { path: "t.pdf", content: "# Title" });
+assert.equal(await start("t.pdf"), "%PDF");
+
+const response = await call("http_request", { path: "/api/things", method: "POST", content: "x=1", headers: { Accept: ["text/plain"] } });
+assert.equal(response.response.status, 200);
+assert.equal(JSON.parse(response.text).body, "x=1");
+
+const pending = await call("shell_execute", { command: "mkdir -v made", no_wait: true }, {}, true);
+assert.equal(pending.exit_code, 75);
+await approve(pending.id);
+assert.match((await call("resume_action", { id: pending.id })).text, /made/);
+
+// This client cancels by notification alone, and keeps the call's connection open.
+const cancel = new AbortController();
+await assert.rejects(call("shell_execute", { command: "mkdir never" }, { signal: cancel.signal, ...whenWaiting(() => cancel.abort()) }));
+while ((await (await admin("GET", "/approvals")).json()).approvals.length > 0);
+
+assert.deepEqual([...uncalled], []);
+assert.deepEqual(errors, []);
+await transport.terminateSession();
+await client.close();
+console.log(`called ${tools.length} tools`);
