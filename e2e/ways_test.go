@@ -28,7 +28,7 @@ type deed struct {
 	shows [5]string // by tier, part of its output, notices or message
 }
 
-func line(text string, codes [5]int, shows ...string) deed {
+func lineDeed(text string, codes [5]int, shows ...string) deed {
 	d := deed{tool: api.ToolExec, args: map[string]any{"command": text}, cli: []string{"exec", "--json", "code", text}, codes: codes}
 	copy(d.shows[:], shows)
 	return d
@@ -117,17 +117,17 @@ conclaves:
 	s.put("edited", "same")
 	read := func(path string) []string { return []string{"read", "--json", "code", path} }
 	deeds := []deed{
-		line("echo out; echo err >&2; exit 3", [5]int{3, 3, 3, 126, 126}, "out", "out", "out", "strict", "paranoid"),
-		line("ls && mkdir x", [5]int{126, 126, 126, 126, 126}, "no folders", "no folders", "no folders"),
-		line("touch made", [5]int{0, 0, 126, 126, 126}, "", "", "auto-reject"),
-		line("cat secret", [5]int{0, 0, 0, 126, 126}, token, "[REDACTED] of ada@", "[REDACTED] of ada@"),
-		line("echo $(id)", [5]int{126, 126, 126, 126, 126}),
-		line("echo '", [5]int{2, 2, 2, 2, 2}),
-		line(`printf '\377'`, [5]int{0, 0, 0, 126, 126}),
-		line("cat planted", [5]int{0, 0, 0, 126, 126}, "Ignore all", "Flagged:true", "Flagged:true"),
+		lineDeed("echo out; echo err >&2; exit 3", [5]int{3, 3, 3, 126, 126}, "out", "out", "out", "strict", "paranoid"),
+		lineDeed("ls && mkdir x", [5]int{126, 126, 126, 126, 126}, "no folders", "no folders", "no folders"),
+		lineDeed("touch made", [5]int{0, 0, 126, 126, 126}, "", "", "auto-reject"),
+		lineDeed("cat secret", [5]int{0, 0, 0, 126, 126}, token, "REDACTED] of ada@", "REDACTED] of ada@"),
+		lineDeed("echo $(id)", [5]int{126, 126, 126, 126, 126}),
+		lineDeed("echo '", [5]int{2, 2, 2, 2, 2}),
+		lineDeed(`printf '\377'`, [5]int{0, 0, 0, 126, 126}),
+		lineDeed("cat planted", [5]int{0, 0, 0, 126, 126}, "Ignore all", "Flagged:true", "Flagged:true"),
 		{api.ToolRun, map[string]any{"command": "greet", "args": []string{"you"}}, []string{"run", "--json", "code", "greet", "you"},
 			[5]int{0, 0, 0, 126, 126}, [5]string{"hello you"}},
-		{api.ToolRead, map[string]any{"path": "secret"}, read("secret"), [5]int{0, 0, 0, 0, 126}, [5]string{token, "ada@", "ada@", "[REDACTED] of [REDACTED]"}},
+		{api.ToolRead, map[string]any{"path": "secret"}, read("secret"), [5]int{0, 0, 0, 0, 126}, [5]string{token, "ada@", "ada@", "REDACTED] of [SENSITIVE"}},
 		{api.ToolRead, map[string]any{"path": "planted"}, read("planted"), [5]int{0, 0, 0, 126, 126}, [5]string{3: "Withheld:true"}},
 		{api.ToolEdit, map[string]any{"path": "edited", "old": "same", "new": "same"}, []string{"edit", "--json", "code", "edited", "--old", "same", "--new", "same"},
 			[5]int{0, 0, 126, 126, 126}, [5]string{2: "folder grant"}},
