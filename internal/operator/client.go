@@ -83,15 +83,20 @@ func pinned(files *config.TLS) (http.RoundTripper, error) {
 	return &http.Transport{TLSClientConfig: trust}, nil
 }
 
-// call sends body, if it is not nil, and decodes the answer into reply, if that is not nil.
+// call is request for a path below the admin API's prefix.
 func (c *adminClient) call(ctx context.Context, method, path string, body, reply any) error {
+	return c.request(ctx, method, admin.Prefix+path, body, reply)
+}
+
+// request sends body, if it is not nil, and decodes the answer into reply, if that is not nil.
+func (c *adminClient) request(ctx context.Context, method, path string, body, reply any) error {
 	var payload bytes.Buffer
 	if body != nil {
 		if err := json.NewEncoder(&payload).Encode(body); err != nil {
 			return err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.url, "/")+admin.Prefix+path, &payload)
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.url, "/")+path, &payload)
 	if err != nil {
 		return err
 	}

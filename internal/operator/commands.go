@@ -9,6 +9,7 @@ type commands struct {
 	Init    initCmd    `cmd:"" help:"Write a safe config and keys for a broker, a conclave and an agent."`
 	Check   checkCmd   `cmd:"" help:"Validate the config and run its examples."`
 	Doctor  doctorCmd  `cmd:"" help:"Check the config, keys, store, TLS, handlers and conclaves, and say what to mend."`
+	Health  healthCmd  `cmd:"" help:"Exit 0 if the running broker answers and reaches its store."`
 	Explain explainCmd `cmd:"" help:"Show how the policy decides a command line, and run nothing."`
 	Replay  replayCmd  `cmd:"" help:"Show which recorded actions another config would decide differently."`
 	Suggest suggestCmd `cmd:"" help:"Draft narrow rules from what was approved again and again."`
