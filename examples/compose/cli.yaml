@@ -1,0 +1,2 @@
+server: http://wardgate:8080
+key_env: AGENT_KEY

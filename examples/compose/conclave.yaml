@@ -1,0 +1,4 @@
+server: ws://wardgate:8080/conclaves/ws
+name: code
+key_env: CODE_KEY
+working_dir: /workspace

@@ -1,0 +1,13 @@
+server:
+  listen: 0.0.0.0:8080
+  state_dir: /var/lib/wardgate
+  admin_key_env: WARDGATE_ADMIN_KEY
+
+agents:
+  - {id: agent, key_env: AGENT_KEY}
+
+conclaves:
+  code:
+    description: The project's workspace
+    key_env: CODE_KEY
+    approvals: {mode: deny-side-effects} # read-only commands run, and the rest asks
