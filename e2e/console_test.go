@@ -79,7 +79,8 @@ func evaluate[T any](b browser, format string, args ...any) T {
 func (b browser) sees(selector, text string) (shown string) {
 	b.t.Helper()
 	if rig.Await(func() bool {
-		shown = evaluate[string](b, `document.querySelector(%q)?.innerText ?? ""`, selector)
+		// This fails while a page loads, which is one more way of not showing it yet.
+		shown, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).innerText`, selector)))
 		return shown != "" && strings.Contains(shown, text)
 	}) != nil {
 		b.t.Fatalf("%s never showed %q. The page:\n%s", selector, text, evaluate[string](b, "document.body.innerText"))
@@ -121,7 +122,9 @@ func (b browser) tab(name string) {
 }
 
 func TestConsoleInABrowser(t *testing.T) {
-	s, b := start(t, withConsole, "code"), openBrowser(t, 1280)
+	s, b := start(t, withConsole), openBrowser(t, 1280)
+	must(t, s.Write("workspace/clis.json", `[{"name": "tee", "category": "files", "description": "Copies its input", "install": "coreutils"}]`))
+	must(t, s.StartDaemon("code", "clis_dir: $WORKSPACE\nallowed_bins: [cat, echo, tee]"))
 	b.do(chromedp.Navigate(s.URL + "/ui/"))
 	b.enter("key", s.Key("ADMIN_KEY"))
 	b.sees(".link", "Live")
@@ -165,7 +168,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	b.tab("extensions")
 	b.sees(".templates", "greet")
 	b.sees(".sections", "Sandbox")
-	b.sees(".clis", "")
+	b.sees(".clis", "tee")
 
 	b.do(chromedp.Navigate(s.URL + "/pairing"))
 	b.enter("name", "box")
@@ -173,6 +176,9 @@ func TestConsoleInABrowser(t *testing.T) {
 	b.sees(".callout", "box is paired")
 	b.do(chromedp.Navigate(s.URL))
 	b.sees(".thirds", "box")
+
+	b.do(chromedp.Focus(chromedp.CSS(`[title="Sign out"]`)), chromedp.KeyEvent(kb.Enter))
+	b.sees(".sign-in", "Admin key")
 }
 
 func TestApprovingFromAPhone(t *testing.T) {

@@ -2,7 +2,7 @@
 
 import { call, send } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count, place, sentence, timeLeft } from "./format.js";
+import { place, plural, sentence, timeLeft } from "./format.js";
 import {
   attempt,
   badge,
@@ -38,11 +38,16 @@ export const riskBadge = (risk) => badge(`risk ${risk.toFixed(2)}`, risk >= 0.7 
 const listing = (text) => h("pre", { class: "listing", tabindex: 0 }, text);
 
 /** @param {string} text */
+const linesOf = (text) => text.replace(/\n$/, "").split("\n");
+
+/** @param {string} text */
+const lineCount = (text) => plural(linesOf(text).length, "line");
+
+/** @param {string} text */
 function diff(text) {
   /** @type {Record<string, string>} */
   const kinds = { "+": "added", "-": "removed", "@": "note" };
-  const lines = text.replace(/\n$/, "").split("\n");
-  return listing(lines.map((line) => h("div", kinds[line[0]] ?? "", line || " ")));
+  return listing(linesOf(text).map((line) => h("div", kinds[line[0]] ?? "", line || " ")));
 }
 
 /** @param {Approval} approval */
@@ -74,8 +79,13 @@ export function requestDetails(approval) {
       ["Rule", !view.reason?.includes(view.rule ?? "") && view.rule],
     ]),
     headers.length > 0 && block("Headers", listing(headers.join("\n"))),
-    view.diff && block("Changes", diff(view.diff)),
-    view.body && !view.diff && block(`Input, ${count(view.body_size ?? view.body.length)} bytes`, listing(view.body)),
+    view.diff && block(`Changes, ${lineCount(view.diff)}`, diff(view.diff)),
+    view.body &&
+      !view.diff &&
+      block(
+        `Input, ${lineCount(view.body)}, ${plural(view.body_size ?? view.body.length, "byte")}`,
+        listing(view.body),
+      ),
     view.partial &&
       h(
         "p",

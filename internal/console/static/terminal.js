@@ -10,7 +10,8 @@ import { requestCard, riskBadge } from "./request.js";
 
 const MAX_CHOICES = 200;
 /** How many characters of output stay on the page. */
-const MAX_OUTPUT = 200_000;
+const MAX_OUTPUT = 100_000;
+const DRAW_MS = 100;
 
 /** @typedef {{agent: string, conclave: string, cwd: string, command: string}} Line */
 
@@ -114,7 +115,7 @@ async function verdictOn(line, signal) {
   );
 }
 
-/** The end of a command's output, drawn at most once a frame. */
+/** The end of a command's output, drawn in batches. */
 function screen() {
   const element = h("pre", { class: "output", tabindex: 0, role: "log" });
   /** @type {{text: string, style: string}[]} */
@@ -140,7 +141,7 @@ function screen() {
       size -= dropped;
       if (!(pieces[0].text = pieces[0].text.slice(dropped))) pieces.shift();
     }
-    if (!due) requestAnimationFrame(draw);
+    if (!due) setTimeout(draw, DRAW_MS);
     due = true;
   };
   return { element, writer };
