@@ -139,7 +139,7 @@ function history(root, signal) {
       ),
     );
   };
-  const reload = refresh(signal, 60_000, async () => {
+  const reload = refresh(signal, 30_000, async () => {
     const all = /** @type {Approval[]} */ ((await get("/history", signal)).history);
     fill(
       list,

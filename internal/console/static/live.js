@@ -4,6 +4,9 @@ import { chunks, send } from "./api.js";
 
 const RETRY_MS = 2000;
 const MIN_GAP_MS = 250;
+const MAX_REST_MS = 30_000;
+/** A slow load rests this many times as long as it took, so an open page never keeps the broker busy. */
+const REST = 20;
 
 /** @param {number} ms */
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -62,10 +65,12 @@ export function repeat(signal, ms, load, report) {
   (async () => {
     while (!signal.aborted) {
       const woken = new Promise((resolve) => (wake = () => resolve(null)));
+      const began = performance.now();
       const problem = await load().then(() => "", messageOf);
       if (!signal.aborted) report(problem);
+      const rest = Math.max(ms, REST * (performance.now() - began), document.hidden ? MAX_REST_MS : 0);
       await sleep(MIN_GAP_MS);
-      await Promise.race([woken, sleep(document.hidden ? Math.max(ms, 30_000) : ms)]);
+      await Promise.race([woken, sleep(Math.min(rest, MAX_REST_MS))]);
     }
   })();
   document.addEventListener("visibilitychange", () => wake(), { signal });
