@@ -58,17 +58,18 @@ func newCSVReader(text string) (_ *csv.Reader, err error) {
 			return nil, err
 		}
 	}
-	all, spaced := 0, 0 // separators, and those that a space follows
+	unquoted, spaced := 0, 0 // separators that no quote follows, and that a space follows
 	for line := range outlines(text) {
 		count := strings.Count(line, string(separator))
 		if count >= MaxColumns { // before the reader makes room for them all
 			return nil, errTooWide
 		}
-		all, spaced = all+count, spaced+strings.Count(line, string(separator)+" ")
+		unquoted += count - strings.Count(line, string(separator)+`"`)
+		spaced += strings.Count(line, string(separator)+" ")
 	}
 	r := csv.NewReader(strings.NewReader(text))
 	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
-	r.TrimLeadingSpace = all > 0 && spaced == all && !unicode.IsSpace(separator) // as in "a, b, c"
+	r.TrimLeadingSpace = spaced > 0 && spaced == unquoted && !unicode.IsSpace(separator) // as in "a, b, c"
 	return r, nil
 }
 

@@ -75,6 +75,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"semicolons":  "id;name\n007;\"Zoë, \"\"Z\"\"\"\n8;\n",
 		"tabs":        "id\tname\n007\t\"Zoë, \"\"Z\"\"\"\n8\t\n",
 		"spaces":      "id, name\n \n007, \"Zoë, \"\"Z\"\"\"\n8, \n",
+		"some spaces": "id, name\n007,\"Zoë, \"\"Z\"\"\"\n8, \n",
 		"sep line":    "\ufeffsep=|\r\nid|name\r\n007|\"Zoë, \"\"Z\"\"\"\r\n8|\r\n",
 	} {
 		if got := csvOf(t, content); got != clean {
