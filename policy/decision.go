@@ -13,6 +13,7 @@ type Context struct {
 	Dir       string    `json:"dir,omitempty"`       // the caller's -C; a relative one starts from Workspace
 	Roots     []string  `json:"roots,omitempty"`     // the daemon's roots; with none, Workspace is the root
 	Home      string    `json:"home,omitempty"`      // the commands' HOME, which only the daemon knows
+	TempDir   string    `json:"temp_dir,omitempty"`  // likewise their TMPDIR, which even a read-only one may write
 	Now       time.Time `json:"now,omitzero"`
 	// Grants are this agent's live grants for this conclave or endpoint, folder grants among them.
 	Grants []Grant `json:"grants,omitempty"`

@@ -236,7 +236,7 @@ func (j *judge) redirect(dir location, o opening) answer {
 		return a
 	}
 	file := j.locate(dir, text(o.target))
-	if j.mayWrite(file) && !steersGit(file) {
+	if (j.mayWrite(file) || within(file, j.TempDir)) && !steersGit(file) {
 		return answer{verdict: Allow, reason: "a folder grant covers its redirect"}
 	}
 	a.reason, a.hint = "it writes to a file", hintRedirect

@@ -63,6 +63,7 @@ func Run(ctx context.Context, job Job) (Outcome, error) {
 		files:     descriptors{job.Stdin, job.Stdout, job.Stderr},
 	}
 	l.Context.Home, _ = s.variables.inherited("HOME")
+	l.Context.TempDir, _ = s.variables.inherited("TMPDIR")
 	err := l.checkPrograms()
 	if err == nil {
 		err = s.begin(ctx)
