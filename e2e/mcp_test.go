@@ -373,3 +373,15 @@ func TestMCPStreamsAreBoundedAndDrained(t *testing.T) {
 	must(t, s.StartBroker())
 	survivor.expect("list_conclaves", `{}`, 0, `"code"`)
 }
+
+func TestMCPOffersANewlyPairedConclave(t *testing.T) {
+	s := start(t, agents)
+	c := s.mcp("AGENT_KEY", protocols[0])
+	if got := c.tools(); got != "list_conclaves" {
+		t.Fatalf("with no conclave it sees %s", got)
+	}
+	var code struct{ Code string }
+	s.call("ADMIN_KEY", "POST", "/ui/api/pairing", `{"kind": "conclave", "name": "new"}`, 200, &code)
+	s.call("NOBODY", "POST", api.RedeemPath, fmt.Sprintf(`{"code": %q}`, code.Code), 200, nil)
+	must(t, rig.Await(func() bool { return strings.Contains(c.tools(), api.ToolExec) }))
+}

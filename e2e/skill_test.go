@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gopkg.in/yaml.v3"
+
+	"wardgate/internal/api"
+	"wardgate/internal/rig"
+	"wardgate/internal/testenv"
+)
+
+// TestTheSkillsExamples runs each example in bash, with an operator who approves what is asked.
+// An example must exit 0, unless its comment says "exit N".
+func TestTheSkillsExamples(t *testing.T) {
+	testenv.Need(t, "bash")
+	data, err := os.ReadFile("../skills/wardgate-cli/SKILL.md")
+	must(t, err)
+	skill := string(data)
+	var front struct{ Name, Description string }
+	must(t, yaml.Unmarshal([]byte(strings.Split(skill, "---\n")[1]), &front))
+	if front.Name != "wardgate-cli" || front.Description == "" {
+		t.Errorf("the front matter is %+v", front)
+	}
+
+	s := start(t, asking+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
+	must(t, os.Mkdir(filepath.Join(s.Workspace, "src"), 0o755))
+	s.put("src/notes.txt", "TODO\n")
+	var ran, id string
+	for _, example := range shellExamples(skill) {
+		cmd := exec.Command("bash", "-c", example)
+		cmd.Dir = s.Dir
+		cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ID="+id)
+		code := 0
+		if said := regexp.MustCompile(`# exit (\d+)`).FindStringSubmatch(example); said != nil {
+			code, _ = strconv.Atoi(said[1])
+		}
+		t.Log(example)
+		got := s.approveUntil(s.launch(cmd)).expect(t, code)
+		if hint := regexp.MustCompile(`wardgate-cli resume (\w+)`).FindStringSubmatch(got.stderr); hint != nil {
+			id = hint[1]
+		}
+		ran += example
+	}
+	for _, tool := range api.Tools() {
+		if !strings.Contains(ran, "wardgate-cli "+tool.Command) {
+			t.Errorf("no example shows %s", tool.Command)
+		}
+	}
+	if s.get("src/notes.txt") != "DONE\n" || s.get("docs/plan.md") != "# Plan\n" || !s.exists("report.xlsx") || !s.exists("report.pdf") || !s.exists("build") {
+		t.Error("the examples did not do what they say")
+	}
+}
+
+// shellExamples returns the commands in a page's sh blocks: each a line, with its heredoc if it has one.
+func shellExamples(page string) (examples []string) {
+	command := regexp.MustCompile(`.*<<'END'\n(?s:.*?)\nEND\n|.+\n`)
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
+		examples = append(examples, command.FindAllString(block[1], -1)...)
+	}
+	return examples
+}
+
+// approveUntil approves every request until a program ends.
+func (s system) approveUntil(wait func() outcome) outcome {
+	s.t.Helper()
+	ended := make(chan outcome, 1)
+	go func() { ended <- wait() }()
+	must(s.t, rig.Await(func() bool {
+		for _, asked := range s.allPending() {
+			s.call("ADMIN_KEY", "POST", "/ui/api/approvals/"+asked.ID+"/approve", "", 200, nil)
+		}
+		return len(ended) > 0
+	}))
+	return <-ended
+}
