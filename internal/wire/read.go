@@ -162,6 +162,11 @@ func (r *reader) readFrame(h header) error {
 	if _, err := io.ReadFull(r, f.Data); err != nil {
 		return fmt.Errorf("reading a frame: %w", err)
 	}
+	if h.kind == KindStart {
+		if err := r.endOfMessage(); err != nil {
+			return err
+		}
+	}
 	if h.kind == KindHello || h.kind == KindDrain || h.kind == KindStart {
 		return r.control(h, f.Data)
 	}
@@ -175,6 +180,17 @@ func (r *reader) readFrame(h header) error {
 		s.cancel(ErrCanceled)
 	default:
 		return s.deliver(f)
+	}
+	return nil
+}
+
+// endOfMessage returns nil once the whole message has arrived. A broker whose write fails, if only
+// at the last byte, takes its Start for unsent and may give it to another daemon.
+func (r *reader) endOfMessage() error {
+	if n, err := io.ReadFull(r, r.scratch[:1]); n > 0 {
+		return fmt.Errorf("%w: a frame follows a start in its message", ErrProtocol)
+	} else if !errors.Is(err, io.EOF) {
+		return err
 	}
 	return nil
 }

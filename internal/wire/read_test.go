@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -58,6 +60,18 @@ func TestACutFrameIsNotDelivered(t *testing.T) {
 		if s, err := readAll(daemon, whole[:n]); err == nil || len(s.inbox) > 0 {
 			t.Errorf("cut at %d: error %v, %d frames", n, err, len(s.inbox))
 		}
+	}
+}
+
+func TestAStartWhoseMessageBreaksOffStartsNothing(t *testing.T) {
+	r := &reader{
+		conn:     newConn(nil, broker, new(Memory)),
+		message:  io.MultiReader(bytes.NewReader(encoded(KindStart, 1, "{}")), iotest.ErrReader(ErrClosed)),
+		control:  func(header, []byte) error { return errors.New("it started") },
+		extended: time.Now().Add(time.Hour),
+	}
+	if err := r.readFrames(); !errors.Is(err, ErrClosed) {
+		t.Error(err)
 	}
 }
 

@@ -15,6 +15,7 @@
 //	                     <-         Start, Stdin..., EndInput
 //	Stdout..., Stderr..., Exit ->
 //
+// A Start ends its message, and counts only once the message has ended.
 // Only EndInput means that the input is whole. Input that breaks off ends in Cancel, or in a
 // dead link, and both end the action without showing it an end of file.
 //
