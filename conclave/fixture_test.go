@@ -93,7 +93,8 @@ type broker struct {
 func newBroker(t testing.TB, addr string) *broker {
 	listener := must(net.Listen("tcp", addr))
 	b := &broker{t: t, addr: listener.Addr().String(), policy: must(policy.Compile(policy.Spec{Mode: policy.AutoAll}))}
-	b.Hub = hub.New(hub.Options{Log: slog.New(slog.DiscardHandler), Authenticate: func(name, key string) bool { return name == "code" && key == testKey }})
+	b.Hub = hub.New(hub.Options{Log: slog.New(slog.DiscardHandler),
+		Authenticate: func(name, key string) (bool, error) { return name == "code" && key == testKey, nil }})
 	b.server = &http.Server{Handler: b.Hub}
 	go b.server.Serve(listener) //nolint:errcheck // it ends with Close
 	t.Cleanup(b.stop)

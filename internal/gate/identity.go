@@ -86,17 +86,17 @@ func (g *Gate) admit(cfg *config.Config, state *store.State, caller Caller) erro
 	return nil
 }
 
-func (g *Gate) admitsDaemon(name, key string) bool {
+func (g *Gate) admitsDaemon(name, key string) (bool, error) {
 	cfg := g.Config()
 	if conclave, listed := cfg.Conclaves[name]; listed && !conclave.Paired {
-		return conclave.HasKey(key)
+		return conclave.HasKey(key), nil
 	}
 	state, err := g.opts.Store.State(context.Background())
 	if err != nil {
-		return false
+		return false, err
 	}
 	paired, ok := state.Identify(store.KindConclave, key)
-	return ok && paired.Name == name
+	return ok && paired.Name == name, nil
 }
 
 // revalidate ends the actions of locked agents, and the actions and links of revoked keys.

@@ -25,7 +25,7 @@ type fixture struct {
 func newFixture(t testing.TB) *fixture {
 	f := &fixture{t: t, changes: make(chan string, 1000)}
 	f.Hub = New(Options{
-		Authenticate: func(name, key string) bool { return key == "key of "+name && !f.revoked.Load() },
+		Authenticate: func(name, key string) (bool, error) { return key == "key of "+name && !f.revoked.Load(), nil },
 		OnChange:     func(name string) { f.changes <- name },
 		Log:          slog.New(slog.DiscardHandler),
 	})

@@ -23,8 +23,9 @@ const MaxDaemons = 256
 
 // Options are a Hub's collaborators.
 type Options struct {
-	// Authenticate reports whether key is that of the conclave called name.
-	Authenticate func(name, key string) bool
+	// Authenticate reports whether key is that of the conclave called name. An error
+	// means that it cannot tell now: no new daemon gets in, and those that are in stay.
+	Authenticate func(name, key string) (bool, error)
 	// OnChange, if set, is called when a daemon of that name has come or gone. It must not block.
 	OnChange func(name string)
 	Log      *slog.Logger
@@ -69,7 +70,12 @@ func New(opts Options) *Hub {
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name := r.Header.Get(wire.NameHeader)
 	key, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !bearer || !h.opts.Authenticate(name, key) {
+	valid, err := h.opts.Authenticate(name, key)
+	if err != nil {
+		http.Error(w, "the broker cannot check the key while its database is away", http.StatusServiceUnavailable)
+		return
+	}
+	if !bearer || !valid {
 		http.Error(w, "unknown conclave name or wrong key", http.StatusUnauthorized)
 		return
 	}
@@ -184,7 +190,7 @@ func (h *Hub) Revalidate() {
 }
 
 func (h *Hub) revalidate(l *link) {
-	if !h.opts.Authenticate(l.name, l.key) {
+	if valid, err := h.opts.Authenticate(l.name, l.key); err == nil && !valid {
 		h.drop(l)
 	}
 }
