@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -61,12 +62,23 @@ func (c *call) submit(req api.Request) (result api.Result) {
 	}
 	for _, server := range c.client.servers {
 		result = c.post(server, body.Bytes())
-		unstarted := result.Cause == api.Unavailable || req.Resume && result.Cause == api.NoSuch
-		if !unstarted || !req.Resume && (c.inputSent || c.waiting != nil) {
+		if !c.mayMoveOn(req, result.Cause) {
 			break
 		}
 	}
 	return result
+}
+
+func (c *call) mayMoveOn(req api.Request, cause api.Cause) bool {
+	if req.Resume {
+		return cause == api.Unavailable || cause == api.NoSuch || c.interrupted(cause)
+	}
+	return cause == api.Unavailable && !c.inputSent && c.waiting == nil
+}
+
+// interrupted reports whether a wait for approval ended with no word on the approval itself.
+func (c *call) interrupted(cause api.Cause) bool {
+	return c.waiting != nil && (cause == api.Unavailable || cause == api.Unknown || cause == api.RateLimited)
 }
 
 func (c *call) post(server *url.URL, body []byte) api.Result {
@@ -90,7 +102,12 @@ func (c *call) post(server *url.URL, body []byte) api.Result {
 // persist picks a pending request up again when the broker went away during the wait.
 // Resuming never starts an action twice: the broker tells what became of it.
 func (c *call) persist(result api.Result) api.Result {
-	for c.waiting != nil && time.Now().Before(c.waiting.ExpiresAt) && (result.Cause == api.Unavailable || result.Cause == api.Unknown) {
+	for c.interrupted(result.Cause) {
+		if time.Now().After(c.waiting.ExpiresAt) {
+			// A broker that is out of reach may still have been given the approval, and have acted on it.
+			return c.failure(api.Unknown.Errorf("outcome unknown: the wait for approval broke off, and could not be taken up again (%s). "+
+				"To learn what became of the action, which runs at most once: wardgate-cli resume %s", strings.TrimPrefix(result.Message, "did not start: "), c.id))
+		}
 		select {
 		case <-c.ctx.Done():
 			return result
