@@ -38,6 +38,9 @@ func (c *Collector) Stdout() io.Writer { return c.into(&c.stdout) }
 // Stderr returns the writer for the action's error output.
 func (c *Collector) Stderr() io.Writer { return c.into(&c.stderr) }
 
+// Buffers marks a Collector, and whatever embeds one, as keeping the output in memory.
+func (*Collector) Buffers() {}
+
 // Head keeps the start of an endpoint's response.
 func (c *Collector) Head(head Head) { c.head = &head }
 

@@ -74,7 +74,7 @@ func (p *plain) Head(head api.Head) {
 }
 
 func (p *plain) Write(data []byte) (int, error) {
-	if err := p.control.SetWriteDeadline(time.Now().Add(maxStall)); err != nil {
+	if err := p.control.SetWriteDeadline(time.Now().Add(web.MaxStall)); err != nil {
 		return 0, err
 	}
 	n, err := p.w.Write(data)

@@ -27,7 +27,7 @@ func (b *Broker) routes() http.Handler {
 	mux.Handle("POST /conclaves/{conclave}/exec", b.agent(b.action(decodeExec)))
 	mux.Handle("POST /conclaves/{conclave}/run", b.agent(b.action(decodeRun)))
 	mux.Handle("POST /conclaves/{conclave}/tools/{tool}", b.agent(b.action(decodeTool)))
-	mux.Handle("POST "+api.InputPath("{id}"), b.agent(b.inputs.receive))
+	mux.Handle("POST "+api.InputPath("{id}"), b.authenticated(b.inputs.receive)) // its action has been counted
 	mux.Handle(mcp.Path, b.agent(b.mcp.Serve))
 	mux.Handle("GET /metrics", b.admin.Guard(b.telemetry.ServeMetrics))
 	b.admin.Register(mux)
@@ -36,7 +36,7 @@ func (b *Broker) routes() http.Handler {
 	ours := append(config.ReservedNames(), "")
 	proxy := b.agent(b.proxy)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		web.WatchBody(w, r)
+		r = web.WatchBody(w, r)
 		// An endpoint's path must reach the gate as it was sent, and the mux would clean it.
 		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); slices.Contains(ours, first) {
 			mux.ServeHTTP(w, r)
@@ -53,8 +53,25 @@ func (b *Broker) act(w http.ResponseWriter, r *http.Request, caller gate.Caller,
 
 type agentHandler func(http.ResponseWriter, *http.Request, gate.Caller) error
 
-// agent admits only requests with an agent's credential.
+// MaxOpen is how many requests one agent may have open at a broker: running, queued at a daemon,
+// waiting for an approver, or still being sent or answered. Each can hold memory and a spool.
+const MaxOpen = 256
+
+// agent admits an agent's request, unless it is past MaxOpen. Nothing of its body is read before that.
 func (b *Broker) agent(h agentHandler) http.Handler {
+	return b.authenticated(func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
+		if !b.open.Try(caller.Agent) {
+			refusal := api.RateLimited.Errorf("refused: you have %d requests open, which is the limit; let some end, and send this one again", MaxOpen)
+			refusal.RetryAfter = 1
+			return refusal
+		}
+		defer b.open.Release(caller.Agent)
+		return h(w, r, caller)
+	})
+}
+
+// authenticated admits only requests with an agent's credential.
+func (b *Broker) authenticated(h agentHandler) http.Handler {
 	return web.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := b.gate.Authenticate(r.Context(), web.Bearer(r))
 		if errors.Is(err, gate.ErrUnauthorized) {

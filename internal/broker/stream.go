@@ -11,9 +11,6 @@ import (
 	"wardgate/internal/web"
 )
 
-// maxStall is how long a caller may take none of its output before it counts as gone.
-const maxStall = 10 * time.Minute
-
 func streams(r *http.Request) bool { return r.Header.Get(api.StreamHeader) == api.StreamFormat }
 
 // stream sends an action's output as frames.
@@ -56,7 +53,7 @@ func (s *stream) send(frame api.Frame, payload []byte) error {
 	if s.ended {
 		return io.ErrClosedPipe
 	}
-	if err := s.control.SetWriteDeadline(time.Now().Add(maxStall)); err != nil {
+	if err := s.control.SetWriteDeadline(time.Now().Add(web.MaxStall)); err != nil {
 		return err
 	}
 	if err := api.WriteFrame(s.w, frame, payload); err != nil {

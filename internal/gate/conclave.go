@@ -140,7 +140,7 @@ func (w *conclaveWork) execute(ctx context.Context, j *job) error {
 	if w.req.Tool == api.ToolRequestAccess {
 		return w.grantFolder(ctx, j)
 	}
-	output := j.scan(j.agent.Scan)
+	output := j.scan(ctx, j.agent.Scan)
 	stdout, stderr := output.stdout(j.out.Stdout()), output.stderr(j.out.Stderr())
 	var err error
 	if w.req.Tool == api.ToolCLIs {

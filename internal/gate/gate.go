@@ -20,6 +20,7 @@ import (
 	"wardgate/internal/audit"
 	"wardgate/internal/config"
 	"wardgate/internal/hub"
+	"wardgate/internal/quota"
 	"wardgate/internal/store"
 )
 
@@ -54,6 +55,7 @@ type Gate struct {
 	setup atomic.Pointer[Setup]
 	hub   *hub.Hub
 	desk  *approval.Desk
+	large *quota.Quota // of MaxLarge
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
@@ -65,7 +67,7 @@ type Gate struct {
 
 // New returns a Gate, which must be closed.
 func New(setup *Setup, opts Options) *Gate {
-	g := &Gate{opts: opts, desk: approval.NewDesk(opts.Store, opts.Log), active: map[*Action]context.CancelCauseFunc{}}
+	g := &Gate{opts: opts, desk: approval.NewDesk(opts.Store, opts.Log), large: quota.New(MaxLarge), active: map[*Action]context.CancelCauseFunc{}}
 	g.setup.Store(setup)
 	g.hub = hub.New(hub.Options{Authenticate: g.admitsDaemon, OnChange: opts.OnConclave, Log: opts.Log})
 	g.draining, g.drain = context.WithCancel(context.Background())
@@ -151,11 +153,12 @@ func (*Buffer) Waiting(api.Waiting) {}
 func (*Buffer) Approved() {}
 
 // Do takes an action through the gate. The end of ctx ends it, or withdraws its request for approval.
+// ctx must end once the caller has its reply, as that of an HTTP request does.
 func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
+	j := g.newJob(ctx, action, out)
+	defer j.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	j := g.newJob(action, out)
-	defer j.close()
 	if !g.track(action, cancel) {
 		j.result.Fail(errDraining())
 		return j.result

@@ -26,6 +26,9 @@ type job struct {
 	input  input
 	out    Output
 
+	request context.Context // the caller's, which outlasts the job
+	large   bool            // it has its turn among the agent's large actions
+
 	// These are set by decide, which runs again after a wait.
 	setup *Setup
 	agent *config.Agent
@@ -42,8 +45,8 @@ type job struct {
 	observed Observation
 }
 
-func (g *Gate) newJob(action *Action, out Output) *job {
-	j := &job{gate: g, caller: action.Caller, req: action.Request, out: out, setup: g.setup.Load(), began: g.opts.Now()}
+func (g *Gate) newJob(request context.Context, action *Action, out Output) *job {
+	j := &job{gate: g, request: request, caller: action.Caller, req: action.Request, out: out, setup: g.setup.Load(), began: g.opts.Now()}
 	j.input = newInput(action)
 	j.req.ID = cmp.Or(j.req.ID, api.NewID())
 	j.result = api.Result{ID: j.req.ID, Action: policy.Allow.String()}
@@ -116,6 +119,9 @@ func (j *job) enter(ctx context.Context) error {
 
 // decide plans the request under the config and the state of this moment.
 func (j *job) decide(ctx context.Context) error {
+	if err := j.makeRoom(ctx, int64(len(j.req.Command))); err != nil {
+		return err
+	}
 	g := j.gate
 	j.setup = g.setup.Load()
 	j.agent = g.opts.Flags.agent(j.setup.Agent(j.caller.Agent))

@@ -21,11 +21,20 @@ const taintPeriod = 15 * time.Minute
 type scanned struct {
 	*scan.Pass
 	job    *job
-	digest hash.Hash // of stdout, as the caller gets it
+	digest hash.Hash         // of stdout, as the caller gets it
+	keep   func(n int) error // set if the output gathers in memory: waits for room for n more bytes
 }
 
-func (j *job) scan(options scan.PassOptions) *scanned {
-	return &scanned{Pass: j.filter.Begin(options), job: j, digest: sha256.New()}
+func (j *job) scan(ctx context.Context, options scan.PassOptions) *scanned {
+	s := &scanned{Pass: j.filter.Begin(options), job: j, digest: sha256.New()}
+	if _, buffered := j.out.(interface{ Buffers() }); buffered || s.Holds() {
+		var kept int64
+		s.keep = func(n int) error {
+			kept += int64(n)
+			return j.makeRoom(ctx, kept)
+		}
+	}
+	return s
 }
 
 // stdout returns the writer that scans into w, and digests what gets there.
@@ -35,10 +44,19 @@ func (s *scanned) stdout(w io.Writer) io.Writer {
 
 // stderr returns the writer that scans into w.
 func (s *scanned) stderr(w io.Writer) io.Writer {
-	return s.Writer(api.WriterFunc(func(p []byte) (int, error) {
+	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
 		s.job.record.OutputBytes += int64(len(p))
 		return w.Write(p)
 	}))
+	if s.keep == nil {
+		return scanner
+	}
+	return api.WriterFunc(func(p []byte) (int, error) {
+		if err := s.keep(len(p)); err != nil {
+			return 0, err
+		}
+		return scanner.Write(p)
+	})
 }
 
 // end finishes the scan, and tells the record, the caller and the store what it found.

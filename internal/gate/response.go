@@ -50,7 +50,7 @@ func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
 	r := &response{out: j.out, head: api.Head{Status: upstream.Status, Header: j.scrub(upstream.Header)}}
 	options := j.agent.Scan
 	options.Live, options.CanAsk = upstream.Live, true
-	output := j.scan(options)
+	output := j.scan(ctx, options)
 	if !upstream.Live && upstream.Size > 0 && upstream.Size <= maxWholeResponse {
 		r.whole = bytes.NewBuffer(make([]byte, 0, upstream.Size))
 	} else if !output.Holds() || upstream.Live {

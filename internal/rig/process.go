@@ -1,7 +1,6 @@
 package rig
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -98,36 +97,4 @@ func PeakMemory(pid int) (int64, error) {
 	}
 	kB, err := strconv.ParseInt(string(match[1]), 10, 64)
 	return kB << 10, err
-}
-
-// CPUTime is how long a process has run, and how long all its descendants have, living or reaped,
-// to a hundredth of a second. It needs Linux.
-func CPUTime(pid int) (own, descendants time.Duration) {
-	const tick, utime = time.Second / 100, 11 // the field's place after the program's name
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	if len(fields) == 0 {
-		return 0, 0 // it has ended
-	}
-	var user, system, reapedUser, reapedSystem time.Duration
-	_, _ = fmt.Sscan(strings.Join(fields[utime:], " "), &user, &system, &reapedUser, &reapedSystem)
-	descendants = (reapedUser + reapedSystem) * tick
-	for _, child := range Children(pid) {
-		own, below := CPUTime(child)
-		descendants += own + below
-	}
-	return (user + system) * tick, descendants
-}
-
-// Children lists the live children of a process. It needs Linux.
-func Children(parent int) (pids []int) {
-	files, _ := filepath.Glob("/proc/[0-9]*/status")
-	mark := fmt.Sprintf("\nPPid:\t%d\n", parent)
-	for _, file := range files {
-		if status, _ := os.ReadFile(file); strings.Contains(string(status), mark) && strings.Contains(string(status), "VmHWM") {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }

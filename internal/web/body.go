@@ -17,14 +17,18 @@ type Body struct {
 	ended   atomic.Bool
 }
 
-// WatchBody makes r.Body a [Body], if r has one. The limit also holds for the server's own
+// WatchBody returns r with a [Body], if it has one. The limit also holds for the server's own
 // reading of a body that the handler left.
-func WatchBody(w http.ResponseWriter, r *http.Request) {
-	if r.ContentLength != 0 {
-		body := &Body{ReadCloser: r.Body, control: http.NewResponseController(w)}
-		body.renew()
-		r.Body = body
+func WatchBody(w http.ResponseWriter, r *http.Request) *http.Request {
+	if r.ContentLength == 0 {
+		return r
 	}
+	body := &Body{ReadCloser: r.Body, control: http.NewResponseController(w)}
+	body.renew()
+	// The server must still find its own body in r, or it awaits a refused body before it answers.
+	watched := *r
+	watched.Body = body
+	return &watched
 }
 
 func (b *Body) renew() {

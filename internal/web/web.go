@@ -11,9 +11,13 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"wardgate/internal/api"
 )
+
+// MaxStall is how long a client may leave a write to it waiting before it counts as gone.
+const MaxStall = 10 * time.Minute
 
 // Handler is an HTTP handler that returns its error, before it has written anything.
 type Handler func(http.ResponseWriter, *http.Request) error
@@ -49,6 +53,7 @@ func RetryAfter(w http.ResponseWriter, result api.Result) {
 
 // JSON answers with v. It returns no error of the write: by then nobody is left to tell.
 func JSON(w http.ResponseWriter, status int, v any) error {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(MaxStall)) // if the connection is gone, so says the write
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
