@@ -71,6 +71,10 @@ func TestLogsMetricsAndTraces(t *testing.T) {
 	defer collector.Close()
 	s := start(t, allowAll+`server: {listen: "$ADDR", admin_key_env: ADMIN_KEY, otlp_endpoint: "`+collector.URL+`"}`, "code")
 	s.cli("exec", "code", "echo "+token).expect(t, 0)
+	s.call("AGENT_KEY", "GET", "/ui/api/debug/pprof/goroutine", "", 401, nil)
+	if stacks := s.call("ADMIN_KEY", "GET", "/ui/api/debug/pprof/goroutine?debug=1", "", 200, nil); !strings.Contains(stacks, "wardgate/internal/broker") {
+		t.Errorf("the profile lacks the broker:\n%s", stacks)
+	}
 	s.call("AGENT_KEY", "GET", "/metrics", "", 401, nil)
 	metrics := s.call("ADMIN_KEY", "GET", "/metrics", "", 200, nil)
 	for _, want := range []string{`wardgate_actions_total{cause="",tool="shell_execute",verdict="allow"} 1`, "wardgate_conclaves_connected 1", `wardgate_redactions_total{pattern="api_keys"} 1`} {

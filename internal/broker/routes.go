@@ -3,9 +3,11 @@ package broker
 import (
 	"errors"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"strings"
 
+	"wardgate/internal/admin"
 	"wardgate/internal/api"
 	"wardgate/internal/config"
 	"wardgate/internal/console"
@@ -30,6 +32,7 @@ func (b *Broker) routes() http.Handler {
 	mux.Handle("POST "+api.InputPath("{id}"), b.authenticated(b.inputs.receive)) // its action has been counted
 	mux.Handle(mcp.Path, b.agent(b.mcp.Serve))
 	mux.Handle("GET /metrics", b.admin.Guard(b.telemetry.ServeMetrics))
+	mux.Handle("GET "+admin.Prefix+"/debug/pprof/{name}", b.admin.Guard(profile))
 	b.admin.Register(mux)
 	console.Register(mux)
 
@@ -44,6 +47,19 @@ func (b *Broker) routes() http.Handler {
 			proxy.ServeHTTP(w, r)
 		}
 	})
+}
+
+// profile serves one of the Go runtime's profiles.
+func profile(w http.ResponseWriter, r *http.Request) error {
+	switch name := r.PathValue("name"); name {
+	case "profile":
+		pprof.Profile(w, r)
+	case "trace":
+		pprof.Trace(w, r)
+	default:
+		pprof.Handler(name).ServeHTTP(w, r)
+	}
+	return nil
 }
 
 // act serves an action that the admin takes as an agent.
