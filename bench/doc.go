@@ -1,7 +1,10 @@
 // Bench times the real programs on loopback, with every default on (sandbox, filters, screen,
 // signed audit), and prints Markdown tables. It needs Linux and Go, and runs inside this module.
 //
-//	go run ./bench [-peer DIR] [-only REGEXP] [-time 2s]
+//	go run ./bench [-peer DIR] [-only REGEXP] [-time 2s] [-profile DIR]
+//
+// -only is matched against TABLE/ROW, such as "headline/9 MB" or "^features/". -profile saves the
+// broker's CPU profile of each timed headline row, which slows that broker a little.
 //
 // A missed target is printed as such. A failed operation or a wrong answer, from any contender,
 // fails the run. Figures from different runs or machines are not comparable; the ratios are.
@@ -37,4 +40,37 @@
 // A second table gives the CPU time of one operation, by process. For OpenSSH the broker is the
 // listening sshd, the daemon is the shared connection's ssh, and the session's sshd is among their
 // children. The servers' times come in hundredths of a second, so they need a -time of seconds.
+//
+// # features
+//
+// Each feature goes through wardgate-cli, the JSON API and MCP, on two brokers. The first has the
+// input that the row names, and the second ten times that: the larger spreadsheet has 100,000
+// rows. The API and MCP keep their connection. A written file is checked and removed after each
+// call, outside its time. The approver polls every millisecond and approves at once.
+//
+// # network
+//
+// Each column is a system of its own. A distant link is a relay in the load generator that holds
+// every byte for 25 ms each way, and a new connection for 50 ms more, as TCP's handshake would.
+// It has no loss and no limit on its rate, so what caps the rate is our flow control. Round trips
+// are the time above that on loopback, over 50 ms. The CLI connects each time; the API does not.
+// Input goes through a pipe to wc -c.
+//
+// # records
+//
+// The console's routes and the commands that search the log, on signed records that are spread
+// over one day, 20 agents and 50 conclaves. They are written through the audit package before the
+// broker starts, and timing begins once it is idle. The rare line is in the oldest record alone.
+//
+// # fleet
+//
+// One broker has one conclave, and another has 10,000, each with its own key and policy. On both,
+// the timed conclave has a real daemon. The other 9,999 are links held by the load generator, which
+// speak the real protocol and run nothing; all must still be connected at the end. Memory is the
+// broker's VmHWM, loading the config included. The hard limit on open files must be above 10,100.
+//
+// # components
+//
+// These rows run the packages' own Go benchmarks, named in components.go. Growth counts as linear
+// up to 1.5 times the growth of the input.
 package main

@@ -1,12 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"wardgate/internal/rig"
 )
@@ -191,6 +196,7 @@ func (b *bench) speeds(h headline, entrants [contenders]entrant) (figures [conte
 	for i, e := range entrants {
 		field, before[i] = append(field, e.contender), e.serverTime()
 	}
+	profiled := b.profile(entrants[ours].system, h.name)
 	results, err := b.race(b.budget, callers, field...)
 	for i, r := range results {
 		if r.took == nil {
@@ -205,7 +211,23 @@ func (b *bench) speeds(h headline, entrants [contenders]entrant) (figures [conte
 		}
 		costs = append(costs, append(cost, duration(r.generator/time.Duration(len(r.took)))))
 	}
-	return figures, costs, err
+	if err != nil {
+		return figures, nil, err
+	}
+	return figures, costs, profiled()
+}
+
+// profile begins a CPU profile of the broker, if -profile asks for one, and returns what waits for it.
+func (b *bench) profile(s *system, row string) (wait func() error) {
+	var group errgroup.Group
+	if b.profiles != "" {
+		file := filepath.Join(b.profiles, regexp.MustCompile(`\W+`).ReplaceAllString(row, "-")+".pprof")
+		path := fmt.Sprintf("/ui/api/debug/pprof/profile?seconds=%.0f", 1+contenders*b.budget.Seconds())
+		group.Go(s.admin.request("GET", path, nil, whole(func(profile []byte) error {
+			return errors.Join(os.MkdirAll(b.profiles, 0o755), os.WriteFile(file, profile, 0o644))
+		})))
+	}
+	return group.Wait
 }
 
 // serverTime is the CPU time used by the broker, the daemon, and all that they started.

@@ -77,3 +77,12 @@ func encode(v object) []byte {
 	data, _ := json.Marshal(v) // of text, numbers and lists
 	return data
 }
+
+// repeat fills in format with each number from 1 to n.
+func repeat(format string, n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format, i+1)
+	}
+	return text.String()
+}

@@ -23,10 +23,11 @@ import (
 const maxRun = 30 * time.Minute
 
 type options struct {
-	peer   string         // the folder of the existing Wardgate's binaries, if any
-	only   *regexp.Regexp // matched against TABLE/ROW
-	budget time.Duration  // for each contender of a headline row
-	shrink int            // divides the large sizes
+	peer     string         // the folder of the existing Wardgate's binaries, if any
+	only     *regexp.Regexp // matched against TABLE/ROW
+	profiles string         // a folder for the broker's CPU profiles, if any
+	budget   time.Duration  // for each contender of a headline row
+	shrink   int            // divides the large sizes and the delay, for a quick test
 }
 
 func main() {
@@ -34,6 +35,7 @@ func main() {
 	flag.StringVar(&o.peer, "peer", "", "a `folder` with the existing Wardgate's wardgate, wardgate-exec and wardgate-cli")
 	flag.TextVar(o.only, "only", o.only, "run only the rows whose TABLE/ROW matches this `regexp`")
 	flag.DurationVar(&o.budget, "time", 2*time.Second, "how long each contender of a headline row runs; other rows get a tenth")
+	flag.StringVar(&o.profiles, "profile", "", "write the broker's CPU profile of each headline row into this `folder`")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -67,7 +69,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	}
 	defer os.RemoveAll(b.dir)
 	defer b.cleanUp()
-	context.AfterFunc(ctx, b.cleanUp) // with its servers gone, whatever waits for them fails
+	defer context.AfterFunc(ctx, b.stop)() // with its servers gone, whatever waits for them fails
 
 	if b.source, err = sourceText(9_000_000 / o.shrink); err != nil {
 		return err
@@ -76,7 +78,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	for _, section := range []func() error{b.headline} {
+	for _, section := range []func() error{b.headline, b.features, b.network, b.records, b.fleet, b.components} {
 		if err := section(); err != nil {
 			return errors.Join(context.Cause(ctx), err)
 		}
@@ -90,18 +92,25 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 
 func (b *bench) bin() string { return filepath.Join(b.dir, "bin") }
 
-// later has cleanup run when the current table is done.
+// later has cleanup run, perhaps twice, when the current table is done.
 func (b *bench) later(cleanup func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.cleanups = append(b.cleanups, cleanup)
 }
 
-func (b *bench) cleanUp() {
+// stop runs the cleanups and keeps them, since a system that is being started may yet add a process.
+func (b *bench) stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, cleanup := range slices.Backward(b.cleanups) {
 		cleanup()
 	}
+}
+
+func (b *bench) cleanUp() {
+	b.stop()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.cleanups = nil
 }

@@ -56,6 +56,21 @@ func (b *bench) race(budget time.Duration, callers int, contenders ...contender)
 	return results, nil
 }
 
+// medians races the contenders of a row that is not a headline. One with no op gets zero.
+func (b *bench) medians(row string, contenders ...contender) ([]time.Duration, error) {
+	results, err := b.race(b.budget/10, 1, contenders...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", row, err)
+	}
+	medians := make([]time.Duration, len(results))
+	for i, r := range results {
+		if r.took != nil {
+			medians[i] = r.median()
+		}
+	}
+	return medians, nil
+}
+
 // turn has each caller repeat the op until length has passed, and at least once.
 func (b *bench) turn(c contender, length time.Duration, callers int, r *result) error {
 	took := make([][]time.Duration, callers)

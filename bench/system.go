@@ -11,6 +11,12 @@ import (
 // agents begins every config.
 const agents = "agents: [{id: coder, key_env: AGENT_KEY}]\n"
 
+// readOnlyConfig runs what has no side effects.
+const readOnlyConfig = agents + `
+conclaves:
+  code: {key_env: CODE_KEY, cwd: $WORKSPACE, approvals: {mode: deny-side-effects}}
+`
+
 // system is a broker with its daemons.
 type system struct {
 	*rig.Rig

@@ -20,9 +20,12 @@ func (b *bench) table(name string, columns ...string) *table {
 	return &table{b: b, name: name, columns: columns}
 }
 
-// wants reports whether -only picks any of these rows.
-func (t *table) wants(rows ...string) bool {
-	return slices.ContainsFunc(rows, func(row string) bool { return t.b.only.MatchString(t.name + "/" + row) })
+// wants reports whether -only picks the row.
+func (t *table) wants(row string) bool { return t.b.only.MatchString(t.name + "/" + row) }
+
+// picked returns the rows that -only picks.
+func picked[Row any](t *table, rows []Row, name func(Row) string) []Row {
+	return slices.DeleteFunc(rows, func(row Row) bool { return !t.wants(name(row)) })
 }
 
 func (t *table) add(cells ...string) {
@@ -47,6 +50,11 @@ func duration(d time.Duration) string {
 		return figure(d.Seconds()*1e6) + " µs"
 	}
 	return figure(d.Seconds()*1e3) + " ms"
+}
+
+// grown gives a time, and how many times the base it is.
+func grown(d, base time.Duration) string {
+	return fmt.Sprintf("%s (%s)", duration(d), times(d.Seconds()/base.Seconds()))
 }
 
 func times(ratio float64) string { return figure(ratio) + "x" }
