@@ -32,7 +32,7 @@ builds:
 archives:
   - id: unix
     ids: [wardgate, conclave, wardgate-cli]
-    files: [README*, docs, examples]
+    files: [README*, docs, examples/systemd] # not all of examples, where a .env may lie
   - id: windows
     ids: [wardgate-cli-windows]
     name_template: "wardgate-cli_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
@@ -54,7 +54,6 @@ nfpms:
       - {src: examples/systemd/wardgate.service, dst: /usr/lib/systemd/system/wardgate.service}
       - {src: examples/systemd/wardgate.sysusers, dst: /usr/lib/sysusers.d/wardgate.conf}
       - {src: docs, dst: /usr/share/doc/wardgate/docs, type: tree}
-      - {src: examples, dst: /usr/share/doc/wardgate/examples, type: tree}
   - <<: *package
     id: wardgate-conclave
     package_name: wardgate-conclave

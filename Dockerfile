@@ -40,7 +40,8 @@ FROM ${BROKER_BASE} AS broker
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build --chown=10001:10001 /folders/wardgate /var/lib/wardgate
 COPY --from=build /out/wardgate /usr/local/bin/
-ENV PATH=/usr/local/bin:/usr/bin:/bin
+# There is no /tmp, and SQLite may need temporary files.
+ENV PATH=/usr/local/bin:/usr/bin:/bin SQLITE_TMPDIR=/var/lib/wardgate
 WORKDIR /etc/wardgate
 USER 10001:10001
 EXPOSE 8080

@@ -39,6 +39,7 @@ services:
       - ./conclave.yaml:/etc/wardgate-exec/config.yaml:ro
       - homes:/var/lib/wardgate-conclave
       - workspace:/workspace
+    tmpfs: [/tmp] # for the health check
     networks: [conclave] # add outside if a rule has network: true
     mem_limit: 4g
     pids_limit: 4096

@@ -41,6 +41,7 @@ spec:
             - {name: config, mountPath: /etc/wardgate-exec, readOnly: true}
             - {name: homes, mountPath: /var/lib/wardgate-conclave}
             - {name: workspace, mountPath: /workspace}
+            - {name: tmp, mountPath: /tmp} # for the probe
           readinessProbe:
             exec: {command: [conclave, doctor]}
             periodSeconds: 60
@@ -55,6 +56,7 @@ spec:
       volumes:
         - {name: config, configMap: {name: conclave}}
         - {name: homes, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: workspace}
       spec:
