@@ -61,6 +61,8 @@ type Gate struct {
 	drain    context.CancelFunc
 	workers  sync.WaitGroup // the actions, and the watcher of the store
 
+	unsavedTaints sync.Map // a set of *store.Taint
+
 	mu     sync.Mutex
 	active map[*Action]context.CancelCauseFunc
 }
@@ -74,16 +76,25 @@ func New(setup *Setup, opts Options) *Gate {
 	changed, stop := opts.Store.Watch(store.TopicState)
 	g.workers.Go(func() {
 		defer stop()
-		for {
-			select {
-			case <-changed:
-				g.revalidate()
-			case <-g.draining.Done():
-				return
-			}
-		}
+		g.watch(changed)
 	})
 	return g
+}
+
+// watch revalidates after each change of state, until that has worked.
+func (g *Gate) watch(changed <-chan struct{}) {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-changed:
+		case <-retry:
+		case <-g.draining.Done():
+			return
+		}
+		if retry = nil; !g.revalidate() {
+			retry = time.After(time.Second)
+		}
+	}
 }
 
 // Config returns the config in force.

@@ -100,13 +100,15 @@ func (g *Gate) admitsDaemon(name, key string) (bool, error) {
 }
 
 // revalidate ends the actions of locked agents, and the actions and links of revoked keys.
-func (g *Gate) revalidate() {
-	state, err := g.opts.Store.State(g.draining)
+// It reports whether it could tell which those are.
+func (g *Gate) revalidate() bool {
+	state, err := g.state(g.draining)
 	if err != nil {
 		g.opts.Log.Warn("cannot check running actions against locks and revoked keys", "error", err)
-		return
+		return false
 	}
 	g.hub.Revalidate()
 	cfg := g.Config()
 	g.endActions(func(action *Action) error { return g.admit(cfg, state, action.Caller) })
+	return true
 }

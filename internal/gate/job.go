@@ -125,7 +125,7 @@ func (j *job) decide(ctx context.Context) error {
 	g := j.gate
 	j.setup = g.setup.Load()
 	j.agent = g.opts.Flags.agent(j.setup.Agent(j.caller.Agent))
-	state, err := g.opts.Store.State(ctx)
+	state, err := g.state(ctx)
 	if err != nil {
 		return err
 	}

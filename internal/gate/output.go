@@ -7,15 +7,10 @@ import (
 	"hash"
 	"io"
 	"strings"
-	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/scan"
-	"wardgate/internal/store"
 )
-
-// taintPeriod is how long flagged output marks an agent.
-const taintPeriod = 15 * time.Minute
 
 // scanned is an action's output on its way through the filter and the screen.
 type scanned struct {
@@ -72,10 +67,7 @@ func (s *scanned) end(ctx context.Context) scan.Report {
 		j.result.Screen = &api.Screen{Score: report.Score, Flagged: true, Withheld: report.Withheld}
 	}
 	if report.Flagged && j.agent.Taint {
-		taint := store.Taint{Agent: j.caller.Agent, Until: j.gate.opts.Now().Add(taintPeriod), Passage: j.mask(report.Passage)}
-		if err := j.gate.opts.Store.Taint(context.WithoutCancel(ctx), taint); err != nil {
-			j.gate.opts.Log.Error("cannot taint an agent", "agent", taint.Agent, "error", err)
-		}
+		j.gate.taint(ctx, j.caller.Agent, j.mask(report.Passage))
 	}
 	return report
 }
