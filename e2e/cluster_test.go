@@ -149,6 +149,22 @@ func TestActionsAreRefusedWhileTheDatabaseIsAway(t *testing.T) {
 	a.wardgate("audit", "verify").expect(t, 0)
 }
 
+func TestATaintOutlastsTheDatabaseBeingAway(t *testing.T) {
+	relay := storetest.NewRelay(t, storetest.DatabaseURL(t))
+	a, b := cluster(t, allowAll+"    network: true\nsecurity: {taint: true}\n", relay.URL)
+	a.put("planted", injection)
+	cmd := a.CLI("exec", "-i", "code", "tee began; cat planted")
+	stdin, err := cmd.StdinPipe()
+	must(t, err)
+	wait := a.launch(cmd)
+	must(t, rig.Await(func() bool { return a.exists("began") }))
+	relay.Cut()
+	stdin.Close()
+	wait().expect(t, 0, "flagged")
+	relay.Restore()
+	b.comesTo("AGENT_KEY", 75, "check", "code", "make").expect(t, 75, "planted instructions")
+}
+
 func TestAWaitThatIsCutOffClaimsNothing(t *testing.T) {
 	s := start(t, asking+"approvals: {timeout: 2s}\n", "code")
 	wait := s.launchWaiting(s.CLI("exec", "code", "touch made"))

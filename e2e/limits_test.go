@@ -124,6 +124,14 @@ func TestLimitsOfABody(t *testing.T) {
 		t.Errorf("a body at the limit: %d %s", status, body)
 	}
 
+	// This client reads nothing until it has sent all.
+	for _, path := range []string{execPath, "/api/admin/things"} {
+		const size = 7 * api.MaxJSONBody
+		if _, body := answer(t, s.dial(s.head(path, fmt.Sprint("Content-Length: ", size))+strings.Repeat(" ", size))); !strings.Contains(body, "refused") {
+			t.Errorf("%s: %s", path, body)
+		}
+	}
+
 	const huge = 1 << 40
 	for _, path := range []string{execPath, "/api/things"} {
 		announced := s.dial(s.head(path, fmt.Sprint("Content-Length: ", huge)))

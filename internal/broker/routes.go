@@ -46,6 +46,7 @@ func (b *Broker) routes() http.Handler {
 		} else {
 			proxy.ServeHTTP(w, r)
 		}
+		web.DiscardBody(r)
 	})
 }
 

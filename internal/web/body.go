@@ -7,8 +7,14 @@ import (
 	"time"
 )
 
-// MaxBodySilence is how long a request's body may send nothing.
-const MaxBodySilence = 30 * time.Second
+const (
+	// MaxBodySilence is how long a request's body may send nothing.
+	MaxBodySilence = 30 * time.Second
+
+	// How much of a body that nobody wants is read all the same, and for how long.
+	maxUnwanted     = 16 << 20
+	maxUnwantedWait = 2 * time.Second
+)
 
 // Body is a request's body that fails once it has been silent for too long.
 type Body struct {
@@ -49,3 +55,15 @@ func (b *Body) Read(p []byte) (int, error) {
 
 // Ended reports whether all of the body has been read.
 func (b *Body) Ended() bool { return b.ended.Load() }
+
+// DiscardBody reads what a handler left of a [Body], within bounds. Many clients read no answer
+// until they have sent all, and would see a broken connection in place of a refusal.
+func DiscardBody(r *http.Request) {
+	b, ok := r.Body.(*Body)
+	if !ok || b.Ended() || r.ContentLength > maxUnwanted || r.Header.Get("Expect") != "" {
+		return
+	}
+	if b.control.SetReadDeadline(time.Now().Add(maxUnwantedWait)) == nil {
+		_, _ = io.CopyN(io.Discard, b.ReadCloser, maxUnwanted) // if there is more, the server hangs up
+	}
+}
