@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 )
 
@@ -90,7 +91,7 @@ func TestPair(t *testing.T) {
 			http.Error(w, "no such code", http.StatusForbidden)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(identity{Kind: body.Code, Name: "yes: #1", Key: "0123"})
+		_ = json.NewEncoder(w).Encode(api.Paired{Kind: body.Code, Name: "yes: #1", Key: "0123"})
 	}))
 	defer server.Close()
 	dir := tree(t, "ca.pem: "+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))

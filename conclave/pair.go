@@ -15,11 +15,11 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 )
 
 const (
-	redeemPath    = "/pairing/redeem"
 	redeemTimeout = 30 * time.Second
 	maxRedeemed   = 4 << 10
 )
@@ -28,13 +28,6 @@ const (
 type Pairing struct {
 	Server, CAFile, Code string
 	Config               string // the file to create
-}
-
-// identity is the broker's answer to a code.
-type identity struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
-	Key  string `json:"key"`
 }
 
 // Pair redeems the code, writes the config, and returns the conclave's name. It overwrites nothing.
@@ -58,7 +51,7 @@ func Pair(ctx context.Context, p Pairing) (name string, err error) {
 			os.Remove(p.Config)
 		}
 	}()
-	id, err := p.redeem(ctx, "http"+strings.TrimSuffix(strings.TrimPrefix(server, "ws"), wire.Path)+redeemPath)
+	id, err := p.redeem(ctx, "http"+strings.TrimSuffix(strings.TrimPrefix(server, "ws"), wire.Path)+api.RedeemPath)
 	if err != nil {
 		return "", err
 	}
@@ -83,14 +76,14 @@ func createPrivate(path string) (*os.File, error) {
 	return file, err
 }
 
-func (p Pairing) redeem(ctx context.Context, url string) (id identity, err error) {
+func (p Pairing) redeem(ctx context.Context, url string) (id api.Paired, err error) {
 	trust, err := tlsConfig(p.CAFile)
 	if err != nil {
 		return id, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, redeemTimeout)
 	defer cancel()
-	body, err := json.Marshal(map[string]string{"code": p.Code})
+	body, err := json.Marshal(api.Redeem{Code: p.Code, Kind: "conclave"})
 	if err != nil {
 		return id, err
 	}

@@ -60,6 +60,8 @@ func TestPairingAnAgent(t *testing.T) {
 		return cmd
 	}
 	pair := printed(t, told, "wardgate-cli pair")
+	code := regexp.MustCompile(`(\w{4}-){3}\w{4}`).FindString(pair)
+	s.launch(typed("conclave pair --config c.yaml --server "+s.URL+" "+code))().expect(t, 1, "not for this program")
 	s.launch(typed(pair))().expect(t, 0, "paired as agent newcomer")
 	s.launch(typed(pair))().expect(t, 125, "wrong, used or expired")
 	s.launch(typed("wardgate-cli exec code ls && wardgate-cli history"))().expect(t, 0, `"newcomer"`)
