@@ -57,10 +57,8 @@ export async function signIn(key) {
   localStorage.setItem(TOKEN, (await call("POST", "/session", { body: { key } })).token);
 }
 
-export async function signOut() {
-  await call("DELETE", "/session");
-  forget(localStorage.getItem(TOKEN));
-}
+/** This works even with the broker away, since the cookie is no use without the token. */
+export const signOut = () => call("DELETE", "/session").finally(() => forget(localStorage.getItem(TOKEN)));
 
 /**
  * Returns to the sign-in form, unless another window has signed in anew.

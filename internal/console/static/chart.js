@@ -9,13 +9,14 @@ import { moment } from "./format.js";
  * @param {Bucket[]} buckets
  * @param {{label: string, tone: string, height: (bucket: Bucket) => number, value?: (bucket: Bucket) => number}[]} series
  * @param {(value: number) => string} format
+ * @param {number} root above 1, it bends the scale so that one tall bar does not flatten the rest
  */
-export function chart(buckets, series, format) {
+export function chart(buckets, series, format, root = 1) {
   const top = ceiling(Math.max(...buckets.map(series[0].height)));
   const bars = buckets.map((bucket, x) => {
     const values = series.map(({ label, height, value = height }) => `${label} ${format(value(bucket))}`);
     const rects = series.map(({ tone, height }) => {
-      const size = height(bucket) && Math.max(0.015, height(bucket) / top);
+      const size = height(bucket) && Math.max(0.015, (height(bucket) / top) ** (1 / root));
       return svg("rect", { class: tone, x: x + 0.14, width: 0.72, y: 1 - size, height: size });
     });
     return svg(
@@ -33,7 +34,7 @@ export function chart(buckets, series, format) {
     h(
       "div",
       "scale",
-      [top, top / 2, 0].map((value) => h("span", {}, format(value))),
+      [top, top / 2 ** root, 0].map((value) => h("span", {}, format(value))),
     ),
     svg(
       "svg",

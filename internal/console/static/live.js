@@ -6,7 +6,7 @@ const RETRY_MS = 2000;
 const MIN_GAP_MS = 250;
 const MAX_REST_MS = 30_000;
 /** A slow load rests this many times as long as it took, so an open page never keeps the broker busy. */
-const REST = 20;
+const REST = 8;
 
 /** @param {number} ms */
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

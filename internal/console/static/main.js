@@ -10,7 +10,7 @@ import { graph } from "./graph.js";
 import { messageOf } from "./live.js";
 import { overview } from "./overview.js";
 import { pairing } from "./pairing.js";
-import { attempt, field, icon, input, notices, notify } from "./parts.js";
+import { field, icon, input, notices, notify } from "./parts.js";
 import { followPending, onPending } from "./pending.js";
 import { terminal } from "./terminal.js";
 
@@ -51,7 +51,11 @@ const iconButton = (name, label, onclick) =>
   h("button", { class: "quiet", title: label, "aria-label": label, onclick }, icon(name));
 
 function showConsole() {
-  const forever = new AbortController().signal;
+  const session = new AbortController();
+  const leave = () => {
+    session.abort();
+    signOut();
+  };
   const [waiting, link, main] = [h("span", "count"), h("span", { class: "link", role: "status" }), h("main")];
   const tabs = TAB_NAMES.map((name) =>
     h("a", { href: `/#${name}` }, icon(name), sentence(name), name === "approvals" && waiting),
@@ -67,7 +71,7 @@ function showConsole() {
       link,
       h("a", { class: "button", href: "/pairing" }, "Pair"),
       iconButton("theme", "Switch between light and dark", toggleTheme),
-      iconButton("leave", "Sign out", () => attempt(signOut)),
+      iconButton("leave", "Sign out", leave),
     ),
   );
   document.body.replaceChildren(bar, main, notices);
@@ -75,7 +79,8 @@ function showConsole() {
   let shown = new AbortController();
   const show = () => {
     shown.abort();
-    const { signal } = (shown = new AbortController());
+    shown = new AbortController();
+    const signal = AbortSignal.any([session.signal, shown.signal]);
     const { name, view, detail } = currentView();
     tabs.forEach((tab, i) => (tab.ariaCurrent = TAB_NAMES[i] === name ? "page" : null));
     const root = h("div", `view ${name}`);
@@ -89,7 +94,7 @@ function showConsole() {
       document.title = `${length ? `(${length}) ` : ""}${sentence(name)} · Wardgate`;
     });
   };
-  followPending(forever, (live) => fill(link, h("span", live ? "dot on" : "dot"), live ? "Live" : "Offline"));
+  followPending(session.signal, (live) => fill(link, h("span", live ? "dot on" : "dot"), live ? "Live" : "Offline"));
   addEventListener("hashchange", show);
   show();
 }

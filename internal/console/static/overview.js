@@ -133,6 +133,7 @@ export function overview(root, signal) {
           { label: "median", tone: "info", height: (b) => b.p50_ns },
         ],
         latency,
+        3,
       ),
     );
   });
