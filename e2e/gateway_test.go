@@ -56,11 +56,11 @@ func newUpstream(t *testing.T) *upstream {
 			fmt.Fprintf(packed, `{"token":%q}`, token)
 			packed.Close()
 		case "/planted":
-			io.WriteString(w, injection)
+			fmt.Fprint(w, injection)
 		case "/missing":
 			http.Error(w, "no such thing", http.StatusNotFound)
 		case "/broken":
-			io.WriteString(w, "the start")
+			fmt.Fprint(w, "the start")
 			_ = http.NewResponseController(w).Flush()
 			panic(http.ErrAbortHandler)
 		case "/events":
