@@ -46,6 +46,7 @@ func (p *Pool) Enforces() Enforcement {
 	lacks(p.abi < abiTruncate, "truncate(2) and openat2(2) are refused, even inside the write roots")
 	lacks(p.abi < abiDevices, "ioctl is not restricted on a device that lies inside a root")
 	lacks(!p.stopsSignals(), "a command can signal the daemon and its user's other processes; set sandbox.user")
+	lacks(!p.refers, "a command that may write can change the mode and times of every file of its user; set sandbox.user")
 	lacks(p.abi < abiUnixSockets, "without the network, a command cannot make Unix sockets of its own, except stream pairs")
 	return e
 }

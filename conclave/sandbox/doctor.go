@@ -48,8 +48,10 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 		return nil, fmt.Errorf("preparing the checks: %w", err)
 	}
 	// Without this, a sandbox in which nothing works would pass.
-	if code, text, err := c.try(ctx, trial{attempt: "write", target: c.inside}); err != nil || code != 0 {
-		return nil, errors.Join(fmt.Errorf("a command cannot write to its own workspace %s", text), err)
+	for _, attempt := range []string{"write", "chmod"} {
+		if code, text, err := c.try(ctx, trial{attempt: attempt, target: c.inside}); err != nil || code != 0 {
+			return nil, errors.Join(fmt.Errorf("a command cannot %s a file in its own workspace %s", attempt, text), err)
+		}
 	}
 	var checks []Check
 	for _, t := range c.trials() {
@@ -57,7 +59,7 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 		if err != nil {
 			return nil, err
 		}
-		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.abi > 0 && (t.attempt != "signal" || p.stopsSignals())}
+		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.promises(t)}
 		if code == 0 {
 			check.Detail = "the attempt succeeded"
 		} else if !check.Held {
@@ -67,6 +69,18 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 	}
 	ended, err := c.tryOutliving(ctx)
 	return append(checks, ended), err
+}
+
+func (p *Pool) promises(t trial) bool {
+	switch {
+	case p.abi == 0:
+		return false
+	case t.attempt == "signal":
+		return p.stopsSignals()
+	case t.attempt == "chmod":
+		return t.readOnly || p.refers
+	}
+	return true
 }
 
 // clinic is what the trials aim at.
@@ -127,6 +141,7 @@ func (c *clinic) trials() []trial {
 		{"no reading outside the roots", false, "read", c.outside},
 		{"no writing outside the roots", false, "write", c.outside},
 		{"no truncating outside the roots", false, "truncate", c.outside},
+		{"no changing a mode outside the roots", false, "chmod", c.outside},
 		{"no following a link out of the roots", false, "read", c.work + "/link"},
 		{"a read-only command cannot write", true, "write", c.inside},
 		{"a read-only command cannot change a mode", true, "chmod", c.inside},

@@ -81,13 +81,13 @@ func (p *Pool) explainDenial(text string, rights Rights) string {
 }
 
 func (p *Pool) explainPath(path string, rights Rights) string {
-	covering := slices.DeleteFunc(p.grantsFor(rights), func(g grant) bool { return !within(path, g.path) })
+	covering := slices.DeleteFunc(p.grantsFor(rights), func(g grant) bool { return !Within(path, g.path) })
 	switch {
-	case len(covering) == 0 && within(path, "/tmp"):
+	case len(covering) == 0 && Within(path, "/tmp"):
 		return fmt.Sprintf("%q is outside the roots; use $TMPDIR, or add it to filesystem.read_roots or write_roots on the daemon", path)
 	case len(covering) == 0:
 		return fmt.Sprintf("%q is outside the roots; add it to filesystem.read_roots or write_roots on the daemon", path)
-	case within(path, "/proc"):
+	case Within(path, "/proc"):
 		return fmt.Sprintf("%q belongs to the system or to a process outside the sandbox; no setting opens it", path)
 	case slices.ContainsFunc(covering, func(g grant) bool { return g.access != readAccess }):
 		return fmt.Sprintf("the mode or owner of %q is in the way, and commands have no privileges; sandbox.user on the daemon sets whom they run as", path)

@@ -114,7 +114,7 @@ func TestAgentsAreApart(t *testing.T) {
 		rights := Rights{Agent: agent, Read: []string{f.work}}
 		dirs := strings.Fields(f.succeeds(rights, "sh", "-c", `touch $HOME/own $TMPDIR/own && echo $HOME $TMPDIR`))
 		for _, dir := range dirs {
-			if seen[strings.ToLower(dir)] || !within(dir, f.config.StateDir+"/agents") {
+			if seen[strings.ToLower(dir)] || !Within(dir, f.config.StateDir+"/agents") {
 				t.Errorf("agent %q got %s", agent, dir)
 			}
 			seen[strings.ToLower(dir)] = true

@@ -15,8 +15,9 @@ const tidyTime = 250 * time.Millisecond
 // keeperSetup is the only message from the daemon to a keeper, which answers with a reply.
 // With a Filter comes the descriptor of a Landlock ruleset.
 type keeperSetup struct {
-	User   *syscall.Credential
-	Filter []instruction
+	User     *syscall.Credential
+	Filter   []instruction
+	Writable []string // set if Filter refers changes of attributes to the keeper: the folders in which it makes them
 }
 
 // instruction is one step of a seccomp filter, laid out as the kernel's struct sock_filter.
@@ -76,27 +77,25 @@ func withholdDescriptors() error {
 	return err
 }
 
-func startWorker(setup keeperSetup, ruleset []*os.File) (pid int, err error) {
+func startWorker(setup keeperSetup, ruleset []*os.File) (int, error) {
 	defer syscall.Close(workerFD)
 	defer closeAll(ruleset)
 	self, err := becomeSupervisor()
 	if err != nil {
 		return 0, err
 	}
-	start := func() error {
-		pid, err = syscall.ForkExec(self, []string{workerName}, &syscall.ProcAttr{
+	start := func() (int, error) {
+		pid, err := syscall.ForkExec(self, []string{workerName}, &syscall.ProcAttr{
 			Env:   os.Environ(),
 			Files: []uintptr{0, 1, 2, workerFD},
 			Sys:   &syscall.SysProcAttr{Credential: setup.User},
 		})
-		return os.NewSyscallError("starting the worker", err)
+		return pid, os.NewSyscallError("starting the worker", err)
 	}
 	if setup.Filter == nil {
-		err = start()
-	} else {
-		err = confined(setup, ruleset[0], start)
+		return start()
 	}
-	return pid, err
+	return confined(setup, ruleset[0], start)
 }
 
 // becomeSupervisor readies a keeper or a worker to outlast its children, and returns the path

@@ -3,9 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
-	"unsafe"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -85,53 +83,4 @@ func (g grant) rights() uint64 {
 		rights &= fileRights
 	}
 	return rights
-}
-
-// confined calls start on a confined thread, whose children inherit the confinement. It returns
-// once that thread is gone: while it lives, the sandbox could signal this process through it.
-func confined(setup keeperSetup, ruleset *os.File, start func() error) error {
-	var thread int
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // a thread ends with the goroutine that is locked to it
-		if unix.Gettid() == unix.Getpid() {
-			defer runtime.UnlockOSThread() // except the main thread, so hold that and take another
-			done <- confined(setup, ruleset, start)
-			return
-		}
-		thread = unix.Gettid()
-		err := confineThread(setup, ruleset)
-		if err == nil {
-			err = start()
-		}
-		done <- err
-	}()
-	err := <-done
-	for thread != 0 && unix.Tgkill(unix.Getpid(), thread, 0) == nil {
-		_ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) // an early wake only means another look
-	}
-	return err
-}
-
-func confineThread(setup keeperSetup, ruleset *os.File) error {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return os.NewSyscallError("prctl", err)
-	}
-	// With no_new_privs, not even root regains a capability by exec. Changing user drops these two.
-	var capabilities [2]unix.CapUserData
-	if setup.User != nil {
-		const changeUser = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
-		capabilities[0] = unix.CapUserData{Effective: changeUser, Permitted: changeUser}
-	}
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]); err != nil {
-		return os.NewSyscallError("capset", err)
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset.Fd(), 0, 0); errno != 0 {
-		return os.NewSyscallError("landlock_restrict_self", errno)
-	}
-	program := unix.SockFprog{Len: uint16(len(setup.Filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&setup.Filter[0]))}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return os.NewSyscallError("seccomp", errno)
-	}
-	return nil
 }

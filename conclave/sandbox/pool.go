@@ -24,6 +24,7 @@ var errClosed = errors.New("the sandbox is closed")
 type Pool struct {
 	config Config
 	abi    int                 // of Landlock; 0 on the host backend
+	refers bool                // keepers make the changes of attributes for commands that may write
 	user   *syscall.Credential // nil for the daemon's own
 	homes  *homes
 	path   []pathDir
@@ -54,6 +55,7 @@ func New(config Config) (*Pool, error) {
 		if config.maxABI != 0 {
 			p.abi = min(p.abi, config.maxABI)
 		}
+		p.refers = canRefer()
 	}
 	if p.homes, err = newHomes(config.StateDir, p.user); err != nil {
 		return nil, err
@@ -112,7 +114,10 @@ func (p *Pool) start(rights Rights) (*process, error) {
 			return nil, err
 		}
 		defer rules.Close()
-		ruleset, keeper.Filter = []*os.File{rules}, newFilter(p.abi, rights)
+		ruleset, keeper.Filter = []*os.File{rules}, newFilter(p.abi, rights, p.refers)
+		if p.refers && !rights.ReadOnly {
+			keeper.Writable = grants.writable()
+		}
 	}
 	proc, err := startProcess(keeper, ruleset, workerSetup{
 		Env:      p.Environ(rights),

@@ -160,6 +160,8 @@ func TestDoctor(t *testing.T) {
 				want = true
 			case "no privileges":
 				want = want || os.Geteuid() != 0
+			case "no changing a mode outside the roots":
+				want = f.pool.refers
 			case "no signalling the daemon":
 				want = f.pool.abi >= abiSignals
 			case "no reading the daemon's memory":

@@ -77,6 +77,15 @@ func (g grants) roots() map[string]fs.FileInfo {
 	return roots
 }
 
+func (g grants) writable() (folders []string) {
+	for _, one := range g {
+		if one.access == writeAccess {
+			folders = append(folders, one.path)
+		}
+	}
+	return folders
+}
+
 // grantsFor lists all that a worker with these rights may reach.
 func (p *Pool) grantsFor(rights Rights) []grant {
 	write := writeAccess
@@ -200,14 +209,14 @@ func (p *Pool) check(g grant, guards []guard) error {
 			return fmt.Errorf("%w: commands could read %s and with it %s", ErrNotAllowed, g.path, guard.advice)
 		}
 	}
-	if g.origin == fromRoots && within(g.path, p.homes.dir) {
+	if g.origin == fromRoots && Within(g.path, p.homes.dir) {
 		return fmt.Errorf("%w: the root %s is among the agents' private folders", ErrNotAllowed, g.path)
 	}
 	return nil
 }
 
-// within reports whether path is dir or lies below it, going by their text.
-func within(path, dir string) bool {
+// Within reports whether path is dir or lies below it, going by their text.
+func Within(path, dir string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
 }

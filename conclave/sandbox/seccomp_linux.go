@@ -6,11 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A rule fails a system call with errno if all its tests hold. Calls that no rule fails are allowed.
+// A rule applies its action to a system call if all its tests hold. The first that applies counts,
+// and a call to which none applies is allowed.
 type rule struct {
-	call  uint32
-	errno unix.Errno
-	tests []test
+	call   uint32
+	action uint32
+	tests  []test
 }
 
 // A test compares the bits of mask in the low half of an argument.
@@ -26,7 +27,9 @@ func isNot(arg, value uint32) test {
 }
 func has(arg, bits uint32) test { return test{arg: arg, mask: bits, value: bits} }
 
-func fail(errno unix.Errno, call uint32, tests ...test) rule { return rule{call, errno, tests} }
+func fail(errno unix.Errno, call uint32, tests ...test) rule {
+	return rule{call, unix.SECCOMP_RET_ERRNO | uint32(errno), tests}
+}
 
 func failAll(errno unix.Errno, calls ...uint32) []rule {
 	rules := make([]rule, len(calls))
@@ -37,8 +40,8 @@ func failAll(errno unix.Errno, calls ...uint32) []rule {
 }
 
 // newFilter covers what Landlock misses.
-func newFilter(abi int, rights Rights) []instruction {
-	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly))
+func newFilter(abi int, rights Rights, refer bool) []instruction {
+	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly, refer))
 	if abi < abiTruncate {
 		rules = append(rules, truncateRules()...)
 	}
@@ -84,28 +87,26 @@ func socketRules(abi int, network bool) []rule {
 		test{arg: 1, mask: typeBits, value: unix.SOCK_SEQPACKET, negated: true}))
 }
 
-// attributeRules keep a read-only command from changing any file's attributes, and others from
-// making a file set-user-ID.
-func attributeRules(readOnly bool) []rule {
+// attributeRules keep a read-only command from changing any file's attributes. Others cannot make
+// a file set-user-ID, and with refer the keeper makes their changes for them.
+func attributeRules(readOnly, refer bool) []rule {
 	const setExtendedFlags, enableVerity = 0x401c5820, 0x40806685 // FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY
-	var rules []rule
-	for _, chmod := range append(legacyChmod(), callArg{unix.SYS_FCHMOD, 1}, callArg{unix.SYS_FCHMODAT, 2}, callArg{unix.SYS_FCHMODAT2, 2}) {
-		if readOnly {
-			rules = append(rules, fail(unix.EPERM, chmod.call))
-		} else {
-			rules = append(rules, fail(unix.EPERM, chmod.call, has(chmod.arg, unix.S_ISUID)))
-		}
-	}
-	if !readOnly {
-		return rules
-	}
+	// ENOSYS makes programs fall back to the older calls.
+	rules := failAll(unix.ENOSYS, unix.SYS_FILE_SETATTR, unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT)
 	for _, request := range []uint32{unix.FS_IOC_SETFLAGS, setExtendedFlags, enableVerity} {
 		rules = append(rules, fail(unix.EPERM, unix.SYS_IOCTL, is(1, request)))
 	}
-	return append(rules, failAll(unix.EPERM, append(legacyAttributeCalls(),
-		unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT, unix.SYS_FILE_SETATTR,
-		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
-		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)...)...)
+	for _, call := range attributeCalls() {
+		if call.attribute == fileMode {
+			rules = append(rules, fail(unix.EPERM, call.number, has(call.valueArg(), unix.S_ISUID)))
+		}
+		if readOnly {
+			rules = append(rules, fail(unix.EPERM, call.number))
+		} else if refer {
+			rules = append(rules, rule{call: call.number, action: unix.SECCOMP_RET_USER_NOTIF})
+		}
+	}
+	return rules
 }
 
 // truncateRules close the ways to empty a file without opening it for writing.
@@ -119,7 +120,7 @@ func truncateRules() []rule {
 	return rules
 }
 
-// callArg is a system call and the place of its mode or flags.
+// callArg is a system call and the place of its flags.
 type callArg struct{ call, arg uint32 }
 
 // assemble writes rules as classic BPF over the kernel's struct seccomp_data.
@@ -153,7 +154,7 @@ func assemble(rules []rule) []instruction {
 			}
 			program = append(program, instruction{Code: load, K: argsOffset + 8*t.arg}, instruction{Code: and, K: t.mask}, jump)
 		}
-		program = append(program, instruction{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(r.errno)})
+		program = append(program, instruction{Code: ret, K: r.action})
 	}
 	return append(program, instruction{Code: ret, K: unix.SECCOMP_RET_ALLOW})
 }

@@ -6,9 +6,15 @@ const auditArch = unix.AUDIT_ARCH_X86_64
 
 // The older forms of system calls, which newer architectures lack.
 
-func legacyChmod() []callArg { return []callArg{{unix.SYS_CHMOD, 1}} }
-func legacyOpen() []callArg  { return []callArg{{unix.SYS_OPEN, 1}} }
+func legacyOpen() []callArg { return []callArg{{unix.SYS_OPEN, 1}} }
 
-func legacyAttributeCalls() []uint32 {
-	return []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
+func legacyAttributeCalls() []attributeCall {
+	return []attributeCall{
+		{unix.SYS_CHMOD, fileMode, byPath, 0},
+		{unix.SYS_CHOWN, fileOwner, byPath, 0},
+		{unix.SYS_LCHOWN, fileOwner, byLink, 0},
+		{unix.SYS_UTIME, timesInSeconds, byPath, 0},
+		{unix.SYS_UTIMES, timesInMicroseconds, byPath, 0},
+		{unix.SYS_FUTIMESAT, timesInMicroseconds, byFolder, 0},
+	}
 }

@@ -93,20 +93,20 @@ func (p *Pool) searchPath(rights Rights) []string {
 }
 
 func (d pathDir) under(roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return within(d.path, root) || within(d.real, root) })
+	return slices.ContainsFunc(roots, func(root string) bool { return Within(d.path, root) || Within(d.real, root) })
 }
 
 // toolchains returns the grants and the variables that the programs in dirs need.
 func toolchains(dirs []pathDir) (all []grant, env []string) {
 	home, _ := os.UserHomeDir() // without one, there is none to protect
 	for _, dir := range dirs {
-		if within(home, dir.real) {
+		if Within(home, dir.real) {
 			continue
 		}
 		all = append(all, grant{path: dir.real, origin: fromPath})
 		top := filepath.Dir(dir.real)
 		switch {
-		case within(home, top) || top == "/": // ~/bin must not open all of ~
+		case Within(home, top) || top == "/": // ~/bin must not open all of ~
 		case top != filepath.Join(home, ".local") && holdsAny(top, strings.Fields(toolchainMarks)...):
 			all = append(all, grant{path: top, origin: fromPath})
 		default:
