@@ -37,8 +37,8 @@ type call struct {
 	out    Output
 	input  io.Reader
 
-	inputSent bool
-	waiting   *api.Waiting // set while it is safe to reconnect
+	bound   bool         // a broker has taken the input or saved an approval, so the request cannot be sent anew
+	waiting *api.Waiting // set while it is safe to reconnect
 }
 
 // Do performs an action. input is read only if req.StreamInput is set and the broker asks.
@@ -73,7 +73,7 @@ func (c *call) mayMoveOn(req api.Request, cause api.Cause) bool {
 	if req.Resume {
 		return cause == api.Unavailable || cause == api.NoSuch || c.interrupted(cause)
 	}
-	return cause == api.Unavailable && !c.inputSent && c.waiting == nil
+	return cause == api.Unavailable && !c.bound
 }
 
 // interrupted reports whether a wait for approval ended with no word on the approval itself.
@@ -140,7 +140,7 @@ func (c *call) follow(server *url.URL, stream io.Reader) api.Result {
 		case api.FrameApproved:
 			c.waiting = nil
 		case api.FrameInput:
-			c.inputSent = true
+			c.bound = true
 			go c.sendInput(server)
 		case api.FrameHead:
 			var head api.Head
@@ -173,7 +173,7 @@ func (c *call) wait(payload io.Reader) error {
 	if c.waiting == nil {
 		c.out.Waiting(waiting)
 	}
-	c.waiting = &waiting
+	c.waiting, c.bound = &waiting, true
 	return nil
 }
 

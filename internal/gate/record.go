@@ -101,7 +101,7 @@ func (j *job) start(ctx context.Context) error {
 	j.out.Approved()
 	st := j.gate.opts.Store
 	if _, err := st.Use(ctx, j.approval.ID); err != nil {
-		return api.Failed.Errorf("did not start: the approval could not be used (%v); send the action again", err)
+		return api.Unavailable.Errorf("did not start: the approval could not be used (%v); send the action again", err)
 	}
 	if err := st.Release(ctx, j.approval.ID); err != nil {
 		j.gate.opts.Log.Warn("cannot drop a used approval's request yet", "approval", j.approval.ID, "error", err)
