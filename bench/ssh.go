@@ -67,7 +67,10 @@ func (b *bench) startSSH() (*system, error) {
 	if s.Daemon, err = s.Start("ssh", s.ssh("-M", "-N", "host")); err != nil {
 		return nil, err
 	}
-	return s, s.Daemon.Await(func() bool { return s.ssh("-O", "check", "host").Run() == nil })
+	if err := s.Daemon.Await(func() bool { return s.ssh("-O", "check", "host").Run() == nil }); err != nil {
+		return nil, err
+	}
+	return s, process(s.ssh("host", "true"), nil, exactly(nil))() // the account may have no shell
 }
 
 func (s *system) ssh(args ...string) *exec.Cmd {
