@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"wardgate/conclave/files"
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/field"
 	"wardgate/internal/wire"
@@ -112,7 +113,7 @@ func (p *place) allows(dir string, write bool) bool {
 	if withinAny(dir, c.write) {
 		return true
 	}
-	inHome, inReadRoot := p.home != "" && within(dir, p.home), withinAny(dir, c.read)
+	inHome, inReadRoot := p.home != "" && sandbox.Within(dir, p.home), withinAny(dir, c.read)
 	if write {
 		return inHome && !inReadRoot && len(c.write) == 0
 	}
@@ -122,7 +123,7 @@ func (p *place) allows(dir string, write bool) bool {
 // reachesOthers reports whether dir holds, or lies in, what could be another agent's workspace.
 func (p *place) reachesOthers(dir string) bool {
 	return slices.ContainsFunc(p.shared, func(pattern string) bool {
-		return overlaps(dir, pattern) && !within(dir, wire.ForAgent(pattern, p.agent))
+		return overlaps(dir, pattern) && !sandbox.Within(dir, wire.ForAgent(pattern, p.agent))
 	})
 }
 
@@ -138,7 +139,7 @@ func (p *place) grant(folders []policy.Folder) {
 
 // folder resolves a folder that an agent asks for, and checks it against the ceiling.
 func (p *place) folder(path string, write bool) (string, error) {
-	dir, err := resolveExisting(path)
+	dir, err := files.Resolve(path)
 	// What lies outside gets one answer, whether or not it exists.
 	if err != nil || !p.allows(dir, write) {
 		return "", refused("the daemon's config does not allow this access to %s; only its filesystem.read_roots and write_roots can", path)
@@ -150,7 +151,7 @@ func (p *place) folder(path string, write bool) (string, error) {
 }
 
 func (c *ceiling) makeWorkspace(dir string) error {
-	resolved, err := resolveExisting(dir)
+	resolved, err := files.Resolve(dir)
 	if err != nil {
 		return err
 	}

@@ -135,7 +135,7 @@ func TestANewPolicyIsUsedForTheSecondCheck(t *testing.T) {
 }
 
 func TestFileTools(t *testing.T) {
-	dir := tree(t, "ws/docs/", "ws/src/", "ws/docs/out -> ../src", "link -> ws", "outside: x")
+	dir := tree(t, "ws/docs/", "ws/src/", "ws/docs/out -> ../src", "ws/docs/dangling -> ../src/new", "link -> ws", "outside: x")
 	b := connected(t, Config{})
 	b.cwd = dir + "/link"
 	b.policy = must(policy.Compile(policy.Spec{Mode: policy.DenySideEffects}))
@@ -149,7 +149,9 @@ func TestFileTools(t *testing.T) {
 		return start
 	}
 	b.run(write("docs/a"), strings.NewReader("first\n")).want(t, 0, "")
-	b.run(write("docs/out/a"), strings.NewReader("x")).want(t, api.ExitRefused, "symlink")
+	for _, pastTheGrant := range []string{"docs/out/a", "docs/dangling", "docs/out/../a"} {
+		b.run(write(pastTheGrant), strings.NewReader("x")).want(t, api.ExitRefused, "symlink")
+	}
 
 	change := write("docs/a")
 	change.Preview = true

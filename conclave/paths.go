@@ -1,14 +1,14 @@
 package conclave
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"wardgate/conclave/files"
+	"wardgate/conclave/sandbox"
 	"wardgate/internal/field"
 	"wardgate/internal/wire"
 )
@@ -34,7 +34,7 @@ func resolveFolder(path string) (string, error) {
 		return "", err
 	}
 	if perAgent(path) {
-		return resolveExisting(path)
+		return files.Resolve(path)
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder that the daemon can reach", path)
@@ -44,23 +44,8 @@ func resolveFolder(path string) (string, error) {
 
 func perAgent(pattern string) bool { return strings.Contains(pattern, wire.AgentPlaceholder) }
 
-// resolveExisting resolves the symlinks in as much of an absolute path as exists.
-func resolveExisting(path string) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return resolved, err
-	}
-	parent, err := resolveExisting(filepath.Dir(path))
-	return filepath.Join(parent, filepath.Base(path)), err
-}
-
-func within(path, root string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && (rest == "" || rest[0] == '/' || root == "/")
-}
-
 func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return within(path, root) })
+	return slices.ContainsFunc(roots, func(root string) bool { return sandbox.Within(path, root) })
 }
 
 // overlaps reports whether dir holds, or lies in, pattern for some agent.
@@ -85,7 +70,7 @@ func join(dir, path string) string {
 
 // rebase moves a path that lies in the folder from to the folder to.
 func rebase(path, from, to string) string {
-	if !within(path, from) || from == "" || to == "" {
+	if !sandbox.Within(path, from) || from == "" || to == "" {
 		return path
 	}
 	return filepath.Join(to, strings.TrimPrefix(path, from))

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"wardgate/conclave/files"
 	"wardgate/internal/wire"
 )
 
@@ -27,7 +28,7 @@ func makeStateDir(config Config, roots []string) (string, error) {
 	}
 	var failures []error
 	for _, base := range statePlaces() {
-		base, err := resolveExisting(base)
+		base, err := files.Resolve(base)
 		if err == nil && withinAny(base, roots) {
 			err = fmt.Errorf("%s lies inside a root", base)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	if writes {
 		request.Roots = p.write
 	}
-	if err := a.checkFileTool(p, join(request.Dir, request.Args.Path)); err != nil {
+	if err := a.checkFileTool(p, request.Path()); err != nil {
 		return wire.Exit{}, err
 	}
 	rights := p.rights()
@@ -128,8 +129,8 @@ func (a *action) checkFileTool(p *place, path string) error {
 	case a.policyErr != nil:
 		return a.policyErr
 	}
-	resolved, err := resolveExisting(path)
-	if err != nil || resolved == path {
+	resolved, err := files.Resolve(path)
+	if path = filepath.Clean(path); err != nil || resolved == path {
 		return nil //nolint:nilerr // the tool will say what is wrong with the path
 	}
 	asTyped := a.policy.DecideTool(tool, a.forBroker(p, path), a.start.Context)

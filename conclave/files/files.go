@@ -34,6 +34,14 @@ type Request struct {
 	Expect  string // the digest from a preview; the write fails if the file has changed since
 }
 
+// Path is the absolute path of the tool's file. It is not cleaned, since ".." may follow a link.
+func (r Request) Path() string {
+	if filepath.IsAbs(r.Args.Path) {
+		return r.Args.Path
+	}
+	return r.Dir + "/" + r.Args.Path
+}
+
 // Ops returns what sandbox.Main must be given.
 func Ops() map[string]sandbox.Op {
 	return map[string]sandbox.Op{opName: sandbox.NewOp(serve)}

@@ -32,11 +32,8 @@ func locate(req Request) (target, error) {
 	if strings.HasSuffix(t.asked, "/") && Writes(req.Tool) {
 		return t, t.explain(syscall.EISDIR)
 	}
-	path := t.asked
-	if !filepath.IsAbs(path) {
-		path = req.Dir + "/" + path
-	}
-	real, err := resolve(path, maxLinks)
+	path := req.Path()
+	real, err := Resolve(path)
 	if err != nil {
 		real = filepath.Clean(path) // outside the roots, say only that
 	}
@@ -63,7 +60,10 @@ func steersGit(path string) bool {
 	return strings.HasSuffix(path, "/.git/config") || strings.Contains(path, "/.git/hooks/")
 }
 
-// resolve is filepath.EvalSymlinks for a path whose last elements need not exist.
+// Resolve is filepath.EvalSymlinks for an absolute path whose last elements need not exist. It
+// follows a link that leads nowhere, as a write would.
+func Resolve(path string) (string, error) { return resolve(path, maxLinks) }
+
 func resolve(path string, links int) (string, error) {
 	real, err := filepath.EvalSymlinks(path)
 	dir, base := filepath.Split(strings.TrimRight(path, "/"))
@@ -90,8 +90,7 @@ func resolve(path string, links int) (string, error) {
 func outermost(roots []string, path string) string {
 	widest := ""
 	for _, root := range roots {
-		name, err := filepath.Rel(root, path)
-		if err == nil && filepath.IsLocal(name) && (widest == "" || len(root) < len(widest)) {
+		if sandbox.Within(path, root) && (widest == "" || len(root) < len(widest)) {
 			widest = root
 		}
 	}
