@@ -37,8 +37,35 @@ func newCeiling(config Config) (c ceiling, err error) {
 	if c.read, err = resolveRoots(config.Filesystem.ReadRoots); err != nil {
 		return c, field.At(err, "filesystem", "read_roots")
 	}
-	c.write, err = resolveRoots(config.Filesystem.WriteRoots)
-	return c, field.At(err, "filesystem", "write_roots")
+	if c.write, err = resolveRoots(config.Filesystem.WriteRoots); err != nil {
+		return c, field.At(err, "filesystem", "write_roots")
+	}
+	return c, cmp.Or(
+		field.At(c.checkLinks(config.Filesystem.ReadRoots, c.read), "filesystem", "read_roots"),
+		field.At(c.checkLinks(config.Filesystem.WriteRoots, c.write), "filesystem", "write_roots"),
+		field.At(c.checkLinks([]string{config.WorkingDir}, []string{c.workingDir}), "working_dir"),
+	)
+}
+
+// folders lists those that the config names and that an agent could read, or write.
+func (c *ceiling) folders(write bool) []string {
+	anyone := place{ceiling: c, home: c.workingDir}
+	return slices.DeleteFunc(slices.Concat(c.read, c.write, []string{c.workingDir}), func(dir string) bool {
+		return dir == "" || !anyone.allows(dir, write)
+	})
+}
+
+// checkLinks refuses a folder that a command of an earlier run could have swapped for a link.
+func (c *ceiling) checkLinks(named, resolved []string) error {
+	writable := c.folders(true)
+	for i, dir := range named {
+		if dir != "" && slices.ContainsFunc(sandbox.Way(dir), func(passed string) bool {
+			return withinAny(passed, writable) && !sandbox.Within(resolved[i], passed)
+		}) {
+			return fmt.Errorf("%s leads to %s through a symlink that commands can change; name the folder itself", dir, resolved[i])
+		}
+	}
+	return nil
 }
 
 // place is where one agent's action works. Every path has its symlinks resolved.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +53,9 @@ type Config struct {
 
 	// Secrets are files that no command may be able to read. Load adds the config, if it holds the key.
 	Secrets []string `yaml:"-" json:"-"`
+	// Trusted are files that no command may be able to change, since the next start would obey them.
+	// Load adds the config, the files that it names, and the program itself.
+	Trusted []string `yaml:"-" json:"-"`
 }
 
 // Sandbox is the sandbox section of a Config.
@@ -77,6 +81,8 @@ func Load(path string, lookupEnv yamlfile.Lookup) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
+	program, _ := os.Executable() // one that cannot be found has been replaced already
+	c.Trusted = slices.DeleteFunc([]string{path, c.CAFile, c.CLIsDir, program}, func(path string) bool { return path == "" })
 	if c.Key != "" {
 		c.Secrets = []string{path}
 	} else if c.KeyEnv != "" {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -67,6 +68,39 @@ func TestAKeyInsideARootStopsTheStart(t *testing.T) {
 	config.WorkingDir = strings.TrimSuffix(config.Secrets[0], "c.yaml")
 	if err := Run(t.Context(), config, slog.New(slog.DiscardHandler)); err == nil || !strings.Contains(err.Error(), "holds the daemon's key") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestCommandsCannotShapeTheNextStart(t *testing.T) {
+	needSandbox(t)
+	dir := tree(t, "ws/clis/", "ws/v1/", "out/", "ws/config -> ../out/c.yaml", "ws/vendor -> ../out", "ws/current -> v1", "chain -> ws/config")
+	ws, program := "working_dir: "+dir+"/ws\n", filepath.Dir(must(os.Executable()))
+	for _, c := range []struct{ path, settings, want string }{
+		{"/out/c.yaml", ws, ""},
+		{"/ws/c.yaml", ws, "/ws/c.yaml, which the daemon trusts"},
+		{"/ws/c.yaml", ws + "filesystem: {allow_write: false}", ""},
+		{"/ws/c.yaml", "filesystem: {read_roots: [" + dir + "/ws]}", ""},
+		{"/ws/config", ws, "/ws/config, which the daemon trusts"},
+		{"/chain", ws, "/chain, which the daemon trusts"},
+		{"/out/c.yaml", ws + "clis_dir: " + dir + "/ws/clis", "/ws/clis, which the daemon trusts"},
+		{"/out/c.yaml", "working_dir: " + program, "which the daemon trusts"},
+		{"/out/c.yaml", ws + "filesystem: {read_roots: [" + dir + "/ws/vendor]}", "a symlink that commands can change"},
+		{"/out/c.yaml", ws + "filesystem: {read_roots: [" + dir + "/ws/current]}", ""},
+	} {
+		text := "server: ws://broker\nname: code\nkey_env: KEY\nstate_dir: " + dir + "/state\n" + c.settings
+		if err := os.WriteFile(dir+c.path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		config, err := Load(dir+c.path, func(string) (string, bool) { return "k", true })
+		if err == nil {
+			var d *daemon
+			if d, err = newDaemon(config, nil); err == nil {
+				d.pool.Close()
+			}
+		}
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v", c, err)
+		}
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"wardgate/conclave/files"
@@ -77,17 +76,14 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	if d.ceiling, err = newCeiling(config); err != nil {
 		return nil, err
 	}
-	roots := slices.Concat(d.ceiling.read, d.ceiling.write)
-	reach := roots
-	if d.ceiling.workingDir != "" {
-		reach = append(slices.Clip(roots), d.ceiling.workingDir)
-	}
+	reach := d.ceiling.folders(false)
 	if d.config.StateDir, err = makeStateDir(config, reach); err != nil {
 		return nil, field.At(err, "state_dir")
 	}
 	d.pool, err = sandbox.New(sandbox.Config{
 		Spec: config.Sandbox.Spec, AllowedBins: d.config.AllowedBins, StateDir: d.config.StateDir,
-		Secrets: config.Secrets, SecretValues: []string{config.Key}, Roots: reach,
+		Secrets: config.Secrets, SecretValues: []string{config.Key}, Trusted: config.Trusted,
+		Roots: reach, WriteRoots: d.ceiling.folders(true),
 	})
 	if err != nil {
 		return nil, err

@@ -44,7 +44,9 @@ type Config struct {
 	StateDir     string   // each agent's HOME and TMPDIR are made under its subfolder "agents"
 	Secrets      []string // files that no grant may cover
 	SecretValues []string // text that no inherited variable may hold
+	Trusted      []string // files that no grant may let a command change
 	Roots        []string // the daemon's own roots, so that New can refuse one that covers a secret
+	WriteRoots   []string // those of them that can be written
 
 	maxABI int // lets tests behave as an older kernel would
 }

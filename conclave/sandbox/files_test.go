@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -174,6 +175,14 @@ func TestNoStartIfAGrantCoversTheKey(t *testing.T) {
 		}
 	}
 	newFixture(t, func(c *Config) { c.Secrets = []string{"/etc/conclave/config.yaml"} })
+}
+
+func TestATrustedFileCanOnlyBeRead(t *testing.T) {
+	f := newFixture(t, func(c *Config) { c.Trusted = []string{filepath.Dir(c.StateDir) + "/work/file"} })
+	f.succeeds(f.readOnly(), "cat", "file")
+	if _, err := f.pool.Lease(t.Context(), f.writing()); !errors.Is(err, ErrNotAllowed) {
+		t.Errorf("got %v, want a refusal", err)
+	}
 }
 
 func TestReplacedRoot(t *testing.T) {

@@ -115,7 +115,11 @@ func (p *Pool) checkOwnGrants() error {
 	all := slices.Clone(p.system)
 	for _, root := range p.config.Roots {
 		if real, err := filepath.EvalSymlinks(root); err == nil { // one that is missing covers nothing
-			all = append(all, grant{path: real, origin: fromRoots})
+			g := grant{path: real, origin: fromRoots}
+			if slices.Contains(p.config.WriteRoots, root) {
+				g.access = writeAccess
+			}
+			all = append(all, g)
 		}
 	}
 	opened, err := p.openChecked(all, nil)
@@ -161,62 +165,4 @@ func (g *grant) open(confining bool) (err error) {
 		g.file.Close()
 	}
 	return err
-}
-
-// A guard is a file that must stay out of reach, as itself or through a folder above it.
-type guard struct {
-	lineage []fs.FileInfo
-	advice  string
-}
-
-func (p *Pool) guarded(hidden []string) []guard {
-	var guards []guard
-	for _, secret := range p.config.Secrets {
-		guards = append(guards, guard{lineage(secret), secret + ", which holds the daemon's key; move that file out of it"})
-	}
-	if p.abi == 0 {
-		return guards // with no sandbox, agents are not kept apart
-	}
-	for _, dir := range append([]string{p.homes.dir}, hidden...) {
-		guards = append(guards, guard{lineage(dir), dir + ", which holds the files of other agents; move it, or narrow the root"})
-	}
-	return guards
-}
-
-// lineage returns the file at path and each folder above it, leaving out those that are missing.
-func lineage(path string) []fs.FileInfo {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	var infos []fs.FileInfo
-	for {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			path = real
-		}
-		if info, err := os.Stat(path); err == nil {
-			infos = append(infos, info)
-		}
-		if filepath.Dir(path) == path {
-			return infos
-		}
-		path = filepath.Dir(path)
-	}
-}
-
-func (p *Pool) check(g grant, guards []guard) error {
-	for _, guard := range guards {
-		if slices.ContainsFunc(guard.lineage, func(info fs.FileInfo) bool { return os.SameFile(info, g.info) }) {
-			return fmt.Errorf("%w: commands could read %s and with it %s", ErrNotAllowed, g.path, guard.advice)
-		}
-	}
-	if g.origin == fromRoots && Within(g.path, p.homes.dir) {
-		return fmt.Errorf("%w: the root %s is among the agents' private folders", ErrNotAllowed, g.path)
-	}
-	return nil
-}
-
-// Within reports whether path is dir or lies below it, going by their text.
-func Within(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }
