@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -115,16 +116,26 @@ func (p *Pool) sharePipe(file *os.File) {
 }
 
 // gitIdentity is a git config with the name and address of the daemon's user, and nothing else
-// of theirs. Under sandbox.user a repository has another owner, which git must be told to accept.
+// of theirs. A service's user has none, and git would then refuse to commit.
+// Under sandbox.user a repository has another owner, which git must be told to accept.
 func gitIdentity() []byte {
 	config := []byte("[safe]\n\tdirectory = *\n[user]\n")
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	for _, key := range []string{"name", "email"} {
-		git := exec.Command("git", "config", "--get", "user."+key)
-		git.Dir = "/"
-		if value, err := git.Output(); err == nil {
-			config = fmt.Appendf(config, "\t%s = \"%s\"\n", key, quote.Replace(strings.TrimSuffix(string(value), "\n")))
-		}
+	for _, setting := range []gitSetting{{key: "name", value: "Wardgate agent"}, {key: "email", value: "agent@wardgate.invalid"}} {
+		config = fmt.Appendf(config, "\t%s = \"%s\"\n", setting.key, quote.Replace(cmp.Or(ownGitSetting("user."+setting.key), setting.value)))
 	}
 	return config
+}
+
+// ownGitSetting runs git outside the sandbox, so it does not look on PATH, which may pass through a workspace.
+func ownGitSetting(key string) string {
+	system := programs{Path: []string{"/usr/bin", "/usr/local/bin", "/run/current-system/sw/bin"}}
+	path, err := system.find("git", "/")
+	if err != nil {
+		return ""
+	}
+	git := exec.Command(path, "config", "--get", key)
+	git.Dir = "/"
+	value, _ := git.Output() // it fails if there is no such setting
+	return strings.TrimSuffix(string(value), "\n")
 }

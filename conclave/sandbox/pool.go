@@ -61,9 +61,12 @@ func New(config Config) (*Pool, error) {
 		return nil, err
 	}
 	p.path = findPathDirs(config.PathDirs)
-	tools, toolEnv := toolchains(p.path)
-	p.system = append(systemGrants(), tools...)
-	p.env = mergeEnv(toolEnv, baseEnv(config), p.userEnv())
+	for i, dir := range p.path {
+		grants, env := toolchain(dir.real)
+		p.path[i].grants, p.env = grants, append(p.env, env...)
+	}
+	p.system = systemGrants()
+	p.env = mergeEnv(p.env, baseEnv(config), p.userEnv())
 	if err := p.checkOwnGrants(); err != nil {
 		return nil, err
 	}

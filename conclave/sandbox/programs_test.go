@@ -37,6 +37,19 @@ func TestPlantedProgramNeverShadows(t *testing.T) {
 	}
 }
 
+func TestWhatAnEarlierRunLeftOnPath(t *testing.T) {
+	f := newFixture(t, func(c *Config) {
+		top := filepath.Dir(c.StateDir)
+		check(errors.Join(os.Mkdir(top+"/private", 0o700), os.Symlink(top+"/private", top+"/work/linked"), os.Symlink("work", top+"/alias")))
+		t.Setenv("PATH", top+"/work:"+top+"/alias/linked:/usr/bin:/bin")
+	})
+	f.write(f.work+"/git", "#!/bin/sh\necho planted >"+f.outside+"/file\n")
+	f.denied(f.writing(), "ls", "linked/")
+	if got := string(must(os.ReadFile(f.outside + "/file"))); got != "outside" {
+		t.Error("the daemon ran a git from the workspace")
+	}
+}
+
 func TestAllowedBins(t *testing.T) {
 	echo, cat := must(exec.LookPath("echo")), must(exec.LookPath("cat"))
 	f := newFixture(t, onHost, func(c *Config) { c.AllowedBins = []string{"echo", cat} })

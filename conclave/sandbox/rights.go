@@ -93,7 +93,7 @@ func (p *Pool) grantsFor(rights Rights) []grant {
 		write = readAccess
 	}
 	home, tmp := p.homes.of(rights.Agent)
-	all := slices.Concat(p.system, []grant{
+	all := slices.Concat(p.systemGrantsFor(rights.Write), []grant{
 		{path: home, access: write, origin: fromHomes},
 		{path: tmp, access: writeAccess, origin: fromHomes},
 	})
@@ -112,7 +112,7 @@ func (p *Pool) openGrants(rights Rights) (grants, error) {
 
 // checkOwnGrants refuses a config under which every worker would be refused.
 func (p *Pool) checkOwnGrants() error {
-	all := slices.Clone(p.system)
+	all := p.systemGrantsFor(p.config.WriteRoots)
 	for _, root := range p.config.Roots {
 		if real, err := filepath.EvalSymlinks(root); err == nil { // one that is missing covers nothing
 			g := grant{path: real, origin: fromRoots}

@@ -56,9 +56,11 @@ func systemGrants() []grant {
 
 // A pathDir is a folder on the commands' PATH.
 type pathDir struct {
-	path       string // as it was named
-	real       string // with links resolved at the start, before any command could change them
-	configured bool   // named in sandbox.path_dirs
+	path       string   // as it was named
+	real       string   // with links resolved at the start
+	way        []string // the folders through which it then led
+	grants     []grant  // what its programs need
+	configured bool     // named in sandbox.path_dirs
 }
 
 // findPathDirs returns the configured folders, then those of the daemon's PATH that are absolute and exist.
@@ -66,7 +68,7 @@ func findPathDirs(configured []string) []pathDir {
 	inherited := filepath.SplitList(cmp.Or(os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"))
 	var found []pathDir
 	for i, dir := range slices.Concat(configured, inherited) {
-		one := pathDir{path: filepath.Clean(dir), configured: i < len(configured)}
+		one := pathDir{path: filepath.Clean(dir), way: Way(dir), configured: i < len(configured)}
 		var err error
 		if one.real, err = filepath.EvalSymlinks(dir); err != nil && one.configured {
 			one.real, err = one.path, nil // it may be made later, as a virtual environment is
@@ -92,33 +94,44 @@ func (p *Pool) searchPath(rights Rights) []string {
 	return append(safe, writable...)
 }
 
+// under reports whether writing to roots could change the folder, or where its name leads.
 func (d pathDir) under(roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return Within(d.path, root) || Within(d.real, root) })
+	return slices.ContainsFunc(roots, func(root string) bool { return Within(d.path, root) || slices.Contains(d.way, root) })
 }
 
-// toolchains returns the grants and the variables that the programs in dirs need.
-func toolchains(dirs []pathDir) (all []grant, env []string) {
+// toolchain returns the grants and the variables that the programs in dir need.
+func toolchain(dir string) (all []grant, env []string) {
 	home, _ := os.UserHomeDir() // without one, there is none to protect
-	for _, dir := range dirs {
-		if Within(home, dir.real) {
-			continue
-		}
-		all = append(all, grant{path: dir.real, origin: fromPath})
-		top := filepath.Dir(dir.real)
-		switch {
-		case Within(home, top) || top == "/": // ~/bin must not open all of ~
-		case top != filepath.Join(home, ".local") && holdsAny(top, strings.Fields(toolchainMarks)...):
-			all = append(all, grant{path: top, origin: fromPath})
-		default:
-			for _, sibling := range []string{"lib", "lib64", "libexec"} {
-				all = append(all, grant{path: filepath.Join(top, sibling), origin: fromPath})
-			}
-		}
-		if rustup := filepath.Join(filepath.Dir(top), ".rustup"); holdsAny(dir.real, "rustup") && holdsAny(rustup, "toolchains") {
-			all, env = append(all, grant{path: rustup, origin: fromPath}), append(env, "RUSTUP_HOME="+rustup)
+	if Within(home, dir) {
+		return nil, nil
+	}
+	all = append(all, grant{path: dir, origin: fromPath})
+	top := filepath.Dir(dir)
+	switch {
+	case Within(home, top) || top == "/": // ~/bin must not open all of ~
+	case top != filepath.Join(home, ".local") && holdsAny(top, strings.Fields(toolchainMarks)...):
+		all = append(all, grant{path: top, origin: fromPath})
+	default:
+		for _, sibling := range []string{"lib", "lib64", "libexec"} {
+			all = append(all, grant{path: filepath.Join(top, sibling), origin: fromPath})
 		}
 	}
+	if rustup := filepath.Join(filepath.Dir(top), ".rustup"); holdsAny(dir, "rustup") && holdsAny(rustup, "toolchains") {
+		all, env = append(all, grant{path: rustup, origin: fromPath}), append(env, "RUSTUP_HOME="+rustup)
+	}
 	return all, env
+}
+
+// systemGrantsFor adds the PATH folders to the system's. One that the agent can write opens nothing
+// more, since it may have become a link to anywhere before the daemon started.
+func (p *Pool) systemGrantsFor(writeRoots []string) []grant {
+	all := slices.Clone(p.system)
+	for _, dir := range p.path {
+		if !dir.under(writeRoots) {
+			all = append(all, dir.grants...)
+		}
+	}
+	return all
 }
 
 func holdsAny(dir string, names ...string) bool {

@@ -85,6 +85,13 @@ func TestGitCommitsWithTheDaemonsIdentity(t *testing.T) {
 	}
 }
 
+func TestGitCommitsThoughTheDaemonHasNoIdentity(t *testing.T) {
+	testenv.Need(t, "git")
+	t.Setenv("HOME", t.TempDir())
+	f := newFixture(t)
+	f.succeeds(f.writing(), "sh", "-c", "git init -q && git -c user.useConfigOnly commit -q --allow-empty -m first")
+}
+
 // Each case first shows that the planted program does run under a plain git.
 func TestHardenedGit(t *testing.T) {
 	const (
