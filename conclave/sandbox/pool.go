@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	maxIdleWorkers = 128              // over all sets of rights; the longest idle goes first
-	maxIdleTime    = 2 * time.Minute  // before an unused worker ends
-	maxWorkerAge   = 15 * time.Minute // rules are tied to files, and those of /etc get replaced
+	maxIdleWorkers  = 128              // over all sets of rights; the longest idle goes first
+	maxIdleTime     = 2 * time.Minute  // before an unused worker ends
+	warmWorkers     = 16               // so many may wait that long; a worker and its keeper hold about 7 MiB
+	surplusIdleTime = 5 * time.Second  // for the others, which a burst has left
+	maxWorkerAge    = 15 * time.Minute // rules are tied to files, and those of /etc get replaced
 )
 
 var errClosed = errors.New("the sandbox is closed")
@@ -73,7 +75,7 @@ func New(config Config) (*Pool, error) {
 	if p.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return nil, err
 	}
-	p.expiry = time.AfterFunc(maxIdleTime, func() { p.expire(time.Now()) })
+	p.expiry = time.AfterFunc(surplusIdleTime, func() { p.expire(time.Now()) })
 	return p, nil
 }
 
@@ -189,16 +191,23 @@ func (p *Pool) discard(proc *process) {
 func (p *Pool) expire(now time.Time) {
 	p.mu.Lock()
 	var old []*process
-	for len(p.idle) > 0 && now.Sub(p.idle[0].idleSince) >= maxIdleTime {
+	for len(p.idle) > 0 && now.Sub(p.idle[0].idleSince) >= idleTime(len(p.idle)) {
 		old, p.idle = append(old, p.idle[0]), p.idle[1:]
 	}
 	if p.all != nil {
-		p.expiry.Reset(maxIdleTime / 4)
+		p.expiry.Reset(surplusIdleTime)
 	}
 	p.mu.Unlock()
 	for _, proc := range old {
 		p.discard(proc)
 	}
+}
+
+func idleTime(idleWorkers int) time.Duration {
+	if idleWorkers > warmWorkers {
+		return surplusIdleTime
+	}
+	return maxIdleTime
 }
 
 // Close ends every worker, leased or not, with all that it started.

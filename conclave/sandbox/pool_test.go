@@ -85,6 +85,23 @@ func TestWorkersAreReusedByRights(t *testing.T) {
 	}
 }
 
+func TestABurstLeavesFewWorkers(t *testing.T) {
+	f := newFixture(t, onHost)
+	var burst []*Worker
+	for range warmWorkers + 2 {
+		burst = append(burst, f.lease(f.writing()))
+	}
+	for _, w := range burst {
+		w.Release()
+	}
+	f.pool.expire(time.Now().Add(surplusIdleTime))
+	f.pool.mu.Lock()
+	defer f.pool.mu.Unlock()
+	if len(f.pool.idle) != warmWorkers {
+		t.Errorf("%d workers are left", len(f.pool.idle))
+	}
+}
+
 func TestReleaseKillsDescendants(t *testing.T) {
 	needSubreaper(t)
 	eachBackend(t, func(t *testing.T, f *fixture) {
