@@ -53,7 +53,7 @@ func (a *action) serve() {
 		exit = exitFor(err)
 	}
 	exit = a.output.end(exit)
-	a.explain()
+	a.explain(exit.Code)
 	exit.Spans = a.spans
 	if lost := a.stream.Exit(exit); lost != nil {
 		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent, "after", time.Since(began), "cause", lost)
@@ -63,7 +63,7 @@ func (a *action) serve() {
 }
 
 // explain tells stderr which right a program that failed seems to have lacked.
-func (a *action) explain() {
+func (a *action) explain(code int) {
 	if a.failed == nil {
 		return
 	}
@@ -73,7 +73,7 @@ func (a *action) explain() {
 	} else if complaint[len(complaint)-1] != '\n' {
 		lineBreak = "\n"
 	}
-	if reason := a.pool.Explain(complaint, *a.failed); reason != "" {
+	if reason := a.pool.Explain(code, complaint, *a.failed); reason != "" {
 		_ = a.stream.Send(wire.KindStderr, []byte(lineBreak+"wardgate-cli: "+reason+"\n")) // Exit reports a lost stream
 	}
 }

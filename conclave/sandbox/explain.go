@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode"
 )
 
@@ -18,13 +19,17 @@ const (
 
 const (
 	noNetworkAdvice = "this command had no network; `network: true` on its rule or its conclave gives it, unless the daemon has sandbox.network: false"
+	rootsAdvice     = "this command could use only its roots, $HOME and $TMPDIR; filesystem.read_roots and write_roots on the daemon give more"
 	readOnlyAdvice  = "this command counts as read-only, so it could write only to $TMPDIR; write with a redirect or a command that has side effects"
 )
 
+// fileTooLargeCode is the exit code of a command that the kernel has ended, without a word, at its file size limit.
+const fileTooLargeCode = 128 + int(syscall.SIGXFSZ)
+
 // Explain returns one line on which right a failed command probably lacked, and which setting
-// gives it, or "". It goes by the end of what the command wrote to stderr.
-func (p *Pool) Explain(stderrTail []byte, rights Rights) string {
-	reason := p.explainLimit(string(stderrTail))
+// gives it, or "". It goes by the exit code, and the end of what the command wrote to stderr.
+func (p *Pool) Explain(code int, stderrTail []byte, rights Rights) string {
+	reason := p.explainLimit(code, string(stderrTail))
 	if reason == "" && p.abi > 0 {
 		reason = p.explainDenial(string(stderrTail), rights)
 	}
@@ -39,11 +44,11 @@ func says(text, words string) bool {
 	return slices.ContainsFunc(strings.Split(words, "|"), func(word string) bool { return strings.Contains(text, word) })
 }
 
-func (p *Pool) explainLimit(text string) string {
+func (p *Pool) explainLimit(code int, text string) string {
 	switch {
 	case p.config.MaxMemoryBytes > 0 && says(text, memoryWords):
 		return fmt.Sprintf("a process may allocate %d bytes; raise sandbox.max_memory_bytes on the daemon", p.config.MaxMemoryBytes)
-	case p.config.MaxFileBytes > 0 && says(text, "file too large|file size limit"):
+	case p.config.MaxFileBytes > 0 && (code == fileTooLargeCode || says(text, "file too large|file size limit")):
 		return fmt.Sprintf("a file may hold %d bytes; raise sandbox.max_file_bytes on the daemon", p.config.MaxFileBytes)
 	case p.config.MaxProcesses > 0 && says(text, "resource temporarily unavailable|cannot fork"):
 		return fmt.Sprintf("there may be %d processes and threads; raise sandbox.max_processes on the daemon", p.config.MaxProcesses)
@@ -73,11 +78,13 @@ func (p *Pool) explainDenial(text string, rights Rights) string {
 	case !rights.Network && says(text, socketWords):
 		return noNetworkAdvice
 	case says(text, "semlock|sem_open|shm_open"):
-		return p.explainPath("/dev/shm", rights)
+		return "shared memory needs /dev/shm, which other programs use too; use threads, or list it with the workspace in filesystem.write_roots on the daemon"
 	case rights.ReadOnly:
-		return readOnlyAdvice + "; to read outside the roots, see filesystem.read_roots on the daemon"
+		return "this command could read only its roots (filesystem.read_roots on the daemon gives more) and, since it counts as read-only, write only to $TMPDIR"
+	case !rights.Network:
+		return rootsAdvice + "; it had no network either, which `network: true` at the broker gives"
 	}
-	return "this command could use only its roots, $HOME and $TMPDIR; filesystem.read_roots and write_roots on the daemon give more"
+	return rootsAdvice
 }
 
 func (p *Pool) explainPath(path string, rights Rights) string {

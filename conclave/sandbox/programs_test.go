@@ -126,11 +126,11 @@ func TestMemoryAndFileLimits(t *testing.T) {
 	f := newFixture(t, func(c *Config) { c.MaxMemoryBytes, c.MaxFileBytes = 1e9, 1000 }) // room for the race detector
 	for setting, expression := range map[string]string{
 		"max_memory_bytes": `$x = "x" x ($ARGV[0] * 1e6)`,
-		"max_file_bytes":   `$SIG{XFSZ} = "IGNORE" and open F, ">big" and print F "x" x $ARGV[0] and close F`,
+		"max_file_bytes":   `open F, ">big" and print F "x" x $ARGV[0] and close F`,
 	} {
 		f.succeeds(f.writing(), perl(expression, "10")...)
 		output, code := f.run(f.writing(), perl(expression, "1001")...)
-		if line := f.pool.Explain([]byte(output), f.writing()); code == 0 || !strings.Contains(line, setting) {
+		if line := f.pool.Explain(code, []byte(output), f.writing()); code == 0 || !strings.Contains(line, setting) {
 			t.Errorf("%s: exit code %d, %q, explained as %q", setting, code, output, line)
 		}
 	}
@@ -149,10 +149,12 @@ func TestExplain(t *testing.T) {
 		{f.readOnly(), []string{"touch", f.work + "/connect.go"}, "read-only"},
 		{Rights{Read: []string{f.work}}, []string{"touch", f.work + "/new"}, "filesystem.write_roots"},
 		{f.writing(), []string{"perl", "-e", `socket S, 2, 1, 0 or die "socket: $!"`}, "network: true"},
+		{f.writing(), []string{"perl", "-e", `socket S, 2, 1, 0 or die $!`}, "network: true"},
+		{f.readOnly(), []string{"cat", "../outside/file"}, "could read only its roots"},
 		{f.writing(), []string{"cat", "none"}, ""},
 	} {
-		output, _ := f.run(c.rights, c.argv...)
-		line := f.pool.Explain([]byte(output), c.rights)
+		output, code := f.run(c.rights, c.argv...)
+		line := f.pool.Explain(code, []byte(output), c.rights)
 		if !strings.Contains(line, c.want) || c.want == "" && line != "" || strings.Contains(line, "\n") {
 			t.Errorf("%q explained as %q, want %q", output, line, c.want)
 		}

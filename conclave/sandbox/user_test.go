@@ -59,7 +59,7 @@ func TestSandboxUser(t *testing.T) {
 		}
 	}
 	output, _ := f.run(f.writing(), "perl", "-e", `for (1..50) { defined($pid = fork) or die "fork: $!\n"; $pid or sleep 60, exit }`)
-	if line := f.pool.Explain([]byte(output), f.writing()); !strings.Contains(line, "max_processes") {
+	if line := f.pool.Explain(1, []byte(output), f.writing()); !strings.Contains(line, "max_processes") {
 		t.Errorf("%q explained as %q", output, line)
 	}
 }

@@ -58,7 +58,7 @@ class Test(unittest.TestCase):
             server.accept()[0].close()
 `)
 	output := f.denied(f.writing(), "python3", "-m", "unittest")
-	if line := f.pool.Explain([]byte(output), f.writing()); !strings.Contains(line, "network: true") {
+	if line := f.pool.Explain(1, []byte(output), f.writing()); !strings.Contains(line, "network: true") {
 		t.Errorf("%s\nexplained as %q", output, line)
 	}
 	f.succeeds(f.online(), "python3", "-m", "unittest")
