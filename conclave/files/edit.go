@@ -9,12 +9,15 @@ import (
 )
 
 // edit copies old to dst with the one occurrence of from replaced by to.
-func edit(dst io.Writer, old *original, from, to string) error {
+func edit(dst io.Writer, old *original, from, to string, m markers) error {
 	if old == nil {
 		return syscall.ENOENT
 	}
 	if from == "" {
 		return errors.New("the text to replace is empty")
+	}
+	if err := m.checkEdit(old, from, to); err != nil {
+		return err
 	}
 	found, err := countIn(old, from, 2)
 	switch {

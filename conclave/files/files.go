@@ -95,9 +95,11 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 	case api.ToolList:
 		return "", t.list(out)
 	case api.ToolWrite:
-		render = func(dst io.Writer, _ *original) error { return copyAll(dst, in) }
+		render = markers(req.Markers).guard(in, copyAll)
 	case api.ToolEdit:
-		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New) }
+		render = func(dst io.Writer, old *original) error {
+			return edit(dst, old, req.Args.Old, req.Args.New, req.Markers)
+		}
 	case api.ToolSpreadsheet:
 		render = convert(office.Spreadsheet, req, in)
 	case api.ToolDocument:
@@ -114,18 +116,11 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 	}
 }
 
-// convert renders the content in the format that the path's extension names. Most of these formats
-// are compressed, so redaction markers are looked for in the content on its way in.
+// convert renders the content in the format that the path's extension names.
 func convert(format func(dst io.Writer, ext string, src io.Reader) error, req Request, in io.Reader) renderFunc {
-	return func(dst io.Writer, old *original) error {
-		render := func(seen io.Writer, _ *original) error {
-			return format(dst, filepath.Ext(req.Args.Path), io.TeeReader(in, seen))
-		}
-		if old != nil {
-			render = guardMarkers(req.Markers, render)
-		}
-		return render(io.Discard, old)
-	}
+	return markers(req.Markers).guard(in, func(dst io.Writer, src io.Reader) error {
+		return format(dst, filepath.Ext(req.Args.Path), src)
+	})
 }
 
 func copyAll(dst io.Writer, src io.Reader) error {

@@ -388,8 +388,18 @@ func TestRedactionMarkers(t *testing.T) {
 			t.Errorf("%+v: got %v, want a refusal", req, err)
 		}
 	}
+	if err := run(writing("file"), "key = [REDACTED]\n"); !errors.Is(err, sandbox.ErrNotAllowed) {
+		t.Errorf("as many markers as before, but one over the secret: %v", err)
+	}
+	editing := func(from, to string) Request {
+		return Request{Tool: api.ToolEdit, Args: api.Args{Path: "file", Old: from, New: to}}
+	}
+	if err := run(editing("key = [REDACTED]", "k = [REDACTED]"), ""); err == nil || !strings.Contains(err.Error(), "stand for a secret") {
+		t.Errorf("an edit of what was read: %v", err)
+	}
 	f.holds("file", old)
-	check(errors.Join(run(writing("file"), old+"more\n"), run(writing("new"), masked)))
+	check(errors.Join(run(editing("shows as [REDACTED]", "is [REDACTED]"), ""), run(writing("new"), masked)))
+	f.holds("file", "# is [REDACTED]\nkey = secret\n")
 }
 
 func TestErrorsKeepTheirKind(t *testing.T) {

@@ -9,13 +9,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
-	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
 )
 
@@ -54,7 +52,7 @@ func (t target) change(ctx context.Context, req Request, render renderFunc, out 
 	var old *original
 	if file, info, err := t.open(); err == nil {
 		defer file.Close()
-		old, render = &original{file, info}, guardMarkers(req.Markers, render)
+		old = &original{file, info}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
@@ -151,36 +149,4 @@ func (o *original) is(now fs.FileInfo, err error) bool {
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	return err == nil && os.SameFile(o.info, now) && o.info.Size() == now.Size() && o.info.ModTime().Equal(now.ModTime())
-}
-
-// guardMarkers fails a render that holds a redaction marker more often than the old file does:
-// the agent read the file with a secret hidden, and would now write the marker over the secret.
-func guardMarkers(markers []string, render renderFunc) renderFunc {
-	return func(dst io.Writer, old *original) error {
-		var counters []*counter
-		writers := []io.Writer{dst}
-		for _, marker := range markers {
-			if marker != "" {
-				c := newCounter(marker, math.MaxInt)
-				counters, writers = append(counters, c), append(writers, c)
-			}
-		}
-		if err := render(io.MultiWriter(writers...), old); err != nil {
-			return err
-		}
-		for _, now := range counters {
-			if now.count == 0 {
-				continue
-			}
-			before, err := countIn(old, string(now.text), now.count)
-			if err != nil {
-				return err
-			}
-			if now.count > before.count {
-				return fmt.Errorf("%w: this would write the redaction marker %q over the real text; "+
-					"use edit on the lines around the secret instead", sandbox.ErrNotAllowed, now.text)
-			}
-		}
-		return nil
-	}
 }
