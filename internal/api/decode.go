@@ -53,6 +53,9 @@ func (t Tool) Decode(data []byte) (Request, error) {
 	if contents > 1 {
 		return Request{}, Usage.Errorf("%s was given its content twice", t.Name)
 	}
+	if rows, ok := given["rows"]; ok && rows[0] != '[' {
+		return Request{}, Usage.Errorf("rows must be a JSON array of rows; give CSV as content")
+	}
 	req := Request{Tool: t.Name, Bytes: given["rows"]}
 	return req, Unmarshal(data, &req)
 }
