@@ -187,7 +187,9 @@ func TestRedactedJSONStaysValid(t *testing.T) {
 func TestBrokerSecretsAreAlwaysMasked(t *testing.T) {
 	const secret = `p@ss/w"rd <&>+~?>> 9f8e7d`
 	quoted, _ := json.Marshal(secret)
-	spellings := []string{secret, string(quoted), `p@ss\/w\"rd <&>+~?>> 9f8e7d`, "p%40ss%2Fw%22rd+%3C%26%3E%2B~%3F%3E%3E+9f8e7d"}
+	spellings := []string{secret, string(quoted), `p@ss\/w\"rd <&>+~?>> 9f8e7d`, "p%40ss%2Fw%22rd+%3C%26%3E%2B~%3F%3E%3E+9f8e7d",
+		"p%40ss%2fw%22rd+%3c%26%3e%2b~%3f%3e%3e+9f8e7d", "p%2540ss%252Fw%2522rd%2B%253C%2526%253E%252B~%253F%253E%253E%2B9f8e7d",
+		"p@ss/w&#34;rd &lt;&amp;&gt;+~?&gt;&gt; 9f8e7d", "p@ss/w&quot;rd &lt;&amp;&gt;+~?&gt;&gt; 9f8e7d"}
 	for _, prefix := range []string{"", "u:", "bob:"} {
 		data := []byte(prefix + secret + "\n")
 		spellings = append(spellings, base64.StdEncoding.EncodeToString(data), base64.RawURLEncoding.EncodeToString(data))

@@ -183,3 +183,21 @@ func TestWriterErrorIsReported(t *testing.T) {
 		t.Errorf("Write: %v; End: %v", err, report.Err)
 	}
 }
+
+func TestTheDelayConfirmsNoGuess(t *testing.T) {
+	for _, secret := range []string{testSecret, "Token 9f8e7d6c5b4a", "jo:correct horse battery", "p@ss.w0rd!9f8e7d"} {
+		f := compile(t, nil, secret)
+		holds := func(guess string) bool {
+			var out bytes.Buffer
+			_, _ = io.WriteString(f.Begin(PassOptions{}).Writer(&out), guess)
+			return out.Len() == 0
+		}
+		for known := 2; known < len(secret)-1; known++ {
+			for _, next := range []string{secret[known : known+1], "Z", "7", "_"} {
+				if !holds(secret[:known] + next) {
+					t.Errorf("%q: the guess %q is told from the right one", secret, secret[:known]+next)
+				}
+			}
+		}
+	}
+}

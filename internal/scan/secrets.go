@@ -1,10 +1,10 @@
 package scan
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
+	"html"
 	"math/bits"
 	"net/url"
 	"slices"
@@ -19,18 +19,38 @@ const MinSecret = 4
 // a Bloom filter, which holds the grams at the first stride offsets of each form.
 type secrets struct {
 	forms    []string // sorted
-	longest  int
+	longest  int      // rounded up
 	stride   int
 	gramMask uint64
 	bloom    []uint64
 
-	// These tell whether the end of a write may be the beginning of a secret. They are vague on
-	// purpose: if exactly the prefixes of a secret were held back, an agent could print guesses
-	// and learn it byte by byte from the delay.
+	// These tell whether the end of a write may be the beginning of a secret. They know only how
+	// the forms start and their alphabets: if exactly the prefixes of a secret were held back,
+	// an agent could print guesses and learn it byte by byte from the delay.
 	firstByte byteSet
-	firstPair [1 << 16]bool
-	inWord    byteSet
-	spaced    []string // the forms with white space, which inWord leaves out
+	firstPair [1 << 16]alphabet // the widest among the forms that start so
+}
+
+// alphabet is a fixed set of bytes. Each includes those before it.
+type alphabet uint8
+
+const (
+	tokenBytes alphabet = iota + 1
+	visibleBytes
+	lineBytes
+	allBytes
+)
+
+func alphabetOf(b byte) alphabet {
+	switch {
+	case isAlnum(b), b == '-', b == '_', b == '+', b == '/':
+		return tokenBytes
+	case b > ' ':
+		return visibleBytes
+	case b != '\n' && b != '\r':
+		return lineBytes
+	}
+	return allBytes
 }
 
 // newSecrets returns nil if there is nothing to find.
@@ -53,9 +73,7 @@ func newSecrets(values []string) *secrets {
 	gram := min(max(shortest/2, MinSecret), 8)
 	s.stride, s.gramMask = min(shortest-gram+1, 16), ^uint64(0)>>(64-8*gram)
 	s.bloom = make([]uint64, 1<<bits.Len(uint(len(s.forms)*s.stride/4+512)))
-	for b := range s.inWord {
-		s.inWord[b] = isAlnum(byte(b))
-	}
+	s.longest = 1 << bits.Len(uint(s.longest-1))
 	for _, form := range s.forms {
 		s.add(form)
 	}
@@ -68,12 +86,10 @@ func (s *secrets) add(form string) {
 		word, mask := s.probe(padded[offset:])
 		*word |= mask
 	}
-	s.firstByte[form[0]], s.firstPair[binary.LittleEndian.Uint16(padded)] = true, true
+	s.firstByte[form[0]] = true
+	widest := &s.firstPair[binary.LittleEndian.Uint16(padded)]
 	for _, b := range []byte(form) {
-		s.inWord[b] = b > ' '
-	}
-	if strings.ContainsFunc(form, func(r rune) bool { return r <= ' ' }) {
-		s.spaced = append(s.spaced, form)
+		*widest = max(*widest, alphabetOf(b))
 	}
 }
 
@@ -81,7 +97,9 @@ func (s *secrets) add(form string) {
 func forms(secret string) []string {
 	query := url.QueryEscape(secret)
 	strict := strings.ReplaceAll(query, "+", "%20")
-	all := []string{secret, query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(secret)}
+	all := []string{secret, query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(secret),
+		url.QueryEscape(query), lowerEscapes(query), html.EscapeString(secret),
+		strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#x27;").Replace(secret)}
 	for _, escapeHTML := range []bool{true, false} {
 		var quoted strings.Builder
 		encoder := json.NewEncoder(&quoted)
@@ -93,6 +111,15 @@ func forms(secret string) []string {
 	all = append(all, base64Forms(secret)...)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// lowerEscapes puts the digits of each URL escape in lower case.
+func lowerEscapes(escaped string) string {
+	parts := strings.Split(escaped, "%")
+	for i := 1; i < len(parts); i++ {
+		parts[i] = strings.ToLower(parts[i][:2]) + parts[i][2:]
+	}
+	return strings.Join(parts, "%")
 }
 
 // base64Forms covers the three offsets at which secret may start within longer data, leaving out
@@ -165,17 +192,11 @@ func (s *secrets) longestAt(text []byte) int {
 func (s *secrets) undecided(w *window, from int) int {
 	from = max(from, w.end()-s.longest+1)
 	tail := w.slice(from, w.end())
-	open := len(tail)
-	for i := len(tail) - 1; i >= 0 && s.inWord[tail[i]]; i-- {
-		if s.firstByte[tail[i]] && (i == len(tail)-1 || s.firstPair[binary.LittleEndian.Uint16(tail[i:])]) {
+	open, needed := len(tail), tokenBytes
+	for i := len(tail) - 1; i >= 0; i-- {
+		needed = max(needed, alphabetOf(tail[i]))
+		if s.firstByte[tail[i]] && (i == len(tail)-1 || s.firstPair[binary.LittleEndian.Uint16(tail[i:])] >= needed) {
 			open = i
-		}
-	}
-	for _, form := range s.spaced {
-		for i := max(len(tail)-len(form)+1, 0); i < open; i++ {
-			if tail[i] == form[0] && bytes.HasPrefix([]byte(form), tail[i:]) {
-				open = i
-			}
 		}
 	}
 	return from + open
