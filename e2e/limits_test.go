@@ -18,7 +18,6 @@ import (
 	"wardgate/conclave"
 	"wardgate/internal/api"
 	"wardgate/internal/broker"
-	"wardgate/internal/gate"
 	"wardgate/internal/rig"
 	"wardgate/internal/store"
 	"wardgate/policy"
@@ -117,10 +116,10 @@ func TestLimitsOfABody(t *testing.T) {
 	s := start(t, endpointConfig(upstream.URL, "timeout: 10m")+strings.TrimPrefix(allowAll, agents), "code")
 	line := rawLine("true")
 	s.call("AGENT_KEY", "POST", execPath, line+strings.Repeat(" ", api.MaxJSONBody-len(line)), 200, nil)
-	conn := s.dial(s.head("/api/things", fmt.Sprint("Content-Length: ", gate.MaxBody)))
-	_, err := io.Copy(conn, random(gate.MaxBody))
+	conn := s.dial(s.head("/api/things", fmt.Sprint("Content-Length: ", api.MaxBody)))
+	_, err := io.Copy(conn, random(api.MaxBody))
 	must(t, err)
-	if status, body := answer(t, conn); body != fmt.Sprint(gate.MaxBody) {
+	if status, body := answer(t, conn); body != fmt.Sprint(api.MaxBody) {
 		t.Errorf("a body at the limit: %d %s", status, body)
 	}
 

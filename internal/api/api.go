@@ -21,10 +21,11 @@ const (
 
 // Limits on what an agent sends and gets.
 const (
-	MaxJSONBody    = 2 << 20  // a request to the JSON API or MCP
-	MaxBuffered    = 10 << 20 // output in a reply that is not streamed
-	MaxInput       = 1 << 30  // stdin or a written file, unless max_input_bytes says otherwise
-	MaxInlineInput = 64 << 10 // input that travels inside the request
+	MaxJSONBody    = 2 << 20   // a request to the JSON API or MCP
+	MaxBuffered    = 10 << 20  // output in a reply that is not streamed
+	MaxInput       = 1 << 30   // stdin or a written file, unless max_input_bytes says otherwise
+	MaxBody        = 100 << 20 // input that is spooled: a proxied request's body, or that of an action which needs approval
+	MaxInlineInput = 64 << 10  // input that travels inside the request
 )
 
 // Request asks for one action. Identity is never part of it: that comes from the credential.

@@ -11,13 +11,15 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"wardgate/internal/api"
 )
 
 func TestWrongCallsSendNothing(t *testing.T) {
 	b, other := newBroker(t), newBroker(t)
 	host := strings.TrimPrefix(b.URL, "http://")
 	writeFiles(t, map[string]string{"huge": ""})
-	if err := os.Truncate("huge", maxBody+1); err != nil {
+	if err := os.Truncate("huge", api.MaxBody+1); err != nil {
 		t.Fatal(err)
 	}
 	for _, tt := range []struct {

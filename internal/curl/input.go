@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"wardgate/internal/api"
 )
 
 const (
-	// maxBody is the broker's limit on a request's body. It also bounds the spool of an endless pipe.
-	maxBody = 100 << 20
 	// maxInMemory is the most of a pipe's content that is kept in memory, not in a temporary file.
 	maxInMemory = 1 << 20
 )
@@ -45,8 +45,8 @@ func (b body) text() (string, error) {
 }
 
 func checkSize(size int64) error {
-	if size > maxBody {
-		return fmt.Errorf("a request's body may have %d MiB at most", maxBody>>20)
+	if size > api.MaxBody {
+		return fmt.Errorf("a request's body may have %d MiB at most", api.MaxBody>>20)
 	}
 	return nil
 }
@@ -119,6 +119,6 @@ func (in *inputs) measure(source io.Reader) (*io.SectionReader, error) {
 	if err := os.Remove(spool.Name()); err != nil {
 		return nil, err
 	}
-	size, err := io.Copy(spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), source), maxBody+1))
+	size, err := io.Copy(spool, io.LimitReader(io.MultiReader(bytes.NewReader(start), source), api.MaxBody+1))
 	return io.NewSectionReader(spool, 0, size), err
 }

@@ -174,7 +174,7 @@ func (j *job) resume(ctx context.Context) error {
 	if was.Input {
 		j.input.stream = io.NopCloser(j.gate.opts.Store.Body(ctx, a))
 	}
-	return j.input.spool(j.setup.Server.StateDir, MaxBody)
+	return j.input.spool(j.setup.Server.StateDir, api.MaxBody)
 }
 
 func restore(a *store.Approval) (was saved, err error) {

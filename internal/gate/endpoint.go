@@ -60,7 +60,7 @@ func (p *planner) planRequest(req *api.Request) (*planned, error) {
 	}
 
 	plan := &planned{work: &requestWork{endpoint, request}, scope: "endpoint:" + name, filter: endpoint.Filter,
-		handlers: endpoint.Handlers, guarded: endpoint.Guardrails, maxInput: MaxBody}
+		handlers: endpoint.Handlers, guarded: endpoint.Guardrails, maxInput: api.MaxBody}
 	plan.decision = endpoint.Decide(request, policy.Context{Tier: p.agent.Tier, Now: p.now, Grants: p.grants(plan.scope)})
 	if p.flags.SkipPermissions {
 		plan.decision.Verdict, plan.decision.Limits = policy.Allow, nil

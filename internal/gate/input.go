@@ -12,13 +12,9 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/approval"
-	"wardgate/internal/store"
 )
 
 const (
-	// MaxBody is the most input that is spooled: a proxied request's body, or the input of an
-	// action that needs approval.
-	MaxBody = store.MaxBody
 	// maxBodySilence is how long input that must be read whole may send nothing.
 	maxBodySilence = 30 * time.Second
 	// maxBodyInMemory is where a spool moves to a file.
@@ -93,7 +89,7 @@ func (in *input) spool(dir string, limit int64) error {
 	if in.whole != nil || in.stream == nil {
 		return nil
 	}
-	if limit = min(limit, MaxBody); in.size > limit {
+	if limit = min(limit, api.MaxBody); in.size > limit {
 		return tooLarge(limit)
 	}
 	silence := time.AfterFunc(maxBodySilence, func() { in.stream.Close() })

@@ -79,7 +79,7 @@ func (a *Approval) columns() []any {
 	}
 }
 
-// CreateApproval saves a as pending until a.Expires, with a body of at most MaxBody that may be nil.
+// CreateApproval saves a as pending until a.Expires, with a body of at most api.MaxBody that may be nil.
 // It sets Status, Created and BodySize. An id that is taken, by any agent, gives ErrExists.
 func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader) (err error) {
 	if err := s.read(ctx, func(q session) error { return q.admit(a) }); err != nil {

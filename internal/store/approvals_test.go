@@ -13,6 +13,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/store"
 	"wardgate/internal/store/storetest"
 )
@@ -155,10 +156,10 @@ func TestPendingApprovalsAreCapped(t *testing.T) {
 func TestABodyOfTheLargestSizeComesBackExactly(t *testing.T) {
 	f := open(t, storetest.SQLite(t))
 	noise := func(n int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), n) }
-	wantErr(t, f.CreateApproval(t.Context(), f.request("a"), noise(store.MaxBody+1)), store.ErrBodyTooLarge)
+	wantErr(t, f.CreateApproval(t.Context(), f.request("a"), noise(api.MaxBody+1)), store.ErrBodyTooLarge)
 	a, sent, got := f.request("a"), sha256.New(), sha256.New()
-	check(t, f.CreateApproval(t.Context(), a, io.TeeReader(noise(store.MaxBody), sent)))
-	equal(t, must(io.Copy(got, f.Body(t.Context(), a))), store.MaxBody)
+	check(t, f.CreateApproval(t.Context(), a, io.TeeReader(noise(api.MaxBody), sent)))
+	equal(t, must(io.Copy(got, f.Body(t.Context(), a))), api.MaxBody)
 	equal(t, got.Sum(nil), sent.Sum(nil))
 }
 

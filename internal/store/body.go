@@ -6,17 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"wardgate/internal/api"
 )
 
-const (
-	// MaxBody is the largest body that an approval can hold.
-	MaxBody   = 100 << 20
-	chunkSize = 256 << 10
-)
+const chunkSize = 256 << 10
 
 // Errors about bodies.
 var (
-	ErrBodyTooLarge = fmt.Errorf("a request that needs approval can carry at most %d MiB", MaxBody>>20)
+	ErrBodyTooLarge = fmt.Errorf("a request that needs approval can carry at most %d MiB", api.MaxBody>>20)
 	ErrBodyGone     = errors.New("the request's body is no longer kept")
 )
 
@@ -34,7 +32,7 @@ func (s *Store) saveBody(ctx context.Context, name string, body io.Reader) (size
 		if n == 0 || err != nil {
 			return size, err
 		}
-		if size+n > MaxBody {
+		if size+n > api.MaxBody {
 			return 0, ErrBodyTooLarge
 		}
 		err = s.write(ctx, areaBodies, func(tx *transaction) error {
