@@ -51,6 +51,7 @@ func BenchmarkPass(b *testing.B) {
 		{"secrets", compile(b, nil, secrets...), screened, source},
 		{"pii", defaults, PassOptions{PII: true, Screen: true, Threshold: 0.5}, source},
 		{"custom", custom, screened, source},
+		{"keys", defaults, screened, []byte(strings.Repeat(pemKey("RSA ", 1200)+"\n", 100))},
 		{"100B", defaults, screened, []byte(strings.Repeat("a line of the output\n", 5))},
 		{"4KiB", withPasswords, screened, []byte("[" + strings.Repeat(item, 4096/len(item)) + "{}]")},
 	} {

@@ -84,7 +84,7 @@ func lazily(shapes ...shape) func() []*pattern {
 const (
 	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` + // OpenAI, Anthropic
 		`|gh[pousr]_(?:\d+_[\w-]+\.[\w-]+\.[\w-]+|\w{30,})|github_pat_\w{40,}` +
-		`|gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.\w+)*` + // GitLab
+		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,}(?:\.\w+)*` + // GitLab
 		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
 		`|A[KS]IA[A-Z0-9]{16}\b` + // AWS
 		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}` + // Google
@@ -94,6 +94,8 @@ const (
 		`|npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{50,}` +
 		`|do[opr]_v1_[0-9a-f]{64}` + // DigitalOcean
 		`|shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}` + // Shopify
+		`|cf(?:k|ut|at)_[A-Za-z0-9]{40,}` + // Cloudflare
+		`|sntry[ua]_[0-9a-f]{64}|sntrys_eyJ[\w+/=]{40,}` + // Sentry
 		`|AGE-SECRET-KEY-1[A-Z0-9]{58}`
 	labelledToken = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + `(?:\\?["'])?)` +
 		`([\w.~+/-]{20,}=*)(?:[^\w.~+/=(-]|\z)`
@@ -116,9 +118,12 @@ const (
 		`(?:(?:` + lineBreak + base64Char + `+=*)+` + lineBreak + keyEnd +
 		`|(?:` + lineBreak + base64Char + `{16,}=*)+(?:` + lineBreak + base64Char + `+(?:=+|\z))?))`
 	// dressedKey has anything short between its lines: line numbers, file names, quotes.
-	dressedKey = keyBegin + `(?:(?s:.){0,200}?` + base64Char + `{32,}[^A-Za-z0-9+/])+?(?s:.){0,200}?` + keyEnd
+	dressedKey = keyBegin + `(?:` + keyGap + `)?` + keyLine + `(?:` + keyGap + keyLine + `)*?(?:` + keyGap + `)?` + keyEnd
+	// A gap starts and ends outside base64, so that a line is tried from its start alone.
+	keyGap  = `[^A-Za-z0-9+/](?:(?s:.){0,200}?[^A-Za-z0-9+/])??`
+	keyLine = base64Char + `{32,}`
 	// cutKey is a dressedKey without its END. It stops at a quote that may close a JSON string.
-	cutKey = keyBegin + `(?:(?:[^A-Za-z0-9+/"-](?:-?[^"-]){0,200}?|(?:\\n)?"[ +,]*\r?\n[ \t+]*")` + base64Char + `{40,}=*)+`
+	cutKey = keyBegin + `(?:(?:[^A-Za-z0-9+/"-](?:(?:-?[^"-]){0,200}?[^A-Za-z0-9+/"])??|(?:\\n)?"[ +,]*\r?\n[ \t+]*")` + base64Char + `{40,}=*)+`
 )
 
 // commandPasswords returns the shapes of passwords in settings, flags and URLs. None contains a byte of stop.

@@ -137,6 +137,7 @@ func examples() []example {
 		token("xoxb"+"-1234567890-", alnum, 24), token("AK"+"IA", upperDigits, 16), token("AI"+"za", alnum, 35),
 		token("sk"+"_live_", alnum, 24), token("npm"+"_", alnum, 36), token("hf"+"_", alnum, 34),
 		token(token("SG"+".", alnum, 22)+".", alnum, 43), token("dop"+"_v1_", hexDigits, 64),
+		token("cfut"+"_", alnum, 48), token("sntryu"+"_", hexDigits, 64), token("sntrys"+"_eyJ", alnum+"+/=_", 150),
 	} {
 		list = append(list, example{apiKeys, "«" + vendor + "» KEY_«" + vendor + "»"})
 	}
