@@ -226,3 +226,14 @@ func TestFlaggedOutputTaintsTheAgent(t *testing.T) {
 		strict.launch(screen)().expect(t, code)
 	}
 }
+
+func TestAnApprovedResponseKeepsItsNotices(t *testing.T) {
+	s := start(t, endpointConfig(newUpstream(t).URL, "filter: {action: ask}"))
+	wait := s.launch(s.CLI("/api/token"))
+	s.wardgate("approvals", "approve", s.pending().ID).expect(t, 0)
+	wait().expect(t, 0, token)
+
+	wait = s.launch(s.CLI("-d", "Your code is 482913. "+injection, "/api/things"))
+	s.wardgate("approvals", "approve", s.pending().ID).expect(t, 0)
+	wait().expect(t, 0, "482913", "output flagged", "redacted from the output: broker_secrets", "redacted from the response's headers")
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,7 +49,7 @@ func (r *response) Write(p []byte) (int, error) {
 // relay passes an endpoint's response through the scan to the caller.
 func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
 	r := &response{out: j.out, head: api.Head{Status: upstream.Status, Header: j.scrub(upstream.Header)}}
-	options := j.agent.Scan
+	headerNotices, options := slices.Clone(j.result.Notices), j.agent.Scan
 	options.Live, options.CanAsk = upstream.Live, true
 	output := j.scan(ctx, options)
 	if !upstream.Live && upstream.Size > 0 && upstream.Size <= maxWholeResponse {
@@ -73,6 +74,8 @@ func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
 		if err := j.approveResponse(ctx, r.whole.Bytes()); err != nil {
 			return err
 		}
+		report.NeedsApproval = false // what was redacted or flagged is still to be said
+		j.result.Notices = append(headerNotices, report.Notices()...)
 	}
 	if r.whole == nil {
 		r.sendHead()
@@ -122,7 +125,6 @@ func (j *job) approveResponse(ctx context.Context, body []byte) error {
 	case policy.Deny:
 		return api.Refused.Errorf("the action ran; %s, and nobody approves requests here (auto-reject)", found)
 	case policy.Allow:
-		j.result.Notices = nil
 		return nil
 	}
 	view := j.view()
@@ -139,7 +141,6 @@ func (j *job) approveResponse(ctx context.Context, body []byte) error {
 	if err != nil {
 		return api.Refused.Errorf("the action ran, and its response was not released: %v", err)
 	}
-	j.result.Notices = nil
 	if _, err := j.gate.opts.Store.Use(ctx, a.ID); err != nil {
 		return err
 	}

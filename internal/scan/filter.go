@@ -88,6 +88,9 @@ func (c *Compiler) compile(spec *Spec) (*Filter, error) {
 	}
 	if len(spec.Patterns)+len(spec.CustomPatterns) == 0 {
 		f.chosen = []string{otpCodes, verificationLinks, apiKeys}
+		if f.action == Ask { // or the approver would release nothing
+			f.redacted = []string{privateKeys}
+		}
 	}
 	for i, custom := range spec.CustomPatterns {
 		if custom.Pattern == "" {
