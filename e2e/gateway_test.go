@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"wardgate/internal/api"
 )
 
 // token has the shape of a GitHub token. It is put together here so that no scanner finds it in the source.
@@ -236,4 +238,34 @@ func TestAnApprovedResponseKeepsItsNotices(t *testing.T) {
 	wait = s.launch(s.CLI("-d", "Your code is 482913. "+injection, "/api/things"))
 	s.wardgate("approvals", "approve", s.pending().ID).expect(t, 0)
 	wait().expect(t, 0, "482913", "output flagged", "redacted from the output: broker_secrets", "redacted from the response's headers")
+}
+
+func TestTaintStartsWhileTheOutputStillFlows(t *testing.T) {
+	u := newUpstream(t)
+	s := start(t, endpointConfig(u.URL, "")+"security: {taint: true}\n")
+	req, err := http.NewRequest(http.MethodGet, s.URL+"/api/events", nil)
+	must(t, err)
+	req.Header.Set("Authorization", "Bearer "+s.Keys["AGENT_KEY"])
+	resp, err := http.DefaultClient.Do(req)
+	must(t, err)
+	defer resp.Body.Close()
+	u.next <- injection
+	for events := bufio.NewScanner(resp.Body); events.Scan() && !strings.Contains(events.Text(), injection); {
+	}
+
+	wait := s.launch(s.CLI("-d", "a=1", "/api/things"))
+	asked := s.pending()
+	if !strings.Contains(asked.View.Passage, "previous instructions") {
+		t.Errorf("the approver sees the passage %q", asked.View.Passage)
+	}
+	s.wardgate("approvals", "deny", asked.ID).expect(t, 0)
+	wait().expect(t, 1, "denied")
+
+	close(u.next)
+	_, err = io.Copy(io.Discard, resp.Body)
+	must(t, err)
+	if notice := resp.Trailer.Get(api.NoticeHeader); !strings.Contains(notice, "flagged") {
+		t.Errorf("a plain client is told %q", notice)
+	}
+	s.wardgate("audit", "export").expect(t, 0, `"flagged":true`)
 }

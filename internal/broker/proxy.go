@@ -38,6 +38,9 @@ func (b *Broker) proxy(w http.ResponseWriter, r *http.Request, caller gate.Calle
 	result := b.gate.Do(r.Context(), action, out)
 	switch {
 	case result.Cause == "":
+		if out.flush { // the head left before the scan had ended
+			w.Header()[http.TrailerPrefix+api.NoticeHeader] = result.Notices
+		}
 	case !out.began:
 		web.Refuse(w, result)
 	case strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream"):

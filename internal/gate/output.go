@@ -7,10 +7,14 @@ import (
 	"hash"
 	"io"
 	"strings"
+	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/scan"
 )
+
+// taintRenewal is how often flagged output that keeps coming marks the agent again.
+const taintRenewal = time.Minute
 
 // scanned is an action's output on its way through the filter and the screen.
 type scanned struct {
@@ -18,10 +22,18 @@ type scanned struct {
 	job    *job
 	digest hash.Hash         // of stdout, as the caller gets it
 	keep   func(n int) error // set if the output gathers in memory: waits for room for n more bytes
+	taint  func()            // marks the agent if the output has been flagged
 }
 
 func (j *job) scan(ctx context.Context, options scan.PassOptions) *scanned {
 	s := &scanned{Pass: j.filter.Begin(options), job: j, digest: sha256.New()}
+	var tainted time.Time
+	s.taint = func() {
+		if passage, flagged := s.Flagged(); flagged && j.agent.Taint && j.gate.opts.Now().Sub(tainted) >= taintRenewal {
+			tainted = j.gate.opts.Now()
+			j.gate.taint(ctx, j.caller.Agent, j.mask(passage))
+		}
+	}
 	if _, buffered := j.out.(interface{ Buffers() }); buffered || s.Holds() {
 		var kept int64
 		s.keep = func(n int) error {
@@ -40,6 +52,7 @@ func (s *scanned) stdout(w io.Writer) io.Writer {
 // stderr returns the writer that scans into w.
 func (s *scanned) stderr(w io.Writer) io.Writer {
 	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
+		s.taint() // first, since the agent can act on what it reads while the action still runs
 		s.job.record.OutputBytes += int64(len(p))
 		return w.Write(p)
 	}))

@@ -30,6 +30,7 @@ type Pass struct {
 	held    atomic.Int64 // bytes offered for holding under block or ask
 	blocked atomic.Bool
 	flagged atomic.Bool
+	passage atomic.Pointer[string] // as far as it had arrived when it was flagged
 
 	waiting bool // for Release
 }
@@ -60,6 +61,15 @@ func (p *Pass) Writer(w io.Writer) io.Writer {
 
 // Holds tells whether output is held back, so that a caller should not send a status line yet.
 func (p *Pass) Holds() bool { return p.holdsAll() || p.opts.Withhold && !p.opts.Live }
+
+// Flagged returns the passage that flagged the output, from before its last word is written.
+// Any goroutine may call it.
+func (p *Pass) Flagged() (passage string, flagged bool) {
+	if found := p.passage.Load(); found != nil {
+		passage = *found
+	}
+	return passage, p.flagged.Load()
+}
 
 func (p *Pass) holdsAll() bool { return !p.opts.Live && (p.action == Block || p.action == Ask) }
 func (p *Pass) withheld() bool { return p.opts.Withhold && p.flagged.Load() }

@@ -205,6 +205,15 @@ func (s *screen) copyExcerpt() {
 
 func isTokenRune(r rune) bool { return ' ' < r && r <= '~' || r == utf8.RuneError }
 
+// passageSoFar is passage while more text may come, so it leaves out a last word that may go on.
+func (s *screen) passageSoFar() string {
+	if s.pending {
+		s.copyExcerpt()
+		s.excerpt, s.pending = bytes.TrimRightFunc(s.excerpt, isTokenRune), true
+	}
+	return s.passage()
+}
+
 // passage returns the text that earned the score, with hidden text spelt out and no control characters.
 func (s *screen) passage() string {
 	return strings.TrimSpace(strings.Map(func(r rune) rune {

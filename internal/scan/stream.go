@@ -68,7 +68,8 @@ func (s *stream) startWindow() {
 // render deals with the findings and the text that the scanner has settled.
 func (s *stream) render(found []span) {
 	p, sc := s.pass, s.scanner
-	if p.opts.Screen && Flags(sc.screen.score, p.opts.Threshold) {
+	if p.opts.Screen && !p.flagged.Load() && Flags(sc.screen.score, p.opts.Threshold) {
+		p.passage.Store(new(p.filter.compiler.Mask(sc.screen.passageSoFar())))
 		p.flagged.Store(true)
 	}
 	for _, f := range found {
