@@ -3,12 +3,15 @@ package e2e
 import (
 	"bufio"
 	"compress/gzip"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -111,6 +114,16 @@ func TestGatewayRefusalsNeverReachTheUpstream(t *testing.T) {
 	s.cli("/pai/things").expect(t, 1, `the nearest is "api"`)
 	s.cli("--json", `{"note":"`+token+`"}`, "/api/things").expect(t, 1, "pii-redaction")
 	s.cli("/api/things?card=4111111111111111").expect(t, 1, "pii-redaction")
+	s.cli("--json", `{"content":"`+base64.StdEncoding.EncodeToString([]byte("KEY="+token))+`"}`, "/api/things").expect(t, 1, "pii-redaction")
+	var packed strings.Builder
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, strings.Repeat(token+" ", 20))
+	packer.Close()
+	must(t, os.WriteFile(filepath.Join(s.Dir, "packed"), []byte(packed.String()), 0o600))
+	s.cli("-T", "packed", "-H", "Content-Encoding: gzip", "/api/things").expect(t, 1, "pii-redaction")
+	s.cli("-T", "packed", "-H", "Content-Encoding: br", "/api/things").expect(t, 1, "cannot be checked")
+	s.cli("-d", "a=1&_method=DELETE", "/api/things").expect(t, 1, "could change the method")
+	s.cli("-F", "_method=DELETE", "/api/things").expect(t, 1, "could change the method")
 	if calls := u.calls.Load(); calls != 1 {
 		t.Errorf("the upstream got %d calls, want 1", calls)
 	}

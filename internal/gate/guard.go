@@ -11,9 +11,12 @@ import (
 
 // guard gives the guardrails, and then the second model, their veto. No approval gets past them.
 func (j *job) guard(ctx context.Context) error {
-	if j.req.Tool == api.ToolHTTP {
+	if w, ok := j.work.(*requestWork); ok && j.input.present() {
 		if err := j.input.spool(j.setup.Server.StateDir, j.maxInput); err != nil {
 			return err
+		}
+		if err := w.request.CheckBody(j.input.reader()); err != nil {
+			return gatewayError(err)
 		}
 	}
 	if err := j.guardrails(); err != nil {
@@ -48,12 +51,16 @@ func (j *job) guardrails() error {
 	if outgoing == nil || !j.guarded || j.gate.opts.Flags.NoGuardrails || !j.agent.Tier.Guardrails() {
 		return nil
 	}
-	if j.req.Tool == api.ToolHTTP && j.input.whole != nil {
-		outgoing = io.MultiReader(outgoing, strings.NewReader("\n"), j.input.reader())
+	if w, ok := j.work.(*requestWork); ok && j.input.present() {
+		body, err := w.request.Content(j.input.reader())
+		if err != nil {
+			return gatewayError(err)
+		}
+		outgoing = io.MultiReader(outgoing, strings.NewReader("\n"), body)
 	}
 	found, err := j.setup.Scanner.Leak(outgoing)
 	if err == nil && found != "" {
 		return api.Refused.Errorf("vetoed: the pii-redaction guardrail found %s in what would be sent over the network; leave it out, since the broker adds the credentials itself", found)
 	}
-	return err
+	return gatewayError(err)
 }

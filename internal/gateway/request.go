@@ -66,9 +66,8 @@ func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, er
 func planQuery(query string) (string, error) {
 	for pair := range strings.FieldsFuncSeq(query, func(c rune) bool { return c == '&' || c == ';' }) {
 		name, _, _ := strings.Cut(pair, "=")
-		// PHP reads a leading dot as an underscore.
-		if name = unescape(name); name == ".method" || overrides(name) {
-			return "", badRequest("the query parameter %q could change the method or the path after the check; send the real ones", name)
+		if err := checkField(unescape(name)); err != nil {
+			return "", err
 		}
 	}
 	out := make([]byte, 0, len(query))

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -45,38 +46,58 @@ func (c *Compiler) Mask(text string) string {
 }
 
 // Leak returns the name of the first key, card number, SSN or secret of the broker in r, or "".
-// It reads r both as it is and URL-decoded, and stops at a finding.
+// It reads r as it is and URL-decoded, and the base64 in both, and stops at a finding.
 func (c *Compiler) Leak(r io.Reader) (string, error) {
-	d := &leakDetector{raw: c.leaks().scanner(), decoded: c.leaks().scanner()}
-	defer d.raw.release()
-	defer d.decoded.release()
-	if err := eachBlock(r, d.feed); err != nil {
+	set := c.leaks()
+	raw, decoded := newLeakFinder(set), newLeakFinder(set)
+	defer raw.release()
+	defer decoded.release()
+	var pending []byte // the start of an escape that the last block cut
+	err := eachBlock(r, func(block []byte) bool {
+		raw.feed(block)
+		text := append(pending, block...)
+		size, rest := unescape(text)
+		decoded.feed(text[:size])
+		pending = append(text[:0], rest...)
+		return raw.name == "" && decoded.name == ""
+	})
+	if err != nil {
 		return "", err
 	}
-	d.note(d.raw.finish())
-	d.note(d.decoded.feed(d.pending))
-	d.note(d.decoded.finish())
-	return d.name, nil
+	decoded.feed(pending)
+	return cmp.Or(raw.finish(), decoded.finish()), nil
 }
 
-type leakDetector struct {
-	raw, decoded *scanner
-	pending      []byte // the start of an escape that the last block cut
+// leakFinder looks for a first finding in one text and in the base64 within it.
+type leakFinder struct {
+	plain, inner *scanner
+	base64       base64Runs
 	name         string
 }
 
-func (d *leakDetector) feed(block []byte) (more bool) {
-	d.note(d.raw.feed(block))
-	text := append(d.pending, block...)
-	size, rest := unescape(text)
-	d.note(d.decoded.feed(text[:size]))
-	d.pending = append(text[:0], rest...)
-	return d.name == ""
+func newLeakFinder(set *ruleset) *leakFinder {
+	return &leakFinder{plain: set.scanner(), inner: set.scanner()}
 }
 
-func (d *leakDetector) note(found []span) {
-	if d.name == "" && len(found) > 0 {
-		d.name = found[0].rule.name
+func (f *leakFinder) release() {
+	f.plain.release()
+	f.inner.release()
+}
+
+func (f *leakFinder) feed(block []byte) {
+	f.note(f.plain.feed(block))
+	f.note(f.inner.feed(f.base64.decode(block)))
+}
+
+func (f *leakFinder) finish() string {
+	f.note(f.plain.finish())
+	f.note(f.inner.finish())
+	return f.name
+}
+
+func (f *leakFinder) note(found []span) {
+	if f.name == "" && len(found) > 0 {
+		f.name = found[0].rule.name
 	}
 }
 

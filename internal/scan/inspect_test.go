@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -32,14 +33,20 @@ func TestMask(t *testing.T) {
 
 func TestLeak(t *testing.T) {
 	c := NewCompiler([]string{testSecret})
+	file := base64.StdEncoding.EncodeToString([]byte("# ??? >>> settings of the nightly job\nTOKEN=" + githubToken() + "\n"))
 	for text, want := range map[string]string{
 		"q=" + githubToken(): apiKeys,
-		"q=" + strings.ReplaceAll(githubToken(), "_", "%5F") + "%": apiKeys,
-		"key=" + url.QueryEscape(pemKey("", 100)):                  privateKeys,
-		"card=5555+5555+5555+4444":                                 creditCards,
-		`{"number":` + visa + `}`:                                  creditCards,
-		"note=078%2D05%2D1120":                                     ssn,
-		strings.Repeat("x ", 200_000) + testSecret:                 brokerSecrets,
+		"q=" + strings.ReplaceAll(githubToken(), "_", "%5F") + "%":                        apiKeys,
+		"key=" + url.QueryEscape(pemKey("", 100)):                                         privateKeys,
+		"card=5555+5555+5555+4444":                                                        creditCards,
+		`{"number":` + visa + `}`:                                                         creditCards,
+		"note=078%2D05%2D1120":                                                            ssn,
+		strings.Repeat("x ", 200_000) + testSecret:                                        brokerSecrets,
+		`{"content":"` + file + `"}`:                                                      apiKeys,
+		`{"content":"` + strings.ReplaceAll(file[:76]+`\r\n`+file[76:], "/", `\/`) + `"}`: apiKeys,
+		"Content-Transfer-Encoding: base64\r\n\r\n" + file[:76] + "\r\n" + file[76:]:      apiKeys,
+		"content=" + url.QueryEscape(file):                                                apiKeys,
+		"raw=" + base64.RawURLEncoding.EncodeToString([]byte("??? card "+visa)):           creditCards,
 		"": "",
 		`{"id":` + visa + `,"at":1798886400123456,"day":"2027-01-02","n":123456789,"p":"100%"}`: "",
 	} {
