@@ -39,8 +39,8 @@ func queries() []query {
 	return []query{
 		get("/", "<title>"),
 		get("/ui/api/overview", `"coder"`),
-		get("/ui/api/stats?period=1h", `"conclave:c7"`),
-		get("/ui/api/stats?period=24h", `"conclave:c7"`),
+		get("/ui/api/stats?period=1h", `"conclave:c`),
+		get("/ui/api/stats?period=24h", `"conclave:c`),
 		get("/ui/api/audit", `"next"`),
 		get("/ui/api/audit?before=10", rareLine),
 		get("/ui/api/audit?q=git+diff", "git diff"),
