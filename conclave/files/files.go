@@ -28,7 +28,7 @@ type Request struct {
 	Args    api.Args
 	Dir     string   // where a relative path starts
 	Roots   []string // absolute and free of links; for a tool that writes, the write roots alone
-	Markers []string // the texts that stand for redacted secrets, which a write must not add to a file
+	Markers []string // the texts that stand for redacted secrets, which a write must not put over a file's text
 
 	Preview bool   // print what a write would change, and change nothing
 	Expect  string // the digest from a preview; the write fails if the file has changed since
