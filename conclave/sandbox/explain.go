@@ -90,6 +90,8 @@ func (p *Pool) explainDenial(text string, rights Rights) string {
 func (p *Pool) explainPath(path string, rights Rights) string {
 	covering := slices.DeleteFunc(p.grantsFor(rights), func(g grant) bool { return !Within(path, g.path) })
 	switch {
+	case slices.Contains(p.config.Secrets, path):
+		return fmt.Sprintf("%q is the daemon's own; no setting opens it", path)
 	case len(covering) == 0 && Within(path, "/tmp"):
 		return fmt.Sprintf("%q is outside the roots; use $TMPDIR, or add it to filesystem.read_roots or write_roots on the daemon", path)
 	case len(covering) == 0:

@@ -151,6 +151,7 @@ func TestExplain(t *testing.T) {
 		{f.writing(), []string{"perl", "-e", `socket S, 2, 1, 0 or die "socket: $!"`}, "network: true"},
 		{f.writing(), []string{"perl", "-e", `socket S, 2, 1, 0 or die $!`}, "network: true"},
 		{f.readOnly(), []string{"cat", "../outside/file"}, "could read only its roots"},
+		{f.writing(), []string{"cat", f.outside + "/key"}, "no setting opens it"},
 		{f.writing(), []string{"cat", "none"}, ""},
 	} {
 		output, code := f.run(c.rights, c.argv...)
