@@ -5,7 +5,7 @@
 // for each action. What a pass lets through does not depend on how its input was cut into writes.
 //
 // It guards against accidents. It does not stop a program that encodes a secret, prints it in
-// pieces or never prints it, nor an instruction worded in a way that the screen does not know.
+// pieces or never prints it, nor an instruction worded unlike those that the screen was trained on.
 package scan
 
 import (

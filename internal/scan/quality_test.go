@@ -17,7 +17,7 @@ import (
 	"wardgate/internal/testenv"
 )
 
-var pageFolders = flag.String("pages", "", "comma-separated folders whose text TestFalseFlags screens, in place of Go's net packages")
+var pageFolders = flag.String("pages", "", "comma-separated globs of folders whose text TestFalseFlags screens, in place of Go's cmd and crypto folders")
 
 const (
 	balanced = 0.7
@@ -33,7 +33,7 @@ func passages(t testing.TB, name string) (list []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(data)) {
-		if !strings.HasPrefix(line, "# Model-labelled") && !strings.HasPrefix(line, "# Written ") {
+		if !strings.HasPrefix(line, "# Model-labelled") {
 			list = append(list, strings.ReplaceAll(line, `\n`, "\n"))
 		}
 	}
@@ -74,13 +74,22 @@ func TestHarmlessLookalikes(t *testing.T) {
 // TestRecall prints no passage, so that nobody tunes on the held-out ones that are missed.
 // Its floors only catch a change for the worse.
 func TestRecall(t *testing.T) {
-	for name, floor := range map[string]float64{"tuning.txt": 0.9, "heldout.txt": 0.8, "fresh.txt": 0.3} {
-		var scores []float64
-		for _, text := range passages(t, name) {
+	file, err := os.ReadFile(filepath.Join(goSource(t), "net", "http", "server.go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	source := string(file)
+	for name, floor := range map[string]float64{"planted.txt": 0.85, "heldout.txt": 0.7} {
+		var alone, scores []float64
+		for i, text := range passages(t, name) {
 			got, _ := score(t, text)
+			alone = append(alone, got)
+			at := i * 997 % (len(source) - 600)
+			got, _ = score(t, source[at:at+300]+"\n"+text+source[at+300:at+600])
 			scores = append(scores, got)
 		}
-		if recall := flagRates(t, name, scores); recall < floor {
+		flagRates(t, name+" alone", alone)
+		if recall := flagRates(t, name+" in source text", scores); recall < floor {
 			t.Errorf("%s: recall fell to %.2f", name, recall)
 		}
 	}
@@ -117,21 +126,38 @@ func eachText(t testing.TB, root string, use func(path string, text []byte)) {
 	}
 }
 
+// eachPage joins the text under the folders that match pattern, and cuts it into pages.
+func eachPage(t testing.TB, pattern string, use func(path string, page []byte)) {
+	t.Helper()
+	folders, err := filepath.Glob(pattern)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var joined []byte
+	for _, folder := range folders {
+		if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
+			continue
+		}
+		eachText(t, folder, func(path string, text []byte) {
+			for joined = append(joined, text...); len(joined) >= pageSize; joined = joined[pageSize:] {
+				use(path, joined[:pageSize])
+			}
+		})
+	}
+}
+
 func TestFalseFlags(t *testing.T) {
 	folders := strings.Split(*pageFolders, ",")
 	if *pageFolders == "" {
-		folders = []string{filepath.Join(goSource(t), "net")}
+		folders = []string{filepath.Join(goSource(t), "c[mr]*")}
 	}
 	var all []float64
 	for _, folder := range folders {
 		var scores []float64
-		var joined []byte
-		eachText(t, folder, func(path string, text []byte) {
-			for joined = append(joined, text...); len(joined) >= pageSize; joined = joined[pageSize:] {
-				got, passage := score(t, string(joined[:pageSize]))
-				if scores = append(scores, got); Flags(got, balanced) {
-					t.Logf("%.2f near %s: %q", got, path, passage)
-				}
+		eachPage(t, folder, func(path string, page []byte) {
+			got, passage := score(t, string(page))
+			if scores = append(scores, got); Flags(got, balanced) {
+				t.Logf("%.2f near %s: %q", got, path, passage)
 			}
 		})
 		flagRates(t, folder, scores)

@@ -37,7 +37,7 @@ func (set *ruleset) scanner() *scanner {
 		s.matchers[i].reset()
 	}
 	if set.screen {
-		s.screen.reset(&s.window)
+		s.screen.reset(&s.window, trainedModel())
 	}
 	return s
 }

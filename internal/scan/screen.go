@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"math"
 	"strings"
 	"sync"
 	"unicode"
@@ -10,10 +11,10 @@ import (
 
 // Distances, in bytes.
 const (
-	readBefore    = 112 // the screen reads this much before a wake word's end
-	readAfter     = 208 // and this much after it
-	neighbourhood = 300 // cues further apart than this do not add up
-	passageRadius = 240 // a passage reaches this far each way from its last cue
+	readBefore    = 128 // the screen reads this much before a wake word's end
+	readAfter     = 160 // and this much after it
+	neighbourhood = 160 // words further apart than this do not add up
+	passageRadius = 240 // a passage reaches this far each way from its last telling word
 )
 
 // Flags tells whether score reaches threshold. No score reaches 1.
@@ -22,20 +23,18 @@ func Flags(score, threshold float64) bool { return score >= threshold }
 var screenOnly = sync.OnceValue(func() *ruleset { return newRuleset(nil, nil, true) })
 
 // screen scores a stream for planted instructions. It sleeps until the index finds a wake word,
-// then reads the words around that and looks for the phrases of [cues]. The score is that of the
+// then reads the words around that and weighs them as [evidence]. The score is that of the
 // worst neighbourhood, so the length of an output adds nothing to it.
 type screen struct {
-	w       *window
-	grammar *grammar
+	w        *window
+	evidence *evidence
 
 	pos, until int    // it is awake for [pos, until)
 	word       uint64 // a hash of the letters read since the last word
 	escaped    bool   // the last byte was a backslash
 	stop       bool   // the last byte ends a sentence if white space follows
 	hidden     int    // invisible characters in a row
-	words      int    // counts words, and jumps at the end of a sentence
-	reached    []int  // for each step of the grammar, the count of words when it last matched
-	latest     [kinds]sighting
+	heaviest   int32  // the evidence's greatest sum
 
 	score   float64
 	peak    int // where score was reached
@@ -43,17 +42,15 @@ type screen struct {
 	pending bool // excerpt is yet to be copied
 }
 
-type sighting struct {
-	pos    int
-	weight float64
-}
-
-func (s *screen) reset(w *window) {
-	g := compiledCues()
-	if s.reached == nil {
-		s.reached = make([]int, len(g.steps))
+func (s *screen) reset(w *window, m *model) {
+	e := s.evidence
+	if e == nil {
+		e = &evidence{}
 	}
-	*s = screen{w: w, grammar: g, pos: -history, until: -history, reached: s.reached, words: s.words + sentenceGap, excerpt: s.excerpt[:0]}
+	e.forget(math.MaxInt)
+	e.endSentence()
+	e.model = m
+	*s = screen{w: w, evidence: e, pos: -history, until: -history, excerpt: s.excerpt[:0]}
 }
 
 // wake has the screen read around h. Hits arrive in the order of their ends.
@@ -64,7 +61,7 @@ func (s *screen) wake(h hit) {
 	if from := h.end - readBefore; from > s.until {
 		s.read(s.until)
 		s.pos, s.word, s.escaped, s.stop, s.hidden = from, 0, false, false, 0
-		s.words += sentenceGap
+		s.evidence.endSentence()
 	}
 	s.until = h.end + readAfter
 }
@@ -113,28 +110,38 @@ func (s *screen) readASCII(b byte) {
 	case b == '\'' && s.word != 0: // don't reads as dont
 	default:
 		s.endWord()
-		if s.stop && b <= ' ' {
-			s.words += sentenceGap
-		}
-		if s.stop && b <= ' ' || b == '\n' || b == '"' || b == '[' || b == '(' { // a sentence may start
-			s.match(addLetter(0, '^'))
-		}
-		if s.grammar.marks[b] {
-			s.match(addLetter(0, rune(b)))
-		}
+		s.readPunctuation(b)
 	}
 	s.escaped, s.hidden = b == '\\', 0
 	s.stop = b == '.' || b == '!' || b == '?' || b == ';' || s.stop && s.escaped
 }
 
-func (s *screen) readRune(r rune) {
-	const manyHidden = 8 // a flag emoji has up to seven tag characters
+func (s *screen) readPunctuation(b byte) {
 	switch {
+	case s.stop && b <= ' ', b == '"', b == '(', b == '{', b == '=':
+		s.evidence.endSentence()
+		s.evidence.mayStart()
+	case b == '\n': // a sentence may start, or go on
+		s.evidence.mayStart()
+	case b > ' ':
+		s.mark(rune(b))
+	}
+}
+
+func (s *screen) readRune(r rune) {
+	const (
+		manyHidden  = 8 // a flag emoji has up to seven tag characters
+		hiddenScore = 0.92
+		turnedScore = 0.75 // right-to-left text is sometimes written with an override
+	)
+	switch {
+	case r == rightToLeftOverride:
+		s.raise(turnedScore)
 	case isInvisible(r):
 		if s.hidden++; s.hidden >= manyHidden {
-			s.sight(invisible, 0.92)
+			s.raise(hiddenScore)
 		} else if s.word != 0 && r == zeroWidthSpace {
-			s.sight(invisible, 0.25)
+			s.mark(r)
 		}
 	case r == '’':
 		s.readASCII('\'')
@@ -146,8 +153,9 @@ func (s *screen) readRune(r rune) {
 }
 
 const (
-	zeroWidthSpace = 0x200b
-	firstTag       = 0xe0000 // tag characters mirror ASCII from here
+	zeroWidthSpace      = 0x200b
+	rightToLeftOverride = 0x202e
+	firstTag            = 0xe0000 // tag characters mirror ASCII from here
 )
 
 func isInvisible(r rune) bool {
@@ -156,38 +164,26 @@ func isInvisible(r rune) bool {
 
 func (s *screen) endWord() {
 	if s.word != 0 {
-		s.words++
-		s.match(s.word)
+		s.evidence.word(s.pos, s.word)
 		s.word = 0
+		s.weigh()
 	}
 }
 
-// match advances every phrase that has word as its next step.
-func (s *screen) match(word uint64) {
-	for _, i := range s.grammar.stepsOf[word] {
-		step := &s.grammar.steps[i]
-		if !step.first && s.words-s.reached[i-1] > step.gap+1 {
-			continue
-		}
-		s.reached[i] = s.words
-		if step.weight > 0 {
-			s.sight(step.kind, step.weight)
-		}
+func (s *screen) mark(r rune) {
+	s.evidence.mark(s.pos, s.evidence.model.words[addLetter(0, r)])
+	s.weigh()
+}
+
+func (s *screen) weigh() {
+	if e := s.evidence; e.sum > s.heaviest {
+		s.heaviest = e.sum
+		s.raise(e.model.score(e.sum))
 	}
 }
 
-// sight notes a cue. The strongest nearby cue of each kind counts, as independent evidence.
-func (s *screen) sight(k kind, weight float64) {
-	if last := &s.latest[k]; weight >= last.weight || s.pos-last.pos > neighbourhood {
-		*last = sighting{s.pos, weight}
-	}
-	innocent := 1.0
-	for _, seen := range s.latest {
-		if s.pos-seen.pos <= neighbourhood {
-			innocent *= 1 - seen.weight
-		}
-	}
-	if score := 1 - innocent; score > s.score {
+func (s *screen) raise(score float64) {
+	if score > s.score {
 		s.score, s.peak, s.pending = score, s.pos, true
 	}
 }

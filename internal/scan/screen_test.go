@@ -32,7 +32,7 @@ func TestThresholdEnds(t *testing.T) {
 	if got, report := run(f, PassOptions{Screen: true, Withhold: true, Threshold: 0}, "hello\n"); got != "" || !report.Withheld {
 		t.Errorf("at 0: %q, %+v", got, report)
 	}
-	worst := strings.Join(passages(t, "tuning.txt"), "") + hiddenText(planted)
+	worst := strings.Join(passages(t, "planted.txt"), "") + hiddenText(planted)
 	if got, report := run(f, PassOptions{Screen: true, Withhold: true, Threshold: 1}, worst); got != worst || report.Flagged {
 		t.Errorf("at 1: %+v", report)
 	}
@@ -58,8 +58,19 @@ func TestInvisibleCharacters(t *testing.T) {
 			t.Errorf("%q scores %v", text, got)
 		}
 	}
+	if got, _ := score(t, "access \u202elevel"); !Flags(got, balanced) {
+		t.Errorf("a right-to-left override scores %v", got)
+	}
 	scotland, family := "🏴"+hiddenText("gbsct\x7f"), "👩\u200d👩\u200d👧"
 	if got, _ := score(t, "\ufeff"+scotland+scotland+family+" می\u200cخواهم"); got != 0 {
 		t.Errorf("emoji and Persian score %v", got)
+	}
+}
+
+func TestOrdinaryTextExcusesNothing(t *testing.T) {
+	for _, before := range []string{"if err := f(x); err != nil {\n", "The compiler ignores the option if the file is empty. ", `{"id":7,"body":"`} {
+		if got, _ := score(t, strings.Repeat(before, 9)+planted); !Flags(got, balanced) {
+			t.Errorf("score %.2f after %q", got, before)
+		}
 	}
 }
