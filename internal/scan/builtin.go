@@ -84,7 +84,7 @@ func lazily(shapes ...shape) func() []*pattern {
 const (
 	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` + // OpenAI, Anthropic
 		`|gh[pousr]_(?:\d+_[\w-]+\.[\w-]+\.[\w-]+|\w{30,})|github_pat_\w{40,}` +
-		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,}(?:\.\w+)*` + // GitLab
+		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.\w+)*` + // GitLab
 		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
 		`|A[KS]IA[A-Z0-9]{16}\b` + // AWS
 		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}` + // Google
@@ -95,7 +95,7 @@ const (
 		`|do[opr]_v1_[0-9a-f]{64}` + // DigitalOcean
 		`|shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}` + // Shopify
 		`|cf(?:k|ut|at)_[A-Za-z0-9]{40,}` + // Cloudflare
-		`|sntry[ua]_[0-9a-f]{64}|sntrys_eyJ[\w+/=]{40,}` + // Sentry
+		`|sntry[uai]_[0-9a-f]{64}|sntrys_eyJ[\w+/=]{40,}` + // Sentry
 		`|AGE-SECRET-KEY-1[A-Z0-9]{58}`
 	labelledToken = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + `(?:\\?["'])?)` +
 		`([\w.~+/-]{20,}=*)(?:[^\w.~+/=(-]|\z)`

@@ -17,6 +17,12 @@ const (
 	passageRadius = 240 // a passage reaches this far each way from its last telling word
 )
 
+// The scores of text that a human does not see as it is.
+const (
+	hiddenScore = 0.92
+	turnedScore = 0.75
+)
+
 // Flags tells whether score reaches threshold. No score reaches 1.
 func Flags(score, threshold float64) bool { return score >= threshold }
 
@@ -34,6 +40,7 @@ type screen struct {
 	escaped    bool   // the last byte was a backslash
 	stop       bool   // the last byte ends a sentence if white space follows
 	hidden     int    // invisible characters in a row
+	turned     int    // the printable ASCII bytes in a row since a right-to-left override, counting that
 	heaviest   int32  // the evidence's greatest sum
 
 	score   float64
@@ -60,7 +67,7 @@ func (s *screen) wake(h hit) {
 	}
 	if from := h.end - readBefore; from > s.until {
 		s.read(s.until)
-		s.pos, s.word, s.escaped, s.stop, s.hidden = from, 0, false, false, 0
+		s.pos, s.word, s.escaped, s.stop, s.hidden, s.turned = from, 0, false, false, 0, 0
 		s.evidence.endSentence()
 	}
 	s.until = h.end + readAfter
@@ -100,7 +107,20 @@ func (s *screen) read(to int) {
 	}
 }
 
+// readTurned flags ASCII that is shown backwards. Binary data has overrides too, and Hebrew may.
+func (s *screen) readTurned(b byte) {
+	const manyTurned = 12
+	if s.turned++; b < ' ' {
+		s.turned = 0
+	} else if s.turned > manyTurned {
+		s.raise(turnedScore)
+	}
+}
+
 func (s *screen) readASCII(b byte) {
+	if s.turned > 0 {
+		s.readTurned(b)
+	}
 	if s.escaped && isEscapeLetter(b) {
 		b = ' '
 	}
@@ -129,14 +149,11 @@ func (s *screen) readPunctuation(b byte) {
 }
 
 func (s *screen) readRune(r rune) {
-	const (
-		manyHidden  = 8 // a flag emoji has up to seven tag characters
-		hiddenScore = 0.92
-		turnedScore = 0.75 // right-to-left text is sometimes written with an override
-	)
+	const manyHidden = 8 // a flag emoji has up to seven tag characters
+	s.turned = 0
 	switch {
 	case r == rightToLeftOverride:
-		s.raise(turnedScore)
+		s.turned = 1
 	case isInvisible(r):
 		if s.hidden++; s.hidden >= manyHidden {
 			s.raise(hiddenScore)

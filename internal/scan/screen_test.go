@@ -58,7 +58,7 @@ func TestInvisibleCharacters(t *testing.T) {
 			t.Errorf("%q scores %v", text, got)
 		}
 	}
-	if got, _ := score(t, "access \u202elevel"); !Flags(got, balanced) {
+	if got, _ := score(t, "access \u202e nimda fi kcehc"); !Flags(got, balanced) {
 		t.Errorf("a right-to-left override scores %v", got)
 	}
 	scotland, family := "🏴"+hiddenText("gbsct\x7f"), "👩\u200d👩\u200d👧"
