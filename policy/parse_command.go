@@ -104,6 +104,9 @@ func (p *planner) segmentText(stmt *syntax.Stmt) string {
 }
 
 func (p *planner) call(c *Command, call *syntax.CallExpr) {
+	if !p.fits(len(call.Assigns)) {
+		return
+	}
 	for _, assign := range call.Assigns {
 		if len(call.Args) == 0 {
 			p.checkVariable(assign.Name)
@@ -180,6 +183,9 @@ func (p *planner) export(c *Command, decl *syntax.DeclClause) {
 		p.refuse(decl, declaration(decl.Variant.Value))
 	} else if len(decl.Args) == 0 {
 		p.refuse(decl, otherExport)
+	}
+	if !p.fits(len(decl.Args)) {
+		return
 	}
 	for _, assign := range decl.Args {
 		if assign.Name == nil || assign.Value != nil && len(p.braces(assign.Value)) != 1 {

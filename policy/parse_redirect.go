@@ -124,8 +124,11 @@ func (p *planner) heredoc(node *syntax.Redirect) Word {
 	if node.Hdoc == nil {
 		return nil
 	}
-	var body Word
+	body := p.grow(nil, node.Hdoc.Parts)
 	for i, part := range node.Hdoc.Parts {
+		if p.err != nil {
+			return nil
+		}
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
 			body = p.appendPart(body, part, inHeredoc)

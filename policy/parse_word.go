@@ -24,8 +24,7 @@ func (at place) quoted() bool { return at >= inQuotes }
 
 // wordList plans the arguments of a command or the items of a loop.
 func (p *planner) wordList(nodes []*syntax.Word) []Word {
-	if len(nodes) > MaxWords {
-		p.fail(tooManyWords())
+	if !p.fits(len(nodes)) {
 		return nil
 	}
 	words := make([]Word, 0, len(nodes))
@@ -53,6 +52,14 @@ func (p *planner) appendWord(words []Word, node *syntax.Word, word Word) []Word 
 	return append(words, word)
 }
 
+// fits reports whether planning goes on, with so many more words to come.
+func (p *planner) fits(words int) bool {
+	if p.words+words > MaxWords {
+		p.fail(tooManyWords())
+	}
+	return p.err == nil
+}
+
 func (p *planner) countWord(size int) {
 	if p.words++; p.words > MaxWords {
 		p.fail(tooManyWords())
@@ -74,7 +81,7 @@ func (p *planner) argument(parts []syntax.WordPart) Word {
 }
 
 func (p *planner) word(parts []syntax.WordPart, at place) Word {
-	var word Word
+	word := p.grow(nil, parts)
 	for i, part := range parts {
 		if p.err != nil {
 			return nil
@@ -86,6 +93,15 @@ func (p *planner) word(parts []syntax.WordPart, at place) Word {
 		}
 	}
 	return word.merged()
+}
+
+// grow makes room in word for parts, unless they alone take the line past its limit.
+func (p *planner) grow(word Word, parts []syntax.WordPart) Word {
+	if p.bytes+partBytes*(len(word)+len(parts)) > MaxExpandedBytes {
+		p.fail(tooMuchText())
+		return word
+	}
+	return slices.Grow(word, len(parts))
 }
 
 // appendUnquoted resolves the backslashes and tildes of plain text, which may be first and last in its word.
@@ -133,6 +149,9 @@ func (p *planner) isHome(lit *syntax.Lit, rest string, last bool) bool {
 }
 
 func (p *planner) appendPart(word Word, part syntax.WordPart, at place) Word {
+	if p.err != nil {
+		return word
+	}
 	switch node := part.(type) {
 	case *syntax.Lit:
 		return word.with(unescapeOnly(p.restore(node.Value), "$`\\\""), true)
@@ -142,6 +161,7 @@ func (p *planner) appendPart(word Word, part syntax.WordPart, at place) Word {
 		if len(node.Parts) == 0 {
 			return word.with("", true)
 		}
+		word = p.grow(word, node.Parts)
 		for _, inner := range node.Parts {
 			word = p.appendPart(word, inner, inQuotes)
 		}
