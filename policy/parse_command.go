@@ -128,6 +128,8 @@ func (p *planner) call(c *Command, call *syntax.CallExpr) {
 		p.refuse(call.Args[0], computedProgram)
 	} else if r, refused := refusalOfBuiltin(name); refused {
 		p.refuse(call.Args[0], r)
+	} else if r, refused := refusalOfUse(name, c.Words[1:]); refused {
+		p.refuse(call, r)
 	}
 	if c.Kind = kindOf(name); c.Kind != Program && len(c.Assigns) > 0 {
 		p.refuse(call, assignedBuiltin)
@@ -206,7 +208,11 @@ func (p *planner) assign(node *syntax.Assign) Assign {
 		assign.Value = Word{{Quoted: true, Param: &Param{Name: assign.Name, Op: "-"}}}
 	}
 	if node.Value != nil {
-		assign.Value = append(assign.Value, p.word(node.Value.Parts, inAssignment)...)
+		at := inAssignment
+		if _, ok := node.Value.Parts[0].(*syntax.CmdSubst); ok && len(node.Value.Parts) == 1 {
+			at = inQuotes // a value is never split, so a constant needs no quotes
+		}
+		assign.Value = append(assign.Value, p.word(node.Value.Parts, at)...)
 	}
 	p.countWord(assign.Value.size())
 	return assign

@@ -124,6 +124,23 @@ func refusalOfBuiltin(name string) (r refusal, refused bool) {
 	return refusal{}, false
 }
 
+// refusalOfUse explains the uses in which the program that stands in for a builtin would
+// silently do something else.
+func refusalOfUse(name string, args []Word) (r refusal, refused bool) {
+	for _, word := range args {
+		switch arg, _ := word.Literal(); {
+		case name == "printf":
+			return refusal{"printf -v", `write NAME="value"`}, strings.HasPrefix(arg, "-v")
+		case name != "command":
+			return refusal{}, false
+		case arg != "-p" && arg != "--" && arg != "command":
+			_, absent := refusalOfBuiltin(arg)
+			return refusal{"command before a builtin", "leave the word command out"}, absent || kindOf(arg) != Program && kindOf(arg) != Pwd
+		}
+	}
+	return refusal{}, false
+}
+
 func refusalOfParam(node *syntax.ParamExp) (r refusal, refused bool) {
 	other := refusal{"this form of ${ }", "use $X, ${X:-default}, ${X:+other}, ${X#prefix}, ${X%suffix}, ${X:0:2} or ${#X}"}
 	switch {
