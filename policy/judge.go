@@ -138,7 +138,7 @@ func (j *judge) program(f *finding, c *call, r *rule) answer {
 	if len(odd) > 0 {
 		name, _, _ := strings.Cut(odd[0].Text, "=")
 		name, f.writes, f.risk = quote(name), true, max(f.risk, riskUnknown)
-		a = a.stricter(answer{verdict: j.unmatched(false), reason: "the variable " + name + " is not in allow_env", hint: "leave " + name + " out"})
+		a = a.stricter(answer{verdict: j.unmatched(false), reason: "the variable " + name + " is not in allow_env", hint: hintVariable})
 	}
 	switch {
 	case c.use.Hidden != "":

@@ -39,6 +39,10 @@ func TestOnlyTheAllowedProgramsStart(t *testing.T) {
 		deny  env LD_PRELOAD=./x.so ls
 		deny  X=1; if ls; then export X; fi; ls
 		allow X=1; ls $X
+		allow export X=1; echo $X
+		deny  export X=1; env echo
+		deny  X=1 echo
+		deny  export LD_PRELOAD=./x.so; echo
 		allow export X=1 | cat; ls
 		deny  ./bin/ls
 		deny  /usr/bin/../../srv/ws/bin/ls

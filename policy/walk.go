@@ -180,7 +180,7 @@ func (w *walker) command(c *Command) {
 		w.visit(s)
 	default:
 		s.argv = w.expand(c.Words...)
-		s.env = w.environ(c.Assigns)
+		s.env = w.environ(s.argv[0].Text, c.Assigns)
 		if w.visit(s); c.Kind == Cd {
 			w.dir = s.cdTarget()
 			w.forget("PWD", "OLDPWD")
@@ -269,7 +269,7 @@ func (w *walker) assign(assigns []Assign, export bool) {
 }
 
 // environ returns the variables that reach a program with the given prefix.
-func (w *walker) environ(prefix []Assign) (env []catalogue.Arg) {
+func (w *walker) environ(program string, prefix []Assign) (env []catalogue.Arg) {
 	add := func(name string, value catalogue.Arg) {
 		if value.Kind != catalogue.Known {
 			value.Text = ""
@@ -278,9 +278,11 @@ func (w *walker) environ(prefix []Assign) (env []catalogue.Arg) {
 		env = append(env, catalogue.Arg{Text: name + "=" + value.Text, Kind: value.Kind})
 	}
 	for _, v := range w.vars {
-		if v.set && v.exported && v.known && len(v.value) <= maxExportedBytes {
+		switch {
+		case !v.set || !v.exported || !Inherits(program, v.name):
+		case v.known && len(v.value) <= maxExportedBytes:
 			add(v.name, catalogue.Arg{Text: v.value})
-		} else if v.set && v.exported {
+		default:
 			add(v.name, catalogue.Arg{Kind: catalogue.Later})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -81,7 +82,7 @@ func (s *shell) expand(ctx context.Context, seg *segment) (err error) {
 	}
 	switch seg.Kind {
 	case policy.Program:
-		seg.env, err = s.environ(e, seg.Assigns)
+		seg.env, err = s.environ(e, seg.argv[0], seg.Assigns)
 	case policy.Export:
 		err = s.export(e, seg.Assigns)
 	default:
@@ -112,7 +113,7 @@ func (s *shell) assign(e *policy.Expander, assigns []policy.Assign) error {
 }
 
 // environ returns the variables for a program that has assigns before it.
-func (s *shell) environ(e *policy.Expander, assigns []policy.Assign) ([]string, error) {
+func (s *shell) environ(e *policy.Expander, program string, assigns []policy.Assign) ([]string, error) {
 	if len(assigns) > 0 {
 		defer func(outer variables) { s.variables = outer }(s.variables)
 		s.variables = s.variables.clone()
@@ -121,7 +122,9 @@ func (s *shell) environ(e *policy.Expander, assigns []policy.Assign) ([]string, 
 		s.variables.export(a.Name)
 	}
 	err := s.assign(e, assigns)
-	return s.variables.environ(), err
+	return s.variables.environ(func(name string) bool {
+		return policy.Inherits(program, name) || slices.ContainsFunc(assigns, func(a policy.Assign) bool { return a.Name == name })
+	}), err
 }
 
 // export expands all the values before it sets any, since they are arguments.

@@ -58,10 +58,10 @@ func (v *variables) export(name string) {
 	v.exported[name] = true
 }
 
-// environ returns the line's own variables that reach a program, sorted.
-func (v *variables) environ() (env []string) {
+// environ returns the line's own exported variables that reach a program, sorted.
+func (v *variables) environ(reaches func(name string) bool) (env []string) {
 	for name := range v.exported {
-		if value, set := v.own[name]; set {
+		if value, set := v.own[name]; set && reaches(name) {
 			env = append(env, name+"="+value)
 		}
 	}
