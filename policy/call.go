@@ -12,7 +12,7 @@ import (
 // A call is one program that a segment starts, itself or through a wrapper.
 type call struct {
 	name string // as typed, or AnyProgram
-	base string // the last element of name
+	base string // the last element of name, or of the file that it links to
 	args []catalogue.Arg
 	env  []catalogue.Arg
 	dir  location
@@ -107,6 +107,9 @@ func callsOf(s *segment, resolve func(string) (string, error)) []call {
 	calls := []call{newCall(s.argv, s.env, s.dir)}
 	calls[0].repeats = s.repeats
 	for i := 0; i < len(calls); i++ {
+		if target, linked := calls[i].linkTarget(resolve); linked {
+			calls = append(calls, target)
+		}
 		calls[i].move(calls[i].use.Dirs, resolve)
 		if len(calls)+len(calls[i].use.Starts) > MaxNesting {
 			calls[i].use.Hidden = "the segment starts too many programs"
@@ -132,14 +135,40 @@ func newCall(argv, env []catalogue.Arg, dir location) call {
 	if sub, found := strings.CutPrefix(base, "git-"); found && strings.Contains(folder, "git-core") {
 		base, c.args = "git", slices.Concat([]catalogue.Arg{{Text: sub}}, c.args)
 	}
-	c.base, c.shell, c.bare = base, catalogue.IsShell(base), folder == "" && base != AnyProgram
+	c.bare = folder == "" && base != AnyProgram
 	c.unchecked = slices.ContainsFunc(c.args, catalogue.Arg.Unchecked)
-	c.use = catalogue.Look(base, c.args)
-	if folder != "" && !systemFolder(folder) && c.use.Effect < catalogue.Destroys {
+	c.readAs(base)
+	return c
+}
+
+// readAs takes the call to be of the program with that base name.
+func (c *call) readAs(base string) {
+	c.base, c.shell, c.use = base, catalogue.IsShell(base), catalogue.Look(base, c.args)
+	if c.foreign() && c.use.Effect < catalogue.Destroys {
 		c.use.Effect, c.use.Why = catalogue.Runs, "it is not a program on the conclave's PATH"
 		c.use.Plain, c.use.Harmless = false, false
 	}
-	return c
+}
+
+// foreign reports whether the program is named by a path outside the system's folders.
+func (c *call) foreign() bool {
+	folder, _ := path.Split(c.name)
+	return folder != "" && !systemFolder(folder)
+}
+
+// linkTarget returns the call read as the system's program that its path is a symlink to, if
+// there is one. A program such as busybox goes by the name that it is called with.
+func (c *call) linkTarget(resolve func(string) (string, error)) (target call, linked bool) {
+	if resolve == nil || !c.foreign() {
+		return call{}, false
+	}
+	folder, base := path.Split(c.dir.follow(catalogue.Arg{Text: c.name}, resolve).path)
+	if !systemFolder(folder) || base == c.base || isOneOf("busybox toybox coreutils")(base) {
+		return call{}, false
+	}
+	target = *c
+	target.readAs(base)
+	return target, true
 }
 
 func systemFolder(folder string) bool {

@@ -111,7 +111,7 @@ type Final struct {
 	Env   []string // NAME=value: the variables of the line that reach the program
 	Dir   string   // absolute, with symlinks resolved
 	Opens []Open   // the files of its redirects
-	// Resolve, if set, follows the symlinks of an absolute path. It serves options such as git -C.
+	// Resolve, if set, follows the symlinks of an absolute path. It serves ./program and options such as git -C.
 	Resolve func(path string) (string, error)
 }
 

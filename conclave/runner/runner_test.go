@@ -56,6 +56,8 @@ func TestMustNotRun(t *testing.T) {
 			`t'ouc'h marker`, `\touch marker`, `$'\x74ouch' marker`, `{touch,marker}`, `{,} touch marker`, "tou\\\nch marker",
 			`/usr/bin/tou?h marker`, `env /usr/bin/tou?h marker`, `A=xtouch; env ${A#x} marker`, `A=touchy; command ${A:0:5} marker`,
 			`git ta? marker`, `command -p -- touch marker`, `command command touch marker`,
+			`ln -sf /usr/bin/touch t && ./t marker`, `ln -sf /bin/sh s; env ./s -c 'touch marker'`,
+			`ln -sf /usr/bin/env src/ls; cd src; ./ls touch ../marker`,
 		},
 		"unattended": {`A=-o; sort $A marker pets.txt`, `sort ${U:--o} marker pets.txt`, `sort {-o,marker} pets.txt`, `cat <<<a >marker`},
 	} {
