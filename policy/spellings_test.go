@@ -113,6 +113,15 @@ func TestDenyRulesCatchEverySpelling(t *testing.T) {
 		deny  echo ls | dash
 		deny  xargs busybox sh
 		deny  watch ls
+		allow ssh-agent -t 5 ls; xvfb-run -a ls; logsave log ls; zip -rT a.zip TT; man ls; sdiff a b
+		deny  ssh-agent touch marker
+		deny  xvfb-run -a dbus-run-session -- choom -n 1 touch marker
+		deny  logsave -a log touch marker
+		deny  start-stop-daemon -S -x /usr/bin/touch -- marker
+		deny  capsh -- -c 'touch marker'
+		deny  zip a.zip a -T -TT 'touch marker'
+		deny  sdiff --diff-program=touch a marker
+		deny  man -P 'touch marker' ls
 
 		allow git log tag; git --no-pager log tag; git -C tag status; git commit -m tag
 		deny  git tag marker
@@ -132,6 +141,8 @@ func TestDenyRulesCatchEverySpelling(t *testing.T) {
 		deny  git submodule foreach 'touch marker'
 		deny  git grep -Otouch x
 		deny  git fetch --upload-pack='touch marker' .
+		deny  git config protocol.allow always
+		deny  git -c protocol.ext.allow=always ls-remote 'ext::touch marker'
 		allow GIT_PAGER=cat git log
 		deny  GIT_PAGER='touch marker' git log`)
 }
@@ -214,6 +225,8 @@ func TestOnlyReadOnlyUsesRunUnasked(t *testing.T) {
 		allow wc -l < a
 		ask   ls > marker
 		ask   ls | tee marker
+		allow ls | tee -a /dev/stderr /dev/null
+		ask   ls | tee /dev/null marker
 		ask   FOO=1 ls
 		deny  bash -c ls`)
 }

@@ -1,6 +1,9 @@
 package catalogue
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	gitDiffLetters = digits + "abpuswzRWDU::M::C::B::S:G:I:"
@@ -84,7 +87,7 @@ var gitSubcommands = []entry{
 	{names: "bisect", effect: Writes, subs: []entry{{names: "run", wraps: true, effect: Runs}}},
 	{names: "submodule", effect: Writes, reads: "q quiet", subs: []entry{{names: "status", reads: " cached recursive"}, {names: "foreach", check: checkShell}}},
 	{names: "filter-branch", effect: Destroys, check: checkShell},
-	{names: "for-each-repo merge-index remote-ext submodule--helper bisect--helper", check: func(u *Use, _ *parsed) { u.mayStartAnything() }},
+	{names: "for-each-repo merge-index remote-ext submodule--helper bisect--helper", check: checkAnything},
 	{names: "bugreport bundle check-mailmap checkout-index column commit-graph commit-tree credential daemon diagnose fast-export " +
 		"fast-import fmt-merge-msg format-patch gc help hook index-pack interpret-trailers lfs mailinfo mailsplit maintenance " +
 		"merge-file merge-tree mergetool mktag mktree multi-pack-index pack-objects pack-refs patch-id prune prune-packed read-tree " +
@@ -94,7 +97,12 @@ var gitSubcommands = []entry{
 
 func checkGit(u *Use, p *parsed) {
 	checkGitSettings(u, p)
-	if p.has("--config-env") || p.unknown != "" && len(p.operands) > 0 {
+	// Once a setting allows it, an address such as ext::program is a command.
+	external := slices.ContainsFunc(p.args, func(a Arg) bool {
+		key := strings.ToLower(a.Text)
+		return strings.HasPrefix(key, "protocol.ext.") || strings.HasPrefix(key, "protocol.allow")
+	})
+	if external || p.has("--config-env") || p.unknown != "" && len(p.operands) > 0 {
 		u.mayStartAnything()
 	}
 	if len(p.operands) > 0 && p.operands[0].Kind != Later && subcommand(gitSubcommands, p.operands[0]) == nil {

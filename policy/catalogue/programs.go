@@ -1,6 +1,9 @@
 package catalogue
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	digits = "0123456789"
@@ -62,7 +65,7 @@ var coreutils = []entry{
 	{names: "uniq", operands: 1, reads: "cdDf:is:uzw: count repeated all-repeated skip-fields= group ignore-case skip-chars= unique " +
 		"zero-terminated check-chars=" + about},
 	{names: "date", check: checkDate, writes: "s: set=", reads: "d:f:I::Rr:u date= debug file= iso-8601 rfc-email rfc-3339= reference= utc universal" + about},
-	{names: "tee", operands: none, plain: true, reads: "aip append ignore-interrupts" + about},
+	{names: "tee", operands: none, check: checkTee, plain: true, reads: "aip append ignore-interrupts" + about},
 }
 
 // textTools search, compare and transform text.
@@ -110,7 +113,7 @@ var textTools = []entry{
 
 // systemTools report on the machine.
 var systemTools = []entry{
-	{names: "which type", inert: true, reads: "apt"},
+	{names: "which", inert: true, reads: "a"},
 	{names: "hostname", operands: none, reads: "fsiI fqdn short" + about},
 	{names: "ps", inert: true, reads: "AaefFHjlLuwxo:p:C:U: sort= forest no-headers pid= ppid=" + about},
 	{names: "pgrep", reads: "acfilnoxu:P: count full list-name list-full exact" + about},
@@ -126,7 +129,9 @@ var writers = []entry{
 	{names: "dd kill pkill killall", effect: Destroys},
 	{names: "install", effect: Writes, plain: true, starts: "--strip-program", reads: " strip"},
 	{names: "split", effect: Writes, plain: true, starts: "--filter"},
-	{names: "zip", effect: Writes, starts: "--unzip-command"},
+	{names: "zip", effect: Writes, check: checkZip, starts: "--unzip-command"},
+	{names: "diff3 sdiff", effect: Writes, starts: "--diff-program"},
+	{names: "man", effect: Runs, starts: "-P --pager"},
 	{names: "rsync", effect: Runs, starts: "-e --rsh"},
 	{names: "tar", effect: Writes, check: checkTar, reads: "f:C:T:X: file= directory= checkpoint",
 		starts: "-I -F --use-compress-program --to-command --checkpoint-action --rsh-command --info-script --new-volume-script"},
@@ -159,6 +164,20 @@ func checkTar(u *Use, p *parsed) {
 	if len(p.args) > 0 && !strings.HasPrefix(p.args[0].Text, "-") && strings.ContainsAny(p.args[0].Text, "IF") {
 		u.startShell()
 	}
+}
+
+// checkZip finds -TT, whose value goes to a shell.
+func checkZip(u *Use, p *parsed) {
+	if slices.ContainsFunc(p.args, func(a Arg) bool { return strings.HasPrefix(a.Text, "-") && strings.Contains(a.Text, "TT") }) {
+		u.startShell()
+	}
+}
+
+// checkTee drops the operands that are no files.
+func checkTee(_ *Use, p *parsed) {
+	p.operands = slices.DeleteFunc(slices.Clone(p.operands), func(a Arg) bool {
+		return a.Kind == Known && has("/dev/null /dev/stdout /dev/stderr", a.Text)
+	})
 }
 
 func lookVersionOnly(u *Use, args []Arg) {

@@ -32,13 +32,20 @@ var wrappers = []entry{
 	{names: "valgrind", wraps: true, effect: Runs, reads: "qsv tool leak-check show-leak-kinds track-origins error-exitcode"},
 	{names: "busybox toybox exec builtin fakeroot eatmydata chronic unbuffer linux32 linux64 i386 x86_64", wraps: true, effect: Runs},
 	{names: "setarch", wraps: true, effect: Runs, skip: 1},
+	{names: "choom uclampset", wraps: true, effect: Runs, reads: "n:m:M: adjust="},
+	{names: "ssh-agent", wraps: true, effect: Runs, reads: "cDdksa:E:t:"},
+	{names: "dbus-run-session dbus-launch", wraps: true, effect: Runs, reads: " config-file= exit-with-session sh-syntax"},
+	{names: "xvfb-run", wraps: true, effect: Runs, reads: "ale:f:n:s:w: auto-servernum server-args= server-num="},
+	{names: "logsave faketime", wraps: true, effect: Runs, skip: 1, reads: "afmsv"},
 	{names: "sudo", wraps: true, effect: Destroys, check: checkEnv, reads: "EHknSu:g: non-interactive preserve-env set-home stdin user= group="},
 	{names: "doas pkexec", wraps: true, effect: Destroys, reads: "nu: user="},
 	{names: "chroot", wraps: true, effect: Destroys, skip: 1},
 	{names: "nsenter", wraps: true, effect: Destroys, reads: "at: all target="},
 
 	{names: "coreutils", starts: "--coreutils-prog"},
-	{names: "su runuser sg newgrp script watch parallel tmux screen", check: checkShell},
+	{names: "su runuser sg newgrp script watch parallel tmux screen capsh at batch", check: checkShell},
+	// These start programs too, by options that are not read here.
+	{names: "run-parts start-stop-daemon systemd-run daemonize runcon numactl bwrap firejail proot entr", check: checkAnything},
 }
 
 var loader = entry{wraps: true, effect: Runs, reads: " argv0= inhibit-cache library-path= list verify"}
@@ -75,6 +82,8 @@ func (e *entry) unwrap(u *Use, p *parsed) {
 }
 
 func checkShell(u *Use, _ *parsed) { u.startShell() }
+
+func checkAnything(u *Use, _ *parsed) { u.mayStartAnything() }
 
 func checkEnv(u *Use, p *parsed) {
 	if len(p.operands) > 0 && p.operands[0].is("-") {
