@@ -156,11 +156,11 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 		return Rights{}, f.veto
 	}
 	if why := f.exceeds(was); why != "" {
-		expanded := ""
-		if len(s.argv) > 0 {
-			expanded = " became " + quote(join(s.argv)) + " in " + quote(final.Dir)
+		subject, hint := quote(was.Text), cmp.Or(f.hint, hintRule)
+		if words := join(s.argv); words != "" && words != was.Text {
+			subject, hint = subject+" became "+quote(words), hintWriteOut
 		}
-		return Rights{}, &Refusal{Reason: quote(was.Text) + expanded + ": " + why, Hint: hintWriteOut}
+		return Rights{}, &Refusal{Reason: subject + " in " + quote(final.Dir) + ": " + why, Hint: hint}
 	}
 	rights := Rights{Write: f.rights.Write && was.Rights.Write, Network: f.rights.Network && was.Rights.Network}
 	rights.HardenGit = f.rights.HardenGit || len(f.programs) > 0 && !rights.Write

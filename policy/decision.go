@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -62,6 +63,18 @@ func (d *Decision) Err() error {
 		return nil
 	}
 	return &Refusal{Reason: d.Reason, Hint: d.Hint}
+}
+
+// Limited names the rule that sets one of d.Limits and, for a line, the first segment that it counts.
+func (d *Decision) Limited(limit RateLimit) string {
+	for _, s := range d.Segments {
+		for _, label := range s.Terms {
+			if label == limit.Key || strings.HasPrefix(label, limit.Key+" (") {
+				return quote(s.Text) + ": " + label
+			}
+		}
+	}
+	return cmp.Or(d.Rule, limit.Key)
 }
 
 // SegmentDecision is the answer to one simple command.

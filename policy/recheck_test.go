@@ -71,6 +71,14 @@ func TestRecheckCatchesWhatWordsBecame(t *testing.T) {
 	}
 }
 
+func TestRecheckBlamesNoWordsThatStayedTheSame(t *testing.T) {
+	const spec = `rules: [{match: {command: ls, cwd_pattern: /srv/ws/src}, action: allow}]`
+	_, err := recheck(t, spec, "cd src; ls", policy.Final{Argv: []string{"ls"}, Dir: "/srv/ws"}, inWorkspace, inWorkspace)
+	if want := "`ls` in `/srv/ws`: allowed by no rule; use a command"; err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
 func TestRecheckNeverWidensRights(t *testing.T) {
 	rights, err := recheck(t, anything, "sort *", policy.Final{Argv: []string{"sort", "-o", "a"}, Dir: "/srv/ws"}, inWorkspace, inWorkspace)
 	if err != nil || rights != (policy.Rights{HardenGit: true}) {

@@ -173,7 +173,7 @@ func (j *job) countLimits(ctx context.Context) error {
 	if !limited {
 		return err
 	}
-	refusal := api.RateLimited.Errorf("refused: %v", over)
+	refusal := api.RateLimited.Errorf("refused: %s: %v", j.decision.Limited(over.Limit), over)
 	refusal.RetryAfter = int(math.Ceil(over.RetryAfter.Seconds()))
 	return refusal
 }

@@ -18,7 +18,7 @@ type LimitError struct {
 func (e *LimitError) Error() string {
 	limit := fmt.Sprintf("the rate limit of %d in %s", e.Limit.Max, e.Limit.Window)
 	if e.RetryAfter == 0 {
-		return "this action alone is over " + limit
+		return "this action alone is over " + limit + "; split it up"
 	}
 	return fmt.Sprintf("%s is used up; try again in %s", limit, (e.RetryAfter + time.Second - 1).Truncate(time.Second))
 }
