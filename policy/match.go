@@ -40,6 +40,8 @@ func prepareCommandRule(r *rule) error {
 		field.At(errorIf(m.Path != "", wrongKind), "match", "path"),
 		field.At(errorIf(strings.ContainsAny(m.Command, " \t\n") && !strings.Contains(m.Command, "/"),
 			"give only the program's name, and put its arguments in args"), "match", "command"),
+		field.At(errorIf(m.Args != nil && len(m.Args) == 0,
+			`an empty list would match any arguments: remove it, or write args_pattern: "^$" for none`), "match", "args"),
 		field.At(errorIf(strings.HasSuffix(m.Command, "/"), "give a program, or end a folder with /*"), "match", "command"),
 		field.At(errorIf(r.cwd.open && m.CwdPattern[0] != '/' && m.CwdPattern[0] != '*',
 			"the directory is matched as an absolute path: start with / or **/"), "match", "cwd_pattern"),

@@ -52,7 +52,7 @@ func packRules(names []string) (rules []*rule, err error) {
 func each(action Verdict, commands string) (rules []Rule) {
 	for command := range strings.SplitSeq(commands, ",") {
 		words := strings.Fields(command)
-		rules = append(rules, Rule{Action: action, Match: Match{Command: words[0], Args: words[1:]}})
+		rules = append(rules, Rule{Action: action, Match: Match{Command: words[0], Args: append([]string(nil), words[1:]...)}})
 	}
 	return rules
 }

@@ -53,14 +53,19 @@ func (p *Policy) Spec() Spec { return p.spec }
 // Hash identifies the Spec.
 func (p *Policy) Hash() string { return p.hash }
 
-// Warnings reports the rules that can never win. To override one rule of a pack is no mistake,
-// but to hide every pack is.
+// Warnings reports the rules that can never win, or hardly. To override one rule of a pack is no
+// mistake, but to hide every pack is.
 func (p *Policy) Warnings() []string {
 	own := p.rules[:len(p.spec.Rules)]
 	warnings := neverWin(own)
 	catchAll := slices.IndexFunc(own, func(r *rule) bool { return shapeOf(r.Match) == shape{} && r.TimeRange == nil })
 	if catchAll >= 0 && len(p.spec.Use) > 0 {
 		warnings = append(warnings, fmt.Sprintf("the rules of the packs in use can never win: %s comes first and covers them", own[catchAll].label))
+	}
+	for _, r := range own {
+		if len(r.Match.Args) > 0 && strings.Contains(r.Match.Args[0], " ") {
+			warnings = append(warnings, fmt.Sprintf("%s matches %q only as one argument: list the words one by one, as in [push, --force]", r.label, r.Match.Args[0]))
+		}
 	}
 	return warnings
 }

@@ -25,6 +25,7 @@ func TestBadValuesAreLoadErrors(t *testing.T) {
 		`rules: [{}, {match: {method: GET}}]`:                             "rules[1].match.method: this belongs to an endpoint",
 		`rules: [{match: {args_pattern: "("}}]`:                           "rules[0].match.args_pattern: error parsing regexp",
 		`rules: [{match: {command: git push}}]`:                           "rules[0].match.command: give only the program's name",
+		`rules: [{match: {command: ls, args: []}}]`:                       "rules[0].match.args: an empty list",
 		`rules: [{match: {cwd_pattern: src/*}}]`:                          "rules[0].match.cwd_pattern",
 		`rules: [{time_range: {hours: ["9-17"]}}]`:                        "rules[0].time_range.hours[0]",
 		`rules: [{time_range: {days: [mon, tues]}}]`:                      `days[1]: unknown day "tues"; the nearest is "tue"`,
@@ -80,6 +81,9 @@ func TestRulesThatCanNeverWin(t *testing.T) {
 	}
 	if got := compile(t, `{use: [git], rules: [{match: {command: "*"}}]}`).Warnings(); len(got) != 1 {
 		t.Errorf("hidden packs: got %q", got)
+	}
+	if got := compile(t, `rules: [{match: {command: git, args: [push --force]}}]`).Warnings(); len(got) != 1 {
+		t.Errorf("a missing comma: got %q", got)
 	}
 }
 
