@@ -52,6 +52,7 @@ func notesPack() map[string]Spec {
 func gitPack() map[string]Spec {
 	within := Arg{Name: "path", Description: "Only this file or folder", Type: typePath, Default: new(".")}
 	revision := Arg{Name: "revision", Description: "A commit, branch, tag or range", Default: new("HEAD")}
+	count := Arg{Name: "count", Description: "How many", Default: new("20"), Pattern: "[0-9]{1,5}"}
 	return map[string]Spec{
 		"status":   {Description: "Show the branch and the changed files", Template: `git status --short --branch`},
 		"branches": {Description: "List the branches", Template: `git branch --list --all`},
@@ -62,8 +63,13 @@ func gitPack() map[string]Spec {
 		},
 		"log": {
 			Description: "List the latest commits",
+			Template:    `git log --oneline --max-count={count}`,
+			Args:        []Arg{count},
+		},
+		"history": {
+			Description: "List the latest commits that changed a file or folder",
 			Template:    `git log --oneline --max-count={count} -- {path}`,
-			Args:        []Arg{{Name: "count", Description: "How many", Default: new("20"), Pattern: "[0-9]{1,5}"}, within},
+			Args:        []Arg{{Name: "path", Description: "The file or folder", Type: typePath}, count},
 		},
 		"show": {Description: "Show a commit", Template: `git show {revision} --`, Args: []Arg{revision}},
 		"blame": {

@@ -306,6 +306,7 @@ func TestTemplatePacks(t *testing.T) {
 		"git branches":             "* main",
 		"git diff":                 "+# Plants",
 		"git log 1":                "start",
+		"git history pets.txt":     "start",
 		"git show HEAD:pets.txt":   "dog 2",
 		"git blame pets.txt":       "fish 3",
 	} {
