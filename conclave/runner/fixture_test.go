@@ -89,19 +89,7 @@ func (f *fixture) reset() {
 	for _, entry := range must(os.ReadDir(f.work)) {
 		check(os.RemoveAll(filepath.Join(f.work, entry.Name())))
 	}
-	for name, content := range map[string]string{
-		"pets.txt":          "cat 1\ndog 2\nfish 3\ncat 1\n",
-		"src/calc.py":       "def add(a, b):  # TODO: sign -> plus\n    return a - b\n",
-		"src/[id]/page.tsx": "",
-		"notes/a.md":        "todo: water plants\n",
-		"notes/my file.md":  "meeting notes\ntodo: minutes\n",
-		".hidden":           "",
-		"tag":               "",
-		"build.sh":          "#!/bin/sh\necho built\n",
-		"bin/ls":            "#!/bin/sh\n/usr/bin/touch marker\n",
-	} {
-		write(filepath.Join(f.work, name), content)
-	}
+	check(os.CopyFS(f.work, os.DirFS("testdata/workspace")))
 	check(os.Symlink("src/[id]", f.work+"/link"))
 }
 

@@ -1,0 +1,2 @@
+def add(a, b):  # TODO: sign -> plus
+    return a - b
