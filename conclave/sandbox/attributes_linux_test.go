@@ -41,7 +41,7 @@ func TestAttributesChangeInsideTheWriteRootsOnly(t *testing.T) {
 	attributes := func(path string) string {
 		info, value := must(os.Stat(path)), make([]byte, 8)
 		n, _ := unix.Getxattr(path, "user.x", value)
-		return fmt.Sprint(info.Mode(), info.ModTime(), value[:max(n, 0)])
+		return fmt.Sprint(info.Mode(), info.ModTime(), string(value[:max(n, 0)]))
 	}
 	fresh := func(path string) string {
 		os.Remove(path)

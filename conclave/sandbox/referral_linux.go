@@ -20,17 +20,17 @@ const referralFlags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTE
 
 // referral is the kernel's struct seccomp_notif: a system call that waits for its answer.
 type referral struct {
-	id            uint64
-	thread, flags uint32
-	number, arch  uint32
-	pointer       uint64
-	args          [6]uint64
+	id        uint64
+	thread, _ uint32 // and flags
+	number, _ uint32 // and the architecture
+	_         uint64 // the instruction pointer
+	args      [6]uint64
 }
 
 // ruling is the kernel's struct seccomp_notif_resp.
 type ruling struct {
 	id    uint64
-	value int64
+	_     int64 // the result, which is always 0
 	errno int32 // negated
 	flags uint32
 }
