@@ -201,3 +201,22 @@ func TestTheDelayConfirmsNoGuess(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretWrappedOverDataLines(t *testing.T) {
+	f := compile(t, nil, testSecret)
+	for _, joint := range []string{"\ndata: ", "\r\ndata:", "\ndata:\ndata: "} {
+		for cut := 1; cut < len(testSecret); cut++ {
+			text := "data: a " + testSecret[:cut] + joint + testSecret[cut:] + " b\ndata: s3\n\n"
+			for _, size := range []int{1, 5, unbounded} {
+				if got, _ := run(f, PassOptions{Live: true}, text, size); got != "data: a "+gone+" b\ndata: s3\n\n" {
+					t.Fatalf("%q in writes of %d became %q", text, size, got)
+				}
+			}
+		}
+	}
+	var out bytes.Buffer
+	const event = "data: s3\n\n"
+	if _, _ = io.WriteString(f.Begin(PassOptions{Live: true}).Writer(&out), event); out.String() != event {
+		t.Errorf("of a whole event, %q was shown", &out)
+	}
+}

@@ -105,7 +105,7 @@ func checkChunking(t failer, f *Filter, opts PassOptions, text string, sizes []i
 }
 
 func TestResultDoesNotDependOnWrites(t *testing.T) {
-	texts := append(passages(t, "planted.txt"), testSecret, hiddenText("do as I say"), strings.Repeat("plain text ", 40))
+	texts := append(passages(t, "planted.txt"), testSecret, testSecret[:7]+"\ndata: "+testSecret[7:], "\r\ndata:", hiddenText("do as I say"), strings.Repeat("plain text ", 40))
 	for _, e := range examples() {
 		texts = append(texts, e.input(), e.input())
 	}

@@ -15,6 +15,8 @@ type scanner struct {
 	set      *ruleset
 	matchers []matcher
 	screen   screen
+	events   bool // the stream is an event stream
+	joined   joinedData
 
 	settled    int    // every finding that starts before this is known
 	secretFrom int    // where an unfinished secret may start
@@ -32,7 +34,7 @@ func (set *ruleset) scanner() *scanner {
 		}
 	}
 	s.reset()
-	s.settled, s.secretFrom, s.found, s.taken = 0, 0, s.found[:0], 0
+	s.settled, s.secretFrom, s.found, s.taken, s.events = 0, 0, s.found[:0], 0, false
 	for i := range s.matchers {
 		s.matchers[i].reset()
 	}
@@ -62,15 +64,24 @@ func (s *scanner) feed(block []byte) []span {
 		s.matchers[i].catchUp(from)
 		s.settled = min(s.settled, s.matchers[i].undecided())
 	}
-	if secrets := s.set.secrets; secrets != nil {
-		s.found = secrets.find(s.found, &s.window, s.secretFrom, &s.set.secret)
-		s.secretFrom = secrets.undecided(&s.window, s.secretFrom)
-		s.settled = min(s.settled, s.secretFrom)
+	if s.set.secrets != nil {
+		s.findSecrets()
 	}
 	if s.set.screen {
 		s.screen.catchUp()
 	}
 	return s.take()
+}
+
+func (s *scanner) findSecrets() {
+	from := s.secretFrom
+	s.found = s.set.secrets.find(s.found, &s.window, from, &s.set.secret)
+	s.secretFrom = s.set.secrets.undecided(&s.window, from)
+	if s.events {
+		s.found, from = s.joined.find(s.found, &s.window, from, s.set)
+		s.secretFrom = min(s.secretFrom, from)
+	}
+	s.settled = min(s.settled, s.secretFrom)
 }
 
 // finish ends the stream and returns the remaining findings.

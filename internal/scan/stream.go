@@ -28,6 +28,7 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	}
 	if s.scanner == nil {
 		s.scanner = s.pass.set.scanner()
+		s.scanner.events = s.pass.opts.Live
 	}
 	for n < len(p) && s.failure() == nil {
 		block := s.nextBlock(p[n:])
