@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -115,11 +116,7 @@ func TestGatewayRefusalsNeverReachTheUpstream(t *testing.T) {
 	s.cli("--json", `{"note":"`+token+`"}`, "/api/things").expect(t, 1, "pii-redaction")
 	s.cli("/api/things?card=4111111111111111").expect(t, 1, "pii-redaction")
 	s.cli("--json", `{"content":"`+base64.StdEncoding.EncodeToString([]byte("KEY="+token))+`"}`, "/api/things").expect(t, 1, "pii-redaction")
-	var packed strings.Builder
-	packer := gzip.NewWriter(&packed)
-	fmt.Fprint(packer, strings.Repeat(token+" ", 20))
-	packer.Close()
-	must(t, os.WriteFile(filepath.Join(s.Dir, "packed"), []byte(packed.String()), 0o600))
+	must(t, os.WriteFile(filepath.Join(s.Dir, "packed"), gzipped(strings.Repeat(token+" ", 20)), 0o600))
 	s.cli("-T", "packed", "-H", "Content-Encoding: gzip", "/api/things").expect(t, 1, "pii-redaction")
 	s.cli("-T", "packed", "-H", "Content-Encoding: br", "/api/things").expect(t, 1, "cannot be checked")
 	s.cli("-d", "a=1&_method=DELETE", "/api/things").expect(t, 1, "could change the method")
@@ -281,4 +278,25 @@ func TestTaintStartsWhileTheOutputStillFlows(t *testing.T) {
 		t.Errorf("a plain client is told %q", notice)
 	}
 	s.wardgate("audit", "export").expect(t, 0, `"flagged":true`)
+}
+
+func TestTheApproverReadsACompressedBody(t *testing.T) {
+	s := start(t, endpointConfig(newUpstream(t).URL, ""))
+	cmd := s.CLI("-XDELETE", "-H", "Content-Encoding: gzip", "--data-binary", "@-", "/api/things")
+	cmd.Stdin = bytes.NewReader(gzipped("why=old"))
+	wait := s.launch(cmd)
+	asked := s.pending()
+	if asked.Body != "why=old" {
+		t.Errorf("the approver sees %q", asked.Body)
+	}
+	s.wardgate("approvals", "approve", asked.ID).expect(t, 0)
+	wait().expect(t, 0, `"Content-Encoding":["gzip"]`)
+}
+
+func gzipped(text string) []byte {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	fmt.Fprint(packer, text)
+	packer.Close()
+	return packed.Bytes()
 }

@@ -60,7 +60,7 @@ func (j *job) ask(ctx context.Context) error {
 		return err
 	}
 	view := j.view()
-	if err := j.input.show(&view); err != nil {
+	if err := j.showInput(&view); err != nil {
 		return err
 	}
 	if err := j.preview(ctx, j, &view); err != nil {

@@ -135,3 +135,17 @@ func (w *requestWork) execute(ctx context.Context, j *job) (err error) {
 	}
 	return j.relay(ctx, resp)
 }
+
+// showInput puts the start of the input into a view, unpacked if it is a compressed body.
+func (j *job) showInput(view *approval.View) error {
+	w, isRequest := j.work.(*requestWork)
+	if !isRequest || j.input.whole == nil || w.request.Header.Get("Content-Encoding") == "" {
+		return j.input.show(view)
+	}
+	body, err := w.request.Content(j.input.reader())
+	if err != nil {
+		return gatewayError(err)
+	}
+	unpacked := input{stream: io.NopCloser(body), size: j.input.size}
+	return unpacked.show(view)
+}

@@ -30,7 +30,7 @@ func (j *job) guard(ctx context.Context) error {
 	view.Passage = "" // no model is shown tool output
 	// A command's stdin may be waiting for the command's own output, so it is not read ahead.
 	if tool, _ := api.FindTool(j.req.Tool); !tool.Stdin || j.input.whole != nil {
-		if err := j.input.show(&view); err != nil {
+		if err := j.showInput(&view); err != nil {
 			return err
 		}
 	}
