@@ -13,8 +13,12 @@ import (
 	"wardgate/policy"
 )
 
-// MaxShown is how much of a body or a diff a View holds.
-const MaxShown = 256 << 10
+const (
+	// MaxShown is how much of a body or a diff a View holds.
+	MaxShown = 256 << 10
+	// maxBrief is how much of the line a list holds.
+	maxBrief = 1 << 10
+)
 
 // View is everything that an approver is shown. Its texts are the agent's own, as they came:
 // whoever displays one must keep it text, and make it visible.
@@ -87,6 +91,11 @@ func (v View) Mask(mask func(string) string) View {
 	})
 	v.Masked = hid
 	return v
+}
+
+// Brief is as much of v as a list shows, whatever its size.
+func (v View) Brief() View {
+	return View{Agent: v.Agent, Scope: v.Scope, Tool: v.Tool, Line: visible.Cut(v.Line, maxBrief), Risk: v.Risk, Partial: true}
 }
 
 // Target sums v up in the three fields that Wardgate's clients and notifications have.

@@ -56,7 +56,7 @@ func (f *Filter) accepts(label int, value string) bool {
 // searchText is what Filter.Text is looked for in.
 func (r *Record) searchText() string {
 	return strings.ToLower(strings.Join([]string{
-		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream, r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID,
+		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream, r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID, strings.Join(r.Programs, " "),
 	}, "\n"))
 }
 

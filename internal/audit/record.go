@@ -39,8 +39,9 @@ type Record struct {
 	Tool     string   `json:"tool,omitempty"`
 	Scope    string   `json:"scope,omitempty"` // conclave:NAME or endpoint:NAME
 	Dir      string   `json:"dir,omitempty"`
-	Line     string   `json:"line,omitempty"` // the line, a template's name, or what an operator did
-	Args     []string `json:"args,omitempty"` // a template's arguments
+	Line     string   `json:"line,omitempty"`     // the line, a template's name, or what an operator did
+	Args     []string `json:"args,omitempty"`     // a template's arguments
+	Programs []string `json:"programs,omitempty"` // what the line may start, if some of it is masked
 	Method   string   `json:"method,omitempty"`
 	Path     string   `json:"path,omitempty"` // of a request or a file
 	Upstream string   `json:"upstream,omitempty"`
@@ -61,8 +62,10 @@ type Record struct {
 	Failure      string         `json:"failure,omitempty"` // why the result is not the command's own
 	Duration     time.Duration  `json:"duration_ns,omitempty"`
 	InputBytes   int64          `json:"input_bytes,omitempty"`
+	InputDigest  string         `json:"input_digest,omitempty"`
 	OutputBytes  int64          `json:"output_bytes,omitempty"`
-	OutputDigest string         `json:"output_digest,omitempty"`
+	OutputDigest string         `json:"output_digest,omitempty"` // of stdout, or a response's body
+	StderrDigest string         `json:"stderr_digest,omitempty"`
 	Redactions   map[string]int `json:"redactions,omitempty"`
 	Score        float64        `json:"screen_score,omitempty"`
 	Flagged      bool           `json:"flagged,omitempty"`

@@ -14,22 +14,16 @@ func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHa
 	return func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
 		req, err := decode(r)
 		req.ID = cmp.Or(req.ID, api.NewID())
-		action := &gate.Action{Request: req, Caller: caller}
-		do := func(out gate.Output) api.Result {
-			if err != nil {
-				return api.Failure(err)
-			}
-			return b.gate.Do(r.Context(), action, out)
-		}
+		action := &gate.Action{Request: req, Caller: caller, Malformed: err}
 		if !streams(r) {
 			var out gate.Buffer
-			return reply(w, out.Reply(do(&out)))
+			return reply(w, out.Reply(b.gate.Do(r.Context(), action, &out)))
 		}
 		out := newStream(w, r)
 		if req.StreamInput {
 			action.Input = b.inputs.expect(caller.Agent, req.ID, out)
 		}
-		out.end(do(out))
+		out.end(b.gate.Do(r.Context(), action, out))
 		return nil
 	}
 }

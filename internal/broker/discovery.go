@@ -2,7 +2,6 @@ package broker
 
 import (
 	"net/http"
-	"strconv"
 
 	"wardgate/internal/api"
 	"wardgate/internal/audit"
@@ -27,12 +26,9 @@ func (b *Broker) listEndpoints(w http.ResponseWriter, _ *http.Request, caller ga
 
 // history lists the caller's own actions that have ended or were refused.
 func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
-	limit := defaultHistory
-	if text := r.URL.Query().Get("limit"); text != "" {
-		var err error
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxHistory {
-			return api.Usage.Errorf("limit must be a number from 1 to %d", maxHistory)
-		}
+	limit, err := web.Number(r, "limit", defaultHistory, 1, maxHistory)
+	if err != nil {
+		return err
 	}
 	records, err := b.audit.List(r.Context(), audit.Filter{Agent: caller.Agent, Phases: []audit.Phase{audit.End, audit.Refused}, Limit: limit})
 	if err != nil {

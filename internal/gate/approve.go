@@ -93,6 +93,9 @@ func (j *job) file(ctx context.Context, a *store.Approval, held approval.Held, b
 	if a.View, err = json.Marshal(held.View.Mask(j.mask)); err != nil {
 		return err
 	}
+	if a.Brief, err = json.Marshal(held.View.Brief()); err != nil {
+		return err
+	}
 	if err := j.write(ctx, audit.Waiting); err != nil {
 		return err
 	}
@@ -158,6 +161,7 @@ func (j *job) resume(ctx context.Context) error {
 		return j.repeated(ctx)
 	}
 	if err := outcome(a); err != nil {
+		j.gate.settle(ctx, a)
 		return err
 	}
 	was, err := restore(a)
@@ -171,7 +175,7 @@ func (j *job) resume(ctx context.Context) error {
 	}
 	j.input.close()
 	j.input = input{}
-	if was.Input {
+	if polls := a.Status == store.Pending && j.req.NoWait; was.Input && !polls {
 		j.input.stream = io.NopCloser(j.gate.opts.Store.Body(ctx, a))
 	}
 	return j.input.spool(j.setup.Server.StateDir, api.MaxBody)
@@ -254,13 +258,18 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 		}
 	}
 	j.record.Approver, j.record.Narrow = a.DecidedBy, a.Grants
+	if a.Status != store.Approved {
+		g.claim(ctx, a) // finish records it
+	}
 	return outcome(a)
 }
 
 func (j *job) withdraw(ctx context.Context, a *store.Approval) {
 	if err := j.gate.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
 		j.gate.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
+		return
 	}
+	j.gate.claim(ctx, a) // finish records it
 }
 
 // outcome returns why an approval that is over lets nothing run.

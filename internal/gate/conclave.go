@@ -3,11 +3,11 @@ package gate
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"wardgate/internal/api"
@@ -164,9 +164,12 @@ func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, s
 	}
 	stdin := j.input.reader()
 	if stdin != nil {
-		counted := &countingReader{Reader: stdin}
-		defer func() { j.record.InputBytes = counted.n.Load() }()
-		stdin = counted
+		metered := &meter{Reader: stdin}
+		if w.plan == nil && j.input.whole == nil {
+			metered.digest = sha256.New()
+		}
+		defer metered.report(&j.record)
+		stdin = metered
 	}
 	exit, err := j.gate.hub.Run(ctx, w.conclave.Name, start, w.policy, stdin, stdout, stderr)
 	for _, span := range exit.Spans {
@@ -201,16 +204,4 @@ func failureCause(failure wire.Failure) api.Cause {
 		return api.NotFound
 	}
 	return api.Failed
-}
-
-// countingReader counts for a goroutine other than the one that reads.
-type countingReader struct {
-	io.Reader
-	n atomic.Int64
-}
-
-func (r *countingReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.n.Add(int64(n))
-	return n, err
 }

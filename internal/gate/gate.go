@@ -8,6 +8,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -59,7 +60,7 @@ type Gate struct {
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
-	workers  sync.WaitGroup // the actions, and the watcher of the store
+	workers  sync.WaitGroup // the actions, watch and settleAbandoned
 
 	unsavedTaints sync.Map // a set of *store.Taint
 
@@ -78,6 +79,7 @@ func New(setup *Setup, opts Options) *Gate {
 		defer stop()
 		g.watch(changed)
 	})
+	g.workers.Go(g.settleAbandoned)
 	return g
 }
 
@@ -142,6 +144,8 @@ type Action struct {
 	Caller Caller
 	// Input is the stream that StreamInput promises. Closing it must end a Read that is waiting.
 	Input io.ReadCloser
+	// Malformed is why the request could not be read whole. It is refused with that, and recorded.
+	Malformed error
 }
 
 // Output takes what an action produces, as it happens. Calls come one at a time.
@@ -175,6 +179,9 @@ func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 		return j.result
 	}
 	defer g.untrack(action)
+	if err := cmp.Or(j.checkID(), action.Malformed); err != nil {
+		return j.finish(ctx, err)
+	}
 	return j.finish(ctx, j.run(ctx))
 }
 

@@ -28,6 +28,7 @@ type input struct {
 	size   int64       // exact if whole is set; else the caller's word, or 0
 	file   *os.File
 	peeked *bufio.Reader
+	sum    string // of whole, once digest has made it
 }
 
 func newInput(action *Action) input {
@@ -145,12 +146,15 @@ func bufferFor(size int64) int64 {
 
 // digest is the SHA-256 of spooled input, or "" if there is none.
 func (in *input) digest() (string, error) {
-	if in.whole == nil {
-		return "", nil
+	if in.whole == nil || in.sum != "" {
+		return in.sum, nil
 	}
 	hash := sha256.New()
-	_, err := io.Copy(hash, in.reader())
-	return hex.EncodeToString(hash.Sum(nil)), err
+	if _, err := io.CopyBuffer(hash, in.reader(), make([]byte, bufferFor(in.size))); err != nil {
+		return "", err
+	}
+	in.sum = hex.EncodeToString(hash.Sum(nil))
+	return in.sum, nil
 }
 
 // show puts the start of the input into a view.

@@ -57,9 +57,6 @@ func (j *job) close() { j.input.close() }
 
 // run is the gate's steps, in order.
 func (j *job) run(ctx context.Context) error {
-	if err := j.checkID(); err != nil {
-		return err
-	}
 	if j.req.DryRun {
 		return j.dryRun(ctx)
 	}

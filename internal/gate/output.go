@@ -21,6 +21,7 @@ type scanned struct {
 	*scan.Pass
 	job    *job
 	digest hash.Hash         // of stdout, as the caller gets it
+	errors hash.Hash         // of stderr, once there is any
 	keep   func(n int) error // set if the output gathers in memory: waits for room for n more bytes
 	taint  func()            // marks the agent if the output has been flagged
 }
@@ -46,11 +47,21 @@ func (j *job) scan(ctx context.Context, options scan.PassOptions) *scanned {
 
 // stdout returns the writer that scans into w, and digests what gets there.
 func (s *scanned) stdout(w io.Writer) io.Writer {
-	return s.stderr(io.MultiWriter(w, s.digest))
+	return s.into(io.MultiWriter(w, s.digest))
 }
 
-// stderr returns the writer that scans into w.
+// stderr is like stdout, with a digest of its own.
 func (s *scanned) stderr(w io.Writer) io.Writer {
+	return s.into(api.WriterFunc(func(p []byte) (int, error) {
+		if s.errors == nil {
+			s.errors = sha256.New()
+		}
+		s.errors.Write(p)
+		return w.Write(p)
+	}))
+}
+
+func (s *scanned) into(w io.Writer) io.Writer {
 	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
 		s.taint() // first, since the agent can act on what it reads while the action still runs
 		s.job.record.OutputBytes += int64(len(p))
@@ -85,7 +96,12 @@ func (s *scanned) end(ctx context.Context) scan.Report {
 	return report
 }
 
-func (s *scanned) sum() { s.job.record.OutputDigest = hex.EncodeToString(s.digest.Sum(nil)) }
+func (s *scanned) sum() {
+	s.job.record.OutputDigest = hex.EncodeToString(s.digest.Sum(nil))
+	if s.errors != nil {
+		s.job.record.StderrDigest = hex.EncodeToString(s.errors.Sum(nil))
+	}
+}
 
 // stopped returns the refusal, if the scan kept the output from the caller.
 func (s *scanned) stopped(report scan.Report) error {

@@ -72,6 +72,9 @@ func (j *job) describeRecord() {
 		if work.plan != nil {
 			r.Dir = cmp.Or(j.mask(j.decision.Dir), r.Dir)
 		}
+		if r.Line != req.Command && j.record.Verdict == policy.Allow.String() {
+			r.Programs = j.programs()
+		}
 	case *requestWork:
 		if r.Method = work.request.Method; work.request.Dynamic {
 			r.Upstream = j.mask(work.request.Upstream)
@@ -82,11 +85,25 @@ func (j *job) describeRecord() {
 	}
 }
 
+// programs lists what the line may start. The agent chooses what looks like a secret, so a mask can hide a whole command.
+func (j *job) programs() (names []string) {
+	for _, segment := range j.decision.Segments {
+		for _, name := range segment.Programs {
+			names = append(names, j.mask(name))
+		}
+	}
+	return names
+}
+
 // start records that the action starts. The log takes one start for an id, whichever broker
 // writes it, and that is why nothing runs twice.
 func (j *job) start(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return api.Unavailable.Errorf("did not start: the caller has left")
+	}
+	var err error
+	if j.record.InputDigest, err = j.input.digest(); err != nil {
+		return err
 	}
 	j.record.Verdict = policy.Allow.String()
 	if err := j.write(ctx, audit.Start); errors.Is(err, audit.ErrStarted) {
@@ -139,18 +156,14 @@ func (j *job) finish(ctx context.Context, err error) api.Result {
 	}
 	phase := audit.End
 	if !j.started {
-		// A caller who resumes may be polling, and what it finds is on record already.
-		polled := j.req.Resume && (j.approval == nil || j.result.Cause == api.Unavailable)
-		if j.req.DryRun || j.result.Cause == api.Pending || polled {
+		// An action that can still be resumed is not over, and one that a caller finds over is on record.
+		open := j.approval != nil && (j.result.Cause == api.Pending || j.result.Cause == api.Unavailable)
+		if j.req.DryRun || open || j.req.Resume && j.approval == nil {
 			return j.result
 		}
-		phase, j.record.Verdict = audit.Refused, policy.Deny.String()
+		phase, j.record.Verdict, j.record.Tool = audit.Refused, policy.Deny.String(), j.req.Tool
 	}
-	if j.req.Tool != api.ToolHTTP {
-		j.record.ExitCode = &j.result.ExitCode
-	} else if j.record.Status == 0 {
-		j.record.Status = j.result.Status
-	}
+	setResult(&j.record, j.result)
 	j.record.Duration = j.gate.opts.Now().Sub(j.began)
 	if err := j.write(ctx, phase); err != nil {
 		j.gate.opts.Log.Error("cannot record the end of an action", "id", j.req.ID, "error", err)
@@ -163,9 +176,20 @@ func (j *job) finish(ctx context.Context, err error) api.Result {
 	return j.result
 }
 
+func setResult(r *audit.Record, result api.Result) {
+	if r.Tool != api.ToolHTTP {
+		r.ExitCode = &result.ExitCode
+	} else if r.Status == 0 {
+		r.Status = result.Status
+	}
+}
+
 // explain turns an error into what the agent is told. Any other cause goes to the log alone.
 func (j *job) explain(ctx context.Context, err error) *api.Error {
 	if ended, ok := errors.AsType[*api.Error](context.Cause(ctx)); ok {
+		if j.started && ended.Cause != api.Unknown {
+			return ended.Cause.Errorf("the action had started, and was ended: %v", ended)
+		}
 		return ended
 	}
 	if known, ok := errors.AsType[*api.Error](err); ok {

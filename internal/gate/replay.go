@@ -7,6 +7,7 @@ import (
 	"wardgate/internal/audit"
 	"wardgate/internal/config"
 	"wardgate/internal/gateway"
+	"wardgate/internal/scan"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -23,10 +24,13 @@ func ruling(d policy.Decision) policy.Verdict {
 }
 
 // Replay takes a recorded action through the decide step under another config, as of its own time.
-// It cannot do that for one that was never decided, or that rested on a folder grant.
+// It cannot do that for one that was never decided, that rested on a folder grant, or whose words are masked.
 func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason string, ok bool) {
 	tool, err := api.FindTool(r.Tool)
 	if err != nil || r.Ruled == "" || r.Grant != "" && !tool.Stdin && tool.Name != api.ToolHTTP {
+		return policy.Deny, "", false
+	}
+	if tool.Name != api.ToolHTTP && strings.Contains(r.Action(), scan.DefaultReplacement) {
 		return policy.Deny, "", false
 	}
 	_, name, _ := strings.Cut(r.Scope, ":")

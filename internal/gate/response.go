@@ -139,6 +139,10 @@ func (j *job) approveResponse(ctx context.Context, body []byte) error {
 	err := j.wait(ctx, a, false)
 	j.out.Approved()
 	if err != nil {
+		if j.gate.draining.Err() != nil {
+			j.withdraw(ctx, a)
+			return api.Failed.Errorf("the action ran, and its response is lost: the broker stopped while it waited for approval")
+		}
 		return api.Refused.Errorf("the action ran, and its response was not released: %v", err)
 	}
 	if _, err := j.gate.opts.Store.Use(ctx, a.ID); err != nil {

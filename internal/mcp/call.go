@@ -31,11 +31,8 @@ func (s *Server) call(ctx context.Context, x *exchange, call *sdk.CallToolReques
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.100q; list the tools again", name)}
 	}
 	req, err := decode(args)
-	if err != nil {
-		return failure(err), nil
-	}
 	x.events.keepAlive()
-	action := &gate.Action{Request: req, Caller: x.caller}
+	action := &gate.Action{Request: req, Caller: x.caller, Malformed: err}
 	if call.Params.GetProgressToken() == nil {
 		var out gate.Buffer
 		return present(out.Reply(s.gate.Do(x.ctx, action, &out))), nil

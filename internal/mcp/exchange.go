@@ -13,13 +13,7 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/gate"
-)
-
-const (
-	// MaxOpen is how many calls and listening streams one agent may have open on a broker.
-	MaxOpen = 256
-	// maxWrite is how long a client may take over one event before it counts as gone.
-	maxWrite = 5 * time.Minute
+	"wardgate/internal/web"
 )
 
 // exchange is one HTTP request, and its response.
@@ -40,18 +34,14 @@ type openRequests struct {
 	byAgent map[string][]*exchange
 }
 
-func (o *openRequests) add(x *exchange) error {
+func (o *openRequests) add(x *exchange) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	agent := x.caller.Agent
-	if len(o.byAgent[agent]) >= MaxOpen {
-		return api.RateLimited.Errorf("refused: an agent may have %d MCP calls and streams open at once; wait until some end", MaxOpen)
-	}
 	if o.byAgent == nil {
 		o.byAgent = map[string][]*exchange{}
 	}
 	o.byAgent[agent] = append(o.byAgent[agent], x)
-	return nil
 }
 
 func (o *openRequests) remove(x *exchange) {
@@ -99,7 +89,7 @@ func (e *events) Write(p []byte) (int, error) {
 	if e.ended {
 		return 0, io.ErrClosedPipe
 	}
-	if err := e.control.SetWriteDeadline(time.Now().Add(maxWrite)); err != nil {
+	if err := e.control.SetWriteDeadline(time.Now().Add(web.MaxStall)); err != nil {
 		return 0, err
 	}
 	n, err := e.ResponseWriter.Write(p)

@@ -150,9 +150,7 @@ func (s *Server) post(x *exchange, r *http.Request) error {
 		}
 	}
 	if x.id.IsValid() {
-		if err := s.open.add(x); err != nil {
-			return err
-		}
+		s.open.add(x)
 		defer s.open.remove(x)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -174,9 +172,7 @@ func (s *Server) listen(x *exchange, r *http.Request) error {
 	if x.session == "" {
 		return api.Usage.Errorf("GET needs the %s header that initialize gave", sessionHeader)
 	}
-	if err := s.open.add(x); err != nil {
-		return err
-	}
+	s.open.add(x)
 	defer s.open.remove(x)
 	defer context.AfterFunc(s.draining, x.cancel)()
 	transport := &sdk.StreamableServerTransport{SessionID: x.session}

@@ -61,6 +61,7 @@ type Approval struct {
 
 	Request  json.RawMessage // what to resume; dropped once the approval is over, and left out of lists
 	View     json.RawMessage // what the approver sees
+	Brief    json.RawMessage // the little that Pending gives as the View; dropped with Request
 	Grants   json.RawMessage // the narrow grants that it could yield
 	BodySize int64
 
@@ -68,9 +69,9 @@ type Approval struct {
 }
 
 const approvalColumns = `id, agent, scope, status, used, human_only, created, expires, responded,
-	decided_by, reason, digest, body, body_size, grants, shown`
+	decided_by, reason, digest, body, body_size, grants`
 
-// columns lists the fields that match approvalColumns, and then the request.
+// columns lists the fields that match approvalColumns, and then the view and the request.
 func (a *Approval) columns() []any {
 	return []any{
 		&a.ID, &a.Agent, &a.Scope, &a.Status, &a.Used, &a.HumanOnly, stamp{&a.Created}, stamp{&a.Expires},
@@ -97,10 +98,10 @@ func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader)
 			return err
 		}
 		tx.notify(approvalTopic(a.ID))
-		return tx.exec(`INSERT INTO approvals (`+approvalColumns+`, request, held)
-			VALUES ($1, $2, $3, 'pending', FALSE, $4, $5, $6, 0, '', '', $7, $8, $9, $10, $11, $12, TRUE)`,
+		return tx.exec(`INSERT INTO approvals (`+approvalColumns+`, shown, request, brief, held)
+			VALUES ($1, $2, $3, 'pending', FALSE, $4, $5, $6, 0, '', '', $7, $8, $9, $10, $11, $12, $13, TRUE)`,
 			a.ID, a.Agent, a.Scope, a.HumanOnly, a.Created, a.Expires, a.Digest, a.body, a.BodySize,
-			[]byte(a.Grants), []byte(a.View), []byte(a.Request))
+			[]byte(a.Grants), []byte(a.View), []byte(a.Request), []byte(a.Brief))
 	})
 }
 
@@ -131,24 +132,28 @@ func (s *Store) Approval(ctx context.Context, id string) (a *Approval, err error
 
 func (q session) approval(id string) (*Approval, error) {
 	a := &Approval{}
-	if err := q.get("SELECT "+approvalColumns+", request FROM approvals WHERE id = $1", []any{id}, a.columns()...); err != nil {
+	if err := q.get("SELECT "+approvalColumns+", shown, request FROM approvals WHERE id = $1", []any{id}, a.columns()...); err != nil {
 		return nil, err
 	}
-	if a.Status == Pending && !a.Expires.After(q.store.now()) {
+	switch {
+	case a.Used || a.Expires.After(q.store.now()):
+	case a.Status == Pending:
 		a.Status, a.Responded = Expired, a.Expires // whether or not Expire has run
+	case a.Status == Approved:
+		a.Status = Expired
 	}
 	return a, nil
 }
 
-// Pending returns the approvals that wait for an answer, oldest first.
+// Pending returns the approvals that wait for an answer, oldest first, each with its Brief as the View.
 func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
-	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, NULL FROM approvals
+	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, brief, NULL FROM approvals
 		WHERE held AND status = 'pending' AND expires > $1 ORDER BY created, id`, s.now())
 }
 
 // History returns the last approvals that stopped waiting, newest first.
 func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
-	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, NULL FROM approvals
+	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, shown, NULL FROM approvals
 		WHERE responded > 0 ORDER BY responded DESC LIMIT $1`, max(limit, 0))
 }
 

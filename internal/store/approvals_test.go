@@ -127,8 +127,14 @@ func TestApprovalsEnd(t *testing.T) {
 		}
 		equal(t, history, []string{"expired expired", "unused approved", "withdrawn withdrawn", "denied denied"})
 
+		equal(t, must(f.Unsettled(ctx, f.Now())), []string{"denied", "withdrawn", "expired"})
+		equal(t, must(f.Settle(ctx, "denied")), true)
+		equal(t, must(f.Settle(ctx, "denied")), false)
+
 		f.Advance(store.UseWithin)
 		wantStatus(t, errOf(f.Use(ctx, "unused")), store.Expired)
+		equal(t, must(f.Approval(ctx, "unused")).Status, store.Expired)
+		equal(t, must(f.Unsettled(ctx, f.Now())), []string{"withdrawn", "unused", "expired"})
 		check(t, f.Expire(ctx))
 		equal(t, f.rows("chunks")+f.rows("approvals WHERE request IS NOT NULL"), 0)
 		f.Advance(store.KeepHistory)

@@ -39,8 +39,6 @@ func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
 			return ErrUsed
 		case a.Status != Approved:
 			return &StatusError{a.Status}
-		case !a.Expires.After(now):
-			return &StatusError{Expired}
 		}
 		a.Used = true
 		a.keepFrom(now)
@@ -103,7 +101,7 @@ func (s *Store) update(ctx context.Context, id string, edit func(*transaction, *
 
 func (t *transaction) release(a *Approval) error {
 	a.Request = nil
-	if err := t.exec("UPDATE approvals SET held = FALSE, request = NULL WHERE id = $1", a.ID); err != nil {
+	if err := t.exec("UPDATE approvals SET held = FALSE, request = NULL, brief = NULL WHERE id = $1", a.ID); err != nil {
 		return err
 	}
 	return t.dropBody(a.body)

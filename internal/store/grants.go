@@ -24,6 +24,9 @@ type Grant struct {
 	Match   policy.Grant `json:"match"`
 }
 
+// NewGrantID returns an id that no grant has.
+func NewGrantID() string { return "grant_" + randomHex(8) }
+
 // AddGrants saves all of the grants or none, filling in ID and Created where they are unset.
 // An ID that is taken gives ErrExists.
 func (s *Store) AddGrants(ctx context.Context, grants ...*Grant) error {
@@ -36,7 +39,7 @@ func (t *transaction) addGrants(grants []*Grant) error {
 			return errors.New("a grant needs an agent and a scope")
 		}
 		if g.ID == "" {
-			g.ID = "grant_" + randomHex(8)
+			g.ID = NewGrantID()
 		}
 		if g.Created.IsZero() {
 			g.Created = t.store.now().UTC()

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 
 	"wardgate/internal/gate"
+	"wardgate/internal/visible"
 )
 
 // Telemetry observes actions.
@@ -37,15 +38,20 @@ func (t *Telemetry) Observe(o gate.Observation) {
 	if t.tracer != nil {
 		t.tracer.export(o)
 	}
-	const maxLogged = 512
-	action, outcome := r.Action(), slog.Int("status", r.Status)
+	outcome := slog.Int("status", r.Status)
 	if r.ExitCode != nil {
 		outcome = slog.Int("exit_code", *r.ExitCode)
 	}
-	t.log.LogAttrs(context.Background(), slog.LevelInfo, "action", slog.String("id", r.ID), slog.String("agent", r.Agent), slog.String("scope", r.Scope),
-		slog.String("tool", r.Tool), slog.String("action", action[:min(len(action), maxLogged)]), slog.String("decision", r.Verdict),
+	t.log.LogAttrs(context.Background(), slog.LevelInfo, "action", slog.String("id", r.ID), text("agent", r.Agent), text("scope", r.Scope),
+		text("tool", r.Tool), text("action", r.Action()), slog.String("decision", r.Verdict),
 		slog.String("cause", r.Failure), outcome, slog.Int64("response_bytes", r.OutputBytes), slog.Int64("duration_ms", r.Duration.Milliseconds()),
-		slog.String("source_ip", r.SourceIP), slog.String("request_id", r.RequestID))
+		slog.String("source_ip", r.SourceIP), text("request_id", r.RequestID))
+}
+
+// text logs the start of what an agent wrote, so that it shows as it is.
+func text(key, value string) slog.Attr {
+	const maxLogged = 512
+	return slog.String(key, visible.Short(value, maxLogged))
 }
 
 // Close sends the traces that are left.

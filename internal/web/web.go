@@ -100,3 +100,16 @@ func SourceIP(r *http.Request) string {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return host
 }
+
+// Number reads a query parameter from least to most, which is fallback if it is absent.
+func Number(r *http.Request, name string, fallback, least, most int) (int, error) {
+	text := r.URL.Query().Get(name)
+	if text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		return 0, api.Usage.Errorf("%s must be a number from %d to %d", name, least, most)
+	}
+	return n, nil
+}
