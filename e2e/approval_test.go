@@ -87,6 +87,14 @@ func TestTheApproverSeesAllOfIt(t *testing.T) {
 	}
 }
 
+func TestABriefListIsSmall(t *testing.T) {
+	s := start(t, asking, "code")
+	s.askFor("touch password=hunter2hunter2 " + strings.Repeat("x", 100_000))
+	if brief := s.call("ADMIN_KEY", "GET", "/ui/api/approvals?brief", "", 200, nil); len(brief) > 10_000 || !strings.Contains(brief, "hunter2") {
+		t.Errorf("the list has %d bytes: %.500s", len(brief), brief)
+	}
+}
+
 func TestWhatIsNotApprovedDoesNotRun(t *testing.T) {
 	s := start(t, asking, "code")
 	wait := s.launchWaiting(s.CLI("exec", "code", "touch made"))
@@ -213,7 +221,7 @@ func TestMonitorAnswersWithKeys(t *testing.T) {
 	s := start(t, asking, "code")
 	first, second := s.askFor("touch first"), s.askFor("touch second")
 	monitor := s.Command("wardgate", "approvals", "monitor")
-	monitor.Stdin = strings.NewReader("a" + "dnot now\r" + "q")
+	monitor.Stdin = strings.NewReader("d\x03" + "a" + "dnot now\r" + "q")
 	s.launch(monitor)().expect(t, 0, "touch first", "Approved "+first, "Denied "+second)
 	s.cli("resume", first).expect(t, 0)
 	s.cli("resume", second).expect(t, 126, "not now")
@@ -253,7 +261,7 @@ func TestLockEndsAndRefuses(t *testing.T) {
 	locked, other := s.launch(s.CLI("exec", "code", "touch began; sleep 600")), s.hold("OTHER_KEY")
 	must(t, rig.Await(func() bool { return s.exists("began") }))
 	s.wardgate("agent", "lock", "agent", "--reason", "looping").expect(t, 0)
-	locked().expect(t, 126, "locked: looping")
+	locked().expect(t, 126, "had started", "locked: looping")
 	s.cli("exec", "code", "ls").expect(t, 126, "locked")
 	other().expect(t, 0)
 	s.wardgate("agent", "unlock", "agent").expect(t, 0)

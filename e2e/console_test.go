@@ -34,13 +34,13 @@ type browser struct {
 	t   *testing.T
 }
 
-func openBrowser(t *testing.T, width int) browser {
+func openBrowser(t *testing.T, width int, more ...chromedp.ExecAllocatorOption) browser {
 	testenv.Need(t, "chromium")
 	path, _ := exec.LookPath("chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	ctx, stopProcess := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopProcess := chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages := chromedp.Console(ctx)
 	var watcher sync.WaitGroup
@@ -123,8 +123,9 @@ func (b browser) tab(name string) {
 
 func TestConsoleInABrowser(t *testing.T) {
 	s, b := start(t, withConsole), openBrowser(t, 1280)
-	must(t, s.Write("workspace/clis.json", `[{"name": "tee", "category": "files", "description": "Copies its input", "install": "coreutils"}]`))
-	must(t, s.StartDaemon("code", "clis_dir: $WORKSPACE\nallowed_bins: [cat, echo, tee]"))
+	must(t, os.Mkdir(s.Dir+"/clis", 0o755))
+	must(t, s.Write("clis/clis.json", `[{"name": "tee", "category": "files", "description": "Copies its input", "install": "coreutils"}]`))
+	must(t, s.StartDaemon("code", "clis_dir: $DIR/clis\nallowed_bins: [cat, echo, tee]"))
 	b.do(chromedp.Navigate(s.URL + "/ui/"))
 	b.enter("key", s.Key("ADMIN_KEY"))
 	b.sees(".link", "Live")

@@ -1,6 +1,11 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +16,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
+	"wardgate/internal/mcp"
 	"wardgate/internal/rig"
 	"wardgate/internal/testenv"
 )
@@ -97,5 +105,40 @@ func TestThroughNginx(t *testing.T) {
 	s.wardgate("approvals", "approve", s.pending().ID).expect(t, 0)
 	if wait().expect(t, 0); !s.exists("made") {
 		t.Error("it did not run")
+	}
+}
+
+func TestConsoleAndMCPThroughNginx(t *testing.T) {
+	s := start(t, withConsole)
+	addr := s.behindNginx()
+	s.secure(addr)
+	pair, err := tls.LoadX509KeyPair(filepath.Join(s.Dir, "cert.pem"), filepath.Join(s.Dir, "key.pem"))
+	must(t, err)
+	pin := sha256.Sum256(pair.Leaf.RawSubjectPublicKeyInfo)
+	b := openBrowser(t, 390, chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(pin[:])))
+	b.do(chromedp.Navigate("https://" + addr + "/hitl"))
+	b.enter("key", s.Key("ADMIN_KEY"))
+	b.sees(".link", "Live")
+
+	trust := &tls.Config{RootCAs: x509.NewCertPool()}
+	trust.RootCAs.AddCert(pair.Leaf)
+	req, err := http.NewRequestWithContext(t.Context(), "POST", "https://"+addr+mcp.Path, strings.NewReader(execMessage("echo ran | tee made")))
+	must(t, err)
+	req.Header = http.Header{"Authorization": {"Bearer " + s.Key("AGENT_KEY")}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	replied := make(chan string, 1)
+	go func() {
+		resp, err := (&http.Transport{TLSClientConfig: trust}).RoundTrip(req)
+		if err != nil {
+			replied <- err.Error()
+			return
+		}
+		defer resp.Body.Close()
+		reply, _ := io.ReadAll(resp.Body) // what is missing fails the test
+		replied <- string(reply)
+	}()
+	b.sees(".request .line", "tee made")
+	b.click(".request .approve")
+	if reply := <-replied; !strings.Contains(reply, `"stdout":"ran\n"`) {
+		t.Errorf("the call gave %s", reply)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -141,17 +140,4 @@ func storeError(err error) error {
 
 func status(w http.ResponseWriter, word string) error {
 	return web.JSON(w, http.StatusOK, map[string]string{"status": word})
-}
-
-// number reads a query parameter from least to most, which is fallback if it is absent.
-func number(r *http.Request, name string, fallback, least, most int) (int, error) {
-	text := r.URL.Query().Get(name)
-	if text == "" {
-		return fallback, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < least || n > most {
-		return 0, api.Usage.Errorf("%s must be a number from %d to %d", name, least, most)
-	}
-	return n, nil
 }

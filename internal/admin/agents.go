@@ -9,6 +9,9 @@ import (
 
 // lock ends an agent's running actions, on every broker, and refuses new ones.
 func (a *API) lock(w http.ResponseWriter, r *http.Request) error {
+	if err := a.checkAgent(r.Context(), r.PathValue("id")); err != nil {
+		return err // a misspelt id must not pass for a stopped agent
+	}
 	return a.changeAgent(w, r, "lock", "locked", a.Store.Lock)
 }
 

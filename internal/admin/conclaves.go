@@ -40,11 +40,11 @@ func (a *API) conclaveState(conclave *config.Conclave) conclaveState {
 
 // conclaves lists a page of the conclaves whose name holds q.
 func (a *API) conclaves(w http.ResponseWriter, r *http.Request) error {
-	limit, err := number(r, "limit", defaultConclaves, 1, maxConclaves)
+	limit, err := web.Number(r, "limit", defaultConclaves, 1, maxConclaves)
 	if err != nil {
 		return err
 	}
-	offset, err := number(r, "offset", 0, 0, math.MaxInt32)
+	offset, err := web.Number(r, "offset", 0, 0, math.MaxInt32)
 	if err != nil {
 		return err
 	}

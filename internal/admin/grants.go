@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +61,7 @@ func DecodeGrants(data []byte, v any) error {
 }
 
 func describeGrant(g *store.Grant) string {
-	return fmt.Sprintf("grant %s %s", g.Match, Grant{Grant: *g}.Until())
+	return fmt.Sprintf("%s covers %s, %s", g.ID, g.Match, Grant{Grant: *g}.Until())
 }
 
 func (a *API) grants(w http.ResponseWriter, r *http.Request) error {
@@ -87,7 +88,8 @@ func (a *API) addGrant(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return api.Usage.Errorf("bad grant: %v", err)
 	}
-	if err := a.record(r, audit.Record{Tool: "grant", Agent: grant.Agent, Scope: grant.Scope, Line: describeGrant(&grant.Grant), Reason: grant.Reason}); err != nil {
+	grant.ID = cmp.Or(grant.ID, store.NewGrantID())
+	if err := a.record(r, audit.Record{Tool: "grant", Grant: grant.ID, Agent: grant.Agent, Scope: grant.Scope, Line: describeGrant(&grant.Grant), Reason: grant.Reason}); err != nil {
 		return err
 	}
 	if err := a.Store.AddGrants(r.Context(), &grant.Grant); err != nil {
@@ -98,7 +100,15 @@ func (a *API) addGrant(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) revokeGrant(w http.ResponseWriter, r *http.Request) error {
 	id := r.PathValue("id")
-	if err := a.record(r, audit.Record{Tool: "revoke", Grant: id, Line: "revoke " + id}); err != nil {
+	grants, err := a.Store.Grants(r.Context())
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(grants, func(g store.Grant) bool { return g.ID == id })
+	if i < 0 {
+		return api.NoSuch.Errorf("there is no grant %.100q", id)
+	}
+	if err := a.record(r, audit.Record{Tool: "revoke", Grant: id, Agent: grants[i].Agent, Scope: grants[i].Scope, Line: describeGrant(&grants[i])}); err != nil {
 		return err
 	}
 	if err := a.Store.RevokeGrant(r.Context(), id); err != nil {

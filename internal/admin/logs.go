@@ -56,7 +56,7 @@ func newLogEntry(r *audit.Record) logEntry {
 func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	filter := audit.Filter{Agent: query.Get("agent"), Phases: []audit.Phase{audit.End, audit.Refused}}
-	limit, err := number(r, "limit", audit.DefaultLimit, 1, audit.MaxLimit)
+	limit, err := web.Number(r, "limit", audit.DefaultLimit, 1, audit.MaxLimit)
 	if err != nil {
 		return err
 	}

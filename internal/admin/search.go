@@ -65,11 +65,11 @@ type searchPage struct {
 
 // search lists a page of records, newest first.
 func (a *API) search(w http.ResponseWriter, r *http.Request) error {
-	limit, err := number(r, "limit", audit.DefaultLimit, 1, maxSearchPage)
+	limit, err := web.Number(r, "limit", audit.DefaultLimit, 1, maxSearchPage)
 	if err != nil {
 		return err
 	}
-	before, err := number(r, "before", 0, 1, math.MaxInt)
+	before, err := web.Number(r, "before", 0, 1, math.MaxInt)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (a *API) wholeRecord(w http.ResponseWriter, r *http.Request) error {
 
 // stats sums up the last ?period=. Its buckets keep their bounds from one call to the next.
 func (a *API) stats(w http.ResponseWriter, r *http.Request) error {
-	buckets, err := number(r, "buckets", defaultBuckets, 1, audit.MaxBuckets)
+	buckets, err := web.Number(r, "buckets", defaultBuckets, 1, audit.MaxBuckets)
 	if err != nil {
 		return err
 	}

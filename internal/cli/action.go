@@ -3,13 +3,13 @@ package cli
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 
 	"wardgate/internal/api"
 	"wardgate/internal/client"
+	"wardgate/internal/show"
 )
 
 // action is a request being put together from the command line.
@@ -105,7 +105,7 @@ func (p *program) perform(a *action) (int, error) {
 	if a.json {
 		reply := p.collect(a)
 		p.notices(reply.Result)
-		return reply.ExitCode, p.printJSON(reply)
+		return reply.ExitCode, show.JSON(p.stdout, reply)
 	}
 	return p.conclude(p.do(a, client.Output{Stdout: p.stdout, Stderr: p.stderr, Head: func(api.Head) {}})), nil
 }
@@ -140,11 +140,4 @@ func (p *program) notices(result api.Result) {
 	for _, notice := range result.Notices {
 		p.say(notice)
 	}
-}
-
-func (p *program) printJSON(v any) error {
-	encoder := json.NewEncoder(p.stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
 }

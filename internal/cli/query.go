@@ -6,11 +6,9 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
 	"wardgate/internal/api"
-	"wardgate/internal/visible"
+	"wardgate/internal/show"
 )
 
 // listing makes the command that prints what is at path.
@@ -40,7 +38,7 @@ func (p *program) show(path string) error {
 	if err := p.fetch(http.MethodGet, path, nil, &body); err != nil {
 		return err
 	}
-	return p.printJSON(body)
+	return show.JSON(p.stdout, body)
 }
 
 func (p *program) fetch(method, path string, body io.Reader, reply any) error {
@@ -70,7 +68,7 @@ func (p *program) screen(args []string) (int, error) {
 		code, verdict = 1, "flagged"
 	}
 	if *asJSON {
-		return code, p.printJSON(screen)
+		return code, show.JSON(p.stdout, screen)
 	}
 	_, err := fmt.Fprintf(p.stdout, "%s %.2f\n", verdict, screen.Score)
 	return code, err
@@ -85,7 +83,7 @@ func (p *program) check(args []string) (int, error) {
 	}
 	reply := p.collect(a)
 	if a.json {
-		return reply.ExitCode, p.printJSON(reply)
+		return reply.ExitCode, show.JSON(p.stdout, reply)
 	}
 	var decision struct {
 		Segments []struct{ Text, Decision, Reason string }
@@ -99,7 +97,7 @@ func (p *program) check(args []string) (int, error) {
 	for _, segment := range decision.Segments {
 		rows = append(rows, []string{segment.Decision, segment.Text, segment.Reason})
 	}
-	err := p.printTable(rows)
+	err := show.Table(p.stdout, rows)
 	return p.conclude(reply.Result), err
 }
 
@@ -111,14 +109,14 @@ func tabulate[T any](p *program, a *action, row func(T) []string) (int, error) {
 	}
 	if reply.Cause != "" || reply.ExitCode != 0 {
 		if a.json {
-			return reply.ExitCode, p.printJSON(reply)
+			return reply.ExitCode, show.JSON(p.stdout, reply)
 		}
 		fmt.Fprint(p.stderr, reply.Stderr)
 		return p.conclude(reply.Result), nil
 	}
 	p.notices(reply.Result)
 	if a.json {
-		return 0, p.printJSON(json.RawMessage(reply.Stdout))
+		return 0, show.JSON(p.stdout, json.RawMessage(reply.Stdout))
 	}
 	var elements []T
 	if err := json.Unmarshal([]byte(reply.Stdout), &elements); err != nil {
@@ -128,7 +126,7 @@ func tabulate[T any](p *program, a *action, row func(T) []string) (int, error) {
 	for _, element := range elements {
 		rows = append(rows, row(element))
 	}
-	return 0, p.printTable(rows)
+	return 0, show.Table(p.stdout, rows)
 }
 
 // entry is an element of list_directory's output.
@@ -144,15 +142,4 @@ func cliRow(c api.CLI) []string {
 		return []string{c.Name, c.Category, c.Policy, "not installed", c.Install}
 	}
 	return []string{c.Name, c.Category, c.Policy, c.Version, c.Path}
-}
-
-func (p *program) printTable(rows [][]string) error {
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = visible.Line(cell)
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
 }

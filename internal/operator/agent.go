@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"text/tabwriter"
 
 	"wardgate/internal/config"
 	"wardgate/internal/field"
@@ -27,12 +26,11 @@ func (*agentListCmd) Run(p *program) error {
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tTIER\tKEY")
+	var rows [][]string
 	for _, a := range report.Spec.Agents {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", a.ID, report.Config.Agent(a.ID).Tier, keySource(a.KeyEnv, a.Paired))
+		rows = append(rows, []string{a.ID, report.Config.Agent(a.ID).Tier.String(), keySource(a.KeyEnv, a.Paired)})
 	}
-	return table.Flush()
+	return p.printTable("ID\tTIER\tKEY", rows, "The config has no agents.")
 }
 
 type agentAddCmd struct {

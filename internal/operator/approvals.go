@@ -2,21 +2,16 @@ package operator
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"wardgate/internal/admin"
+	"wardgate/internal/show"
 	"wardgate/internal/store"
-	"wardgate/internal/visible"
 )
-
-// maxCell is how many characters of an action a table shows.
-const maxCell = 100
 
 type approvalsCmd struct {
 	List    approvalsListCmd    `cmd:"" default:"withargs" help:"List the requests that wait."`
@@ -25,10 +20,6 @@ type approvalsCmd struct {
 	Deny    approvalsDenyCmd    `cmd:"" help:"Deny a request."`
 	History approvalsHistoryCmd `cmd:"" help:"List the last requests that are over."`
 	Monitor monitorCmd          `cmd:"" help:"Answer requests as they come, with single keys."`
-}
-
-type jsonFlag struct {
-	JSON bool `help:"Print JSON."`
 }
 
 type approvalsListCmd struct{ jsonFlag }
@@ -44,12 +35,16 @@ func (c *approvalsHistoryCmd) Run(ctx context.Context, p *program) error {
 }
 
 func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, none string) error {
+	path := "/" + list
+	if !asJSON {
+		path += "?brief"
+	}
 	var reply map[string][]admin.Approval
-	if err := p.callAdmin(ctx, http.MethodGet, "/"+list, nil, &reply); err != nil {
+	if err := p.callAdmin(ctx, http.MethodGet, path, nil, &reply); err != nil {
 		return err
 	}
 	if asJSON {
-		return p.printJSON(reply)
+		return show.JSON(p.stdout, reply)
 	}
 	var rows [][]string
 	for _, a := range reply[list] {
@@ -60,36 +55,6 @@ func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, n
 		rows = append(rows, []string{a.ID, a.Agent, a.View.Scope, fmt.Sprintf("%.2f", a.View.Risk), state, abridge(a.View.Line)})
 	}
 	return p.printTable("ID\tAGENT\tWHERE\tRISK\tSTATE\tACTION", rows, none)
-}
-
-func abridge(text string) string {
-	if runes := []rune(text); len(runes) > maxCell {
-		return fmt.Sprintf("%s [%d more characters]", string(runes[:maxCell]), len(runes)-maxCell)
-	}
-	return text
-}
-
-func (p *program) printTable(header string, rows [][]string, none string) error {
-	if len(rows) == 0 {
-		p.printf("%s\n", none)
-		return nil
-	}
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, header)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = visible.Line(cell)
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
-}
-
-func (p *program) printJSON(v any) error {
-	encoder := json.NewEncoder(p.stdout)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(v)
 }
 
 type approvalID struct {
@@ -109,7 +74,7 @@ func (c *approvalsViewCmd) Run(ctx context.Context, p *program) error {
 		return err
 	}
 	if c.JSON {
-		return p.printJSON(a)
+		return show.JSON(p.stdout, a)
 	}
 	p.printf("%s", describeApproval(a))
 	return nil
@@ -170,9 +135,18 @@ type approvalsDenyCmd struct {
 }
 
 func (c *approvalsDenyCmd) Run(ctx context.Context, p *program) error {
-	err := p.callAdmin(ctx, http.MethodPost, approvalPath(c.ID)+"/deny", map[string]string{"reason": c.Reason}, nil)
+	client, err := p.admin()
+	if err != nil {
+		return err
+	}
+	done, err := client.deny(ctx, c.ID, c.Reason)
 	if err == nil {
-		p.printf("Denied %s.\n", c.ID)
+		p.printf("%s\n", done)
 	}
 	return err
+}
+
+// deny returns what was done, in words.
+func (c *adminClient) deny(ctx context.Context, id, reason string) (string, error) {
+	return "Denied " + id + ".", c.call(ctx, http.MethodPost, approvalPath(id)+"/deny", map[string]string{"reason": reason}, nil)
 }

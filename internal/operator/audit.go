@@ -138,8 +138,11 @@ func (c *auditListCmd) show(w io.Writer, r *audit.Record) error {
 		return err
 	}
 	action := r.Action()
-	if r.Line == "" && r.Method == "" || r.Phase == audit.Admin {
+	if r.Line == "" && r.Method == "" || r.Phase == audit.Admin && !strings.HasPrefix(action, r.Tool+" ") {
 		action = strings.TrimSpace(r.Tool + " " + action)
+	}
+	if r.Programs != nil {
+		action += "  (starts " + strings.Join(r.Programs, ", ") + ")"
 	}
 	if r.Reason != "" && r.Phase != audit.Start && r.Phase != audit.End {
 		action += "  (" + r.Reason + ")"

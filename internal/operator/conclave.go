@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"text/tabwriter"
 
 	"wardgate/internal/config"
 	"wardgate/internal/field"
-	"wardgate/internal/visible"
 	"wardgate/policy"
 )
 
@@ -25,13 +23,12 @@ func (*conclaveListCmd) Run(p *program) error {
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tKEY\tDESCRIPTION")
+	var rows [][]string
 	for _, name := range slices.Sorted(maps.Keys(report.Spec.Conclaves)) {
 		c := report.Spec.Conclaves[name]
-		fmt.Fprintf(table, "%s\t%s\t%s\n", name, keySource(c.KeyEnv, c.Paired), visible.Line(c.Description))
+		rows = append(rows, []string{name, keySource(c.KeyEnv, c.Paired), c.Description})
 	}
-	return table.Flush()
+	return p.printTable("NAME\tKEY\tDESCRIPTION", rows, "The config has no conclaves.")
 }
 
 type conclaveAddCmd struct {

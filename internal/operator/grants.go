@@ -16,6 +16,7 @@ import (
 
 	"wardgate/internal/admin"
 	"wardgate/internal/field"
+	"wardgate/internal/show"
 	"wardgate/internal/store"
 	"wardgate/internal/visible"
 	"wardgate/internal/yamlfile"
@@ -37,7 +38,7 @@ func (c *grantsListCmd) Run(ctx context.Context, p *program) error {
 		return err
 	}
 	if c.JSON {
-		return p.printJSON(reply)
+		return show.JSON(p.stdout, reply)
 	}
 	var rows [][]string
 	for _, grant := range reply["grants"] {
@@ -59,12 +60,12 @@ func (p *program) reviewGrants(grants []string, yes bool) error {
 }
 
 type grantsAddCmd struct {
-	Agent    string        `arg:"" help:"The agent's id, or * for any."`
-	Scope    string        `arg:"" help:"conclave:NAME or endpoint:NAME."`
-	Match    string        `arg:"" help:"Pairs such as command:git,args_pattern:^status or method:GET,path:/tasks/*."`
-	Duration time.Duration `help:"How long it lasts. Default: for good."`
-	Reason   string        `help:"A note to keep with it."`
-	Yes      bool          `short:"y" help:"Save it without asking."`
+	Agent    string         `arg:"" help:"The agent's id, or * for any."`
+	Scope    string         `arg:"" help:"conclave:NAME or endpoint:NAME."`
+	Match    string         `arg:"" help:"Pairs such as command:git,args_pattern:^status or method:GET,path:/tasks/*."`
+	Duration *time.Duration `help:"How long it lasts. Default: for good."`
+	Reason   string         `help:"A note to keep with it."`
+	Yes      bool           `short:"y" help:"Save it without asking."`
 }
 
 func (c *grantsAddCmd) Run(ctx context.Context, p *program) error {
@@ -73,10 +74,11 @@ func (c *grantsAddCmd) Run(ctx context.Context, p *program) error {
 		return err
 	}
 	grant := admin.Grant{Grant: store.Grant{Agent: c.Agent, Scope: c.Scope, Reason: c.Reason, Match: match}}
-	if c.Duration < 0 {
-		return errors.New("--duration cannot be negative")
-	} else if c.Duration > 0 {
-		grant.Expires = time.Now().Add(c.Duration)
+	if c.Duration != nil {
+		if *c.Duration <= 0 {
+			return errors.New("--duration must be more than zero; leave it out to grant for good")
+		}
+		grant.Expires = time.Now().Add(*c.Duration)
 	}
 	return p.saveGrants(ctx, []admin.Grant{grant}, c.Yes)
 }

@@ -20,10 +20,12 @@ import (
 
 const (
 	monitorRefresh = time.Second
-	monitorGrant   = "1h"
-	monitorKeys    = "a approve, g approve and grant for " + monitorGrant + ", d deny, n next, v view again, r refresh, q quit"
-	keyInterrupt   = 3   // Ctrl-C, in raw mode
-	keyErase       = 127 // Backspace
+	// monitorPause is how long a request is on a terminal before a key can answer it.
+	monitorPause = 500 * time.Millisecond
+	monitorGrant = "1h"
+	monitorKeys  = "a approve, g approve and grant for " + monitorGrant + ", d deny, n next, v view again, r refresh, q quit"
+	keyInterrupt = 3   // Ctrl-C, in raw mode
+	keyErase     = 127 // Backspace
 )
 
 type monitorCmd struct{}
@@ -33,8 +35,10 @@ type monitor struct {
 	client  *adminClient
 	out     io.Writer
 	keys    <-chan rune
+	pause   time.Duration
 	current *admin.Approval
-	said    string // the last message about the broker or an empty list
+	shown   time.Time // when current appeared, or a key last came too soon
+	said    string    // the last message about the broker or an empty list
 }
 
 func (*monitorCmd) Run(ctx context.Context, p *program) error {
@@ -42,14 +46,16 @@ func (*monitorCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
+	m := &monitor{client: client, out: p.stdout}
 	if file, ok := p.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		state, err := term.MakeRaw(int(file.Fd()))
 		if err != nil {
 			return err
 		}
 		defer term.Restore(int(file.Fd()), state) //nolint:errcheck // nothing is left to do about it
+		m.pause = monitorPause
 	}
-	m := &monitor{client: client, out: p.stdout, keys: readKeys(p.stdin)}
+	m.keys = readKeys(p.stdin)
 	for key := 'r'; key != 'q' && key != keyInterrupt; {
 		m.press(ctx, key)
 		m.refresh(ctx, key == 'n')
@@ -93,7 +99,7 @@ func (m *monitor) sayOnce(text string) {
 
 func (m *monitor) refresh(ctx context.Context, next bool) {
 	var reply struct{ Approvals []admin.Approval }
-	if err := m.client.call(ctx, http.MethodGet, "/approvals", nil, &reply); err != nil {
+	if err := m.client.call(ctx, http.MethodGet, "/approvals?brief", nil, &reply); err != nil {
 		m.sayOnce(visible.Line(err.Error()))
 		return
 	}
@@ -112,15 +118,26 @@ func (m *monitor) refresh(ctx context.Context, next bool) {
 		m.sayOnce("No request waits. q quits.")
 		return
 	}
-	m.current, m.said = &waiting[(i+1)%len(waiting)], ""
+	var whole admin.Approval
+	if err := m.client.call(ctx, http.MethodGet, approvalPath(waiting[(i+1)%len(waiting)].ID), nil, &whole); err != nil {
+		m.sayOnce(visible.Line(err.Error()))
+		return
+	}
+	m.current, m.said = &whole, ""
 	m.print(fmt.Sprintf("\n%d waiting\n", len(waiting)))
 	m.show()
+	m.shown = time.Now()
 }
 
 func (m *monitor) show() { m.print(describeApproval(*m.current) + monitorKeys + "\n") }
 
 func (m *monitor) press(ctx context.Context, key rune) {
 	if m.current == nil {
+		return
+	}
+	// A key that is held down, or struck twice, must not approve what nobody has read.
+	if (key == 'a' || key == 'g') && time.Since(m.shown) < m.pause {
+		m.shown = time.Now()
 		return
 	}
 	var done string
@@ -134,7 +151,12 @@ func (m *monitor) press(ctx context.Context, key rune) {
 	case 'g':
 		done, err = m.client.approve(ctx, id, monitorGrant)
 	case 'd':
-		done, err = "Denied "+id+".", m.client.call(ctx, http.MethodPost, approvalPath(id)+"/deny", map[string]string{"reason": m.readReason()}, nil)
+		reason, entered := m.readReason()
+		if !entered {
+			m.print("Not denied. " + monitorKeys + "\n")
+			return
+		}
+		done, err = m.client.deny(ctx, id, reason)
 	default:
 		return
 	}
@@ -145,14 +167,14 @@ func (m *monitor) press(ctx context.Context, key rune) {
 	m.current = nil
 }
 
-func (m *monitor) readReason() string {
+func (m *monitor) readReason() (_ string, entered bool) {
 	m.print("Reason for the agent, or Enter for none: ")
 	defer m.print("\n")
 	var reason []rune
 	for key := range m.keys {
 		switch {
 		case key == '\r' || key == '\n' || key == keyInterrupt:
-			return string(reason)
+			return string(reason), key != keyInterrupt
 		case key == keyErase && len(reason) > 0:
 			reason = reason[:len(reason)-1]
 			m.print("\b \b")
@@ -161,5 +183,5 @@ func (m *monitor) readReason() string {
 			m.print(string(key))
 		}
 	}
-	return string(reason)
+	return "", false
 }

@@ -2,11 +2,9 @@ package operator
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -56,16 +54,11 @@ func (pairListCmd) Run(ctx context.Context, p *program) error {
 	if err := p.callAdmin(ctx, http.MethodGet, "/pairing", nil, &reply); err != nil {
 		return err
 	}
-	if len(reply.Paired) == 0 {
-		p.printf("Nothing is paired.\n")
-		return nil
-	}
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "KIND\tNAME\tPAIRED")
+	var rows [][]string
 	for _, id := range reply.Paired {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", id.Kind, id.Name, id.Created.Local().Format(time.DateTime))
+		rows = append(rows, []string{string(id.Kind), id.Name, id.Created.Local().Format(time.DateTime)})
 	}
-	return table.Flush()
+	return p.printTable("KIND\tNAME\tPAIRED", rows, "Nothing is paired.")
 }
 
 type pairRevokeCmd struct {

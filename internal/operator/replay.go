@@ -9,6 +9,7 @@ import (
 	"wardgate/internal/audit"
 	"wardgate/internal/config"
 	"wardgate/internal/gate"
+	"wardgate/internal/show"
 	"wardgate/internal/store"
 )
 
@@ -38,10 +39,11 @@ func (c *replayCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
-	changes, index, replayed, differ := []change{}, map[change]int{}, 0, 0
+	changes, index, replayed, differ, skipped := []change{}, map[change]int{}, 0, 0, 0
 	err = p.eachAction(ctx, c.Since, func(r *audit.Record) error {
 		verdict, reason, ok := gate.Replay(report.Config, r)
 		if !ok {
+			skipped++
 			return nil
 		}
 		if replayed++; verdict.String() == r.Ruled {
@@ -59,13 +61,16 @@ func (c *replayCmd) Run(ctx context.Context, p *program) error {
 		return err
 	}
 	if c.JSON {
-		return p.printJSON(map[string]any{"replayed": replayed, "changes": changes})
+		return show.JSON(p.stdout, map[string]any{"replayed": replayed, "skipped": skipped, "changes": changes})
 	}
 	var rows [][]string
 	for _, c := range changes {
 		rows = append(rows, []string{c.Was, c.Now, strconv.Itoa(c.Count), c.Agent, c.Scope, abridge(c.Action)})
 	}
 	summary := fmt.Sprintf("%d of %d recorded actions would be decided differently.", differ, replayed)
+	if skipped > 0 {
+		summary += fmt.Sprintf(" %d more cannot be replayed: malformed, masked, or under a folder grant.", skipped)
+	}
 	if len(rows) > 0 {
 		defer p.printf("%s\n", summary)
 	}

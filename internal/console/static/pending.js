@@ -16,7 +16,10 @@ let waiting;
  */
 export function followPending(signal, onLink) {
   const reload = refresh(signal, 15_000, async () => {
-    waiting = (await get("/approvals", signal)).approvals;
+    const known = new Map(waiting?.map((approval) => [approval.id, approval]));
+    const listed = /** @type {Approval[]} */ ((await get("/approvals?brief", signal)).approvals);
+    const whole = await Promise.all(listed.map(({ id }) => known.get(id) ?? get(`/approvals/${id}`, signal)));
+    waiting = whole.filter(({ status }) => status === "pending");
     changes.dispatchEvent(new Event("change"));
   });
   listen(["approval.change"], signal, (name) => {
