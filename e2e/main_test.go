@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -23,6 +24,10 @@ import (
 var bin string // the folder of the built programs
 
 func TestMain(m *testing.M) {
+	// A shell's background job ignores SIGINT. Its children would too, unless it is caught instead.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	var flags []string
 	if raced() {
 		flags = []string{"-race"}
