@@ -1,11 +1,17 @@
 # CLI_CONFIG is the one file that wardgate-cli will ever read its server from.
 CLI_CONFIG ?= /etc/wardgate-cli/config.yaml
 BIN ?= bin
+LINK = -s -w -X 'main.configPath=$(CLI_CONFIG)'
 
-.PHONY: build demo test bench
+.PHONY: build install demo test bench
 
 build:
-	CGO_ENABLED=0 go build -ldflags "-s -w -X 'main.configPath=$(CLI_CONFIG)'" -o "$(BIN)/" ./cmd/...
+	CGO_ENABLED=0 go build -ldflags "$(LINK)" -o "$(BIN)/" ./cmd/...
+
+# For your own account: nothing that follows needs root.
+install: CLI_CONFIG = $(HOME)/.config/wardgate-cli/config.yaml
+install:
+	CGO_ENABLED=0 go install -ldflags "$(LINK)" ./cmd/...
 
 demo:
 	@MAKE="$(MAKE)" sh examples/demo/demo.sh

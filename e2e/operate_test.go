@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,17 +16,20 @@ import (
 
 func TestDevNeedsNoConfig(t *testing.T) {
 	s := prepare(t)
+	must(t, os.Remove(filepath.Join(s.Dir, "cli.yaml")))
+	s.cli("conclaves").expect(t, 125, "there is no config at cli.yaml")
+	t.Setenv("HOME", s.Dir)
 	t.Setenv("XDG_STATE_HOME", filepath.Join(s.Dir, "state"))
 	s.wardgate("dev", s.Dir).expect(t, 1, "would hold the keys")
 	dev, err := s.Start("dev", s.Command("wardgate", "dev", "--listen", s.Addr, s.Workspace))
 	must(t, err)
-	must(t, dev.Await(func() bool {
-		log, _ := os.ReadFile(dev.LogFile)
-		if key := regexp.MustCompile(`Agent key +(\w+)\n`).FindSubmatch(log); key != nil {
-			s.Keys["AGENT_KEY"] = string(key[1])
-		}
-		return s.Connected("code")
-	}))
+	must(t, dev.AwaitLog("Try it"))
+	log, err := os.ReadFile(dev.LogFile)
+	must(t, err)
+	steps := exec.Command("sh", "-ec", regexp.MustCompile(`  mkdir .*\n  ln .*`).FindString(string(log)))
+	steps.Dir = s.Dir
+	s.launch(steps)().expect(t, 0)
+	must(t, dev.Await(func() bool { return s.Connected("code") }))
 	id := s.askFor("touch made")
 	s.wardgate("approvals", "approve", id).expect(t, 0)
 	s.cli("resume", id).expect(t, 0)

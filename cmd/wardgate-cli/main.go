@@ -6,10 +6,11 @@ import (
 	"os"
 
 	"wardgate/internal/cli"
+	"wardgate/internal/client"
 )
 
 // configPath is fixed at build time, with -ldflags "-X main.configPath=...".
-var configPath = "/etc/wardgate-cli/config.yaml"
+var configPath = client.DefaultPath
 
 func main() {
 	os.Exit(cli.Main(configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

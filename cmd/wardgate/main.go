@@ -6,10 +6,14 @@ import (
 	"os"
 
 	"wardgate/conclave"
+	"wardgate/internal/client"
 	"wardgate/internal/operator"
 )
 
+// configPath is that of the wardgate-cli built with this program: one -ldflags "-X main.configPath=..." sets both.
+var configPath = client.DefaultPath
+
 func main() {
 	conclave.Main() // `wardgate dev` starts its sandbox's workers from this program
-	os.Exit(operator.Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(operator.Main(context.Background(), configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

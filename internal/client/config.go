@@ -17,6 +17,9 @@ import (
 	"wardgate/internal/yamlfile"
 )
 
+// DefaultPath is where wardgate-cli reads its config, unless it was built with another path.
+const DefaultPath = "/etc/wardgate-cli/config.yaml"
+
 // Config is wardgate-cli's config file.
 type Config struct {
 	Server yamlfile.List `yaml:"server" json:"server" doc:"The broker's URL, or a list of brokers to try in order."`
@@ -40,7 +43,9 @@ func Open(path, envFile string) (*Client, error) {
 func open(path string, key func(Config) (string, error)) (*Client, error) {
 	var config Config
 	file, err := yamlfile.Load(path, &config)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no config at %s; the operator gets one from wardgate dev, init, agent add or pair agent", path)
+	} else if err != nil {
 		return nil, err
 	}
 	c := &Client{}

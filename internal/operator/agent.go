@@ -61,7 +61,7 @@ func (c *agentAddCmd) Run(p *program) error {
 	if err != nil {
 		return err
 	}
-	own, err := (&starter{URL: cfg.Server.BaseURL, AgentKey: key}).render("cli.yaml")
+	own, err := (&starter{URL: cfg.Server.BaseURL, AgentKey: key, CLIConfig: p.cliConfig}).render("cli.yaml")
 	p.printf("Added agent %s. %s\n%s%s", c.ID, reloadHint, keyLines(key, variable), own)
 	return err
 }

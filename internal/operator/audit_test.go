@@ -58,7 +58,7 @@ func (h *auditHost) save(name, text string) {
 func (h *auditHost) run(code int, want string, args ...string) string {
 	h.t.Helper()
 	var out strings.Builder
-	if got := Main(h.t.Context(), args, strings.NewReader(""), &out, &out); got != code || !regexp.MustCompile(want).MatchString(out.String()) {
+	if got := Main(h.t.Context(), "", args, strings.NewReader(""), &out, &out); got != code || !regexp.MustCompile(want).MatchString(out.String()) {
 		h.t.Fatalf("wardgate %s exits %d, want %d and %s:\n%s", strings.Join(args, " "), got, code, want, &out)
 	}
 	return out.String()
@@ -94,7 +94,7 @@ func TestAuditListFollows(t *testing.T) {
 	out, pipe := io.Pipe()
 	go func() {
 		defer pipe.Close()
-		if code := Main(ctx, []string{"audit", "list", "-f", "-n", "1", "--json"}, nil, pipe, pipe); code != 0 {
+		if code := Main(ctx, "", []string{"audit", "list", "-f", "-n", "1", "--json"}, nil, pipe, pipe); code != 0 {
 			t.Errorf("exit code %d", code)
 		}
 	}()

@@ -49,7 +49,7 @@ func (p *program) preferDev() {
 }
 
 func (c *devCmd) Run(ctx context.Context, p *program) error {
-	s, err := c.layOut()
+	s, err := c.layOut(p.cliConfig)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (c *devCmd) Run(ctx context.Context, p *program) error {
 }
 
 // layOut writes the config, and the keys unless an earlier start has left them.
-func (c *devCmd) layOut() (*starter, error) {
+func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 	root, err := devRoot()
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (c *devCmd) layOut() (*starter, error) {
 		return nil, fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME", workspace, root)
 	}
 	dir := filepath.Join(root, fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
-	s := &starter{Tier: c.SecurityTier, Listen: c.Listen, Workspace: workspace, Conclave: "code",
+	s := &starter{Tier: c.SecurityTier, Listen: c.Listen, Workspace: workspace, Conclave: "code", CLIConfig: cliConfig,
 		AdminKey: newKey(), AgentKey: newKey(), ConclaveKey: newKey(),
 		Config: filepath.Join(dir, defaultConfig), Env: filepath.Join(dir, dotenv.Default), AgentFile: filepath.Join(dir, "cli.yaml")}
 	if _, err := os.Stat(s.Env); err != nil {
@@ -120,17 +120,25 @@ func (s *starter) replace(f newFile) error {
 
 // announce tells the operator, and later commands, where the broker is.
 func (s *starter) announce(p *program) error {
-	dir := filepath.Dir(s.Config)
-	link := filepath.Join(filepath.Dir(dir), latestDev)
+	link := filepath.Dir(s.LatestAgentFile())
 	if err := os.Remove(link); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	text, err := s.render("dev.txt")
-	if err = errors.Join(err, os.Symlink(dir, link), s.replace(newFile{s.AgentFile, "cli.yaml"})); err == nil {
-		fmt.Fprint(p.stderr, text)
+	if err := errors.Join(os.Symlink(filepath.Dir(s.Config), link), s.replace(newFile{s.AgentFile, "cli.yaml"})); err != nil {
+		return err
 	}
+	text, err := s.render("dev.txt")
+	fmt.Fprint(p.stderr, text)
 	return err
 }
+
+// LatestAgentFile leads to the agent's config of whichever `wardgate dev` started last.
+func (s *starter) LatestAgentFile() string {
+	return filepath.Join(s.AgentFile, "..", "..", latestDev, filepath.Base(s.AgentFile))
+}
+
+// Linked reports whether wardgate-cli reads this agent's config already.
+func (s *starter) Linked() bool { return realPath(s.CLIConfig) == realPath(s.AgentFile) }
 
 func (c *devCmd) daemonConfig(s *starter, cfg *config.Config) conclave.Config {
 	daemon := conclave.Config{Server: yamlfile.List{s.SocketURL()}, Name: s.Conclave, Key: s.ConclaveKey, WorkingDir: s.Workspace,

@@ -36,6 +36,7 @@ type starter struct {
 	Listen, URL, Workspace, Conclave   string
 	AdminKey, AgentKey, ConclaveKey    string
 	Config, Env, DaemonFile, AgentFile string
+	CLIConfig                          string   // where wardgate-cli reads its config
 	Flags                              []string // that later commands need to find these files
 }
 
@@ -72,6 +73,7 @@ func (c *initCmd) starter(p *program) (_ *starter, err error) {
 		Tier: c.SecurityTier, URL: "http://" + config.DefaultListen, Conclave: "code",
 		AdminKey: newKey(), AgentKey: newKey(), ConclaveKey: newKey(),
 		Config: p.Config, Env: p.Env, DaemonFile: filepath.Join(dir, "conclave.yaml"), AgentFile: filepath.Join(dir, "cli.yaml"),
+		CLIConfig: p.cliConfig,
 	}
 	if p.Config != defaultConfig {
 		s.Flags = append(s.Flags, "-config", p.Config)
@@ -111,9 +113,16 @@ func (s *starter) SocketURL() string {
 	return "ws" + strings.TrimPrefix(s.URL, "http") + "/conclaves/ws"
 }
 
+// NeedsRoot reports whether wardgate-cli's config lies outside the home of a user who is not root.
+func (s *starter) NeedsRoot() bool {
+	home, err := os.UserHomeDir()
+	return os.Geteuid() != 0 && (err != nil || !within(home, filepath.Dir(s.CLIConfig)))
+}
+
 func (s *starter) render(name string) (string, error) {
 	quoters := template.FuncMap{
 		"yaml": yamlText,
+		"dir":  filepath.Dir,
 		"sh":   func(word string) (string, error) { return syntax.Quote(word, syntax.LangBash) },
 	}
 	t, err := template.New(name).Funcs(quoters).ParseFS(starterFiles, "starter/"+name)

@@ -31,6 +31,7 @@ type program struct {
 	Env     string           `default:"${dotenv}" placeholder:"FILE" help:"A dotenv file with its keys. Default ${dotenv}."`
 	Version kong.VersionFlag `help:"Print the version."`
 
+	cliConfig      string // where wardgate-cli reads its config
 	stdin          io.Reader
 	stdout, stderr io.Writer
 }
@@ -42,8 +43,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 
 // Main runs `wardgate` with args and returns its exit code: 2 for a wrong call, 1 for any other failure.
 // A command's Run method may take a context.Context and a *program.
-func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	grammar := &commands{Program: program{stdin: stdin, stdout: stdout, stderr: stderr}}
+func Main(ctx context.Context, cliConfig string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	grammar := &commands{Program: program{cliConfig: cliConfig, stdin: stdin, stdout: stdout, stderr: stderr}}
 	p := &grammar.Program
 	answered := false // by --help or --version
 	parser := kong.Must(grammar,

@@ -35,7 +35,7 @@ func (c *pairCodeCmd) Run(ctx context.Context, p *program, call *kong.Context) e
 	}
 	p.printf("The code for %s %s works once, until %s.\n", code.Kind, code.Name, code.Expires.Local().Format(time.DateTime))
 	if code.Config != "" {
-		p.printf("\nOn its host, put this in /etc/wardgate-cli/config.yaml:\n\n  %s\n", strings.ReplaceAll(code.Config, "\n", "\n  "))
+		p.printf("\nOn its host, put this in %s:\n\n  %s\n", p.cliConfig, strings.ReplaceAll(code.Config, "\n", "\n  "))
 	}
 	p.printf("\nOn its host, run:\n\n  %s\n", code.Command)
 	if code.Curl != "" {

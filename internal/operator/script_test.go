@@ -10,11 +10,15 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"wardgate/internal/client"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"wardgate": func() { os.Exit(Main(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
+		"wardgate": func() {
+			os.Exit(Main(context.Background(), client.DefaultPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+		},
 	})
 }
 

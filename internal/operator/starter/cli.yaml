@@ -1,3 +1,3 @@
-# The agent's config. wardgate-cli reads it from /etc/wardgate-cli/config.yaml.
+# The agent's config. wardgate-cli reads it from {{.CLIConfig}}.
 server: {{yaml .URL}}
 key: {{.AgentKey}}
