@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/audit"
 	"wardgate/internal/rig"
+	"wardgate/internal/store"
 )
 
 // over lists the agent's actions that are over, newest first.
@@ -134,5 +136,21 @@ func TestAdminChangesAreOnRecordOnlyIfTheyCanBeMade(t *testing.T) {
 	}
 	if want := []string{"grant", grant.ID, "revoke", grant.ID}; fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("the log holds %q, want %q", got, want)
+	}
+}
+
+func TestTheDatabaseKeepsNoSecretOfAnApprovalThatIsOver(t *testing.T) {
+	s := start(t, asking, "code")
+	cmd := s.CLI("exec", "-i", "code", "tee made "+strings.Repeat("password=hunter2hunter2 ", 1000))
+	cmd.Stdin = strings.NewReader(strings.Repeat("password=hunter2hunter2\n", 1000))
+	wait := s.launchWaiting(cmd)
+	s.wardgate("approvals", "deny", s.pending().ID).expect(t, 0)
+	wait().expect(t, 126)
+	must(t, s.Broker.Signal(syscall.SIGTERM))
+	<-s.Broker.Exited
+	data, err := os.ReadFile(filepath.Join(s.Dir, "wardgate-state", store.FileName))
+	must(t, err)
+	if n := strings.Count(string(data), "hunter2"); n > 0 {
+		t.Errorf("the file holds the password %d times", n)
 	}
 }

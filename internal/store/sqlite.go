@@ -47,7 +47,8 @@ func (s *Store) openSQLite(dir string, create bool) error {
 		return err
 	}
 	source := (&url.URL{Scheme: "file", Path: path, RawQuery: sqliteOptions}).String()
-	durable, err := sql.Open("sqlite", source+"&_pragma=synchronous(FULL)")
+	// An approval's request is unmasked, so it is overwritten when it is dropped.
+	durable, err := sql.Open("sqlite", source+"&_pragma=synchronous(FULL)&_pragma=secure_delete(ON)")
 	if err != nil {
 		return err
 	}
