@@ -56,11 +56,11 @@ func New(bin, dir string) (*Rig, error) {
 }
 
 // FreeAddr finds a loopback port below the range of outgoing connections, so that it is still
-// free when a broker restarts.
+// free when a broker restarts, and above 10080, the highest that browsers refuse.
 func FreeAddr() (addr string, err error) {
 	for range 100 {
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 10000+mathrand.IntN(22000))); err == nil {
+		if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 11000+mathrand.IntN(21000))); err == nil {
 			return listener.Addr().String(), listener.Close()
 		}
 	}
