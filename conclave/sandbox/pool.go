@@ -75,6 +75,8 @@ func New(config Config) (*Pool, error) {
 	if p.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return nil, err
 	}
+	p.mu.Lock() // expire reads p.expiry
+	defer p.mu.Unlock()
 	p.expiry = time.AfterFunc(surplusIdleTime, func() { p.expire(time.Now()) })
 	return p, nil
 }
