@@ -209,19 +209,29 @@ func TestAFullDiskRefusesUntilThereIsRoom(t *testing.T) {
 	}
 
 	const cause = "the disk that holds the broker's state is full"
-	for i := 0; ; i++ {
-		name := fmt.Sprint("c", i)
-		if o := s.cli("exec", "code", entered(name, "")); o.code != 0 || i == 1000 {
-			l.failed(name, o.expect(t, 125, "did not start", cause))
-			break
+	// The database's files may still have room inside them for a few small writes.
+	untilFull := func(success int, try func(name string) outcome) (o outcome) {
+		for i := range 1000 {
+			if o = try(fmt.Sprint("c", i)); o.code != success {
+				break
+			}
 		}
-		l.note(name, "as expected", once)
+		return o
 	}
-	s.cli("exec", "code", "touch other").expect(t, 125, "did not start", cause)
+	untilFull(0, func(name string) outcome {
+		o := s.cli("exec", "code", entered(name, ""))
+		if l.note(name, "tried", once); o.code != 0 {
+			l.failed(name, o)
+		}
+		return o
+	}).expect(t, 125, "did not start", cause)
+	untilFull(75, func(name string) outcome { return s.cli("exec", "--no-wait", "code", name) }).expect(t, 125, "did not start", cause)
 	big := s.CLI("exec", "-i", "code", "tee other")
 	big.Stdin = random(1 << 20)
 	s.launch(big)().expect(t, 125, "did not start", "no space left")
-	s.wardgate("approvals", "approve", id).expect(t, 1, cause)
+	untilFull(0, func(name string) outcome {
+		return s.wardgate("grants", "add", "agent", "conclave:code", "command:"+name)
+	}).expect(t, 1, cause)
 
 	must(t, os.Remove(ballast))
 	s.wardgate("approvals", "approve", id).expect(t, 0)

@@ -31,6 +31,7 @@ func TestMain(m *testing.M) {
 	var flags []string
 	if raced() {
 		flags = []string{"-race"}
+		os.Setenv("GORACE", "atexit_sleep_ms=0") // or each run of the CLI takes a second
 	}
 	var err error
 	if bin, err = os.MkdirTemp("", "wardgate-e2e-"); err == nil {
