@@ -35,6 +35,9 @@ const (
 	globs
 	defaultFilters
 	filterActions
+	defaultRules
+	postmarkAuth
+	logSize
 	topics
 )
 
@@ -64,6 +67,12 @@ func (t topic) note() Note {
 			"set filter: {enabled: false} where an agent must see them."},
 		filterActions: {"filter actions", "log leaves a finding in place, and on an endpoint ask waits for an approver.",
 			"use action: redact to keep findings replaced."},
+		defaultRules: {"default rules", "an endpoint with no rules and no capabilities gets its preset's default_rules, if there are any, and no longer denies all.",
+			"read the preset's default_rules, or give the endpoint rules of its own."},
+		postmarkAuth: {"postmark", "the preset sends the token in Postmark's own header, unless auth.type says otherwise.",
+			"remove type: bearer."},
+		logSize: {"log size", "every action is kept on disk, and max_entries has no effect.",
+			"set server.audit_retention to bound the audit log."},
 	}[t]
 }
 
@@ -81,6 +90,7 @@ func (r *Report) Differences() []Difference {
 	s.touch(listenAddress, server.Listen == "", "server")
 	s.touch(grantsFile, server.GrantsFile != "" || noGrants == nil, "server", "grants_file")
 	s.touch(tokenExpiry, server.JWT != nil, "server", "jwt")
+	s.touch(logSize, server.Logging.MaxEntries > 0, "server", "logging", "max_entries")
 	s.filter(r.Spec.FilterDefaults, "filter_defaults")
 	for name, c := range r.Spec.Conclaves {
 		// One that has a mode, a pack or a pairing was written for this Wardgate.
@@ -90,6 +100,8 @@ func (r *Report) Differences() []Difference {
 	}
 	for name, e := range r.Spec.Endpoints {
 		s.touch(defaultFilters, e.Filter == nil && r.Spec.FilterDefaults == nil, "endpoints", name)
+		s.touch(defaultRules, e.Preset != "" && len(e.Rules) == 0 && len(e.Capabilities) == 0, "endpoints", name)
+		s.touch(postmarkAuth, e.Preset == "postmark" && e.Auth.Type == "bearer", "endpoints", name, "auth")
 		s.filter(e.Filter, "endpoints", name, "filter")
 		s.rules(e.Rules, "endpoints", name)
 	}
@@ -120,7 +132,7 @@ func (s *survey) conclave(c ConclavePolicy, at ...any) {
 	s.touch(sizeLimits, c.MaxOutputBytes > 0, append(at, "max_output_bytes")...)
 	s.rules(c.Rules, at...)
 	for i, r := range c.Rules {
-		s.touch(shells, r.Action != policy.Deny && (r.Match.Command == "" || r.Match.Command == "*"), append(at, "rules", i)...)
+		s.touch(shells, r.Action != policy.Deny && startsOthers(r.Match.Command), append(at, "rules", i)...)
 	}
 	for name, t := range c.Commands {
 		at := append(slices.Clip(at), "commands", name)
@@ -132,6 +144,13 @@ func (s *survey) conclave(c ConclavePolicy, at ...any) {
 			s.globs(r.Action, slices.Collect(maps.Values(r.Match)), append(at, "rules", i)...)
 		}
 	}
+}
+
+// startsOthers reports whether a rule's command covers a common wrapper, or a shell that it does not name.
+func startsOthers(command string) bool {
+	covers := func(name string) bool { return policy.MatchGlob(command, name, policy.Allow) }
+	return command == "" || slices.ContainsFunc([]string{"env", "xargs", "find", "timeout", "sudo"}, covers) ||
+		strings.Contains(command, "*") && slices.ContainsFunc([]string{"sh", "bash", "zsh"}, covers)
 }
 
 func (s *survey) rules(rules []policy.Rule, at ...any) {
