@@ -43,7 +43,9 @@ func Pair(ctx context.Context, p Pairing) (name string, err error) {
 	}
 	// The file comes first, so that a code is not spent on a config that cannot be saved.
 	file, err := createPrivate(p.Config)
-	if err != nil {
+	if errors.Is(err, os.ErrPermission) {
+		return "", fmt.Errorf("%w; the code is unused, so run this as root, or name another file with --config", err)
+	} else if err != nil {
 		return "", err
 	}
 	defer func() {

@@ -33,6 +33,9 @@ func TestDevNeedsNoConfig(t *testing.T) {
 	id := s.askFor("touch made")
 	s.wardgate("approvals", "approve", id).expect(t, 0)
 	s.cli("resume", id).expect(t, 0)
+	s.wardgate("audit", "verify").expect(t, 0, "latest wardgate dev", "verifies")
+	s.wardgate("explain", "--conclave", "code", "touch made").expect(t, 0, "decision: ask")
+	s.wardgate("doctor").expect(t, 0, "conclave code: connected")
 	if got := s.cli("exec", "code", "ls -A").expect(t, 0); got.stdout != "made\n" {
 		t.Errorf("the workspace holds %q", got.stdout)
 	}

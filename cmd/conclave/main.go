@@ -31,7 +31,9 @@ type serve struct{}
 
 func (serve) Run(ctx context.Context, line *commandLine) error {
 	config, err := conclave.Load(line.Config, os.LookupEnv)
-	if err != nil {
+	if _, missing := os.Stat(line.Config); errors.Is(missing, os.ErrNotExist) {
+		return fmt.Errorf("there is no config at %s; name another with -config, or write one with: conclave pair", line.Config)
+	} else if err != nil {
 		return err
 	}
 	return conclave.Run(ctx, config, slog.New(slog.NewTextHandler(os.Stderr, nil)))
@@ -47,6 +49,7 @@ func (p pair) Run(ctx context.Context, line *commandLine) error {
 	name, err := conclave.Pair(ctx, conclave.Pairing{Server: p.Server, CAFile: p.CAFile, Code: p.Code, Config: line.Config})
 	if err == nil {
 		fmt.Printf("Paired as %q. Start the daemon with: conclave -config %s\n", name, line.Config)
+		fmt.Println("Commands run in an empty private folder, unless you add working_dir to that file or the broker sets a cwd.")
 	}
 	return err
 }

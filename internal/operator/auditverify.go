@@ -141,6 +141,7 @@ func readPublicKeys(args []string) (audit.Keys, error) {
 }
 
 func (p *program) stateDir() (string, error) {
+	p.preferDev()
 	report, err := p.inspect()
 	if err != nil {
 		return "", err

@@ -45,6 +45,7 @@ func (p *program) preferDev() {
 	}
 	if dir, err := filepath.EvalSymlinks(filepath.Join(root, latestDev)); err == nil {
 		p.Config, p.Env = filepath.Join(dir, defaultConfig), filepath.Join(dir, dotenv.Default)
+		p.say("this folder has no " + defaultConfig + ", so that of the latest wardgate dev is used")
 	}
 }
 

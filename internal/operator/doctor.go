@@ -30,6 +30,7 @@ func (*doctorCmd) Help() string {
 }
 
 func (*doctorCmd) Run(ctx context.Context, p *program) error {
+	p.preferDev()
 	d := &doctor{program: p}
 	if report, err := p.inspect(); err != nil {
 		d.fail("config: %v", err)

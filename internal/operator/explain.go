@@ -56,6 +56,7 @@ type explanation struct {
 }
 
 func (c *explainCmd) Run(p *program) error {
+	p.preferDev()
 	rules, at, err := c.policy(p.Config)
 	if err != nil {
 		return err
