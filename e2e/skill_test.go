@@ -20,11 +20,11 @@ import (
 // An example must exit 0, unless its comment says "exit N".
 func TestTheSkillsExamples(t *testing.T) {
 	testenv.Need(t, "bash")
-	data, err := os.ReadFile("../skills/wardgate-cli/SKILL.md")
+	const path = "../skills/wardgate-cli/SKILL.md"
+	skill, err := os.ReadFile(path)
 	must(t, err)
-	skill := string(data)
 	var front struct{ Name, Description string }
-	must(t, yaml.Unmarshal([]byte(strings.Split(skill, "---\n")[1]), &front))
+	must(t, yaml.Unmarshal([]byte(strings.Split(string(skill), "---\n")[1]), &front))
 	if front.Name != "wardgate-cli" || front.Description == "" {
 		t.Errorf("the front matter is %+v", front)
 	}
@@ -33,10 +33,9 @@ func TestTheSkillsExamples(t *testing.T) {
 	must(t, os.Mkdir(filepath.Join(s.Workspace, "src"), 0o755))
 	s.put("src/notes.txt", "TODO\n")
 	var ran, id string
-	for _, example := range shellExamples(skill) {
-		cmd := exec.Command("bash", "-c", example)
-		cmd.Dir = s.Dir
-		cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ID="+id)
+	for _, example := range readPage(t, path).commands() {
+		cmd := s.typed(example)
+		cmd.Env = append(cmd.Env, "ID="+id)
 		code := 0
 		if said := regexp.MustCompile(`# exit (\d+)`).FindStringSubmatch(example); said != nil {
 			code, _ = strconv.Atoi(said[1])
@@ -58,13 +57,12 @@ func TestTheSkillsExamples(t *testing.T) {
 	}
 }
 
-// shellExamples returns the commands in a page's sh blocks: each a line, with its heredoc if it has one.
-func shellExamples(page string) (examples []string) {
-	command := regexp.MustCompile(`.*<<'END'\n(?s:.*?)\nEND\n|.+\n`)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		examples = append(examples, command.FindAllString(block[1], -1)...)
-	}
-	return examples
+// typed is a command as bash runs it in the rig's folder, with the programs on its PATH and the agent's key.
+func (s system) typed(command string) *exec.Cmd {
+	cmd := exec.Command("bash", "-c", command)
+	cmd.Dir = s.Dir
+	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "AGENT_KEY="+s.Keys["AGENT_KEY"])
+	return cmd
 }
 
 // approveUntil approves every request until a program ends.
