@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -100,35 +101,20 @@ func narrowGrants(a *store.Approval) (grants []policy.Grant, err error) {
 	return grants, err
 }
 
-func presentAll(w http.ResponseWriter, key string, approvals []store.Approval) error {
-	shown := make([]Approval, len(approvals))
-	for i := range approvals {
-		var err error
-		if shown[i], err = present(&approvals[i]); err != nil {
-			return err
-		}
-	}
-	return web.JSON(w, http.StatusOK, map[string]any{key: shown})
-}
-
 // pending lists what waits. Each can be megabytes, so whoever polls asks for ?brief.
 func (a *API) pending(w http.ResponseWriter, r *http.Request) error {
 	approvals, err := a.Store.Pending(r.Context())
 	if err != nil {
 		return err
 	}
-	for i := range approvals {
-		if r.URL.Query().Has("brief") {
-			approvals[i].Grants = nil
-			continue
+	brief := r.URL.Query().Has("brief")
+	return web.JSONList(w, "approvals", len(approvals), func(i int) (any, error) {
+		if listed := &approvals[i]; brief {
+			listed.Grants = nil
+			return present(listed)
 		}
-		whole, err := a.Store.Approval(r.Context(), approvals[i].ID)
-		if err != nil {
-			return err
-		}
-		approvals[i] = *whole
-	}
-	return presentAll(w, "approvals", approvals)
+		return a.whole(r.Context(), approvals[i].ID)
+	})
 }
 
 func (a *API) history(w http.ResponseWriter, r *http.Request) error {
@@ -136,15 +122,19 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return presentAll(w, "history", approvals)
+	return web.JSONList(w, "history", len(approvals), func(i int) (any, error) { return present(&approvals[i]) })
+}
+
+func (a *API) whole(ctx context.Context, id string) (Approval, error) {
+	found, err := a.Store.Approval(ctx, id)
+	if err != nil {
+		return Approval{}, err
+	}
+	return present(found)
 }
 
 func (a *API) approval(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	shown, err := present(found)
+	shown, err := a.whole(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}

@@ -59,23 +59,24 @@ func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) erro
 	}
 	d.reviewing[a.ID] = true
 
+	id, humanOnly := a.ID, a.HumanOnly // so that the wait does not keep all of a in memory
 	ctx, over := context.WithCancel(d.ctx)
 	d.workers.Go(func() {
-		_, _ = d.store.Wait(ctx, a.ID) // whatever ends the wait ends the review
+		_, _ = d.store.Wait(ctx, id) // whatever ends the wait ends the review
 		over()
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		delete(d.reviewing, a.ID)
+		delete(d.reviewing, id)
 	})
 	d.workers.Go(func() {
 		defer over()
-		decision := d.poll(ctx, r, names, handlers, a.HumanOnly)
+		decision := d.poll(ctx, r, names, handlers, humanOnly)
 		if ctx.Err() != nil {
 			return
 		}
-		_, err := d.store.Decide(ctx, a.ID, decision)
+		_, err := d.store.Decide(ctx, id, decision)
 		if _, lost := errors.AsType[*store.StatusError](err); err != nil && !lost && ctx.Err() == nil {
-			d.log.Error("cannot save a handler's answer", "approval", a.ID, "error", err)
+			d.log.Error("cannot save a handler's answer", "approval", id, "error", err)
 		}
 	})
 	return nil

@@ -5,6 +5,7 @@ package web
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -53,14 +54,34 @@ func RetryAfter(w http.ResponseWriter, result api.Result) {
 
 // JSON answers with v. It returns no error of the write: by then nobody is left to tell.
 func JSON(w http.ResponseWriter, status int, v any) error {
+	_ = beginJSON(w, status).Encode(v)
+	return nil
+}
+
+// JSONList answers with {key: [...]}, and holds one of the n items at a time. If one fails, the reply breaks off.
+func JSONList(w http.ResponseWriter, key string, n int, item func(i int) (any, error)) error {
+	encoder := beginJSON(w, http.StatusOK)
+	fmt.Fprintf(w, "{%q:[", key)
+	for i := range n {
+		if i > 0 {
+			fmt.Fprint(w, ",")
+		}
+		if v, err := item(i); err != nil || encoder.Encode(v) != nil {
+			panic(http.ErrAbortHandler)
+		}
+	}
+	fmt.Fprintln(w, "]}")
+	return nil
+}
+
+func beginJSON(w http.ResponseWriter, status int) *json.Encoder {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(MaxStall)) // if the connection is gone, so says the write
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v)
-	return nil
+	return encoder
 }
 
 // ReadBody reads a body of at most api.MaxJSONBody bytes. Its errors are of type *api.Error.
