@@ -28,13 +28,13 @@ const (
 // Spec is the part of the daemon's `sandbox` settings that this package acts on.
 type Spec struct {
 	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), or host for no sandbox"`
-	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"folders to search for programs before the daemon's PATH"`
+	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"Folders to search for programs before the daemon's PATH"`
 	EnvRestrict    *bool             `yaml:"env_restrict" json:"env_restrict,omitempty" doc:"false passes the daemon's environment, less its key, to commands"`
-	Env            map[string]string `yaml:"env" json:"env,omitempty" doc:"variables that every command gets"`
-	User           string            `yaml:"user" json:"user,omitempty" doc:"run commands as this user: a name, uid or uid:gid; the daemon must be root"`
-	MaxMemoryBytes uint64            `yaml:"max_memory_bytes" json:"max_memory_bytes,omitempty" doc:"the memory that each process may allocate"`
-	MaxProcesses   uint64            `yaml:"max_processes" json:"max_processes,omitempty" doc:"the processes and threads that the commands' user may have"`
-	MaxFileBytes   uint64            `yaml:"max_file_bytes" json:"max_file_bytes,omitempty" doc:"the largest file that a command may write"`
+	Env            map[string]string `yaml:"env" json:"env,omitempty" doc:"Variables that every command gets"`
+	User           string            `yaml:"user" json:"user,omitempty" doc:"Run commands as this user: a name, uid or uid:gid; the daemon must be root"`
+	MaxMemoryBytes uint64            `yaml:"max_memory_bytes" json:"max_memory_bytes,omitempty" doc:"The memory that each process may allocate"`
+	MaxProcesses   uint64            `yaml:"max_processes" json:"max_processes,omitempty" doc:"The processes and threads that the commands' user may have"`
+	MaxFileBytes   uint64            `yaml:"max_file_bytes" json:"max_file_bytes,omitempty" doc:"The largest file that a command may write"`
 }
 
 // Config is what a Pool is made from.

@@ -10,18 +10,18 @@ import (
 // Spec is a `filter` block of the broker's config.
 type Spec struct {
 	Enabled        *bool           `yaml:"enabled" json:"enabled,omitempty" doc:"false turns every pattern off, the default ones too; the broker's own secrets stay masked"`
-	Patterns       []string        `yaml:"patterns" json:"patterns,omitempty" doc:"built-in patterns; with neither list given: otp_codes, verification_links and api_keys"`
-	CustomPatterns []CustomPattern `yaml:"custom_patterns" json:"custom_patterns,omitempty" doc:"regular expressions of your own"`
-	Action         Action          `yaml:"action" json:"action,omitempty" doc:"what a finding causes: block (default), redact, ask or log"`
-	Replacement    string          `yaml:"replacement" json:"replacement,omitempty" doc:"the text that stands for a finding; default [SENSITIVE DATA REDACTED]"`
+	Patterns       []string        `yaml:"patterns" json:"patterns,omitempty" doc:"Built-in patterns; with neither list given: otp_codes, verification_links and api_keys"`
+	CustomPatterns []CustomPattern `yaml:"custom_patterns" json:"custom_patterns,omitempty" doc:"Regular expressions of your own"`
+	Action         Action          `yaml:"action" json:"action,omitempty" doc:"What a finding causes: block (default), redact, ask or log"`
+	Replacement    string          `yaml:"replacement" json:"replacement,omitempty" doc:"The text that stands for a finding; default [SENSITIVE DATA REDACTED]"`
 	SSEMode        string          `yaml:"sse_mode" json:"sse_mode,omitempty" doc:"filter (default), or passthrough to leave event streams to the default redaction alone"`
 }
 
 // CustomPattern is a pattern that the operator wrote.
 type CustomPattern struct {
-	Name        string `yaml:"name" json:"name,omitempty" doc:"the name that notices and audit records give"`
-	Pattern     string `yaml:"pattern" json:"pattern,omitempty" doc:"a Go regular expression; if it has a capture group, only group 1 is replaced"`
-	Description string `yaml:"description" json:"description,omitempty" doc:"a note for readers of the config"`
+	Name        string `yaml:"name" json:"name,omitempty" doc:"The name that notices and audit records give"`
+	Pattern     string `yaml:"pattern" json:"pattern,omitempty" doc:"A Go regular expression; if it has a capture group, only group 1 is replaced"`
+	Description string `yaml:"description" json:"description,omitempty" doc:"A note for readers of the config"`
 }
 
 // Action is what a finding causes.
