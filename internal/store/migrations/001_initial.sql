@@ -16,13 +16,16 @@ CREATE TABLE approvals (
     reason     TEXT NOT NULL,
     digest     TEXT NOT NULL,
     held       BOOLEAN NOT NULL, -- the request and the body are still kept
+    settled    BOOLEAN NOT NULL DEFAULT FALSE, -- the audit log tells why it let nothing run
     body       TEXT NOT NULL,
     body_size  BIGINT NOT NULL,
     grants     {bytes},
     shown      {bytes},
+    brief      {bytes}, -- for a list of pending approvals; dropped with the request
     request    {bytes}
 );
 CREATE INDEX approvals_held ON approvals (agent) WHERE held;
+CREATE INDEX approvals_unsettled ON approvals (expires) WHERE NOT settled AND NOT used;
 CREATE INDEX approvals_responded ON approvals (responded);
 
 CREATE TABLE chunks (
