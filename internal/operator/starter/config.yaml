@@ -18,6 +18,8 @@ conclaves:
     # Read-only commands run. The rest waits for your approval.
     approvals:
       mode: deny-side-effects
+    # To let it build, test and commit without asking, add:
+    # use: [coding]
     # The first rule that matches decides. No command has the network unless it is given here.
     rules:
       - match: {command: git, args: [push]}
