@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -147,6 +149,20 @@ func TestActionsAreRefusedWhileTheDatabaseIsAway(t *testing.T) {
 	waiting().expect(t, 0)
 	a.trust(b)
 	a.wardgate("audit", "verify").expect(t, 0)
+}
+
+func TestAHandlersAnswerOutlastsTheDatabaseBeingAway(t *testing.T) {
+	relay := storetest.NewRelay(t, storetest.DatabaseURL(t))
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		relay.Cut()
+		fmt.Fprint(w, `{"decision":"approve"}`)
+	}))
+	defer hook.Close()
+	a, _ := cluster(t, asking+fmt.Sprintf("approvals: {handlers: [webhook], webhook: {url: %q, secret_env: HOOK_SECRET}}\n", hook.URL), relay.URL)
+	wait := a.launchWaiting(a.CLI("exec", "code", "touch made"))
+	must(t, rig.Await(func() bool { return strings.Contains(a.brokerLog(), "cannot save a handler's answer") }))
+	relay.Restore()
+	wait().expect(t, 0)
 }
 
 func TestATaintOutlastsTheDatabaseBeingAway(t *testing.T) {

@@ -140,10 +140,7 @@ func pairingRecord(tool, verb string, kind store.Kind, name string) audit.Record
 // redeem needs no credential but the code.
 func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
 	var body api.Redeem
-	if err := a.checkOrigin(r); err != nil {
-		return err
-	}
-	if err := web.ReadJSON(r, &body); err != nil {
+	if err := a.readAnonymous(r, &body); err != nil {
 		return err
 	}
 	var id store.Identity

@@ -38,6 +38,7 @@ func TestCodesThatDoNotPair(t *testing.T) {
 	f := newFixture(t)
 	replaced, expired := f.code("agent", "a"), f.code("agent", "a")
 	f.expect(403, redeeming(replaced.Code))
+	f.expect(413, redeeming(strings.Repeat("A", maxAnonymousBody)))
 	f.clock.Advance(defaultCodeLife)
 	f.expect(403, redeeming(expired.Code))
 

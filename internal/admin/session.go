@@ -3,11 +3,13 @@ package admin
 import (
 	"crypto/rand"
 	"maps"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/web"
 )
 
@@ -81,12 +83,24 @@ func sessionOf(r *http.Request) digest {
 	return sessionID(cookie.Value, r.Header.Get(tokenHeader))
 }
 
-func (a *API) signIn(w http.ResponseWriter, r *http.Request) error {
-	var body struct{ Key string }
+// maxAnonymousBody bounds a request that anyone may send.
+const maxAnonymousBody = 4 << 10
+
+// readAnonymous reads the JSON body of a request that has no credential yet.
+func (a *API) readAnonymous(r *http.Request, v any) error {
 	if err := a.checkOrigin(r); err != nil {
 		return err
 	}
-	if err := web.ReadJSON(r, &body); err != nil {
+	data, err := io.ReadAll(io.LimitReader(r.Body, maxAnonymousBody+1))
+	if err != nil || len(data) > maxAnonymousBody {
+		return api.TooLarge.Errorf("the request broke off, or is larger than %d KiB", maxAnonymousBody>>10)
+	}
+	return api.Unmarshal(data, v)
+}
+
+func (a *API) signIn(w http.ResponseWriter, r *http.Request) error {
+	var body struct{ Key string }
+	if err := a.readAnonymous(r, &body); err != nil {
 		return err
 	}
 	key := strings.TrimSpace(body.Key)

@@ -10,10 +10,13 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"wardgate/internal/config"
 	"wardgate/internal/store"
 )
+
+const saveRetry = time.Second
 
 // Desk runs the handlers for the approvals that this broker knows to be pending.
 type Desk struct {
@@ -62,7 +65,7 @@ func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) erro
 	id, humanOnly := a.ID, a.HumanOnly // so that the wait does not keep all of a in memory
 	ctx, over := context.WithCancel(d.ctx)
 	d.workers.Go(func() {
-		_, _ = d.store.Wait(ctx, id) // whatever ends the wait ends the review
+		_, _ = d.store.Wait(ctx, id, r.Expires) // whatever ends the wait ends the review
 		over()
 		d.mu.Lock()
 		defer d.mu.Unlock()
@@ -70,16 +73,24 @@ func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) erro
 	})
 	d.workers.Go(func() {
 		defer over()
-		decision := d.poll(ctx, r, names, handlers, humanOnly)
-		if ctx.Err() != nil {
-			return
-		}
-		_, err := d.store.Decide(ctx, id, decision)
-		if _, lost := errors.AsType[*store.StatusError](err); err != nil && !lost && ctx.Err() == nil {
-			d.log.Error("cannot save a handler's answer", "approval", id, "error", err)
-		}
+		d.save(ctx, id, d.poll(ctx, r, names, handlers, humanOnly))
 	})
 	return nil
+}
+
+// save outlasts a database that is away, until the review ends.
+func (d *Desk) save(ctx context.Context, id string, decision store.Decision) {
+	for ctx.Err() == nil {
+		_, err := d.store.Decide(ctx, id, decision)
+		if _, lost := errors.AsType[*store.StatusError](err); err == nil || lost || ctx.Err() != nil {
+			return
+		}
+		d.log.Error("cannot save a handler's answer yet", "approval", id, "error", err)
+		select {
+		case <-ctx.Done():
+		case <-time.After(saveRetry):
+		}
+	}
 }
 
 // poll asks each handler in turn. Where only a person may approve, the others can still deny,

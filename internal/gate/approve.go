@@ -244,7 +244,7 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 		waitCtx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(g.draining, cancel)()
-		answered, err := g.opts.Store.Wait(waitCtx, a.ID)
+		answered, err := g.opts.Store.Wait(waitCtx, a.ID, a.Expires)
 		switch {
 		case err == nil:
 			a = answered

@@ -64,7 +64,7 @@ func (f *fixture) askAs(a store.Approval, view approval.View, names ...string) s
 // expect waits until a request is over, and checks how it ended and by whom.
 func (f *fixture) expect(id string, status store.Status, by string) *store.Approval {
 	f.t.Helper()
-	a, err := f.store.Wait(f.t.Context(), id)
+	a, err := f.store.Wait(f.t.Context(), id, time.Time{})
 	storetest.Check(f.t, err)
 	if a.Status != status || a.DecidedBy != by {
 		f.t.Fatalf("want %s by %q, got %s by %q", status, by, a.Status, a.DecidedBy)

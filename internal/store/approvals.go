@@ -158,11 +158,10 @@ func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
 }
 
 // Wait returns an approval once it is no longer pending, whichever broker decides it. It
-// outlasts a database that is away, until the approval's time is up.
-func (s *Store) Wait(ctx context.Context, id string) (*Approval, error) {
+// outlasts a database that is away, until expires, which is when the approval's time is up.
+func (s *Store) Wait(ctx context.Context, id string, expires time.Time) (*Approval, error) {
 	changed, stop := s.Watch(approvalTopic(id))
 	defer stop()
-	var expires time.Time
 	for {
 		a, err := s.Approval(ctx, id)
 		switch {

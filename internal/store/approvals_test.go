@@ -182,7 +182,7 @@ func TestWaitWakesOnAnyBrokersDecision(t *testing.T) {
 		f.ask("a")
 		peer, decided := f.peer(), make(chan error, 1)
 		go func() { decided <- errOf(peer.Decide(t.Context(), "a", approve)) }()
-		equal(t, must(f.Wait(t.Context(), "a")).Status, store.Approved)
+		equal(t, must(f.Wait(t.Context(), "a", time.Time{})).Status, store.Approved)
 		check(t, <-decided)
 	})
 }
@@ -190,5 +190,5 @@ func TestWaitWakesOnAnyBrokersDecision(t *testing.T) {
 func TestWaitEndsAtExpiry(t *testing.T) {
 	s := storetest.Open(t, storetest.SQLite(t))
 	check(t, s.CreateApproval(t.Context(), &store.Approval{ID: "a", Expires: time.Now().Add(50 * time.Millisecond)}, nil))
-	equal(t, must(s.Wait(t.Context(), "a")).Status, store.Expired)
+	equal(t, must(s.Wait(t.Context(), "a", time.Time{})).Status, store.Expired)
 }
