@@ -46,14 +46,11 @@ func (p prober) run(ctx context.Context, cmd sandbox.Cmd) error {
 		return err
 	}
 	defer worker.Release()
-	process, err := worker.Start(cmd)
-	if err != nil {
-		return err
-	}
-	if code := process.Wait(); code != 0 {
+	code, err := worker.Start(cmd).Wait()
+	if err == nil && code != 0 {
 		return fmt.Errorf("%s exited with %d", cmd.Argv[0], code)
 	}
-	return nil
+	return err
 }
 
 // head keeps the first maxProbeOutput bytes that are written to it.

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -75,6 +76,7 @@ func Run(ctx context.Context, job Job) (Outcome, error) {
 	if cause := context.Cause(ctx); cause != nil {
 		err = cause
 	}
+	slices.SortFunc(l.outcome.Ran, func(a, b Segment) int { return a.Start.Compare(b.Start) })
 	l.outcome.Code, l.outcome.NotFound = s.last.code, s.last.notFound
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
 		err = &policy.Refusal{Reason: refusal.Reason + l.alreadyRan(), Hint: refusal.Hint}
@@ -94,19 +96,12 @@ type line struct {
 	ran     map[int]bool // by the index of the command
 }
 
-// started notes that a program runs. The caller calls ended when it has exited.
-func (l *line) started(c *policy.Command) (ended func()) {
+// noteRun notes that a program has run, from began until now.
+func (l *line) noteRun(c *policy.Command, began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ran[c.Index] {
-		return func() {}
-	}
-	at, start := len(l.outcome.Ran), time.Now()
-	l.ran[c.Index], l.outcome.Ran = true, append(l.outcome.Ran, Segment{Text: c.Text, Start: start})
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.outcome.Ran[at].Duration = time.Since(start)
+	if !l.ran[c.Index] {
+		l.ran[c.Index], l.outcome.Ran = true, append(l.outcome.Ran, Segment{Text: c.Text, Start: began, Duration: time.Since(began)})
 	}
 }
 

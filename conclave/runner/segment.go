@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"wardgate/conclave/sandbox"
 	"wardgate/policy"
@@ -243,13 +244,12 @@ func (s *shell) start(ctx context.Context, seg *segment) error {
 		return err
 	}
 	cmd := sandbox.Cmd{Argv: seg.argv, Env: seg.env, Dir: s.dir.real, Files: s.files.inUse(), HardenGit: seg.rights.HardenGit}
-	process, err := w.Start(cmd)
+	began := time.Now()
+	code, err := w.Start(cmd).Wait()
 	if err != nil {
 		return s.startFailed(seg, err)
 	}
-	ended := s.started(seg.Command)
-	code := process.Wait()
-	ended()
+	s.noteRun(seg.Command, began)
 	if code != 0 && code != codeBrokenPipe {
 		s.noteFailure(s.narrow(seg.rights))
 	}

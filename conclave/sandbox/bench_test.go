@@ -20,7 +20,7 @@ func BenchmarkStart(b *testing.B) {
 		check((&exec.Cmd{Path: path, Dir: f.work, Env: env, Stdin: f.pool.null, Stdout: f.pool.null, Stderr: f.pool.null}).Run())
 		middle := time.Now()
 		w := must(f.pool.Lease(b.Context(), rights))
-		if code := must(w.Start(Cmd{Argv: []string{"true"}, Dir: f.work})).Wait(); code != 0 {
+		if code := must(w.Start(Cmd{Argv: []string{"true"}, Dir: f.work}).Wait()); code != 0 {
 			b.Fatalf("exit code %d", code)
 		}
 		w.Release()

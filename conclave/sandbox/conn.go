@@ -42,12 +42,11 @@ const (
 	askCall
 )
 
-// A reply answers the request of the same ID. A command that started gets a second, at its exit.
+// A reply answers the request of the same ID. A command that started gets it at its exit.
 type reply struct {
 	ID      uint64
 	Failure *failure
-	Running bool // the second reply is still to come
-	Exited  bool // this is the second reply
+	Exited  bool
 	Code    int
 	Strays  bool // the worker may still have children
 	Path    string

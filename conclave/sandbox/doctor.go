@@ -178,11 +178,8 @@ func (c *clinic) run(ctx context.Context, t trial) (int, *os.File, error) {
 	}
 	defer end.Close()
 	c.cleanups = append(c.cleanups, output.Close)
-	process, err := w.start(&command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}, []*os.File{nil, end, end})
-	if err != nil {
-		return 0, nil, err
-	}
-	return process.Wait(), output, nil
+	code, err := w.start(&command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}, []*os.File{nil, end, end}).Wait()
+	return code, output, err
 }
 
 func (c *clinic) try(ctx context.Context, t trial) (code int, text string, err error) {

@@ -92,11 +92,7 @@ func (f *fixture) start(w *Worker, cmd Cmd) (*Process, *os.File) {
 	f.Cleanup(func() { output.Close() })
 	defer end.Close()
 	cmd.Dir, cmd.Files = f.work, []*os.File{nil, end, end}
-	process, err := w.Start(cmd)
-	if err != nil {
-		f.Fatalf("%q: %v", cmd.Argv, err)
-	}
-	return process, output
+	return w.Start(cmd), output
 }
 
 func (f *fixture) runCmd(rights Rights, cmd Cmd) (string, int) {
@@ -106,7 +102,7 @@ func (f *fixture) runCmd(rights Rights, cmd Cmd) (string, int) {
 	code := make(chan int, 1)
 	go func() {
 		defer w.Release()
-		code <- process.Wait()
+		code <- must(process.Wait())
 	}()
 	return strings.TrimSpace(string(must(io.ReadAll(output)))), <-code
 }

@@ -156,7 +156,7 @@ func (s *server) output(cmd *command) (string, error) {
 	}
 	defer stderr.Close()
 	exit, complaint := make(chan int, 1), make(chan []byte, 1)
-	err = s.reaper.spawn(cmd, []*os.File{os.Stdin, stdoutEnd, stderrEnd}, func() {}, func(code int, _ bool) { exit <- code })
+	err = s.reaper.spawn(cmd, []*os.File{os.Stdin, stdoutEnd, stderrEnd}, func(code int, _ bool) { exit <- code })
 	closeAll([]*os.File{stdoutEnd, stderrEnd})
 	if err != nil {
 		return "", err

@@ -108,12 +108,12 @@ func TestReleaseKillsDescendants(t *testing.T) {
 		w := f.lease(f.writing())
 		process, output := f.start(w, Cmd{Argv: []string{"perl", "-e", detach}})
 		awaitDetached(t, output)
-		if code := process.Wait(); code != 0 {
+		if code := must(process.Wait()); code != 0 {
 			t.Errorf("exit code %d", code)
 		}
 		w.Release()
 		awaitEnd(t, output)
-		if _, err := w.Start(Cmd{Argv: []string{"true"}}); !errors.Is(err, ErrLost) {
+		if _, err := w.Start(Cmd{Argv: []string{"true"}}).Wait(); !errors.Is(err, ErrLost) {
 			t.Errorf("Start after Release: %v", err)
 		}
 		if len(f.pool.idle) != 1 {
@@ -148,7 +148,7 @@ func TestEndingALease(t *testing.T) {
 			process, output := f.start(w, Cmd{Argv: []string{"perl", "-e", detach + "sleep 60"}})
 			awaitDetached(t, output)
 			end(f, w, cancel)
-			if code := process.Wait(); code != killedCode {
+			if code := must(process.Wait()); code != killedCode {
 				t.Errorf("exit code %d", code)
 			}
 			awaitEnd(t, output)
@@ -166,10 +166,10 @@ func TestCommandSignalsItsWorker(t *testing.T) {
 			output, end, err := os.Pipe()
 			check(err)
 			script := detach + "<STDIN>; kill " + signal + " => getppid; sleep 60"
-			process := must(w.Start(Cmd{Argv: []string{"perl", "-e", script}, Dir: f.work, Files: []*os.File{input, end}}))
+			process := w.Start(Cmd{Argv: []string{"perl", "-e", script}, Dir: f.work, Files: []*os.File{input, end}})
 			awaitDetached(t, output)
 			closeAll([]*os.File{input, end, proceed})
-			if code := process.Wait(); code != killedCode {
+			if code := must(process.Wait()); code != killedCode {
 				t.Errorf("%s: exit code %d", signal, code)
 			}
 			awaitEnd(t, output)
@@ -196,7 +196,7 @@ const testDaemonName = "test-daemon"
 // runTestDaemon starts a command on its own stdout, and waits to be killed.
 func runTestDaemon(backend, stateDir string) {
 	w := must(must(New(Config{Spec: Spec{Backend: backend}, StateDir: stateDir})).Lease(context.Background(), Rights{}))
-	os.Exit(must(w.Start(Cmd{Argv: []string{"perl", "-e", detach + "sleep 60"}, Dir: "/", Files: []*os.File{nil, os.Stdout}})).Wait())
+	os.Exit(must(w.Start(Cmd{Argv: []string{"perl", "-e", detach + "sleep 60"}, Dir: "/", Files: []*os.File{nil, os.Stdout}}).Wait()))
 }
 
 func TestKilledDaemonLeavesNothing(t *testing.T) {

@@ -98,9 +98,9 @@ func (p *process) setUp(keeper keeperSetup, ruleset []*os.File, worker workerSet
 	return err
 }
 
-// send returns the channel of the request's replies, which is closed if the worker goes first.
+// send returns the channel of the request's reply, which is closed if the worker goes first.
 func (p *process) send(req request, files ...*os.File) <-chan reply {
-	replies := make(chan reply, 2)
+	replies := make(chan reply, 1)
 	p.mu.Lock()
 	if p.pending == nil {
 		close(replies)
@@ -137,9 +137,7 @@ func (p *process) readReplies() {
 		}
 		p.mu.Lock()
 		replies := p.pending[r.ID]
-		if !r.Running {
-			delete(p.pending, r.ID)
-		}
+		delete(p.pending, r.ID)
 		p.strays = r.Strays || p.strays && !r.Exited
 		p.mu.Unlock()
 		replies <- r
@@ -151,6 +149,12 @@ func (p *process) readReplies() {
 		close(replies)
 	}
 	p.pending = nil
+}
+
+func (p *process) gone() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pending == nil
 }
 
 // quiet reports whether the worker is alive, with nothing running and nothing asked of it.

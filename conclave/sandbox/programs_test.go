@@ -62,7 +62,7 @@ func TestAllowedBins(t *testing.T) {
 		"ls": ErrNotAllowed, "./echo": ErrNotAllowed, "./cat": ErrNotAllowed,
 		"no-such-program": ErrNotFound, "./none": ErrNotFound, "": ErrNotFound,
 	} {
-		if _, err := w.Start(Cmd{Argv: []string{name}, Dir: f.work}); !errors.Is(err, want) {
+		if _, err := w.Start(Cmd{Argv: []string{name}, Dir: f.work}).Wait(); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", name, err, want)
 		}
 	}

@@ -37,8 +37,8 @@ func newReaper() *reaper {
 	return r
 }
 
-// spawn starts cmd in a process group of its own. It calls started before exited can be called.
-func (r *reaper) spawn(cmd *command, files []*os.File, started func(), exited exitFunc) error {
+// spawn starts cmd in a process group of its own.
+func (r *reaper) spawn(cmd *command, files []*os.File, exited exitFunc) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	pid, err := syscall.ForkExec(cmd.Path, cmd.Argv, &syscall.ProcAttr{
@@ -48,7 +48,6 @@ func (r *reaper) spawn(cmd *command, files []*os.File, started func(), exited ex
 		return fmt.Errorf("%s: %w", cmd.Argv[0], err)
 	}
 	r.waiting[pid] = exited
-	started()
 	select {
 	case r.wake <- struct{}{}:
 	default:

@@ -100,9 +100,7 @@ func (s *server) configure(setup workerSetup) error {
 func (s *server) start(id uint64, cmd *command, files []*os.File) {
 	err := s.prepare(cmd)
 	if err == nil {
-		err = s.reaper.spawn(cmd, files,
-			func() { s.answer(id, reply{Running: true}, nil) },
-			func(code int, strays bool) { s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil) })
+		err = s.reaper.spawn(cmd, files, func(code int, strays bool) { s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil) })
 	}
 	closeAll(files)
 	if err != nil {

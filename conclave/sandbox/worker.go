@@ -33,28 +33,39 @@ type Cmd struct {
 	HardenGit bool       // keep git from starting programs that a repository's settings or hooks name
 }
 
-// A Process is a command that has started.
-type Process struct{ exit <-chan reply }
-
-// Wait returns the exit code, which is 128+N for a death by signal N. It does not wait for the
-// command's own children. Call it at most once.
-func (p *Process) Wait() int {
-	r, err := await(p.exit)
-	if err != nil {
-		return killedCode
-	}
-	return r.Code
+// A Process is a command that a worker has been asked to start.
+type Process struct {
+	exit <-chan reply
+	err  error // why it was not even asked
 }
 
-// Start starts a command. Its error is [ErrNotFound], [ErrNotAllowed], [ErrLost] or an errno.
-func (w *Worker) Start(cmd Cmd) (*Process, error) {
+// Wait returns the exit code, which is 128+N for a death by signal N, or else why the command did
+// not start: [ErrNotFound], [ErrNotAllowed], [ErrLost] or an errno. It does not wait for the
+// command's own children. Call it at most once.
+func (p *Process) Wait() (int, error) {
+	if p.err != nil {
+		return 0, p.err
+	}
+	r, err := await(p.exit)
+	if errors.Is(err, ErrLost) {
+		return killedCode, nil
+	}
+	return r.Code, err
+}
+
+// Start asks for a command to be started. The worker answers once, at its end, which spares each
+// command a message and both processes a wake-up.
+func (w *Worker) Start(cmd Cmd) *Process {
 	if len(cmd.Argv) == 0 || len(cmd.Files) > maxFiles {
-		return nil, fmt.Errorf("a command needs a name and at most %d descriptors", maxFiles)
+		return &Process{err: fmt.Errorf("a command needs a name and at most %d descriptors", maxFiles)}
 	}
 	return w.start(&command{Argv: cmd.Argv, Env: cmd.Env, Dir: cmd.Dir, HardenGit: cmd.HardenGit}, cmd.Files)
 }
 
-func (w *Worker) start(cmd *command, given []*os.File) (*Process, error) {
+func (w *Worker) start(cmd *command, given []*os.File) *Process {
+	if w.released.Load() || w.process.gone() {
+		return &Process{err: ErrLost}
+	}
 	files := slices.Repeat([]*os.File{w.pool.null}, max(3, len(given)))
 	for i, file := range given {
 		if file != nil {
@@ -62,11 +73,7 @@ func (w *Worker) start(cmd *command, given []*os.File) (*Process, error) {
 			w.pool.sharePipe(file)
 		}
 	}
-	replies := w.send(request{Kind: askStart, Cmd: cmd}, files...)
-	if _, err := await(replies); err != nil {
-		return nil, err
-	}
-	return &Process{exit: replies}, nil
+	return &Process{exit: w.send(request{Kind: askStart, Cmd: cmd}, files...)}
 }
 
 // Open is os.OpenFile under the worker's rights.
