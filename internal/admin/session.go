@@ -2,8 +2,8 @@ package admin
 
 import (
 	"crypto/rand"
-	"maps"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"sync"

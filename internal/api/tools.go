@@ -1,6 +1,11 @@
 package api
 
-import "wardgate/internal/field"
+import (
+	"slices"
+	"sync"
+
+	"wardgate/internal/field"
+)
 
 // The tools. Every action is a call of one of them.
 const (
@@ -36,8 +41,12 @@ type Param struct {
 	Required bool
 }
 
-// Tools lists the tools.
-func Tools() []Tool {
+// Tools lists the tools. The list is shared: callers must not change it.
+func Tools() []Tool { return slices.Clip(tools()) }
+
+var tools = sync.OnceValue(listTools)
+
+func listTools() []Tool {
 	cwd := Param{"cwd", "C", "directory to start in; a relative one starts from the workspace", false}
 	path := func(help string) Param { return Param{"path", "", help, true} }
 	return []Tool{

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -119,6 +120,9 @@ func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
 
 	l.committing.Lock()
 	defer l.committing.Unlock()
+	if !p.done {
+		runtime.Gosched() // whoever is ready to run may be about to append, and can share this commit
+	}
 	for !p.done {
 		l.commitQueue(ctx)
 	}
@@ -163,10 +167,8 @@ func (l *Log) dequeue(n int) []*pending {
 // commit moves the tip only when a commit is known to have happened. If one happened unbeknown,
 // the next finds the log longer than it thought, and carries on from what is there.
 func (l *Log) commit(ctx context.Context, batch []*pending) error {
-	if len(batch) == 1 && l.writer.Alone() {
-		next, err := l.add(l.tip, batch[0], func(row store.AuditRow) (bool, error) { return l.writer.Try(ctx, row) })
-		if err != nil || next != l.tip {
-			l.tip = next
+	if l.writer.Alone() && len(batch) > 0 && len(batch) <= store.MaxTry {
+		if added, err := l.try(ctx, batch); added || err != nil {
 			return err
 		}
 	}
@@ -187,6 +189,21 @@ func (l *Log) commit(ctx context.Context, batch []*pending) error {
 		l.tip = next
 	}
 	return err
+}
+
+// try commits the batch on the guess that nothing in it conflicts.
+func (l *Log) try(ctx context.Context, batch []*pending) (added bool, err error) {
+	next, rows := l.tip, make([]store.AuditRow, 0, len(batch))
+	for _, p := range batch {
+		next, _ = l.add(next, p, func(row store.AuditRow) (bool, error) { rows = append(rows, row); return true, nil })
+	}
+	if len(rows) == 0 {
+		return true, nil
+	}
+	if added, err = l.writer.Try(ctx, rows); added {
+		l.tip = next
+	}
+	return added, err
 }
 
 // add seals a record as the one after at, inserts it, and returns the tip that follows. What is

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 )
 
 // AuditRow is a record of the audit log, with the columns that repeat parts of it for look-up.
@@ -14,14 +16,37 @@ type AuditRow struct {
 	Line    string
 }
 
-// insertAudit inserts nothing if the action has started already, or if the log has reached Seq.
-const insertAudit = `INSERT INTO audit VALUES
-	(COALESCE((SELECT MAX(seq) FROM audit WHERE seq >= $1), $1), $2, $3, $4, $5) ON CONFLICT DO NOTHING`
+const (
+	auditColumns = 5
+	// nextAuditRow conflicts with the last row if the log has reached its Seq.
+	nextAuditRow = "(COALESCE((SELECT MAX(seq) FROM audit WHERE seq >= $1), $1), $2, $3, $4, $5)"
+	// insertAudit inserts nothing if the action has started already, or if the log has reached Seq.
+	insertAudit = "INSERT INTO audit VALUES " + nextAuditRow + " ON CONFLICT DO NOTHING"
+
+	// MaxTry is the most rows that [AuditWriter.Try] takes.
+	MaxTry = 16
+)
+
+func auditValues(rows ...AuditRow) []any {
+	values := make([]any, 0, len(rows)*auditColumns)
+	for _, row := range rows {
+		var action, started any
+		if row.Action != "" {
+			action = row.Action
+		}
+		if row.Started {
+			started = true
+		}
+		values = append(values, row.Seq, row.Chain, action, started, row.Line)
+	}
+	return values
+}
 
 // AuditWriter adds rows to the end of the audit log. Its commits survive the death of the process.
 type AuditWriter struct {
 	store  *Store
 	insert *sql.Stmt
+	tries  [MaxTry]*sql.Stmt // by the number of rows, once used
 }
 
 // AuditWriter returns a writer, which the caller closes.
@@ -32,22 +57,46 @@ func (s *Store) AuditWriter(ctx context.Context) (*AuditWriter, error) {
 	if err != nil {
 		return nil, s.failed(err)
 	}
-	return &AuditWriter{s, insert}, nil
+	return &AuditWriter{store: s, insert: insert}, nil
 }
 
 // Close releases the writer.
-func (w *AuditWriter) Close() error { return w.insert.Close() }
+func (w *AuditWriter) Close() error {
+	err := w.insert.Close()
+	for _, insert := range w.tries {
+		if insert != nil {
+			err = errors.Join(err, insert.Close())
+		}
+	}
+	return err
+}
 
 // Alone reports whether other writers are rare, so that [AuditWriter.Try] may be used.
 func (w *AuditWriter) Alone() bool { return !w.store.engine.shared() }
 
-// Try commits one row without first reading where the log ends. It reports false if Seq is no
-// longer past the end, or the action has started already.
-func (w *AuditWriter) Try(ctx context.Context, row AuditRow) (bool, error) {
+// Try commits up to [MaxTry] rows in one statement, without first reading where the log ends. It adds
+// none, and reports false, if the log has reached the first, or one's action has started already.
+// Only one goroutine at a time may call it.
+func (w *AuditWriter) Try(ctx context.Context, rows []AuditRow) (bool, error) {
 	defer w.store.engine.queue()()
 	ctx, cancel := w.store.engine.bound(ctx)
 	defer cancel()
-	return w.add(ctx, w.insert, row)
+	insert := &w.tries[len(rows)-1]
+	if *insert == nil {
+		query := "INSERT INTO audit VALUES " + nextAuditRow
+		for n := auditColumns; n < len(rows)*auditColumns; n += auditColumns {
+			query += fmt.Sprintf(", ($%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5)
+		}
+		var err error
+		if *insert, err = w.store.quick.PrepareContext(ctx, query); err != nil {
+			return false, w.store.failed(err)
+		}
+	}
+	_, err := (*insert).ExecContext(ctx, auditValues(rows...)...)
+	if isConflict(err) {
+		return false, nil
+	}
+	return err == nil, w.store.failed(err)
 }
 
 // AuditEnd is the end of the log, held against every other writer.
@@ -75,14 +124,7 @@ func (w *AuditWriter) Extend(ctx context.Context, chain string, known int64, fil
 }
 
 func (w *AuditWriter) add(ctx context.Context, insert *sql.Stmt, row AuditRow) (bool, error) {
-	var action, started any
-	if row.Action != "" {
-		action = row.Action
-	}
-	if row.Started {
-		started = true
-	}
-	result, err := insert.ExecContext(ctx, row.Seq, row.Chain, action, started, row.Line)
+	result, err := insert.ExecContext(ctx, auditValues(row)...)
 	if err != nil {
 		return false, w.store.failed(err)
 	}

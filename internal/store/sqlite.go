@@ -98,5 +98,11 @@ func (*sqliteEngine) full(err error) bool {
 	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
 }
 
+// isConflict reports whether SQLite refused a row for a key that it has already.
+func isConflict(err error) bool {
+	var e *sqlite.Error
+	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
+
 // blank is always false: openSQLite has already looked for the file.
 func (*sqliteEngine) blank(error) bool { return false }
