@@ -158,7 +158,7 @@ func TestLimitsOfABody(t *testing.T) {
 		cmd.Stdin = sparse
 		s.launch(cmd)().expect(t, 126, fmt.Sprint(api.MaxInput))
 	}
-	s.staysUnder(maxMemory >> 20)
+	s.staysUnder(api.MaxBody >> 20) // it never held a whole body
 }
 
 func TestLimitOfPendingApprovals(t *testing.T) {
