@@ -53,7 +53,7 @@ func templateTools(offers []gate.Offer) map[string]*tool {
 func newTemplateTool(template gate.TemplateOffer) *tool {
 	run, _ := api.FindTool(api.ToolRun)
 	run.Help = cmp.Or(template.Description, "Run the template "+template.Usage+".")
-	run.Params = slices.DeleteFunc(run.Params, func(p api.Param) bool { return p.Name == "command" || p.Name == "args" })
+	run.Params = slices.DeleteFunc(slices.Clone(run.Params), func(p api.Param) bool { return p.Name == "command" || p.Name == "args" })
 	return &tool{Tool: run, template: &template}
 }
 
