@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os/exec"
 	"strings"
+	"time"
 )
 
 // process is an op that runs a whole process, which must succeed with output that passes stdout.
@@ -44,14 +45,19 @@ type client struct {
 	b         *bench
 	addr, key string
 	tls       *tls.Config // nil for none
-	idle      chan *bufio.ReadWriter
+	idle      chan *connection
 }
 
 func (b *bench) client(addr, key string) *client {
-	return &client{b: b, addr: addr, key: key, idle: make(chan *bufio.ReadWriter, crowd)}
+	return &client{b: b, addr: addr, key: key, idle: make(chan *connection, crowd)}
 }
 
-func (c *client) connection() (*bufio.ReadWriter, error) {
+type connection struct {
+	*bufio.ReadWriter
+	socket net.Conn
+}
+
+func (c *client) connection() (*connection, error) {
 	select {
 	case conn := <-c.idle:
 		return conn, nil
@@ -65,7 +71,7 @@ func (c *client) connection() (*bufio.ReadWriter, error) {
 		conn = tls.Client(conn, c.tls)
 	}
 	c.b.later(func() { conn.Close() })
-	return bufio.NewReadWriter(bufio.NewReaderSize(conn, 16<<10), bufio.NewWriter(conn)), nil
+	return &connection{bufio.NewReadWriter(bufio.NewReaderSize(conn, 16<<10), bufio.NewWriter(conn)), conn}, nil
 }
 
 // request is an op whose response must be a success, with a body that passes want.
@@ -90,6 +96,9 @@ func (c *client) request(method, path string, body []byte, want check) op {
 func (c *client) exchange(request []byte, want check) error {
 	conn, err := c.connection()
 	if err != nil {
+		return err
+	}
+	if err := conn.socket.SetDeadline(time.Now().Add(2 * time.Minute)); err != nil {
 		return err
 	}
 	_, _ = conn.Write(request) // Flush repeats the error

@@ -115,7 +115,9 @@ func TestWhatIsNotApprovedDoesNotRun(t *testing.T) {
 	if len(s.allPending()) > 0 || s.exists("made") {
 		t.Error("something was asked, or ran")
 	}
-	start(t, asking+"approvals: {timeout: 50ms}\n", "code").cli("exec", "code", "touch made").expect(t, 126, "expired")
+	hasty := start(t, asking+"approvals: {timeout: 50ms}\n", "code")
+	hasty.cli("exec", "code", "touch made").expect(t, 126, "expired")
+	hasty.wardgate("approvals", "history").expect(t, 0, "expired", "touch made")
 }
 
 func TestResumeRunsOnceAndOnlyForItsAgent(t *testing.T) {

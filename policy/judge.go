@@ -188,7 +188,7 @@ func (j *judge) byRule(c *call, r *rule) answer {
 		a.hint = hintShell
 	case r != nil && r.Action != Allow && c.use.Alias && (r.pattern != nil || r.args != nil):
 		a.reason, a.hint = "this subcommand may be an alias for one that is "+a.reason, "use a built-in subcommand"
-	case c.unchecked:
+	case c.unchecked && (r == nil || r.pattern != nil || r.args != nil || r.Match.ReadOnly != nil): // else no argument matters
 		a.hint = hintSupplied
 	case r == nil && c.name != c.base:
 		a.hint = "type a program on the conclave's PATH by its name alone, or ask the operator for a rule"

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -153,8 +154,19 @@ func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
 
 // History returns the last approvals that stopped waiting, newest first.
 func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
-	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, shown, NULL FROM approvals
-		WHERE responded > 0 ORDER BY responded DESC LIMIT $1`, max(limit, 0))
+	const query = "SELECT " + approvalColumns + ", shown, NULL FROM approvals WHERE "
+	limit = max(limit, 0)
+	over, err := fetch(ctx, s, (*Approval).columns, query+"responded > 0 ORDER BY responded DESC LIMIT $1", limit)
+	if err != nil {
+		return nil, err
+	}
+	lapsed, err := fetch(ctx, s, (*Approval).columns, query+"held AND status = 'pending' AND expires <= $1 ORDER BY expires DESC LIMIT $2", s.now(), limit)
+	for _, a := range lapsed {
+		a.Status, a.Responded = Expired, a.Expires // as Expire will have it
+		over = append(over, a)
+	}
+	slices.SortStableFunc(over, func(a, b Approval) int { return b.Responded.Compare(a.Responded) })
+	return over[:min(len(over), limit)], err
 }
 
 // Wait returns an approval once it is no longer pending, whichever broker decides it. It

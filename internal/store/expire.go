@@ -13,7 +13,7 @@ const (
 )
 
 // Expire ends the approvals whose time is up and removes whatever else has expired. A broker's
-// store does this by itself; no answer of any other method depends on its having run, except History's.
+// store does this by itself; no answer of any other method depends on its having run.
 func (s *Store) Expire(ctx context.Context) error {
 	now := s.now()
 	err := s.write(ctx, areaState, func(tx *transaction) error {
