@@ -3,20 +3,17 @@ package main
 import (
 	"os"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
 
+	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
 )
 
 // TestEveryTable runs each row at a tiny size. The rows check their own answers.
 func TestEveryTable(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "needs Linux")
-	}
+	sandboxtest.Need(t)
 	var out strings.Builder
 	if err := run(t.Context(), options{only: regexp.MustCompile(""), budget: time.Millisecond, shrink: 100}, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/api"
 	"wardgate/internal/wire"
 )
@@ -62,7 +63,7 @@ func TestBadConfigsNameTheirLine(t *testing.T) {
 }
 
 func TestAKeyInsideARootStopsTheStart(t *testing.T) {
-	needSandbox(t)
+	sandboxtest.Need(t)
 	dir := tree(t)
 	config := must(Load(tree(t, "c.yaml: "+minimal+"state_dir: "+dir)+"/c.yaml", nil))
 	config.WorkingDir = strings.TrimSuffix(config.Secrets[0], "c.yaml")
@@ -72,7 +73,7 @@ func TestAKeyInsideARootStopsTheStart(t *testing.T) {
 }
 
 func TestCommandsCannotShapeTheNextStart(t *testing.T) {
-	needSandbox(t)
+	sandboxtest.Need(t)
 	dir := tree(t, "ws/clis/", "ws/v1/", "out/", "ws/config -> ../out/c.yaml", "ws/vendor -> ../out", "ws/current -> v1", "chain -> ws/config")
 	ws, program := "working_dir: "+dir+"/ws\n", filepath.Dir(must(os.Executable()))
 	for _, c := range []struct{ path, settings, want string }{
@@ -154,7 +155,7 @@ func TestPair(t *testing.T) {
 }
 
 func TestDoctorFailsOnlyOnWhatIsBroken(t *testing.T) {
-	needSandbox(t)
+	sandboxtest.Need(t)
 	b := newBroker(t, "127.0.0.1:0")
 	config := Config{Server: []string{"ws://" + b.addr}, Name: "code", Key: testKey, StateDir: t.TempDir()}
 	var out strings.Builder

@@ -16,10 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"wardgate/conclave/sandbox"
+	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/api"
 	"wardgate/internal/hub"
-	"wardgate/internal/testenv"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -117,19 +116,10 @@ func (b *broker) awaitDaemons(n int) {
 	})
 }
 
-func needSandbox(t testing.TB) {
-	t.Helper()
-	pool, err := sandbox.New(sandbox.Config{StateDir: t.TempDir()})
-	if err != nil {
-		testenv.Skip(t, err.Error())
-	}
-	pool.Close()
-}
-
 // startDaemon runs a daemon in this process. stop asks it to drain, and waits for its end.
 func startDaemon(t testing.TB, config Config, brokers ...*broker) (stop func()) {
 	t.Helper()
-	needSandbox(t)
+	sandboxtest.Need(t)
 	config.Name, config.Key, config.StateDir = "code", testKey, t.TempDir()
 	for _, b := range brokers {
 		config.Server = append(config.Server, "ws://"+b.addr)

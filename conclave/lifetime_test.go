@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/api"
 	"wardgate/internal/hub"
 	"wardgate/internal/testenv"
@@ -35,7 +36,7 @@ func awaitDeath(t *testing.T, dir string) {
 // startProcess runs a daemon as a process of its own.
 func startProcess(t *testing.T, b *broker, workingDir string) *exec.Cmd {
 	t.Helper()
-	needSandbox(t)
+	sandboxtest.Need(t)
 	config := fmt.Sprintf("config.yaml: {server: 'ws://%s', name: code, key: %s, working_dir: %q, state_dir: %q}", b.addr, testKey, workingDir, t.TempDir())
 	daemon := &exec.Cmd{Path: must(os.Executable()), Args: []string{daemonName, tree(t, config) + "/config.yaml"}}
 	if err := daemon.Start(); err != nil {

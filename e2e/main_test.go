@@ -16,6 +16,7 @@ import (
 
 	// A change to a program must not be answered from the test cache.
 	_ "wardgate/conclave"
+	"wardgate/conclave/sandbox/sandboxtest"
 	_ "wardgate/internal/cli"
 	_ "wardgate/internal/operator"
 	"wardgate/internal/rig"
@@ -63,6 +64,7 @@ type system struct {
 // prepare lays out a rig, and starts nothing.
 func prepare(t testing.TB) system {
 	t.Helper()
+	sandboxtest.Need(t)
 	r, err := rig.New(bin, t.TempDir())
 	must(t, err)
 	t.Cleanup(func() {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/rig"
 	"wardgate/internal/testenv"
 )
@@ -19,6 +20,7 @@ import (
 //	serve CONCLAVE...   start a broker with broker.yaml, and daemons with daemon.yaml if there is one
 //	exits N COMMAND...  like exec, and the exit code must be N
 func TestScripts(t *testing.T) {
+	sandboxtest.Need(t)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {

@@ -1,0 +1,19 @@
+// Package sandboxtest lets a test of a real daemon skip where the default sandbox cannot start.
+package sandboxtest
+
+import (
+	"testing"
+
+	"wardgate/conclave/sandbox"
+	"wardgate/internal/testenv"
+)
+
+// Need skips the test unless this kernel can hold the default sandbox.
+func Need(t testing.TB) {
+	t.Helper()
+	pool, err := sandbox.New(sandbox.Config{StateDir: t.TempDir()})
+	if err != nil {
+		testenv.Skip(t, err.Error())
+	}
+	pool.Close()
+}
