@@ -94,6 +94,8 @@ func TestGatewayAddsTheCredentialAndHidesIt(t *testing.T) {
 			t.Errorf("a key reached the agent:\n%s\n%s", got.stdout, plain)
 		}
 	}
+	s.launch(s.CLIAs("NOBODY", "--data-raw", "--env=prod", "-env", ".env", "/api/things"))().expect(t, 0, `"body":"--env=prod"`)
+	s.cli("history", "--limit", "0").expect(t, 2, "limit must be")
 	s.cli("-sI", "/api/things").expect(t, 0, "200 OK")
 	s.cli("/api/missing").expect(t, 1, "no such thing")
 	s.cli("/api/broken").expect(t, 1)

@@ -17,6 +17,7 @@ import (
 	"wardgate/internal/client"
 	"wardgate/internal/curl"
 	"wardgate/internal/field"
+	"wardgate/internal/flags"
 	"wardgate/internal/version"
 	"wardgate/internal/visible"
 )
@@ -60,9 +61,8 @@ func Main(configPath string, args []string, stdin *os.File, stdout, stderr io.Wr
 }
 
 func (p *program) dispatch(args []string) (int, error) {
-	args, err := p.takeEnvFlag(args, 0)
-	if err != nil {
-		return 0, err
+	if file, rest, ok := flags.CutEnv(args); ok {
+		p.envFile, args = file, rest
 	}
 	if len(args) == 0 {
 		fmt.Fprint(p.stderr, usage)
@@ -108,36 +108,13 @@ func (p *program) commands() []command {
 	return commands
 }
 
-// takeEnvFlag removes -env FILE from args, if it stands at index i.
-func (p *program) takeEnvFlag(args []string, i int) ([]string, error) {
-	if i >= len(args) {
-		return args, nil
-	}
-	name, value, joined := strings.Cut(args[i], "=")
-	switch {
-	case name != "-env" && name != "--env":
-		return args, nil
-	case joined:
-		p.envFile = value
-		return append(args[:i:i], args[i+1:]...), nil
-	case i+1 == len(args):
-		return nil, api.Usage.Errorf("%s needs a file", name)
-	}
-	p.envFile = args[i+1]
-	return append(args[:i:i], args[i+2:]...), nil
-}
-
 // request sends a request to an endpoint, as curl would.
-func (p *program) request(args []string) (code int, err error) {
-	for i := 0; i < len(args); i++ {
-		if args, err = p.takeEnvFlag(args, i); err != nil {
-			return 0, err
-		}
-	}
+func (p *program) request(args []string) (int, error) {
 	command, err := curl.Parse(args)
 	if err != nil {
 		return api.ExitUsage, err
 	}
+	p.envFile = cmp.Or(command.EnvFile, p.envFile)
 	c, err := p.connect()
 	if err != nil {
 		return 1, err

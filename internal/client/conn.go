@@ -142,6 +142,9 @@ func unexpected(resp *http.Response) *api.Error {
 	if resp.StatusCode == http.StatusTooManyRequests && bytes.HasPrefix(text, []byte("refused")) {
 		return api.RateLimited.Errorf("%s", bytes.TrimSpace(text))
 	}
+	if resp.StatusCode == http.StatusBadRequest {
+		return api.Usage.Errorf("%s", detail)
+	}
 	if resp.StatusCode >= http.StatusInternalServerError {
 		// A proxy in front of the broker says this whether or not the request got through.
 		return api.Unknown.Errorf("outcome unknown: the broker's address answered %s", detail)

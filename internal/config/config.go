@@ -64,15 +64,6 @@ func Load(path string, lookup yamlfile.Lookup) (*Config, error) {
 	return report.complete()
 }
 
-// Compile is [Load] for a Spec made in code, which it may change. path stands for the file.
-func Compile(path string, spec *Spec, lookup yamlfile.Lookup) (*Config, error) {
-	report, err := build(&yamlfile.File{Name: path}, spec, lookup)
-	if err != nil {
-		return nil, err
-	}
-	return report.complete()
-}
-
 // Report is what a dry run needs of a config.
 type Report struct {
 	// Config decides as the broker would. It must not serve while anything is Missing.

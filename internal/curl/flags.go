@@ -10,10 +10,14 @@ import (
 	"time"
 
 	"wardgate/internal/field"
+	"wardgate/internal/flags"
 )
 
 // Command is a parsed call.
 type Command struct {
+	// EnvFile is the value of -env, which is wardgate-cli's own flag.
+	EnvFile string
+
 	targets  []string
 	method   string
 	headers  []string
@@ -146,7 +150,13 @@ func Parse(args []string) (*Command, error) {
 	c := new(Command)
 	p := parser{flags: c.flags(), rest: args}
 	for len(p.rest) > 0 {
+		if file, rest, ok := flags.CutEnv(p.rest); ok {
+			c.EnvFile, p.rest = file, rest
+			continue
+		}
 		switch arg := p.take(); {
+		case arg == "-env" || arg == "--env":
+			return nil, fmt.Errorf("%s needs a file", arg)
 		case arg == "--":
 			c.targets, p.rest = append(c.targets, p.rest...), nil
 		case len(arg) < 2 || arg[0] != '-':

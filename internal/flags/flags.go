@@ -19,3 +19,18 @@ func Normalize(args []string) []string {
 	}
 	return args
 }
+
+// CutEnv takes -env FILE, in any spelling, from the start of args.
+func CutEnv(args []string) (file string, rest []string, ok bool) {
+	if len(args) == 0 {
+		return "", args, false
+	}
+	switch name, value, joined := strings.Cut(args[0], "="); {
+	case name != "-env" && name != "--env":
+	case joined:
+		return value, args[1:], true
+	case len(args) > 1:
+		return args[1], args[2:], true
+	}
+	return "", args, false
+}
