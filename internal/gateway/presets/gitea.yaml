@@ -7,6 +7,7 @@ capabilities:
     description: Read all that the credential can see
     rules:
       - {match: {method: GET, path: /*}, examples: {match: [GET /repos/acme/site/issues]}}
+      - {match: {method: POST, path: /repos/*/*/file-contents}, examples: {match: [POST /repos/acme/site/file-contents]}}
   - name: create_issues
     description: Open issues
     rules:
@@ -22,12 +23,16 @@ capabilities:
     description: Comment on issues and pull requests
     rules:
       - {match: {method: POST, path: /repos/*/*/issues/*/comments}, examples: {match: [POST /repos/acme/site/issues/7/comments]}}
+      - {match: {method: POST, path: /repos/*/*/pulls/*/comments/*/replies}, examples: {match: [POST /repos/acme/site/pulls/42/comments/7/replies]}}
   - name: manage_labels
     description: Define labels, and put them on issues and pull requests
     rules:
       - {match: {method: POST, path: /repos/*/*/labels}, examples: {match: [POST /repos/acme/site/labels]}}
       - {match: {method: PATCH, path: /repos/*/*/labels/*/}, examples: {match: [PATCH /repos/acme/site/labels/42]}}
       - {match: {method: DELETE, path: /repos/*/*/labels/*/}, examples: {match: [DELETE /repos/acme/site/labels/42]}}
+      - {match: {method: POST, path: /orgs/*/labels}, examples: {match: [POST /orgs/acme/labels]}}
+      - {match: {method: PATCH, path: /orgs/*/labels/*/}, examples: {match: [PATCH /orgs/acme/labels/42]}}
+      - {match: {method: DELETE, path: /orgs/*/labels/*/}, examples: {match: [DELETE /orgs/acme/labels/42]}}
       - {match: {method: POST, path: /repos/*/*/issues/*/labels}, examples: {match: [POST /repos/acme/site/issues/7/labels]}}
       - {match: {method: PUT, path: /repos/*/*/issues/*/labels}, examples: {match: [PUT /repos/acme/site/issues/7/labels]}}
       - {match: {method: DELETE, path: /repos/*/*/issues/*/labels}, examples: {match: [DELETE /repos/acme/site/issues/7/labels]}}
@@ -47,7 +52,7 @@ capabilities:
       - {match: {method: POST, path: /repos/*/*/pulls/*/merge}, examples: {match: [POST /repos/acme/site/pulls/7/merge]}}
       - {match: {method: DELETE, path: /repos/*/*/pulls/*/merge}, examples: {match: [DELETE /repos/acme/site/pulls/7/merge]}}
   - name: manage_reviews
-    description: Ask for, write, dismiss and delete reviews
+    description: Ask for, write, dismiss and delete reviews, and resolve their comments
     rules:
       - {match: {method: POST, path: /repos/*/*/pulls/*/requested_reviewers}, examples: {match: [POST /repos/acme/site/pulls/7/requested_reviewers]}}
       - {match: {method: DELETE, path: /repos/*/*/pulls/*/requested_reviewers}, examples: {match: [DELETE /repos/acme/site/pulls/7/requested_reviewers]}}
@@ -56,6 +61,8 @@ capabilities:
       - {match: {method: DELETE, path: /repos/*/*/pulls/*/reviews/*/}, examples: {match: [DELETE /repos/acme/site/pulls/7/reviews/42]}}
       - {match: {method: POST, path: /repos/*/*/pulls/*/reviews/*/dismissals}, examples: {match: [POST /repos/acme/site/pulls/7/reviews/42/dismissals]}}
       - {match: {method: POST, path: /repos/*/*/pulls/*/reviews/*/undismissals}, examples: {match: [POST /repos/acme/site/pulls/7/reviews/42/undismissals]}}
+      - {match: {method: POST, path: /repos/*/*/pulls/comments/*/resolve}, examples: {match: [POST /repos/acme/site/pulls/comments/7/resolve]}}
+      - {match: {method: POST, path: /repos/*/*/pulls/comments/*/unresolve}, examples: {match: [POST /repos/acme/site/pulls/comments/7/unresolve]}}
   - name: manage_releases
     description: Create, edit and delete releases and their assets
     rules:
@@ -73,6 +80,7 @@ capabilities:
       - {match: {method: POST, path: /repos/*/*/contents/**}, examples: {match: [POST /repos/acme/site/contents/docs/guide.md]}}
       - {match: {method: PUT, path: /repos/*/*/contents/**}, examples: {match: [PUT /repos/acme/site/contents/docs/guide.md]}}
       - {match: {method: DELETE, path: /repos/*/*/contents/**}, examples: {match: [DELETE /repos/acme/site/contents/docs/guide.md]}}
+      - {match: {method: POST, path: /repos/*/*/diffpatch}, examples: {match: [POST /repos/acme/site/diffpatch]}}
   - name: manage_branches
     description: Create, move, rename and delete branches
     rules:
@@ -86,9 +94,12 @@ capabilities:
       - {match: {method: POST, path: /user/repos}, examples: {match: [POST /user/repos]}}
       - {match: {method: POST, path: /orgs/*/repos}, examples: {match: [POST /orgs/acme/repos]}}
       - {match: {method: POST, path: /repos/*/*/forks}, examples: {match: [POST /repos/acme/site/forks]}}
+      - {match: {method: POST, path: /repos/*/*/generate}, examples: {match: [POST /repos/acme/site/generate]}}
       - {match: {method: PATCH, path: /repos/*/*/}, examples: {match: [PATCH /repos/acme/site]}}
       - {match: {method: DELETE, path: /repos/*/*/}, examples: {match: [DELETE /repos/acme/site]}}
       - {match: {method: PUT, path: /repos/*/*/topics}, examples: {match: [PUT /repos/acme/site/topics]}}
+      - {match: {method: PUT, path: /repos/*/*/topics/*/}, examples: {match: [PUT /repos/acme/site/topics/go]}}
+      - {match: {method: DELETE, path: /repos/*/*/topics/*/}, examples: {match: [DELETE /repos/acme/site/topics/go]}}
   - name: manage_milestones
     description: Create, edit and delete milestones
     rules:
@@ -105,6 +116,9 @@ capabilities:
       - {match: {method: POST, path: /orgs/*/hooks}, examples: {match: [POST /orgs/acme/hooks]}}
       - {match: {method: PATCH, path: /orgs/*/hooks/*/}, examples: {match: [PATCH /orgs/acme/hooks/42]}}
       - {match: {method: DELETE, path: /orgs/*/hooks/*/}, examples: {match: [DELETE /orgs/acme/hooks/42]}}
+      - {match: {method: POST, path: /user/hooks}, examples: {match: [POST /user/hooks]}}
+      - {match: {method: PATCH, path: /user/hooks/*/}, examples: {match: [PATCH /user/hooks/42]}}
+      - {match: {method: DELETE, path: /user/hooks/*/}, examples: {match: [DELETE /user/hooks/42]}}
   - name: manage_organizations
     description: Create, edit and delete organizations and teams, and change their members
     rules:

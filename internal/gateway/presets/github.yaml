@@ -79,13 +79,15 @@ capabilities:
       - {match: {method: POST, path: /user/repos}, examples: {match: [POST /user/repos]}}
       - {match: {method: POST, path: /orgs/*/repos}, examples: {match: [POST /orgs/acme/repos]}}
       - {match: {method: POST, path: /repos/*/*/forks}, examples: {match: [POST /repos/acme/site/forks]}}
+      - {match: {method: POST, path: /repos/*/*/generate}, examples: {match: [POST /repos/acme/site/generate]}}
       - {match: {method: PATCH, path: /repos/*/*/}, examples: {match: [PATCH /repos/acme/site]}}
       - {match: {method: DELETE, path: /repos/*/*/}, examples: {match: [DELETE /repos/acme/site]}}
       - {match: {method: PUT, path: /repos/*/*/topics}, examples: {match: [PUT /repos/acme/site/topics]}}
   - name: manage_gists
-    description: Create, edit and delete gists
+    description: Create, fork, edit and delete gists
     rules:
       - {match: {method: POST, path: /gists}, examples: {match: [POST /gists]}}
+      - {match: {method: POST, path: /gists/*/forks}, examples: {match: [POST /gists/42/forks]}}
       - {match: {method: PATCH, path: /gists/*/}, examples: {match: [PATCH /gists/42]}}
       - {match: {method: DELETE, path: /gists/*/}, examples: {match: [DELETE /gists/42]}}
   - name: manage_reactions

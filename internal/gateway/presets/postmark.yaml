@@ -11,6 +11,8 @@ capabilities:
       - {match: {method: GET, path: /messages/*}, examples: {match: [GET /messages/outbound]}}
       - {match: {method: GET, path: /bounces/*}, examples: {match: [GET /bounces]}}
       - {match: {method: GET, path: /deliverystats}, examples: {match: [GET /deliverystats]}}
+      - {match: {method: GET, path: /deliveryStats}, examples: {match: [GET /deliveryStats]}}
+      - {match: {method: GET, path: /email/bulk/*/}, examples: {match: [GET /email/bulk/42]}}
       - {match: {method: GET, path: /templates/*}, examples: {match: [GET /templates]}}
       - {match: {method: GET, path: /stats/*}, examples: {match: [GET /stats/outbound]}}
       - {match: {method: GET, path: /message-streams/*}, examples: {match: [GET /message-streams]}}

@@ -28,10 +28,10 @@ capabilities:
     rules:
       - {match: {method: DELETE, path: /tasks/*/}, examples: {match: [DELETE /tasks/42]}}
   - name: manage_projects
-    description: Create, change, archive and delete projects
+    description: Create, change, move, archive and delete projects
     rules:
       - {match: {method: POST, path: /projects}, examples: {match: [POST /projects]}}
-      - {match: {method: POST, path: /projects/*/}, examples: {match: [POST /projects/42]}}
+      - {match: {method: POST, path: /projects/*/}, examples: {match: [POST /projects/42, POST /projects/move_to_workspace]}}
       - {match: {method: DELETE, path: /projects/*/}, examples: {match: [DELETE /projects/42]}}
       - {match: {method: POST, path: /projects/*/archive}, examples: {match: [POST /projects/42/archive]}}
       - {match: {method: POST, path: /projects/*/unarchive}, examples: {match: [POST /projects/42/unarchive]}}
