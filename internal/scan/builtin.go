@@ -84,19 +84,19 @@ func lazily(shapes ...shape) func() []*pattern {
 const (
 	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` + // OpenAI, Anthropic
 		`|gh[pousr]_(?:\d+_[\w-]+\.[\w-]+\.[\w-]+|\w{30,})|github_pat_\w{40,}` +
-		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.\w+)*` + // GitLab
+		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.\w+)*|GR1348941[\w-]{20,}` + // GitLab
 		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
-		`|A[KS]IA[A-Z0-9]{16}\b` + // AWS
+		`|A[KS]IA[A-Z0-9]{16}\b|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{100,}=*` + // AWS
 		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}` + // Google
-		`|[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}` + // Stripe
+		`|[sr]k_(?:org_)?(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}` + // Stripe
 		`|SG\.[\w-]{22}\.[\w-]{43}` + // SendGrid
 		`|hf_[A-Za-z0-9]{34,}` + // Hugging Face
 		`|npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{50,}` +
 		`|do[opr]_v1_[0-9a-f]{64}` + // DigitalOcean
 		`|shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}` + // Shopify
 		`|cf(?:k|ut|at)_[A-Za-z0-9]{40,}` + // Cloudflare
-		`|sntry[uai]_[0-9a-f]{64}|sntrys_eyJ[\w+/=]{40,}` + // Sentry
-		`|AGE-SECRET-KEY-1[A-Z0-9]{58}`
+		`|sntry[uai]_[0-9a-f]{64}|sntry[sm]_eyJ[\w+/=]{40,}` + // Sentry
+		`|AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58}`
 	labelledToken = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + `(?:\\?["'])?)` +
 		`([\w.~+/-]{20,}=*)(?:[^\w.~+/=(-]|\z)`
 

@@ -138,6 +138,9 @@ func examples() []example {
 		token("sk"+"_live_", alnum, 24), token("npm"+"_", alnum, 36), token("hf"+"_", alnum, 34),
 		token(token("SG"+".", alnum, 22)+".", alnum, 43), token("dop"+"_v1_", hexDigits, 64),
 		token("cfut"+"_", alnum, 48), token("sntryu"+"_", hexDigits, 64), token("sntrys"+"_eyJ", alnum+"+/=_", 150),
+		token("sntrym"+"_eyJ", alnum+"+/=_", 150), token("sk"+"_org_live_", alnum, 120), token("GR"+"1348941", alnum, 20),
+		token("AB"+"SK", alnum+"+/", 127) + "=", token("bedrock"+"-api-key-", alnum+"+/", 400),
+		token("AGE-SECRET"+"-KEY-1", upperDigits, 58), token("AGE-SECRET"+"-KEY-PQ-1", upperDigits, 58),
 	} {
 		list = append(list, example{apiKeys, "«" + vendor + "» KEY_«" + vendor + "»"})
 	}
