@@ -42,13 +42,17 @@ func TestSandboxUser(t *testing.T) {
 	if _, err := New(Config{Spec: Spec{MaxProcesses: 100}}); err == nil || !strings.Contains(err.Error(), "set sandbox.user") {
 		t.Errorf("max_processes for root: %v", err)
 	}
-	f := newFixture(t, func(c *Config) {
-		c.User, c.MaxProcesses, c.maxABI = "61235:61235", minProcesses, abiSignals-1
-		top := filepath.Dir(c.StateDir)
-		check(os.Chmod(top, 0o711))
-		check(os.Chmod(filepath.Dir(top), 0o711))
-	})
-	check(f.pool.Give(f.work))
+	as := func(user string, processes uint64) *fixture {
+		f := newFixture(t, func(c *Config) {
+			c.User, c.MaxProcesses, c.maxABI = user, processes, abiSignals-1
+			top := filepath.Dir(c.StateDir)
+			check(os.Chmod(top, 0o711))
+			check(os.Chmod(filepath.Dir(top), 0o711))
+		})
+		check(f.pool.Give(f.work))
+		return f
+	}
+	f := as("61235:61235", 10*minProcesses)
 	if got := f.succeeds(f.writing(), "sh", "-c", "touch new $HOME/new $TMPDIR/new $HOME/.gitconfig && id -u && id -G >/dev/stderr"); got != "61235\n61235" {
 		t.Errorf("ran as %q", got)
 	}
@@ -58,6 +62,8 @@ func TestSandboxUser(t *testing.T) {
 			t.Errorf("%+v", c)
 		}
 	}
+	// Workers' threads count too, and vary with load, so the least limit gets a user with only one worker.
+	f = as("61236:61236", minProcesses)
 	output, _ := f.run(f.writing(), "perl", "-e", `for (1..50) { defined($pid = fork) or die "fork: $!\n"; $pid or sleep 60, exit }`)
 	if line := f.pool.Explain(1, []byte(output), f.writing()); !strings.Contains(line, "max_processes") {
 		t.Errorf("%q explained as %q", output, line)
