@@ -100,11 +100,11 @@ func (c Config) check() error {
 		serversErr,
 		foldersErr,
 		c.checkPrograms(),
-		field.At(notNegative(c.Timeout), "timeout"),
-		field.At(notNegative(c.DrainTimeout), "drain_timeout"),
-		field.At(notNegative(c.MaxInputBytes), "max_input_bytes"),
-		field.At(notNegative(c.MaxOutputBytes), "max_output_bytes"),
-		field.At(notNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
+		field.At(field.NotNegative(c.Timeout), "timeout"),
+		field.At(field.NotNegative(c.DrainTimeout), "drain_timeout"),
+		field.At(field.NotNegative(c.MaxInputBytes), "max_input_bytes"),
+		field.At(field.NotNegative(c.MaxOutputBytes), "max_output_bytes"),
+		field.At(field.NotNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
 		field.At(c.Sandbox.Validate(), "sandbox"),
 	)
 }
@@ -187,13 +187,6 @@ func checkBins(bins []string) error {
 		if bin == "" || strings.Contains(bin, "/") && !filepath.IsAbs(bin) {
 			return field.At(fmt.Errorf("%q is neither a bare name nor an absolute path", bin), i)
 		}
-	}
-	return nil
-}
-
-func notNegative[N ~int64](n N) error {
-	if n < 0 {
-		return errors.New("cannot be negative")
 	}
 	return nil
 }

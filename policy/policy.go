@@ -27,7 +27,7 @@ type Policy struct {
 func Compile(spec Spec) (*Policy, error) {
 	packed, err := packRules(spec.Use)
 	err = cmp.Or(err,
-		field.At(oneOf("mode", string(spec.Mode), spec.Mode.Values()), "approvals", "mode"),
+		field.At(field.OneOf("mode", string(spec.Mode), spec.Mode.Values()...), "approvals", "mode"),
 		field.At(notNegative(spec.Timeout), "timeout"),
 		field.At(checkAllowEnv(spec.AllowEnv), "allow_env"),
 		field.At(spec.Tools.check(), "tools"),

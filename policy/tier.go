@@ -1,5 +1,7 @@
 package policy
 
+import "wardgate/internal/field"
+
 // Tier caps what an agent may do, whatever the rules say. The empty tier is Balanced.
 type Tier string
 
@@ -14,7 +16,7 @@ const (
 
 // ParseTier checks the name of a tier.
 func ParseTier(name string) (Tier, error) {
-	return Tier(name), oneOf("tier", name, Balanced.Values())
+	return Tier(name), field.OneOf("tier", name, Balanced.Values()...)
 }
 
 // Values lists the tiers.

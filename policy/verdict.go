@@ -57,13 +57,5 @@ func (Mode) Values() []string {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *Mode) UnmarshalText(text []byte) error {
 	*m = Mode(text)
-	return oneOf("mode", string(text), m.Values())
-}
-
-// oneOf checks that an optional value is among the valid ones.
-func oneOf(kind, value string, valid []string) error {
-	if value == "" || slices.Contains(valid, value) {
-		return nil
-	}
-	return field.Unknown(kind, value, valid)
+	return field.OneOf("mode", string(text), m.Values()...)
 }

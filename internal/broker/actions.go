@@ -13,7 +13,6 @@ import (
 func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHandler {
 	return func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
 		req, err := decode(r)
-		req.ID = cmp.Or(req.ID, api.NewID())
 		action := &gate.Action{Request: req, Caller: caller, Malformed: err}
 		if !streams(r) {
 			var out gate.Buffer
@@ -21,7 +20,8 @@ func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHa
 		}
 		out := newStream(w, r)
 		if req.StreamInput {
-			action.Input = b.inputs.expect(caller.Agent, req.ID, out)
+			action.ID = cmp.Or(req.ID, api.NewID()) // the input is posted under it
+			action.Input = b.inputs.expect(caller.Agent, action.ID, out)
 		}
 		out.end(b.gate.Do(r.Context(), action, out))
 		return nil

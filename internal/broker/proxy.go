@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -18,7 +17,7 @@ import (
 // proxy serves a request to an endpoint.
 func (b *Broker) proxy(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
 	action := &gate.Action{Caller: caller, Request: api.Request{
-		ID: cmp.Or(r.Header.Get(api.IDHeader), api.NewID()), Tool: api.ToolHTTP,
+		ID: r.Header.Get(api.IDHeader), Tool: api.ToolHTTP,
 		Args: api.Args{Method: r.Method, Path: r.RequestURI, Headers: r.Header},
 	}}
 	if !strings.HasPrefix(r.RequestURI, "/") {

@@ -112,7 +112,7 @@ func (b *builder) approvals(a Approvals) (Approvals, error) {
 		a.LLMJudge = new(Judge)
 	}
 	return a, firstError(
-		field.At(notNegative(a.Timeout), "approvals", "timeout"),
+		field.At(field.NotNegative(a.Timeout), "approvals", "timeout"),
 		field.At(b.webhook(a.Webhook), "approvals", "webhook"),
 		field.At(b.slack(a.Slack), "approvals", "slack"),
 		b.judge(a.LLMJudge),
@@ -123,7 +123,7 @@ func (b *builder) approvals(a Approvals) (Approvals, error) {
 // CheckHandlers reports a handler that is unknown, listed twice or not configured.
 func (a *Approvals) CheckHandlers(names []string) error {
 	for i, name := range names {
-		err := oneOf("handler", cmp.Or(name, " "), HandlerHuman, HandlerAutoApprove, HandlerAutoReject, HandlerWebhook, HandlerSlack, HandlerLLMJudge)
+		err := field.OneOf("handler", cmp.Or(name, " "), HandlerHuman, HandlerAutoApprove, HandlerAutoReject, HandlerWebhook, HandlerSlack, HandlerLLMJudge)
 		switch {
 		case slices.Contains(names[:i], name):
 			err = fmt.Errorf("%s is listed twice", name)
@@ -157,7 +157,7 @@ func (b *builder) webhook(w *Webhook) error {
 	w.Key, err = signingKey(b.secret(w.SecretEnv, "approvals", "webhook", "secret_env"))
 	return firstError(
 		required("url", w.URL), required("secret_env", w.SecretEnv), field.At(err, "secret_env"),
-		field.At(checkURL(w.URL), "url"), field.At(notNegative(w.Timeout), "timeout"),
+		field.At(checkURL(w.URL), "url"), field.At(field.NotNegative(w.Timeout), "timeout"),
 	)
 }
 
@@ -211,7 +211,7 @@ func (b *builder) model(m *Model, path ...any) error {
 	m.BaseURL, m.Timeout = cmp.Or(m.BaseURL, defaultModelURL), cmp.Or(m.Timeout, defaultCallTimeout)
 	m.APIKey = cmp.Or(b.secret(m.APIKeyEnv, append(path, "api_key_env")...), m.APIKey)
 	return field.At(firstError(
-		required("model", m.Name), field.At(checkURL(m.BaseURL), "base_url"), field.At(notNegative(m.Timeout), "timeout"),
+		required("model", m.Name), field.At(checkURL(m.BaseURL), "base_url"), field.At(field.NotNegative(m.Timeout), "timeout"),
 	), path...)
 }
 
@@ -229,5 +229,5 @@ func (b *builder) notify(n Notify) (Notify, error) {
 		}
 		b.hold(s.WebhookURL) // whoever has the URL can post
 	}
-	return n, field.At(notNegative(n.Timeout), "notify", "timeout")
+	return n, field.At(field.NotNegative(n.Timeout), "notify", "timeout")
 }

@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
-
-	"wardgate/internal/field"
 )
 
 // MaxName is the longest name of an agent, conclave or endpoint, in bytes.
@@ -54,25 +51,10 @@ func required(key, value string) error {
 	return nil
 }
 
-// oneOf checks an optional value.
-func oneOf(kind, value string, valid ...string) error {
-	if value == "" || slices.Contains(valid, value) {
-		return nil
-	}
-	return field.Unknown(kind, value, valid)
-}
-
 // checkURL checks an optional URL, and does not quote it: some hold a secret.
 func checkURL(text string) error {
 	if u, err := url.Parse(text); text != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "") {
 		return errors.New("want a URL that starts with http:// or https://")
-	}
-	return nil
-}
-
-func notNegative[N ~int64](n N) error {
-	if n < 0 {
-		return errors.New("cannot be negative")
 	}
 	return nil
 }

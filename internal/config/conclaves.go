@@ -143,8 +143,8 @@ func (b *builder) conclaves(spec *Spec, keys map[string]string) (err error) {
 func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err error) {
 	if err := firstError(
 		field.At(checkCwd(spec.Cwd), "cwd"),
-		field.At(notNegative(spec.MaxInputBytes), "max_input_bytes"),
-		field.At(notNegative(spec.MaxOutputBytes), "max_output_bytes"),
+		field.At(field.NotNegative(spec.MaxInputBytes), "max_input_bytes"),
+		field.At(field.NotNegative(spec.MaxOutputBytes), "max_output_bytes"),
 	); err != nil {
 		return nil, err
 	}

@@ -82,8 +82,8 @@ func (b *builder) server(s Server) (Server, error) {
 		field.At(checkListen(s.Listen), "listen"),
 		field.At(checkURL(s.BaseURL), "base_url"),
 		field.At(checkURL(s.OTLPEndpoint), "otlp_endpoint"),
-		field.At(notNegative(s.AuditRetention), "audit_retention"),
-		field.At(oneOf("format", s.Logging.Format, "json", "text"), "logging", "format"),
+		field.At(field.NotNegative(s.AuditRetention), "audit_retention"),
+		field.At(field.OneOf("format", s.Logging.Format, "json", "text"), "logging", "format"),
 	); err != nil {
 		return s, field.At(err, "server")
 	}

@@ -5,7 +5,9 @@
 package field
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -58,4 +60,20 @@ func Unknown(kind, name string, valid []string) error {
 		}
 	}
 	return fmt.Errorf("unknown %s %q; the nearest is %q", kind, name, nearest)
+}
+
+// OneOf checks that a value, if one is given, is among the valid ones.
+func OneOf(kind, value string, valid ...string) error {
+	if value == "" || slices.Contains(valid, value) {
+		return nil
+	}
+	return Unknown(kind, value, valid)
+}
+
+// NotNegative checks a size or a duration.
+func NotNegative[N ~int64](n N) error {
+	if n < 0 {
+		return errors.New("cannot be negative")
+	}
+	return nil
 }

@@ -48,7 +48,9 @@ type job struct {
 func (g *Gate) newJob(request context.Context, action *Action, out Output) *job {
 	j := &job{gate: g, request: request, caller: action.Caller, req: action.Request, out: out, setup: g.setup.Load(), began: g.opts.Now()}
 	j.input = newInput(action)
-	j.req.ID = cmp.Or(j.req.ID, api.NewID())
+	if j.req.ID == "" {
+		j.req.ID = api.NewID()
+	}
 	j.result = api.Result{ID: j.req.ID, Action: policy.Allow.String()}
 	return j
 }

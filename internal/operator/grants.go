@@ -7,12 +7,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"wardgate/internal/admin"
 	"wardgate/internal/field"
@@ -52,8 +49,7 @@ func (p *program) reviewGrants(grants []string, yes bool) error {
 	for _, grant := range grants {
 		p.printf("Grant: %s\n", visible.Line(grant))
 	}
-	file, _ := p.stdin.(*os.File)
-	if len(grants) > 0 && !yes && file != nil && term.IsTerminal(int(file.Fd())) && !p.confirm("Save?") {
+	if len(grants) > 0 && !yes && !p.confirm("Save?") {
 		return errors.New("nothing was changed")
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
+	"wardgate/conclave/sandbox"
 	"wardgate/internal/config"
 	"wardgate/internal/dotenv"
 	"wardgate/policy"
@@ -148,8 +149,7 @@ func newKey() string {
 
 // within reports whether file, which need not exist, would be inside dir once symlinks are followed.
 func within(dir, file string) bool {
-	rel, err := filepath.Rel(realPath(dir), realPath(file))
-	return err == nil && filepath.IsLocal(rel)
+	return sandbox.Within(realPath(file), realPath(dir))
 }
 
 // realPath is the absolute form of path, with the symlinks of the part that exists resolved.
@@ -164,9 +164,19 @@ func realPath(path string) string {
 	return path
 }
 
+// terminal returns the descriptor of a stream, and whether that is a terminal.
+func terminal(stream any) (fd int, ok bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	fd = int(file.Fd())
+	return fd, term.IsTerminal(fd)
+}
+
 // confirm asks the person at the terminal. With nobody there the answer is yes, so use it only for what harms nothing.
 func (p *program) confirm(question string) bool {
-	if f, ok := p.stdin.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+	if _, ok := terminal(p.stdin); !ok {
 		return true
 	}
 	fmt.Fprintf(p.stderr, "%s [Y/n] ", question)

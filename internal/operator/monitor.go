@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,12 +46,12 @@ func (*monitorCmd) Run(ctx context.Context, p *program) error {
 		return err
 	}
 	m := &monitor{client: client, out: p.stdout}
-	if file, ok := p.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		state, err := term.MakeRaw(int(file.Fd()))
+	if fd, ok := terminal(p.stdin); ok {
+		state, err := term.MakeRaw(fd)
 		if err != nil {
 			return err
 		}
-		defer term.Restore(int(file.Fd()), state) //nolint:errcheck // nothing is left to do about it
+		defer term.Restore(fd, state) //nolint:errcheck // nothing is left to do about it
 		m.pause = monitorPause
 	}
 	m.keys = readKeys(p.stdin)

@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/term"
-
 	"wardgate/internal/broker"
 	"wardgate/internal/config"
 	"wardgate/internal/gate"
@@ -88,8 +86,8 @@ func (p *program) untilStopped(ctx context.Context, b *broker.Broker, signals <-
 
 func (p *program) logger(logging config.Logging) *slog.Logger {
 	options := &slog.HandlerOptions{Level: logging.Level}
-	file, _ := p.stdout.(*os.File)
-	if logging.Format == "text" || logging.Format == "" && file != nil && term.IsTerminal(int(file.Fd())) {
+	_, watched := terminal(p.stdout)
+	if logging.Format == "text" || logging.Format == "" && watched {
 		return slog.New(slog.NewTextHandler(p.stdout, options))
 	}
 	return slog.New(slog.NewJSONHandler(p.stdout, options))
