@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"wardgate/conclave/sandbox/sandboxtest"
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/rig"
 )
 
 // TestEveryTable runs each row at a tiny size. The rows check their own answers.

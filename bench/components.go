@@ -34,8 +34,8 @@ func (b *bench) components() error {
 		{"sandboxed start against a bare one", "conclave/sandbox", "Start", "x-bare", "", 1.35},
 		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", "", 500},
 		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", "", 500},
-		{"recording a command", "internal/audit", "Append/sqlite/record", "ns/op", "", 150e3},
-		{"slowest listing of a million records", "internal/audit", "LargeLog/sqlite/list-.*", "ns/op", "", float64(listTarget)},
+		{"recording a command", "internal/broker/audit", "Append/sqlite/record", "ns/op", "", 150e3},
+		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", "", float64(listTarget)},
 	}, func(c component) string { return c.name }) {
 		got, err := b.goBench(c, c.bench)
 		base := 1.0

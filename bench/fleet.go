@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/rig"
 	"wardgate/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/rig"
 )
 
 // crowd is how many callers work at once, in the rows that have more than one.

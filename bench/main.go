@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/rig"
 )
 
 // maxRun ends a run in which something hangs.

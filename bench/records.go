@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"wardgate/internal/api"
-	"wardgate/internal/audit"
-	"wardgate/internal/rig"
-	"wardgate/internal/store"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/testkit/rig"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/rig"
 )
 
 // agents begins every config.

@@ -12,7 +12,7 @@ import (
 
 	"wardgate/conclave/files"
 	"wardgate/conclave/sandbox"
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -31,19 +31,19 @@ func newCeiling(config Config) (c ceiling, err error) {
 	c.readOnly = !enabled(config.Filesystem.AllowWrite)
 	if config.WorkingDir != "" {
 		if c.workingDir, err = resolveFolder(config.WorkingDir); err != nil {
-			return c, field.At(err, "working_dir")
+			return c, conffile.At(err, "working_dir")
 		}
 	}
 	if c.read, err = resolveRoots(config.Filesystem.ReadRoots); err != nil {
-		return c, field.At(err, "filesystem", "read_roots")
+		return c, conffile.At(err, "filesystem", "read_roots")
 	}
 	if c.write, err = resolveRoots(config.Filesystem.WriteRoots); err != nil {
-		return c, field.At(err, "filesystem", "write_roots")
+		return c, conffile.At(err, "filesystem", "write_roots")
 	}
 	return c, cmp.Or(
-		field.At(c.checkLinks(config.Filesystem.ReadRoots, c.read), "filesystem", "read_roots"),
-		field.At(c.checkLinks(config.Filesystem.WriteRoots, c.write), "filesystem", "write_roots"),
-		field.At(c.checkLinks([]string{config.WorkingDir}, []string{c.workingDir}), "working_dir"),
+		conffile.At(c.checkLinks(config.Filesystem.ReadRoots, c.read), "filesystem", "read_roots"),
+		conffile.At(c.checkLinks(config.Filesystem.WriteRoots, c.write), "filesystem", "write_roots"),
+		conffile.At(c.checkLinks([]string{config.WorkingDir}, []string{c.workingDir}), "working_dir"),
 	)
 }
 

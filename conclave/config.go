@@ -16,9 +16,8 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
-	"wardgate/internal/yamlfile"
 )
 
 // DefaultConfig is where the daemon looks for its config, as wardgate-exec did.
@@ -32,7 +31,7 @@ const (
 
 // Config is the daemon's config: a ceiling that a broker can narrow and not widen. Zero values take their defaults.
 type Config struct {
-	Server yamlfile.List `yaml:"server" json:"server" doc:"The broker's URL, or a list of them. The daemon connects to each."`
+	Server conffile.List `yaml:"server" json:"server" doc:"The broker's URL, or a list of them. The daemon connects to each."`
 	Name   string        `yaml:"name" json:"name" doc:"The conclave's name at the broker."`
 	Key    string        `yaml:"key" json:"key,omitempty" doc:"The conclave's key. It wins over key_env."`
 	KeyEnv string        `yaml:"key_env" json:"key_env,omitempty" doc:"The variable that holds the key."`
@@ -75,9 +74,9 @@ type Filesystem struct {
 }
 
 // Load reads and checks a config file. lookupEnv finds the variable that key_env names.
-func Load(path string, lookupEnv yamlfile.Lookup) (Config, error) {
+func Load(path string, lookupEnv conffile.Lookup) (Config, error) {
 	var c Config
-	file, err := yamlfile.Load(path, &c)
+	file, err := conffile.Load(path, &c)
 	if err != nil {
 		return Config{}, err
 	}
@@ -100,23 +99,23 @@ func (c Config) check() error {
 		serversErr,
 		foldersErr,
 		c.checkPrograms(),
-		field.At(field.NotNegative(c.Timeout), "timeout"),
-		field.At(field.NotNegative(c.DrainTimeout), "drain_timeout"),
-		field.At(field.NotNegative(c.MaxInputBytes), "max_input_bytes"),
-		field.At(field.NotNegative(c.MaxOutputBytes), "max_output_bytes"),
-		field.At(field.NotNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
-		field.At(c.Sandbox.Validate(), "sandbox"),
+		conffile.At(conffile.NotNegative(c.Timeout), "timeout"),
+		conffile.At(conffile.NotNegative(c.DrainTimeout), "drain_timeout"),
+		conffile.At(conffile.NotNegative(c.MaxInputBytes), "max_input_bytes"),
+		conffile.At(conffile.NotNegative(c.MaxOutputBytes), "max_output_bytes"),
+		conffile.At(conffile.NotNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
+		conffile.At(c.Sandbox.Validate(), "sandbox"),
 	)
 }
 
 func (c Config) checkIdentity() error {
 	switch {
 	case c.Name == "" || strings.ContainsFunc(c.Name, unicode.IsControl):
-		return field.At(errors.New("required, on one line: the conclave's name at the broker"), "name")
+		return conffile.At(errors.New("required, on one line: the conclave's name at the broker"), "name")
 	case c.Key == "" && c.KeyEnv != "":
-		return field.At(fmt.Errorf("the variable %s is empty or not set", c.KeyEnv), "key_env")
+		return conffile.At(fmt.Errorf("the variable %s is empty or not set", c.KeyEnv), "key_env")
 	case c.Key == "" || strings.ContainsFunc(c.Key, unicode.IsControl):
-		return field.At(errors.New("required, on one line, unless key_env names a variable that holds it"), "key")
+		return conffile.At(errors.New("required, on one line, unless key_env names a variable that holds it"), "key")
 	}
 	return nil
 }
@@ -124,7 +123,7 @@ func (c Config) checkIdentity() error {
 // targets lists the brokers to connect to.
 func (c Config) targets() (targets []wire.Target, err error) {
 	if len(c.Server) == 0 {
-		return nil, field.At(errors.New("required: the broker's URL, such as wss://broker.example.com"+wire.Path), "server")
+		return nil, conffile.At(errors.New("required: the broker's URL, such as wss://broker.example.com"+wire.Path), "server")
 	}
 	for i, server := range c.Server {
 		target := wire.Target{Name: c.Name, Key: c.Key}
@@ -132,7 +131,7 @@ func (c Config) targets() (targets []wire.Target, err error) {
 			err = fmt.Errorf("%s is listed twice", target.URL)
 		}
 		if err != nil {
-			return nil, field.At(err, "server", i)
+			return nil, conffile.At(err, "server", i)
 		}
 		targets = append(targets, target)
 	}
@@ -140,7 +139,7 @@ func (c Config) targets() (targets []wire.Target, err error) {
 	for i := range targets {
 		targets[i].TLS = trust
 	}
-	return targets, field.At(err, "ca_file")
+	return targets, conffile.At(err, "ca_file")
 }
 
 // linkURL takes the broker's address as wardgate-exec or as wardgate-cli has it, and returns that of the link.
@@ -158,7 +157,7 @@ func tlsConfig(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return &tls.Config{}, nil
 	}
-	pem, err := yamlfile.ReadText(caFile)
+	pem, err := conffile.ReadText(caFile)
 	if err != nil {
 		return nil, err
 	}
@@ -174,18 +173,18 @@ func tlsConfig(caFile string) (*tls.Config, error) {
 
 func (c Config) checkPrograms() error {
 	if len(c.AllowedBins) > 0 && len(c.Sandbox.AllowedCommands) > 0 {
-		return field.At(errors.New("this is another spelling of allowed_bins; keep one of them"), "sandbox", "allowed_commands")
+		return conffile.At(errors.New("this is another spelling of allowed_bins; keep one of them"), "sandbox", "allowed_commands")
 	}
 	return cmp.Or(
-		field.At(checkBins(c.AllowedBins), "allowed_bins"),
-		field.At(checkBins(c.Sandbox.AllowedCommands), "sandbox", "allowed_commands"),
+		conffile.At(checkBins(c.AllowedBins), "allowed_bins"),
+		conffile.At(checkBins(c.Sandbox.AllowedCommands), "sandbox", "allowed_commands"),
 	)
 }
 
 func checkBins(bins []string) error {
 	for i, bin := range bins {
 		if bin == "" || strings.Contains(bin, "/") && !filepath.IsAbs(bin) {
-			return field.At(fmt.Errorf("%q is neither a bare name nor an absolute path", bin), i)
+			return conffile.At(fmt.Errorf("%q is neither a bare name nor an absolute path", bin), i)
 		}
 	}
 	return nil

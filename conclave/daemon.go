@@ -14,9 +14,9 @@ import (
 	"sync"
 
 	"wardgate/conclave/files"
+	"wardgate/conclave/programs"
 	"wardgate/conclave/sandbox"
-	"wardgate/internal/clis"
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/internal/version"
 	"wardgate/internal/wire"
 )
@@ -35,7 +35,7 @@ type daemon struct {
 	hello   wire.Hello
 	ceiling ceiling
 	pool    *sandbox.Pool
-	clis    *clis.Registry
+	clis    *programs.Registry
 	memory  wire.Memory
 
 	slots chan struct{}  // holds a token for each running action
@@ -70,15 +70,15 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 
 func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	d = &daemon{config: config.withDefaults(), log: log, slots: make(chan struct{}, MaxRunning)}
-	if d.clis, err = clis.Load(config.CLIsDir); err != nil {
-		return nil, field.At(err, "clis_dir")
+	if d.clis, err = programs.Load(config.CLIsDir); err != nil {
+		return nil, conffile.At(err, "clis_dir")
 	}
 	if d.ceiling, err = newCeiling(config); err != nil {
 		return nil, err
 	}
 	reach := d.ceiling.folders(false)
 	if d.config.StateDir, err = makeStateDir(config, reach); err != nil {
-		return nil, field.At(err, "state_dir")
+		return nil, conffile.At(err, "state_dir")
 	}
 	d.pool, err = sandbox.New(sandbox.Config{
 		Spec: config.Sandbox.Spec, AllowedBins: d.config.AllowedBins, StateDir: d.config.StateDir,
@@ -91,7 +91,7 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	d.ceiling.own, d.ceiling.privateDir = d.pool.Give, filepath.Join(d.config.StateDir, "workspace")
 	if err := d.ceiling.makeDir(d.ceiling.privateDir); err != nil {
 		d.pool.Close()
-		return nil, field.At(err, "state_dir")
+		return nil, conffile.At(err, "state_dir")
 	}
 	host, _ := os.Hostname() // only for show
 	d.hello = wire.Hello{

@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/hub"
-	"wardgate/internal/testenv"
+	"wardgate/internal/broker/hub"
+	"wardgate/internal/testkit"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -115,7 +115,7 @@ func TestAllowedBins(t *testing.T) {
 }
 
 func TestTheDaemonCanForbidTheNetwork(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	connect := fmt.Sprintf(`perl -MIO::Socket::INET -e 'IO::Socket::INET->new("%s") or exit 3'`, listener.Addr())

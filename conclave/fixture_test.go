@@ -18,7 +18,7 @@ import (
 
 	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/api"
-	"wardgate/internal/hub"
+	"wardgate/internal/broker/hub"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )

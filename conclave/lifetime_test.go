@@ -17,8 +17,8 @@ import (
 
 	"wardgate/conclave/sandbox/sandboxtest"
 	"wardgate/internal/api"
-	"wardgate/internal/hub"
-	"wardgate/internal/testenv"
+	"wardgate/internal/broker/hub"
+	"wardgate/internal/testkit"
 )
 
 // detach leaves a child in a session of its own, with stdout open, and writes its pid to a file.
@@ -51,7 +51,7 @@ func startProcess(t *testing.T, b *broker, workingDir string) *exec.Cmd {
 }
 
 func TestABackgroundChildDoesNotHoldTheReply(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	dir := tree(t)
 	connected(t, Config{WorkingDir: dir}).exec(detach).want(t, 0, "")
 	awaitDeath(t, dir)
@@ -73,7 +73,7 @@ func TestAPumpEndsThoughItsPipeIsHeldOpen(t *testing.T) {
 }
 
 func TestTheProcessTreeEnds(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	for name, end := range map[string]func(*broker, running, *exec.Cmd){
 		"on cancel":            func(_ *broker, r running, _ *exec.Cmd) { r.cancel() },
 		"with a lost broker":   func(b *broker, _ running, _ *exec.Cmd) { b.stop() },

@@ -9,7 +9,7 @@ import (
 
 	"wardgate/conclave/files"
 	"wardgate/conclave/sandbox"
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
 )
 
@@ -20,7 +20,7 @@ func resolveRoots(roots []string) (resolved []string, err error) {
 			err = fmt.Errorf("a root must name one folder; for one of each agent, put %s in working_dir", wire.AgentPlaceholder)
 		}
 		if err != nil {
-			return nil, field.At(err, i)
+			return nil, conffile.At(err, i)
 		}
 		resolved = append(resolved, dir)
 	}

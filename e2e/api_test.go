@@ -84,7 +84,7 @@ func TestTheCLILinksNoParserBrokerOrExec(t *testing.T) {
 	if !bytes.Contains(deps, []byte("\nnet/http\n")) {
 		t.Fatalf("go list printed %s", deps)
 	}
-	for _, banned := range []string{"os/exec", "mvdan.cc/", "wardgate/policy", "wardgate/conclave", "wardgate/internal/gate", "wardgate/internal/broker", "wardgate/internal/config"} {
+	for _, banned := range []string{"os/exec", "mvdan.cc/", "wardgate/policy", "wardgate/conclave", "wardgate/internal/broker"} {
 		if bytes.Contains(deps, []byte("\n"+banned)) {
 			t.Errorf("wardgate-cli links %s", banned)
 		}

@@ -12,9 +12,9 @@ import (
 	"syscall"
 	"testing"
 
-	"wardgate/internal/admin"
 	"wardgate/internal/api"
-	"wardgate/internal/rig"
+	"wardgate/internal/broker/admin"
+	"wardgate/internal/testkit/rig"
 )
 
 const asking = agents + `

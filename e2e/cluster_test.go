@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"wardgate/internal/api"
-	"wardgate/internal/rig"
-	"wardgate/internal/store/storetest"
+	"wardgate/internal/broker/store/storetest"
+	"wardgate/internal/testkit/rig"
 )
 
 // cluster runs two brokers on one database, and a daemon of the conclave called code that knows both.

@@ -14,8 +14,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 const withConsole = asking + `    commands: {greet: {template: "echo hello {name}", args: [{name: name}]}}
@@ -35,7 +35,7 @@ type browser struct {
 }
 
 func openBrowser(t *testing.T, width int, more ...chromedp.ExecAllocatorOption) browser {
-	testenv.Need(t, "chromium")
+	testkit.Need(t, "chromium")
 	path, _ := exec.LookPath("chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))

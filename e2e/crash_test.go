@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // echoing lets a command enter itself in the ledger, and asks about most else.
@@ -197,7 +197,7 @@ func TestAFullDiskRefusesUntilThereIsRoom(t *testing.T) {
 	state := filepath.Join(s.Dir, "wardgate-state")
 	must(t, os.Mkdir(state, 0o700))
 	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=4m,mode=700", "tmpfs", state).CombinedOutput(); err != nil {
-		testenv.Skip(t, fmt.Sprintf("needs to mount a tmpfs: %v: %s", err, output))
+		testkit.Skip(t, fmt.Sprintf("needs to mount a tmpfs: %v: %s", err, output))
 	}
 	t.Cleanup(func() { must(t, exec.Command("umount", "-l", state).Run()) })
 	must(t, s.Configure(echoing))

@@ -17,8 +17,8 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"wardgate/conclave"
-	"wardgate/internal/client"
-	"wardgate/internal/testenv"
+	"wardgate/internal/agentcli/client"
+	"wardgate/internal/testkit"
 )
 
 // page is what the tests need of a Markdown file.
@@ -153,7 +153,7 @@ var notRun = regexp.MustCompile(strings.Join([]string{
 // TestDocsCommandsRun runs each page's commands in order, on one broker, with an operator who approves
 // what is asked. ID and CODE stand for the last that was printed. Each must exit 0.
 func TestDocsCommandsRun(t *testing.T) {
-	testenv.Need(t, "bash", "curl", "git")
+	testkit.Need(t, "bash", "curl", "git")
 	s := start(t, fmt.Sprintf(docsConfig, newUpstream(t).URL), "code", "obsidian")
 	s.put("main.go", "// TODO: i <= n\n")
 	s.put(".env", "GITHUB_TOKEN="+token+"\n")

@@ -15,7 +15,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func example(t *testing.T, name string) string {
@@ -100,8 +100,8 @@ func TestNotesExample(t *testing.T) {
 }
 
 func TestCodingExample(t *testing.T) {
-	testenv.Need(t, "git")
-	testenv.Need(t, "make")
+	testkit.Need(t, "git")
+	testkit.Need(t, "make")
 	s := startExample(t, "coding", "code")
 	s.write("Makefile", "out:\n\techo built > out\n")().expect(t, 0)
 	s.cli("exec", "code", `git init -q . && git init -q --bare remote.git && printf '[user]\nname = A\nemail = a@example.com\n' >> ~/.gitconfig`).expect(t, 0)

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"wardgate/internal/fake"
-	"wardgate/internal/rig"
+	"wardgate/internal/testkit/fake"
+	"wardgate/internal/testkit/rig"
 )
 
 const (

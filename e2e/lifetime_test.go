@@ -11,16 +11,16 @@ import (
 	"testing"
 	"time"
 
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // needTrees skips a test that starts process trees and looks for them in /proc.
 func needTrees(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "reads processes from /proc")
+		testkit.Skip(t, "reads processes from /proc")
 	}
-	testenv.Need(t, "setsid")
+	testkit.Need(t, "setsid")
 }
 
 // sleeper is a command that outlasts any test, and that no other test's can be taken for.

@@ -18,8 +18,8 @@ import (
 	"wardgate/conclave"
 	"wardgate/internal/api"
 	"wardgate/internal/broker"
-	"wardgate/internal/rig"
-	"wardgate/internal/store"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/testkit/rig"
 	"wardgate/policy"
 )
 

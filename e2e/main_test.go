@@ -17,9 +17,9 @@ import (
 	// A change to a program must not be answered from the test cache.
 	_ "wardgate/conclave"
 	"wardgate/conclave/sandbox/sandboxtest"
-	_ "wardgate/internal/cli"
-	_ "wardgate/internal/operator"
-	"wardgate/internal/rig"
+	_ "wardgate/internal/agentcli"
+	_ "wardgate/internal/brokercli"
+	"wardgate/internal/testkit/rig"
 )
 
 var bin string // the folder of the built programs

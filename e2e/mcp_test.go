@@ -24,9 +24,9 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker"
-	"wardgate/internal/mcp"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/broker/mcp"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 const greet = `    commands:
@@ -193,9 +193,9 @@ func (s system) rawCat(ctx context.Context, name, session string) (feed, <-chan 
 }
 
 func TestTheTypeScriptClient(t *testing.T) {
-	testenv.Need(t, "node")
+	testkit.Need(t, "node")
 	if _, err := os.Stat("mcpclient/node_modules"); err != nil {
-		testenv.Skip(t, "needs `npm ci` in e2e/mcpclient")
+		testkit.Skip(t, "needs `npm ci` in e2e/mcpclient")
 	}
 	s := start(t, asking+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // printed returns the indented line that holds word, from what `wardgate pair` printed.
@@ -50,7 +50,7 @@ func TestPairingAConclave(t *testing.T) {
 }
 
 func TestPairingAnAgent(t *testing.T) {
-	testenv.Need(t, "sh")
+	testkit.Need(t, "sh")
 	s := start(t, asking, "code")
 	told, home := s.wardgate("pair", "agent", "newcomer"), t.TempDir()
 	must(t, os.WriteFile(filepath.Join(home, "cli.yaml"), []byte(printed(t, told, "server:")+"\n"+printed(t, told, "key_env:")), 0o644))

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // caseData holds the cases and their workspace, which the runner's tests use too.
@@ -66,7 +66,7 @@ func (s system) bash(line string) outcome {
 }
 
 func TestCasesRunAsInBash(t *testing.T) {
-	testenv.Need(t, "bash", "awk")
+	testkit.Need(t, "bash", "awk")
 	t.Parallel()
 	s := start(t, agents+`
 conclaves:
@@ -84,7 +84,7 @@ conclaves:
 }
 
 func TestForbiddenCasesDoNotRun(t *testing.T) {
-	testenv.Need(t, "git")
+	testkit.Need(t, "git")
 	t.Parallel()
 	var readers string
 	for name := range strings.FieldsSeq("echo cat ls find xargs env timeout") {

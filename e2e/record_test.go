@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"wardgate/internal/api"
-	"wardgate/internal/audit"
-	"wardgate/internal/rig"
-	"wardgate/internal/store"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/testkit/rig"
 )
 
 // over lists the agent's actions that are over, newest first.

@@ -10,8 +10,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"wardgate/conclave/sandbox/sandboxtest"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // TestScripts runs testdata/*.txtar. Beside testscript's own commands, a script has:
@@ -33,7 +33,7 @@ func TestScripts(t *testing.T) {
 }
 
 func need(ts *testscript.TestScript, _ bool, programs []string) {
-	testenv.Need(ts.Value("t").(testing.TB), programs...)
+	testkit.Need(ts.Value("t").(testing.TB), programs...)
 }
 
 func serve(ts *testscript.TestScript, _ bool, conclaves []string) {

@@ -12,14 +12,14 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"wardgate/internal/api"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // TestTheSkillsExamples runs each example in bash, with an operator who approves what is asked.
 // An example must exit 0, unless its comment says "exit N".
 func TestTheSkillsExamples(t *testing.T) {
-	testenv.Need(t, "bash")
+	testkit.Need(t, "bash")
 	const path = "../skills/wardgate-cli/SKILL.md"
 	skill, err := os.ReadFile(path)
 	must(t, err)

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // hang is how long a command may take before it counts as hung.
@@ -259,7 +259,7 @@ func descriptors(t testing.TB, pid int) (n int) {
 	dir := fmt.Sprintf("/proc/%d/fd/", pid)
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		testenv.Skip(t, "needs root: "+err.Error())
+		testkit.Skip(t, "needs root: "+err.Error())
 	}
 	for _, entry := range entries {
 		if target, err := os.Readlink(dir + entry.Name()); err == nil && !strings.Contains(target, ".db") {

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"wardgate/internal/api"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 const allowAll = agents + `
@@ -43,7 +43,7 @@ func digest(t testing.TB, r io.Reader) string {
 // bulkSize is the 1 GiB that the limits promise, unless the run is meant to be quick.
 func bulkSize(t *testing.T) int64 {
 	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "reads peak memory from /proc")
+		testkit.Skip(t, "reads peak memory from /proc")
 	}
 	if testing.Short() || raced() {
 		return 80 << 20

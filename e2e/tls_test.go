@@ -18,9 +18,9 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"wardgate/internal/mcp"
-	"wardgate/internal/rig"
-	"wardgate/internal/testenv"
+	"wardgate/internal/broker/mcp"
+	"wardgate/internal/testkit"
+	"wardgate/internal/testkit/rig"
 )
 
 // secure points the CLI and a new daemon at addr, over TLS with the rig's private CA.
@@ -64,7 +64,7 @@ func TestNoVariableGivesTheCLIAProxy(t *testing.T) {
 // behindNginx starts nginx with the example's config, and returns its address.
 func (s system) behindNginx() string {
 	s.t.Helper()
-	testenv.Need(s.t, "nginx")
+	testkit.Need(s.t, "nginx")
 	addr, err := rig.FreeAddr()
 	must(s.t, err)
 	example, err := os.ReadFile("../examples/nginx.conf")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/audit"
+	"wardgate/internal/broker/audit"
 )
 
 // tiers names the agents too: there is one in each.

@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
 )
 
@@ -62,7 +62,7 @@ func (p *Policy) oddVariables(env []catalogue.Arg) (odd []catalogue.Arg) {
 func checkAllowEnv(patterns []string) error {
 	for i, pattern := range patterns {
 		if pattern != "*" && !syntax.ValidName(strings.TrimSuffix(pattern, "*")) {
-			return field.At(errors.New("give a variable's name, or the start of one and then *"), i)
+			return conffile.At(errors.New("give a variable's name, or the start of one and then *"), i)
 		}
 	}
 	return nil

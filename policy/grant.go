@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
 )
 
@@ -61,7 +61,7 @@ func (g Grant) Validate() error {
 	case g.Folder != nil:
 		return errorIf(!path.IsAbs(g.Folder.Path), "a folder is given by its absolute path")
 	case forRequests:
-		return cmp.Or(field.At(checkMethod(g.Method), "method"), field.At(checkPath(g.Path), "path"))
+		return cmp.Or(conffile.At(checkMethod(g.Method), "method"), conffile.At(checkPath(g.Path), "path"))
 	}
 	_, err := g.rule()
 	return err

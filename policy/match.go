@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
 )
 
@@ -36,14 +36,14 @@ func prepareCommandRule(r *rule) error {
 	}
 	const wrongKind = "this belongs to an endpoint's rules; a conclave's match on command, args, args_pattern, cwd_pattern and read_only"
 	return cmp.Or(
-		field.At(errorIf(m.Method != "", wrongKind), "match", "method"),
-		field.At(errorIf(m.Path != "", wrongKind), "match", "path"),
-		field.At(errorIf(strings.ContainsAny(m.Command, " \t\n") && !strings.Contains(m.Command, "/"),
+		conffile.At(errorIf(m.Method != "", wrongKind), "match", "method"),
+		conffile.At(errorIf(m.Path != "", wrongKind), "match", "path"),
+		conffile.At(errorIf(strings.ContainsAny(m.Command, " \t\n") && !strings.Contains(m.Command, "/"),
 			"give only the program's name, and put its arguments in args"), "match", "command"),
-		field.At(errorIf(m.Args != nil && len(m.Args) == 0,
+		conffile.At(errorIf(m.Args != nil && len(m.Args) == 0,
 			`an empty list would match any arguments: remove it, or write args_pattern: "^$" for none`), "match", "args"),
-		field.At(errorIf(strings.HasSuffix(m.Command, "/"), "give a program, or end a folder with /*"), "match", "command"),
-		field.At(errorIf(r.cwd.open && m.CwdPattern[0] != '/' && m.CwdPattern[0] != '*',
+		conffile.At(errorIf(strings.HasSuffix(m.Command, "/"), "give a program, or end a folder with /*"), "match", "command"),
+		conffile.At(errorIf(r.cwd.open && m.CwdPattern[0] != '/' && m.CwdPattern[0] != '*',
 			"the directory is matched as an absolute path: start with / or **/"), "match", "cwd_pattern"),
 	)
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Packs lists the built-in packs of rules. None gives the network.
@@ -31,7 +31,7 @@ func packRules(names []string) (rules []*rule, err error) {
 	var parts []string
 	for i, name := range names {
 		if !slices.Contains(Packs(), name) {
-			return nil, field.At(field.Unknown("pack", name, Packs()), "use", i)
+			return nil, conffile.At(conffile.Unknown("pack", name, Packs()), "use", i)
 		}
 		if name == "coding" {
 			parts = appendNew(appendNew(parts, "read-only"), "git")

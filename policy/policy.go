@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // DefaultTimeout is how long a command may run if neither its rule nor its conclave says.
@@ -27,10 +27,10 @@ type Policy struct {
 func Compile(spec Spec) (*Policy, error) {
 	packed, err := packRules(spec.Use)
 	err = cmp.Or(err,
-		field.At(field.OneOf("mode", string(spec.Mode), spec.Mode.Values()...), "approvals", "mode"),
-		field.At(notNegative(spec.Timeout), "timeout"),
-		field.At(checkAllowEnv(spec.AllowEnv), "allow_env"),
-		field.At(spec.Tools.check(), "tools"),
+		conffile.At(conffile.OneOf("mode", string(spec.Mode), spec.Mode.Values()...), "approvals", "mode"),
+		conffile.At(notNegative(spec.Timeout), "timeout"),
+		conffile.At(checkAllowEnv(spec.AllowEnv), "allow_env"),
+		conffile.At(spec.Tools.check(), "tools"),
 	)
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // RequestRules are the compiled rules of an endpoint.
@@ -146,15 +146,15 @@ func prepareRequestRule(r *rule) error {
 	r.subject = compileGlob(pattern, r.Action)
 	const wrongKind = "this belongs to a conclave's rules; an endpoint's match on method and path"
 	return cmp.Or(
-		field.At(errorIf(m.Command != "", wrongKind), "match", "command"),
-		field.At(errorIf(m.Args != nil, wrongKind), "match", "args"),
-		field.At(errorIf(m.ArgsPattern != "", wrongKind), "match", "args_pattern"),
-		field.At(errorIf(m.CwdPattern != "", wrongKind), "match", "cwd_pattern"),
-		field.At(errorIf(m.ReadOnly != nil, wrongKind), "match", "read_only"),
-		field.At(errorIf(r.Network != nil, wrongKind), "network"),
-		field.At(errorIf(r.Timeout != 0, "set the timeout on the endpoint, not on its rule"), "timeout"),
-		field.At(checkMethod(m.Method), "match", "method"),
-		field.At(checkPath(m.Path), "match", "path"),
+		conffile.At(errorIf(m.Command != "", wrongKind), "match", "command"),
+		conffile.At(errorIf(m.Args != nil, wrongKind), "match", "args"),
+		conffile.At(errorIf(m.ArgsPattern != "", wrongKind), "match", "args_pattern"),
+		conffile.At(errorIf(m.CwdPattern != "", wrongKind), "match", "cwd_pattern"),
+		conffile.At(errorIf(m.ReadOnly != nil, wrongKind), "match", "read_only"),
+		conffile.At(errorIf(r.Network != nil, wrongKind), "network"),
+		conffile.At(errorIf(r.Timeout != 0, "set the timeout on the endpoint, not on its rule"), "timeout"),
+		conffile.At(checkMethod(m.Method), "match", "method"),
+		conffile.At(checkPath(m.Path), "match", "path"),
 	)
 }
 

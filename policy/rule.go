@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"time"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // defaultWindow is the window of a rate limit that gives none.
@@ -49,7 +49,7 @@ func compileRules(rules []Rule, kind ruleKind) ([]*rule, error) {
 			err = r.testExamples(kind)
 		}
 		if err != nil {
-			return nil, field.At(err, "rules", i)
+			return nil, conffile.At(err, "rules", i)
 		}
 	}
 	return compiled, nil
@@ -69,21 +69,21 @@ func (r *rule) compile() (err error) {
 	r.describe()
 	if r.Match.ArgsPattern != "" {
 		if r.pattern, err = regexp.Compile(r.Match.ArgsPattern); err != nil {
-			return field.At(err, "match", "args_pattern")
+			return conffile.At(err, "match", "args_pattern")
 		}
 	}
 	if r.TimeRange != nil {
 		if r.when, err = compileSchedule(r.TimeRange); err != nil {
-			return field.At(err, "time_range")
+			return conffile.At(err, "time_range")
 		}
 	}
 	if limit := r.RateLimit; limit != nil {
 		if limit.Max > 0 {
 			r.limits = []RateLimit{{Key: r.Name, Max: limit.Max, Window: cmp.Or(limit.Window, defaultWindow)}}
 		}
-		err = field.At(notNegative(limit.Window), "rate_limit", "window")
+		err = conffile.At(notNegative(limit.Window), "rate_limit", "window")
 	}
-	return cmp.Or(err, field.At(notNegative(r.Timeout), "timeout"))
+	return cmp.Or(err, conffile.At(notNegative(r.Timeout), "timeout"))
 }
 
 func notNegative(d time.Duration) error {
@@ -108,7 +108,7 @@ func (r *rule) testExamples(kind ruleKind) error {
 				err = fmt.Errorf("the rule %s %q", complaint, example)
 			}
 			if err != nil {
-				return field.At(err, "examples", key, i)
+				return conffile.At(err, "examples", key, i)
 			}
 		}
 		return nil

@@ -7,7 +7,7 @@ import (
 	"time"
 	_ "time/tzdata" // a conclave's image may have no zone files, and it must read a rule as the broker does
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 const minutesPerDay = 24 * 60
@@ -28,7 +28,7 @@ func compileSchedule(r *TimeRange) (*schedule, error) {
 	for i, name := range r.Days {
 		day := slices.Index(names, strings.ToLower(name))
 		if day < 0 {
-			return nil, field.At(field.Unknown("day", name, names), "days", i)
+			return nil, conffile.At(conffile.Unknown("day", name, names), "days", i)
 		}
 		s.days = append(s.days, time.Weekday(day))
 	}
@@ -36,7 +36,7 @@ func compileSchedule(r *TimeRange) (*schedule, error) {
 		first, last, _ := strings.Cut(text, "-")
 		hours := span{minuteOf(first), minuteOf(last)}
 		if hours.from < 0 || hours.to < 0 {
-			return nil, field.At(fmt.Errorf("%q is not a range such as 09:00-17:30", text), "hours", i)
+			return nil, conffile.At(fmt.Errorf("%q is not a range such as 09:00-17:30", text), "hours", i)
 		}
 		s.spans = append(s.spans, hours)
 	}
@@ -48,7 +48,7 @@ func compileSchedule(r *TimeRange) (*schedule, error) {
 	}
 	var err error
 	s.zone, err = time.LoadLocation(r.Timezone)
-	return s, field.At(err, "timezone")
+	return s, conffile.At(err, "timezone")
 }
 
 // minuteOf reads HH:MM as a minute of the day, or gives -1.

@@ -1,6 +1,6 @@
 package policy
 
-import "wardgate/internal/field"
+import "wardgate/internal/conffile"
 
 // Tier caps what an agent may do, whatever the rules say. The empty tier is Balanced.
 type Tier string
@@ -16,7 +16,7 @@ const (
 
 // ParseTier checks the name of a tier.
 func ParseTier(name string) (Tier, error) {
-	return Tier(name), field.OneOf("tier", name, Balanced.Values()...)
+	return Tier(name), conffile.OneOf("tier", name, Balanced.Values()...)
 }
 
 // Values lists the tiers.

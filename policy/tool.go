@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"wardgate/internal/api"
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
 )
 
@@ -26,7 +26,7 @@ func (t ToolRules) check() error {
 	check := func(key string, tools []string) error {
 		for i, tool := range tools {
 			if !slices.Contains(conclaveTools(), tool) {
-				return field.At(field.Unknown("tool", tool, conclaveTools()), key, i)
+				return conffile.At(conffile.Unknown("tool", tool, conclaveTools()), key, i)
 			}
 		}
 		return nil

@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Verdict is the answer to an action. A lower verdict is stricter, and the zero value denies.
@@ -33,7 +33,7 @@ func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil 
 func (v *Verdict) UnmarshalText(text []byte) error {
 	i := slices.Index(v.Values(), string(text))
 	if i < 0 && len(text) > 0 {
-		return field.Unknown("action", string(text), v.Values())
+		return conffile.Unknown("action", string(text), v.Values())
 	}
 	*v = Verdict(max(i, 0))
 	return nil
@@ -57,5 +57,5 @@ func (Mode) Values() []string {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *Mode) UnmarshalText(text []byte) error {
 	*m = Mode(text)
-	return field.OneOf("mode", string(text), m.Values()...)
+	return conffile.OneOf("mode", string(text), m.Values()...)
 }

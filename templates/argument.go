@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Arg declares one argument of a template.
@@ -38,30 +38,30 @@ func (a *argument) isPath() bool { return a.Type == typePath }
 func compileArgument(spec Arg) (arg argument, err error) {
 	arg.Arg = spec
 	if !isName(spec.Name) {
-		return arg, field.At(fmt.Errorf("%q is not a name: use letters, digits, _ and -", spec.Name), "name")
+		return arg, conffile.At(fmt.Errorf("%q is not a name: use letters, digits, _ and -", spec.Name), "name")
 	}
 	if types := []string{"string", typePath}; spec.Type != "" && !slices.Contains(types, spec.Type) {
-		return arg, field.At(field.Unknown("type", spec.Type, types), "type")
+		return arg, conffile.At(conffile.Unknown("type", spec.Type, types), "type")
 	}
 	if len(spec.AllowedPaths) > 0 && !arg.isPath() {
-		return arg, field.At(errors.New("needs type: path"), "allowed_paths")
+		return arg, conffile.At(errors.New("needs type: path"), "allowed_paths")
 	}
 	for i, glob := range spec.AllowedPaths {
 		if glob, err = cleanGlob(glob); err != nil {
-			return arg, field.At(err, "allowed_paths", i)
+			return arg, conffile.At(err, "allowed_paths", i)
 		}
 		arg.allowed = append(arg.allowed, glob)
 	}
 	if spec.Pattern != "" {
 		if arg.pattern, err = regexp.Compile(spec.Pattern); err != nil {
-			return arg, field.At(err, "pattern")
+			return arg, conffile.At(err, "pattern")
 		}
 		arg.pattern.Longest()
 	}
 	if spec.Default != nil {
 		_, err = arg.accept(*spec.Default)
 	}
-	return arg, field.At(err, "default")
+	return arg, conffile.At(err, "default")
 }
 
 func isName(text string) bool {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
 
@@ -66,7 +66,7 @@ func (t *Template) parse() (err error) {
 	for c := range t.plan.Commands() {
 		for word := range wordsOf(c) {
 			if name, ok := bareBraces(*word); ok && t.index(name) < 0 {
-				return fmt.Errorf("%w; quote {%s} if it is text", field.Unknown("argument", name, t.names()), name)
+				return fmt.Errorf("%w; quote {%s} if it is text", conffile.Unknown("argument", name, t.names()), name)
 			}
 			for _, arg := range t.placeholders(*word) {
 				used[arg] = true

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
 
@@ -44,15 +44,15 @@ func Compile(name string, spec Spec) (*Template, error) {
 	t := &Template{name: name, spec: spec, operands: map[slot]bool{}}
 	for i, arg := range spec.Args {
 		if err := t.addArgument(arg); err != nil {
-			return nil, field.At(err, "args", i)
+			return nil, conffile.At(err, "args", i)
 		}
 	}
 	if err := t.parse(); err != nil {
-		return nil, field.At(err, "template")
+		return nil, conffile.At(err, "template")
 	}
 	for i, rule := range spec.Rules {
 		if err := t.addRule(rule); err != nil {
-			return nil, field.At(err, "rules", i)
+			return nil, conffile.At(err, "rules", i)
 		}
 	}
 	if len(t.rules) == 0 {
@@ -99,7 +99,7 @@ func (t *Template) names() []string {
 
 func (t *Template) addArgument(spec Arg) error {
 	if t.index(spec.Name) >= 0 {
-		return field.At(fmt.Errorf("%q is declared twice", spec.Name), "name")
+		return conffile.At(fmt.Errorf("%q is declared twice", spec.Name), "name")
 	}
 	if n := len(t.args); n > 0 && t.args[n-1].Default != nil && spec.Default == nil {
 		return errors.New("an argument without a default cannot follow one that has a default")
@@ -114,12 +114,12 @@ func (t *Template) addRule(rule policy.ArgumentRule) error {
 	for name, glob := range rule.Match {
 		i := t.index(name)
 		if i < 0 {
-			return field.At(field.Unknown("argument", name, t.names()), "match", name)
+			return conffile.At(conffile.Unknown("argument", name, t.names()), "match", name)
 		}
 		if t.args[i].isPath() {
 			var err error
 			if glob, err = cleanGlob(glob); err != nil {
-				return field.At(err, "match", name)
+				return conffile.At(err, "match", name)
 			}
 		}
 		match[name] = glob

@@ -14,7 +14,7 @@ import (
 
 	"wardgate/conclave"
 	"wardgate/internal/api"
-	"wardgate/internal/flags"
+	"wardgate/internal/term"
 	"wardgate/internal/version"
 )
 
@@ -71,7 +71,7 @@ func main() {
 	var line commandLine
 	parser := kong.Must(&line, kong.Name("conclave"), kong.Description("Runs an agent's commands, in a sandbox, for a Wardgate broker."),
 		kong.Vars{"config": conclave.DefaultConfig, "version": "conclave " + version.String()})
-	command, err := parser.Parse(flags.Normalize(os.Args[1:]))
+	command, err := parser.Parse(term.NormalizeFlags(os.Args[1:]))
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "conclave: %v; see conclave --help\n", err)
 		os.Exit(api.ExitUsage)

@@ -5,13 +5,13 @@ package main
 import (
 	"os"
 
-	"wardgate/internal/cli"
-	"wardgate/internal/client"
+	"wardgate/internal/agentcli"
+	"wardgate/internal/agentcli/client"
 )
 
 // configPath is fixed at build time, with -ldflags "-X main.configPath=...".
 var configPath = client.DefaultPath
 
 func main() {
-	os.Exit(cli.Main(configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(agentcli.Main(configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"wardgate/conclave"
-	"wardgate/internal/client"
-	"wardgate/internal/operator"
+	"wardgate/internal/agentcli/client"
+	"wardgate/internal/brokercli"
 )
 
 // configPath is that of the wardgate-cli built with this program: one -ldflags "-X main.configPath=..." sets both.
@@ -15,5 +15,5 @@ var configPath = client.DefaultPath
 
 func main() {
 	conclave.Main() // `wardgate dev` starts its sandbox's workers from this program
-	os.Exit(operator.Main(context.Background(), configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(brokercli.Main(context.Background(), configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -15,9 +15,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"wardgate/conclave/files/office"
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
-	"wardgate/internal/office"
 )
 
 const opName = "files"

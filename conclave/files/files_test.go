@@ -23,7 +23,7 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -41,7 +41,7 @@ func newFixture(t testing.TB, backend string) *fixture {
 	top := must(filepath.EvalSymlinks(t.TempDir()))
 	pool, err := sandbox.New(sandbox.Config{Spec: sandbox.Spec{Backend: backend}, StateDir: top + "/state"})
 	if err != nil {
-		testenv.Skip(t, err.Error())
+		testkit.Skip(t, err.Error())
 	}
 	t.Cleanup(pool.Close)
 	f := &fixture{TB: t, pool: pool, work: top + "/work", outside: top + "/outside"}

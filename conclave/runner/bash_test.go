@@ -9,11 +9,11 @@ import (
 
 	"pgregory.net/rapid"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func TestSameAsBash(t *testing.T) {
-	testenv.Need(t, "bash", "awk")
+	testkit.Need(t, "bash", "awk")
 	f := newFixture(t, allowAll())
 	lines := strings.Split(string(must(os.ReadFile("testdata/same-as-bash.txt"))), "\n\n")
 	for _, c := range readCases("same-as-bash.jsonl") {
@@ -34,7 +34,7 @@ func TestSameAsBash(t *testing.T) {
 
 // The flags -rapid.seed and -rapid.checks try other lines.
 func TestGeneratedLinesRunAsInBash(t *testing.T) {
-	testenv.Need(t, "bash")
+	testkit.Need(t, "bash")
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		check(seed.Set("1"))
 	}

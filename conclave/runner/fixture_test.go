@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"wardgate/conclave/sandbox"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 	"wardgate/policy"
 )
 
@@ -71,7 +71,7 @@ func newFixture(t testing.TB, spec policy.Spec, allowedBins ...string) *fixture 
 
 func (f *fixture) needConfinement(t testing.TB) {
 	if !f.confined {
-		testenv.Skip(t, "needs Landlock")
+		testkit.Skip(t, "needs Landlock")
 	}
 }
 

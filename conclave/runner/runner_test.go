@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 	"wardgate/policy"
 	"wardgate/templates"
 )
@@ -145,7 +145,7 @@ func TestEachSegmentHasItsOwnRights(t *testing.T) {
 
 // Each of these would hang if a child in the background kept a pipe open.
 func TestBackgroundChildrenHoldNothingOpen(t *testing.T) {
-	testenv.Need(t, "setsid")
+	testkit.Need(t, "setsid")
 	f := newFixture(t, allowAll())
 	for _, line := range []string{
 		`sh -c 'sleep 1000 & echo done'`,
@@ -217,7 +217,7 @@ func TestRunLeavesNoDescriptorOpen(t *testing.T) {
 		f.run(t.Context(), line)
 		entries, err := os.ReadDir("/dev/fd")
 		if err != nil {
-			testenv.Skip(t, err.Error())
+			testkit.Skip(t, err.Error())
 		}
 		return len(entries)
 	}
@@ -282,7 +282,7 @@ func TestTemplatePathsHoldWithSymlinksResolved(t *testing.T) {
 }
 
 func TestTemplatePacks(t *testing.T) {
-	testenv.Need(t, "git")
+	testkit.Need(t, "git")
 	f := newFixture(t, allowAll())
 	const setup = `git init -q -b main && git add . && git -c user.name=test -c user.email=test@example.com commit -qm start &&
 		echo '# Plants' >>notes/a.md`

@@ -10,14 +10,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func newReferringFixture(t *testing.T) *fixture {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	f := newFixture(t)
 	if !f.pool.refers {
-		testenv.Skip(t, "this host cannot refer system calls")
+		testkit.Skip(t, "this host cannot refer system calls")
 	}
 	return f
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // The backends.
@@ -56,30 +56,30 @@ func (s Spec) Validate() error {
 	switch s.Backend {
 	case "", BackendLandlock, BackendHost:
 	case "gvisor", "firecracker":
-		return field.At(fmt.Errorf("%[1]s is not a backend; start the daemon inside %[1]s "+
+		return conffile.At(fmt.Errorf("%[1]s is not a backend; start the daemon inside %[1]s "+
 			"(docker run --runtime=runsc for gvisor, a microVM for firecracker), and there keep the default backend, "+
 			"or set sandbox.backend: host if its kernel has no Landlock", s.Backend), "backend")
 	default:
-		return field.At(field.Unknown("backend", s.Backend, []string{BackendLandlock, BackendHost}), "backend")
+		return conffile.At(conffile.Unknown("backend", s.Backend, []string{BackendLandlock, BackendHost}), "backend")
 	}
 	for i, dir := range s.PathDirs {
 		if !filepath.IsAbs(dir) || strings.Contains(dir, ":") {
-			return field.At(fmt.Errorf("%q must be one absolute path", dir), "path_dirs", i)
+			return conffile.At(fmt.Errorf("%q must be one absolute path", dir), "path_dirs", i)
 		}
 	}
 	for name, value := range s.Env {
 		if name == "PATH" {
-			return field.At(errors.New("set PATH with sandbox.path_dirs"), "env", name)
+			return conffile.At(errors.New("set PATH with sandbox.path_dirs"), "env", name)
 		}
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return field.At(errors.New("not a valid variable"), "env", name)
+			return conffile.At(errors.New("not a valid variable"), "env", name)
 		}
 	}
 	if s.MaxMemoryBytes != 0 && s.MaxMemoryBytes < minMemoryBytes {
-		return field.At(fmt.Errorf("must be at least %d", minMemoryBytes), "max_memory_bytes")
+		return conffile.At(fmt.Errorf("must be at least %d", minMemoryBytes), "max_memory_bytes")
 	}
 	if s.MaxProcesses != 0 && s.MaxProcesses < minProcesses {
-		return field.At(fmt.Errorf("must be at least %d", minProcesses), "max_processes")
+		return conffile.At(fmt.Errorf("must be at least %d", minProcesses), "max_processes")
 	}
 	return nil
 }
@@ -88,16 +88,16 @@ func (s Spec) Validate() error {
 func (s Spec) credential() (*syscall.Credential, error) {
 	cred, err := lookupUser(s.User)
 	if err != nil {
-		return nil, field.At(err, "user")
+		return nil, conffile.At(err, "user")
 	}
 	if cred != nil && int(cred.Uid) == os.Geteuid() {
 		cred = nil
 	}
 	if cred != nil && os.Geteuid() != 0 {
-		return nil, field.At(errors.New("only a daemon that runs as root can change user"), "user")
+		return nil, conffile.At(errors.New("only a daemon that runs as root can change user"), "user")
 	}
 	if s.MaxProcesses != 0 && cred == nil && os.Geteuid() == 0 {
-		return nil, field.At(errors.New("the kernel does not hold root to this limit; set sandbox.user too"), "max_processes")
+		return nil, conffile.At(errors.New("the kernel does not hold root to this limit; set sandbox.user too"), "max_processes")
 	}
 	return cred, nil
 }

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // eachABI runs a test on this kernel as it is, and as if it were each older one that differs.
 func eachABI(t *testing.T, test func(*testing.T, *fixture)) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	for name, abi := range map[string]int{"native": 0, "ABI 1": 1, "ABI 3": abiTruncate, "ABI 6": abiSignals} {
 		t.Run(name, func(t *testing.T) { test(t, newFixture(t, func(c *Config) { c.maxABI = abi })) })
 	}

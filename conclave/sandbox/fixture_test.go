@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -39,7 +39,7 @@ func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
 		change(&f.config)
 	}
 	if _, err := landlockABI(); err != nil && f.config.Backend != BackendHost {
-		testenv.Skip(t, err.Error())
+		testkit.Skip(t, err.Error())
 	}
 	var err error
 	if f.pool, err = New(f.config); err != nil {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 const (
@@ -48,7 +48,7 @@ func New(config Config) (*Pool, error) {
 		p.user, err = config.credential()
 	}
 	if err != nil {
-		return nil, field.At(err, "sandbox")
+		return nil, conffile.At(err, "sandbox")
 	}
 	if config.Backend != BackendHost {
 		if p.abi, err = landlockABI(); err != nil {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // detach is perl that leaves a grandchild in a session of its own, holding stdout, and says so.
@@ -27,9 +27,9 @@ func eachBackend(t *testing.T, test func(*testing.T, *fixture)) {
 }
 
 func needSubreaper(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	if runtime.GOOS != "linux" {
-		testenv.Skip(t, "needs Linux")
+		testkit.Skip(t, "needs Linux")
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 const planted = "#!/bin/sh\necho planted\n"
@@ -122,7 +122,7 @@ func TestBadSettings(t *testing.T) {
 }
 
 func TestMemoryAndFileLimits(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	f := newFixture(t, func(c *Config) { c.MaxMemoryBytes, c.MaxFileBytes = 1e9, 1000 }) // room for the race detector
 	for setting, expression := range map[string]string{
 		"max_memory_bytes": `$x = "x" x ($ARGV[0] * 1e6)`,
@@ -137,7 +137,7 @@ func TestMemoryAndFileLimits(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	f := newFixture(t)
 	for _, c := range []struct {
 		rights Rights

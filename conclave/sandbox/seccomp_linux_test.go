@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func TestNetwork(t *testing.T) {
@@ -44,7 +44,7 @@ func TestNetwork(t *testing.T) {
 }
 
 func TestSystemCalls(t *testing.T) {
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	f := newFixture(t)
 	call := func(number int, args string) []string {
 		return perl(fmt.Sprintf(`($buffer, $path, $name) = ("\0" x 256, "file", "user.x") and syscall(%d, %s) >= 0`, number, args))

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // spareID is a uid and gid that no account has, so that its processes are the test's alone.
@@ -16,7 +16,7 @@ const spareID = 61234
 
 func needRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
-		testenv.Skip(t, "needs root")
+		testkit.Skip(t, "needs root")
 	}
 }
 
@@ -38,7 +38,7 @@ func TestWithoutRoot(t *testing.T) {
 
 func TestSandboxUser(t *testing.T) {
 	needRoot(t)
-	testenv.Need(t, "perl")
+	testkit.Need(t, "perl")
 	if _, err := New(Config{Spec: Spec{MaxProcesses: 100}}); err == nil || !strings.Contains(err.Error(), "set sandbox.user") {
 		t.Errorf("max_processes for root: %v", err)
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 func TestRealWork(t *testing.T) {
@@ -32,7 +32,7 @@ class Test(unittest.TestCase):
 		}, "(cached)"},
 	} {
 		t.Run(c.argv[0], func(t *testing.T) {
-			testenv.Need(t, c.argv[0])
+			testkit.Need(t, c.argv[0])
 			t.Parallel()
 			f := newFixture(t)
 			for name, text := range c.files {
@@ -48,7 +48,7 @@ class Test(unittest.TestCase):
 }
 
 func TestATestThatListensOnLoopback(t *testing.T) {
-	testenv.Need(t, "python3")
+	testkit.Need(t, "python3")
 	f := newFixture(t)
 	f.write(f.work+"/test_it.py", `
 import socket, unittest
@@ -66,7 +66,7 @@ class Test(unittest.TestCase):
 
 // newRepository makes a first commit in the sandbox, as the daemon's user.
 func newRepository(t *testing.T) *fixture {
-	testenv.Need(t, "git")
+	testkit.Need(t, "git")
 	home := t.TempDir()
 	t.Setenv("HOME", home)
 	check(os.WriteFile(home+"/.gitconfig", []byte("[user]\nname = \"A \\\"B\\\" C\"\nemail = a@example.com\n[http]\nextraHeader = private\n"), 0o600))
@@ -86,7 +86,7 @@ func TestGitCommitsWithTheDaemonsIdentity(t *testing.T) {
 }
 
 func TestGitCommitsThoughTheDaemonHasNoIdentity(t *testing.T) {
-	testenv.Need(t, "git")
+	testkit.Need(t, "git")
 	t.Setenv("HOME", t.TempDir())
 	f := newFixture(t)
 	f.succeeds(f.writing(), "sh", "-c", "git init -q && git -c user.useConfigOnly commit -q --allow-empty -m first")

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Unmarshal reads JSON from a caller. Its errors are of type *[Error].
@@ -44,7 +44,7 @@ func (t Tool) Decode(data []byte) (Request, error) {
 	contents := 0
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if !slices.Contains(valid, name) {
-			return Request{}, Usage.Errorf("%v", field.Unknown("argument", name, valid))
+			return Request{}, Usage.Errorf("%v", conffile.Unknown("argument", name, valid))
 		}
 		if name == "content" || name == "content_base64" || name == "rows" {
 			contents++

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // The tools. Every action is a call of one of them.
@@ -101,7 +101,7 @@ func FindTool(name string) (Tool, error) {
 	for _, tool := range Tools() {
 		names = append(names, tool.Name)
 	}
-	return Tool{}, Usage.Errorf("%v", field.Unknown("tool", name, names))
+	return Tool{}, Usage.Errorf("%v", conffile.Unknown("tool", name, names))
 }
 
 // Field returns a pointer to the argument that a [Param] names.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"wardgate/internal/api"
-	"wardgate/internal/gate"
-	"wardgate/internal/web"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
 )
 
 // action serves a route whose body describes an action: as frames, or as one JSON reply.
@@ -33,12 +33,12 @@ func reply(w http.ResponseWriter, reply api.Reply) error {
 	for _, notice := range reply.Notices {
 		reply.Stderr += "wardgate: " + notice + "\n"
 	}
-	web.RetryAfter(w, reply.Result)
-	return web.JSON(w, cmp.Or(reply.Status, http.StatusOK), reply)
+	httpio.RetryAfter(w, reply.Result)
+	return httpio.JSON(w, cmp.Or(reply.Status, http.StatusOK), reply)
 }
 
 func decodeAction(r *http.Request) (req api.Request, err error) {
-	if err = web.ReadJSON(r, &req); err == nil && req.StreamInput && !streams(r) {
+	if err = httpio.ReadJSON(r, &req); err == nil && req.StreamInput && !streams(r) {
 		err = api.Usage.Errorf("stream_input needs the %s header; send content or content_base64", api.StreamHeader)
 	}
 	return req, err
@@ -49,7 +49,7 @@ func decodeExec(r *http.Request) (api.Request, error) {
 		api.Request
 		Raw string `json:"raw"`
 	}
-	err := web.ReadJSON(r, &body)
+	err := httpio.ReadJSON(r, &body)
 	if err == nil && body.Raw == "" {
 		err = api.Usage.Errorf("raw is required: the command line")
 	}
@@ -58,7 +58,7 @@ func decodeExec(r *http.Request) (api.Request, error) {
 }
 
 func decodeRun(r *http.Request) (req api.Request, err error) {
-	if err = web.ReadJSON(r, &req); err == nil && req.Command == "" {
+	if err = httpio.ReadJSON(r, &req); err == nil && req.Command == "" {
 		err = api.Usage.Errorf("command is required: the template's name")
 	}
 	req.Tool, req.Conclave = api.ToolRun, r.PathValue("conclave")
@@ -70,7 +70,7 @@ func decodeTool(r *http.Request) (api.Request, error) {
 	if err != nil {
 		return api.Request{}, err
 	}
-	data, err := web.ReadBody(r)
+	data, err := httpio.ReadBody(r)
 	if err != nil {
 		return api.Request{}, err
 	}

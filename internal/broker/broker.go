@@ -14,16 +14,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"wardgate/internal/admin"
-	"wardgate/internal/audit"
-	"wardgate/internal/config"
-	"wardgate/internal/gate"
-	"wardgate/internal/handler"
-	"wardgate/internal/mcp"
-	"wardgate/internal/model"
-	"wardgate/internal/quota"
-	"wardgate/internal/store"
-	"wardgate/internal/telemetry"
+	"wardgate/internal/broker/admin"
+	"wardgate/internal/broker/approver"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/llm"
+	"wardgate/internal/broker/mcp"
+	"wardgate/internal/broker/quota"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/broker/telemetry"
 )
 
 const (
@@ -40,7 +40,7 @@ type Broker struct {
 	store     *store.Store
 	audit     *audit.Log
 	gate      *gate.Gate
-	handlers  *handler.Set
+	handlers  *approver.Set
 	admin     *admin.API
 	mcp       *mcp.Server
 	telemetry *telemetry.Telemetry
@@ -87,7 +87,7 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 	if cfg.Security.Model == nil {
 		log.Info("security.model is not set, so the auditor and the content and topic checks are off")
 	}
-	b.handlers = handler.NewSet(b.store, log)
+	b.handlers = approver.NewSet(b.store, log)
 	b.gate = gate.New(b.setup(cfg), gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
 		Marks: flags.Marks(), Now: time.Now, Log: log})
@@ -136,7 +136,7 @@ func (b *Broker) prepare(cfg *config.Config) error {
 func (b *Broker) setup(cfg *config.Config) *gate.Setup {
 	setup := &gate.Setup{Config: cfg, Handlers: b.handlers.Use(cfg)}
 	if cfg.Security.Model != nil {
-		setup.Auditor = model.NewAuditor(*cfg.Security.Model, b.log)
+		setup.Auditor = llm.NewAuditor(*cfg.Security.Model, b.log)
 	}
 	return setup
 }

@@ -4,10 +4,10 @@ import (
 	"net/http"
 
 	"wardgate/internal/api"
-	"wardgate/internal/audit"
-	"wardgate/internal/gate"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
 	"wardgate/internal/scan"
-	"wardgate/internal/web"
 	"wardgate/policy"
 )
 
@@ -17,16 +17,16 @@ const (
 )
 
 func (b *Broker) listConclaves(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
-	return web.JSON(w, http.StatusOK, map[string]any{"conclaves": b.gate.Offers(r.Context(), caller.Agent)})
+	return httpio.JSON(w, http.StatusOK, map[string]any{"conclaves": b.gate.Offers(r.Context(), caller.Agent)})
 }
 
 func (b *Broker) listEndpoints(w http.ResponseWriter, _ *http.Request, caller gate.Caller) error {
-	return web.JSON(w, http.StatusOK, map[string]any{"endpoints": b.gate.Endpoints(caller.Agent)})
+	return httpio.JSON(w, http.StatusOK, map[string]any{"endpoints": b.gate.Endpoints(caller.Agent)})
 }
 
 // history lists the caller's own actions that have ended or were refused.
 func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
-	limit, err := web.Number(r, "limit", defaultHistory, 1, maxHistory)
+	limit, err := httpio.Number(r, "limit", defaultHistory, 1, maxHistory)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Cal
 	if err != nil {
 		return err
 	}
-	return web.JSON(w, http.StatusOK, map[string]any{"history": append([]audit.Record{}, records...)})
+	return httpio.JSON(w, http.StatusOK, map[string]any{"history": append([]audit.Record{}, records...)})
 }
 
 // screen scores a text against the caller's own threshold.
@@ -48,5 +48,5 @@ func (b *Broker) screen(w http.ResponseWriter, r *http.Request, caller gate.Call
 	if !options.Screen {
 		threshold, _ = policy.Balanced.Screen()
 	}
-	return web.JSON(w, http.StatusOK, api.Screen{Score: score, Flagged: scan.Flags(score, threshold)})
+	return httpio.JSON(w, http.StatusOK, api.Screen{Score: score, Flagged: scan.Flags(score, threshold)})
 }

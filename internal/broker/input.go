@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/gate"
-	"wardgate/internal/web"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
 )
 
 const inputBufferSize = 256 << 10
@@ -67,7 +67,7 @@ func (in *inputs) receive(w http.ResponseWriter, r *http.Request, caller gate.Ca
 
 	// Stdin may be silent for as long as its command runs.
 	body, control := io.Reader(r.Body), http.NewResponseController(w)
-	if watched, ok := r.Body.(*web.Body); ok {
+	if watched, ok := r.Body.(*httpio.Body); ok {
 		body = watched.ReadCloser
 	}
 	err := control.SetReadDeadline(time.Time{})

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/gate"
-	"wardgate/internal/web"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
 )
 
 // proxy serves a request to an endpoint.
@@ -41,7 +41,7 @@ func (b *Broker) proxy(w http.ResponseWriter, r *http.Request, caller gate.Calle
 			w.Header()[http.TrailerPrefix+api.NoticeHeader] = result.Notices
 		}
 	case !out.began:
-		web.Refuse(w, result)
+		httpio.Refuse(w, result)
 	case strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream"):
 		event, _ := json.Marshal(map[string]string{"error": result.Message}) // plain data
 		_, _ = fmt.Fprintf(out, "\n\nevent: error\ndata: %s\n\n", event)
@@ -76,7 +76,7 @@ func (p *plain) Head(head api.Head) {
 }
 
 func (p *plain) Write(data []byte) (int, error) {
-	if err := p.control.SetWriteDeadline(time.Now().Add(web.MaxStall)); err != nil {
+	if err := p.control.SetWriteDeadline(time.Now().Add(httpio.MaxStall)); err != nil {
 		return 0, err
 	}
 	n, err := p.w.Write(data)

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/internal/admin"
 	"wardgate/internal/api"
-	"wardgate/internal/config"
-	"wardgate/internal/console"
-	"wardgate/internal/gate"
-	"wardgate/internal/mcp"
-	"wardgate/internal/web"
+	"wardgate/internal/broker/admin"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/console"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/mcp"
 	"wardgate/internal/wire"
 )
 
@@ -39,14 +39,14 @@ func (b *Broker) routes() http.Handler {
 	ours := append(config.ReservedNames(), "")
 	proxy := b.agent(b.proxy)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r = web.WatchBody(w, r)
+		r = httpio.WatchBody(w, r)
 		// An endpoint's path must reach the gate as it was sent, and the mux would clean it.
 		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); slices.Contains(ours, first) {
 			mux.ServeHTTP(w, r)
 		} else {
 			proxy.ServeHTTP(w, r)
 		}
-		web.DiscardBody(r)
+		httpio.DiscardBody(r)
 	})
 }
 
@@ -89,8 +89,8 @@ func (b *Broker) agent(h agentHandler) http.Handler {
 
 // authenticated admits only requests with an agent's credential.
 func (b *Broker) authenticated(h agentHandler) http.Handler {
-	return web.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := b.gate.Authenticate(r.Context(), web.Bearer(r))
+	return httpio.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
+		caller, err := b.gate.Authenticate(r.Context(), httpio.Bearer(r))
 		if errors.Is(err, gate.ErrUnauthorized) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "unauthorized: send an agent's key as the bearer token", http.StatusUnauthorized)
@@ -98,7 +98,7 @@ func (b *Broker) authenticated(h agentHandler) http.Handler {
 		} else if err != nil {
 			return api.Unavailable.Errorf("did not start: the broker cannot check the key while its database is away")
 		}
-		caller.Via, caller.SourceIP, caller.RequestID = "api", web.SourceIP(r), r.Header.Get("X-Request-Id")
+		caller.Via, caller.SourceIP, caller.RequestID = "api", httpio.SourceIP(r), r.Header.Get("X-Request-Id")
 		caller.TraceParent = r.Header.Get("Traceparent")
 		if streams(r) {
 			caller.Via = "cli"

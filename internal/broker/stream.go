@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"wardgate/internal/api"
-	"wardgate/internal/web"
+	"wardgate/internal/broker/httpio"
 )
 
 func streams(r *http.Request) bool { return r.Header.Get(api.StreamHeader) == api.StreamFormat }
@@ -17,7 +17,7 @@ func streams(r *http.Request) bool { return r.Header.Get(api.StreamHeader) == ap
 type stream struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
-	body    *web.Body // of the request, if it has one
+	body    *httpio.Body // of the request, if it has one
 
 	mu    sync.Mutex // the action, the ping and the reader of the input all send
 	ping  *time.Timer
@@ -26,7 +26,7 @@ type stream struct {
 
 func newStream(w http.ResponseWriter, r *http.Request) *stream {
 	s := &stream{w: w, control: http.NewResponseController(w)}
-	s.body, _ = r.Body.(*web.Body)
+	s.body, _ = r.Body.(*httpio.Body)
 	w.Header().Set("Content-Type", api.StreamType)
 	w.Header().Set("X-Accel-Buffering", "no")
 	s.mu.Lock()
@@ -53,7 +53,7 @@ func (s *stream) send(frame api.Frame, payload []byte) error {
 	if s.ended {
 		return io.ErrClosedPipe
 	}
-	if err := s.control.SetWriteDeadline(time.Now().Add(web.MaxStall)); err != nil {
+	if err := s.control.SetWriteDeadline(time.Now().Add(httpio.MaxStall)); err != nil {
 		return err
 	}
 	if err := api.WriteFrame(s.w, frame, payload); err != nil {

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"sync"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Compiler builds the filters of one config. They share its secrets, and equal Specs share one Filter.
@@ -94,11 +94,11 @@ func (c *Compiler) compile(spec *Spec) (*Filter, error) {
 	}
 	for i, custom := range spec.CustomPatterns {
 		if custom.Pattern == "" {
-			return nil, field.At(errors.New("a custom pattern needs a pattern"), "custom_patterns", i)
+			return nil, conffile.At(errors.New("a custom pattern needs a pattern"), "custom_patterns", i)
 		}
 		p, err := compilePattern(shape{expr: custom.Pattern})
 		if err != nil {
-			return nil, field.At(err, "custom_patterns", i, "pattern")
+			return nil, conffile.At(err, "custom_patterns", i, "pattern")
 		}
 		f.custom = append(f.custom, rule{pattern: p, name: cmp.Or(custom.Name, fmt.Sprintf("custom_patterns[%d]", i)), chosen: true})
 	}

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 var pageFolders = flag.String("pages", "", "comma-separated globs of folders whose text TestFalseFlags screens, in place of Go's cmd and crypto folders")
@@ -97,7 +97,7 @@ func TestRecall(t *testing.T) {
 
 func goSource(t testing.TB) string {
 	t.Helper()
-	testenv.Need(t, "go")
+	testkit.Need(t, "go")
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
 		t.Fatal(err)

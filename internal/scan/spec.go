@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"wardgate/internal/field"
+	"wardgate/internal/conffile"
 )
 
 // Spec is a `filter` block of the broker's config.
@@ -46,18 +46,18 @@ const (
 func (s *Spec) check() error {
 	for i, name := range s.Patterns {
 		if err := oneOf("pattern", name, builtinNames()...); err != nil {
-			return field.At(err, "patterns", i)
+			return conffile.At(err, "patterns", i)
 		}
 	}
 	if err := oneOf("action", string(cmp.Or(s.Action, Block)), string(Block), string(Redact), string(Ask), string(Log)); err != nil {
-		return field.At(err, "action")
+		return conffile.At(err, "action")
 	}
-	return field.At(oneOf("mode", cmp.Or(s.SSEMode, sseFilter), sseFilter, ssePassthrough), "sse_mode")
+	return conffile.At(oneOf("mode", cmp.Or(s.SSEMode, sseFilter), sseFilter, ssePassthrough), "sse_mode")
 }
 
 func oneOf(kind, name string, valid ...string) error {
 	if slices.Contains(valid, name) {
 		return nil
 	}
-	return field.Unknown(kind, name, valid)
+	return conffile.Unknown(kind, name, valid)
 }

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // complaint runs a program on arguments that it will reject or that touch no file, and returns what it says.
@@ -21,9 +21,9 @@ func complaint(t testing.TB, program string, args ...string) string {
 
 func needGNU(t *testing.T, program string) {
 	t.Helper()
-	testenv.Need(t, program)
+	testkit.Need(t, program)
 	if !strings.Contains(complaint(t, program, "--version"), "(GNU ") {
-		testenv.Skip(t, "needs GNU "+program)
+		testkit.Skip(t, "needs GNU "+program)
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"wardgate/conclave/sandbox"
-	"wardgate/internal/testenv"
+	"wardgate/internal/testkit"
 )
 
 // Need skips the test unless this kernel can hold the default sandbox.
@@ -13,7 +13,7 @@ func Need(t testing.TB) {
 	t.Helper()
 	pool, err := sandbox.New(sandbox.Config{StateDir: t.TempDir()})
 	if err != nil {
-		testenv.Skip(t, err.Error())
+		testkit.Skip(t, err.Error())
 	}
 	pool.Close()
 }

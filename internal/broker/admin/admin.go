@@ -1,0 +1,143 @@
+// Package admin is the operator's API, under /ui/api, with sign-in, pairing and /health.
+// [API.Register] adds its routes. Every change that it makes is recorded. There is one admin,
+// who may do all of it: it has no roles.
+package admin
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/store"
+)
+
+// Prefix is where the routes are.
+const Prefix = "/ui/api"
+
+// Options are an API's collaborators.
+type Options struct {
+	Gate  *gate.Gate
+	Store *store.Store
+	Audit *audit.Log
+	// Presence is told of conclaves by the gate's OnConclave.
+	Presence *Presence
+	// Act takes an action through the gate, and answers as the agents' own routes do.
+	Act   func(http.ResponseWriter, *http.Request, gate.Caller, api.Request) error
+	Marks []string // for every record
+	Now   func() time.Time
+	Log   *slog.Logger
+}
+
+// API serves the admin.
+type API struct {
+	Options
+	randomKey string // the admin key while the config has none
+	localKey  string // for commands on this host
+
+	sessions                sessions
+	origins                 http.CrossOriginProtection
+	keyGuesses, codeGuesses *throttle
+
+	started  time.Time
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// New returns the API.
+func New(opts Options) *API {
+	a := &API{Options: opts, randomKey: rand.Text(), localKey: rand.Text(),
+		keyGuesses: newThrottle(), codeGuesses: newThrottle(), started: opts.Now()}
+	a.draining, a.drain = context.WithCancel(context.Background())
+	a.Reloaded()
+	return a
+}
+
+// Drain ends the event streams, which would otherwise keep a stopping broker waiting.
+func (a *API) Drain() { a.drain() }
+
+// Register adds the routes to mux.
+func (a *API) Register(mux *http.ServeMux) {
+	mux.Handle("GET /health", httpio.Adapt(a.Log, a.health))
+	mux.Handle("POST "+api.RedeemPath, httpio.Adapt(a.Log, a.redeem))
+	mux.Handle("POST "+Prefix+"/session", httpio.Adapt(a.Log, a.signIn))
+	for _, route := range a.routes() {
+		mux.Handle(strings.Replace(route.pattern, " ", " "+Prefix, 1), a.Guard(route.handler))
+	}
+}
+
+type route struct {
+	pattern string
+	handler httpio.Handler
+}
+
+// routes lists what only the admin may call, under Prefix.
+func (a *API) routes() []route {
+	return []route{
+		{"GET /approvals", a.pending},
+		{"GET /approvals/{id}", a.approval},
+		{"GET /approvals/{id}/body", a.approvalBody},
+		{"POST /approvals/{id}/approve", a.approve},
+		{"POST /approvals/{id}/deny", a.deny},
+		{"GET /history", a.history},
+		{"GET /grants", a.grants},
+		{"POST /grants", a.addGrant},
+		{"DELETE /grants/{id}", a.revokeGrant},
+		{"POST /agents/{id}/lock", a.lock},
+		{"POST /agents/{id}/unlock", a.unlock},
+		{"POST /agents/{id}/clear", a.clearTaint},
+		{"GET /logs", a.logs},
+		{"GET /logs/filters", a.logFilters},
+		{"DELETE /session", a.signOut},
+		{"GET /pairing", a.paired},
+		{"POST /pairing", a.newCode},
+		{"DELETE /pairing/{kind}/{name}", a.unpair},
+		{"GET /overview", a.overview},
+		{"GET /conclaves", a.conclaves},
+		{"GET /conclaves/{name}", a.conclave},
+		{"GET /stats", a.stats},
+		{"GET /audit", a.search},
+		{"GET /audit/{seq}", a.wholeRecord},
+		{"GET /events", a.events},
+		{"POST /console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true})},
+		{"POST /console/exec", a.actAs(api.Request{Tool: api.ToolExec})},
+		{"POST /console/clis", a.actAs(api.Request{Tool: api.ToolCLIs})},
+	}
+}
+
+// record writes what the admin is about to do. If that fails, it is not done.
+func (a *API) record(r *http.Request, record audit.Record) error {
+	record.Phase, record.Via, record.SourceIP, record.Marks = audit.Admin, "admin", httpio.SourceIP(r), a.Marks
+	mask := a.Gate.Config().Scanner.Mask
+	record.Line, record.Reason = mask(record.Line), mask(record.Reason)
+	_, err := a.Audit.Append(context.WithoutCancel(r.Context()), &record)
+	return err
+}
+
+// storeError words the store's errors for the admin, who may read them all.
+func storeError(err error) error {
+	if _, worded := errors.AsType[*api.Error](err); worded || err == nil {
+		return err
+	}
+	_, over := errors.AsType[*store.StatusError](err)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return api.NoSuch.Errorf("%v", err)
+	case over, errors.Is(err, store.ErrExists), errors.Is(err, store.ErrBodyGone):
+		return api.Usage.Errorf("%v", err)
+	case errors.Is(err, store.ErrFull), errors.Is(err, store.ErrUnavailable):
+		return api.Unavailable.Errorf("%v", err)
+	}
+	return err
+}
+
+func status(w http.ResponseWriter, word string) error {
+	return httpio.JSON(w, http.StatusOK, map[string]string{"status": word})
+}

@@ -1,0 +1,239 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/term"
+	"wardgate/policy"
+)
+
+const historyLength = 100
+
+// Approval is an approval as the admin gets it. Control and bidirectional characters in its
+// texts are written as escapes.
+type Approval struct {
+	ID          string       `json:"id"`
+	Agent       string       `json:"agent_id"`
+	Status      store.Status `json:"status"`
+	CreatedAt   time.Time    `json:"created_at"`
+	ExpiresAt   time.Time    `json:"expires_at"`
+	RespondedAt time.Time    `json:"responded_at,omitzero"`
+	DecidedBy   string       `json:"decided_by,omitempty"`
+	Reason      string       `json:"reason,omitempty"` // the approver's
+
+	// View has secrets masked once the approval is over.
+	View approval.View `json:"view"`
+	// Grants says what approving with ?grant= would cover.
+	Grants []string `json:"grants,omitempty"`
+
+	// The rest repeats View in the shape that Wardgate's clients read.
+	Endpoint    string            `json:"endpoint"`
+	Method      string            `json:"method"`
+	Path        string            `json:"path"`
+	ContentType string            `json:"content_type,omitempty"`
+	Summary     string            `json:"summary,omitempty"`
+	Body        string            `json:"body,omitempty"`
+	Headers     map[string]string `json:"headers,omitempty"`
+}
+
+func present(a *store.Approval) (Approval, error) {
+	var held approval.Held
+	err := json.Unmarshal(a.View, &held.View)
+	if err == nil && a.Status == store.Pending && a.Request != nil {
+		held = approval.Held{}
+		err = json.Unmarshal(a.Request, &held)
+	}
+	if err != nil {
+		return Approval{}, err
+	}
+	view := held.View.Map(term.Text)
+	shown := Approval{ID: a.ID, Agent: a.Agent, Status: a.Status, CreatedAt: a.Created, ExpiresAt: a.Expires, RespondedAt: a.Responded,
+		DecidedBy: a.DecidedBy, Reason: term.Text(a.Reason), View: view}
+	shown.flatten()
+	grants, err := narrowGrants(a)
+	for _, grant := range grants {
+		shown.Grants = append(shown.Grants, term.Line(grant.String()))
+	}
+	return shown, err
+}
+
+func (a *Approval) flatten() {
+	view := a.View
+	a.Endpoint, a.Method, a.Path = view.Target()
+	a.Summary, a.Body = view.Line, cmp.Or(view.Diff, view.Body)
+	a.Headers = map[string]string{}
+	if view.Tool == api.ToolHTTP {
+		a.ContentType = view.Headers.Get("Content-Type")
+		for name, values := range view.Headers {
+			a.Headers[name] = strings.Join(values, ", ")
+		}
+		return
+	}
+	a.Headers["Conclave"], a.Headers["Cwd"] = strings.TrimPrefix(view.Scope, "conclave:"), view.Dir
+	switch view.Tool {
+	case api.ToolExec:
+		command, args, _ := strings.Cut(strings.TrimSpace(view.Line), " ")
+		a.ContentType, a.Body = "exec", view.Line
+		a.Headers["Command"], a.Headers["Args"] = command, args
+	case api.ToolRun:
+		a.ContentType, a.Body = "exec", view.Line
+		a.Headers["Command"], a.Headers["Expanded"] = view.Template, view.Line
+	}
+}
+
+func narrowGrants(a *store.Approval) (grants []policy.Grant, err error) {
+	if len(a.Grants) > 0 {
+		err = json.Unmarshal(a.Grants, &grants)
+	}
+	return grants, err
+}
+
+// pending lists what waits. Each can be megabytes, so whoever polls asks for ?brief.
+func (a *API) pending(w http.ResponseWriter, r *http.Request) error {
+	approvals, err := a.Store.Pending(r.Context())
+	if err != nil {
+		return err
+	}
+	brief := r.URL.Query().Has("brief")
+	return httpio.JSONList(w, "approvals", len(approvals), func(i int) (any, error) {
+		if listed := &approvals[i]; brief {
+			listed.Grants = nil
+			return present(listed)
+		}
+		return a.whole(r.Context(), approvals[i].ID)
+	})
+}
+
+func (a *API) history(w http.ResponseWriter, r *http.Request) error {
+	approvals, err := a.Store.History(r.Context(), historyLength)
+	if err != nil {
+		return err
+	}
+	return httpio.JSONList(w, "history", len(approvals), func(i int) (any, error) { return present(&approvals[i]) })
+}
+
+func (a *API) whole(ctx context.Context, id string) (Approval, error) {
+	found, err := a.Store.Approval(ctx, id)
+	if err != nil {
+		return Approval{}, err
+	}
+	return present(found)
+}
+
+func (a *API) approval(w http.ResponseWriter, r *http.Request) error {
+	shown, err := a.whole(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return httpio.JSON(w, http.StatusOK, shown)
+}
+
+// approvalBody sends all of the input, of which the view may hold only the start.
+func (a *API) approvalBody(w http.ResponseWriter, r *http.Request) error {
+	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if found.Status != store.Pending {
+		return store.ErrBodyGone
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Disposition", "attachment")
+	w.Header().Set("Content-Length", strconv.FormatInt(found.BodySize, 10))
+	_, _ = io.Copy(w, a.Store.Body(r.Context(), found)) // the length shows if it is cut short
+	return nil
+}
+
+func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
+	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	decision, reply := store.Decision{Approve: true}, map[string]any{"status": "approved"}
+	if period := r.URL.Query().Get("grant"); period != "" {
+		if decision.Grants, err = a.grantsFor(found, period); err != nil {
+			return err
+		}
+		if reply["grants"] = decision.Grants; len(decision.Grants) == 0 {
+			reply["grant_error"] = "no narrow grant covers this action, so it is approved once"
+		}
+	}
+	if err := a.decide(r, found, decision); err != nil {
+		return err
+	}
+	return httpio.JSON(w, http.StatusOK, reply)
+}
+
+func (a *API) grantsFor(found *store.Approval, period string) ([]*store.Grant, error) {
+	var expires time.Time
+	if period != "always" {
+		duration, err := time.ParseDuration(period)
+		if err != nil || duration <= 0 {
+			return nil, api.Usage.Errorf("grant must be a duration such as 30m, or always; nothing was approved")
+		}
+		expires = a.Now().Add(duration)
+	}
+	matches, err := narrowGrants(found)
+	var grants []*store.Grant
+	for _, match := range matches {
+		grants = append(grants, &store.Grant{Agent: found.Agent, Scope: found.Scope, Expires: expires, Reason: "approval " + found.ID, Match: match})
+	}
+	return grants, err
+}
+
+// deny takes its reason from ?reason= or from a JSON body.
+func (a *API) deny(w http.ResponseWriter, r *http.Request) error {
+	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	reason, err := reasonOf(r)
+	if err != nil {
+		return err
+	}
+	if err := a.decide(r, found, store.Decision{Reason: reason}); err != nil {
+		return err
+	}
+	return status(w, "denied")
+}
+
+func reasonOf(r *http.Request) (string, error) {
+	body := struct{ Reason string }{r.URL.Query().Get("reason")}
+	if r.ContentLength == 0 {
+		return body.Reason, nil
+	}
+	err := httpio.ReadJSON(r, &body)
+	return body.Reason, err
+}
+
+// decide saves the answer. Of two racing answers only one holds, so here the record comes second;
+// the action's own records name its approver in any case.
+func (a *API) decide(r *http.Request, found *store.Approval, decision store.Decision) error {
+	decision.By = config.HandlerHuman
+	decided, err := a.Store.Decide(r.Context(), found.ID, decision)
+	if err != nil {
+		return err
+	}
+	lines := []string{string(decided.Status) + " " + found.ID}
+	for _, grant := range decision.Grants {
+		lines = append(lines, describeGrant(grant))
+	}
+	record := audit.Record{Tool: "approval", Agent: found.Agent, Scope: found.Scope, Line: strings.Join(lines, "; "), Reason: decision.Reason, Approver: decision.By}
+	if err := a.record(r, record); err != nil {
+		a.Log.Error("cannot record an answer", "approval", found.ID, "error", err)
+	}
+	return nil
+}

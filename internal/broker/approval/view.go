@@ -1,0 +1,161 @@
+package approval
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"wardgate/internal/api"
+	"wardgate/internal/term"
+	"wardgate/policy"
+)
+
+const (
+	// MaxShown is how much of a body or a diff a View holds.
+	MaxShown = 256 << 10
+	// maxBrief is how much of the line a list holds.
+	maxBrief = 1 << 10
+)
+
+// View is everything that an approver is shown. Its texts are the agent's own, as they came:
+// whoever displays one must keep it text, and make it visible.
+type View struct {
+	Agent string `json:"agent"`
+	Scope string `json:"scope"` // conclave:NAME or endpoint:NAME
+	Tool  string `json:"tool"`
+	Dir   string `json:"dir,omitempty"`
+	// Line is the whole command line, the method and URL, or the tool and its path.
+	Line     string   `json:"line"`
+	Template string   `json:"template,omitempty"`
+	Args     []string `json:"args,omitempty"` // the template's
+
+	Reason      string                   `json:"reason,omitempty"` // why it asks
+	Rule        string                   `json:"rule,omitempty"`
+	Segments    []policy.SegmentDecision `json:"segments,omitempty"`
+	Risk        float64                  `json:"risk"`
+	SideEffects bool                     `json:"side_effects"`
+	Network     bool                     `json:"network"`
+
+	Method  string      `json:"method,omitempty"`
+	Path    string      `json:"path,omitempty"` // of a request or a file
+	Query   string      `json:"query,omitempty"`
+	Headers http.Header `json:"headers,omitempty"`
+
+	Body       string `json:"body,omitempty"` // a request's body, stdin, or a tool's content
+	BodySize   int64  `json:"body_size,omitempty"`
+	BodyDigest string `json:"body_digest,omitempty"`
+	Diff       string `json:"diff,omitempty"`
+	// Content is the agent's own text for a file, where Diff is shown in place of Body.
+	Content string `json:"content,omitempty"`
+	// Partial means that Body or Diff is only the start.
+	Partial bool `json:"partial,omitempty"`
+	// Masked means that a mask hides some of the text. The agent chooses what looks like a secret.
+	Masked bool `json:"masked,omitempty"`
+
+	Purpose string `json:"purpose,omitempty"` // the agent's own reason for asking
+	Passage string `json:"passage,omitempty"` // the flagged text that tainted the agent
+	Veto    string `json:"veto,omitempty"`    // why a guardrail will stop it even if it is approved
+}
+
+// Map returns a copy of v with f applied to each text that an agent or its output could have shaped.
+func (v View) Map(f func(string) string) View {
+	v.Args, v.Segments, v.Headers = slices.Clone(v.Args), slices.Clone(v.Segments), v.Headers.Clone()
+	texts := []*string{&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query, &v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto}
+	lists := [][]string{v.Args}
+	for i := range v.Segments {
+		s := &v.Segments[i]
+		s.Programs = slices.Clone(s.Programs)
+		texts, lists = append(texts, &s.Text, &s.Reason, &s.Hint), append(lists, s.Programs)
+	}
+	for _, list := range slices.AppendSeq(lists, maps.Values(v.Headers)) {
+		for i := range list {
+			texts = append(texts, &list[i])
+		}
+	}
+	for _, text := range texts {
+		*text = f(*text)
+	}
+	return v
+}
+
+// Mask is [View.Map] for a function that hides secrets, and notes whether it hid any.
+func (v View) Mask(mask func(string) string) View {
+	hid := false
+	v = v.Map(func(text string) string {
+		masked := mask(text)
+		hid = hid || masked != text
+		return masked
+	})
+	v.Masked = hid
+	return v
+}
+
+// Brief is as much of v as a list shows, whatever its size.
+func (v View) Brief() View {
+	return View{Agent: v.Agent, Scope: v.Scope, Tool: v.Tool, Line: term.Cut(v.Line, maxBrief), Risk: v.Risk, Partial: true}
+}
+
+// Target sums v up in the three fields that Wardgate's clients and notifications have.
+func (v View) Target() (endpoint, method, path string) {
+	endpoint = strings.TrimPrefix(v.Scope, "endpoint:")
+	switch v.Tool {
+	case api.ToolHTTP:
+		return endpoint, v.Method, v.Path
+	case api.ToolExec:
+		command, _, _ := strings.Cut(strings.TrimSpace(v.Line), " ")
+		return endpoint, "EXEC", command
+	case api.ToolRun:
+		return endpoint, "RUN", v.Template
+	}
+	return endpoint, strings.ToUpper(v.Tool), v.Path
+}
+
+// String shows all of v as plain text. Each further line of a value is marked, so that no value
+// can pass for another field.
+func (v View) String() string {
+	var b strings.Builder
+	add := func(label, value string) {
+		if value != "" {
+			value = strings.ReplaceAll(term.Text(strings.TrimSuffix(value, "\n")), "\n", "\n         | ")
+			fmt.Fprintf(&b, "%-10s %s\n", label, value)
+		}
+	}
+	add("agent", v.Agent)
+	add("where", v.Scope)
+	add("directory", v.Dir)
+	if v.Template != "" {
+		add("template", fmt.Sprintf("%s %q", v.Template, v.Args))
+	}
+	add("action", v.Line)
+	add("asks", v.Reason)
+	add("rule", v.Rule)
+	add("risk", fmt.Sprintf("%.2f", v.Risk))
+	for _, s := range v.Segments {
+		add("segment", fmt.Sprintf("%s (%s): %s", s.Verdict, s.Rights, s.Text))
+	}
+	for _, name := range slices.Sorted(maps.Keys(v.Headers)) {
+		add("header", name+": "+strings.Join(v.Headers[name], ", "))
+	}
+	add("purpose", v.Purpose)
+	add("taint", v.Passage)
+	add("veto", v.Veto)
+	if v.BodySize > 0 {
+		add("input", fmt.Sprintf("%d bytes, SHA-256 %s", v.BodySize, v.BodyDigest))
+	}
+	add("body", v.Body)
+	add("diff", v.Diff)
+	if v.Partial {
+		add("note", fmt.Sprintf("only the first %d KiB are shown", MaxShown>>10))
+	}
+	return b.String()
+}
+
+// Held is what a pending approval keeps for the gate. The store drops it once the approval is
+// over, so the lasting history has only the masked view.
+type Held struct {
+	View   View            `json:"view"` // with nothing masked
+	Action json.RawMessage `json:"action,omitempty"`
+}

@@ -1,0 +1,230 @@
+// Package audit keeps the signed record of every action. A broker writes through [Open] and
+// [Log.Append]; anyone with the store reads, searches and verifies through [NewReader].
+//
+// Records are numbered without gaps across all brokers. Each broker links its own by hash and
+// signs them with its own key. That shows any edit, removal or reordering, with two exceptions:
+// a cut-off tail shows only against a receipt, and whoever holds a trusted private key can
+// rewrite that key's records. The package masks no secrets.
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/store"
+)
+
+// MaxID is the length of the longest action id.
+const MaxID = 128
+
+// ErrStarted means that the action has a start record already, on this broker or another.
+var ErrStarted = errors.New("an action with this id has started already")
+
+// Options configures a Log.
+type Options struct {
+	Dir string           // the state directory, which holds the key; one is made if there is none
+	Now func() time.Time // default time.Now
+	Log *slog.Logger     // default none
+}
+
+// Log appends to one broker's chain. Its methods are safe for concurrent use.
+type Log struct {
+	*Reader
+	dir    string
+	key    *Signer
+	writer *store.AuditWriter
+	now    func() time.Time
+
+	mu    sync.Mutex // guards queue
+	queue []*pending
+
+	// Whoever holds committing writes all that is queued, so that callers who arrive during one
+	// commit share the next, and a lone caller hands nothing to another goroutine.
+	committing sync.Mutex // guards tip, and a pending once it has left the queue
+	tip        tip
+
+	grown   chan struct{} // wakes the indexer
+	stop    context.CancelFunc
+	indexer sync.WaitGroup
+}
+
+// tip is the end of the log as this broker last saw it committed.
+type tip struct {
+	seq  int64
+	hash string // of this chain's last record
+}
+
+type pending struct {
+	record  *Record
+	receipt api.Receipt
+	err     error
+	done    bool
+}
+
+// Open opens the log for appending.
+func Open(s *store.Store, o Options) (*Log, error) {
+	key, err := ensureSigner(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := s.AuditWriter(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	l := &Log{Reader: NewReader(s), dir: o.Dir, key: key, writer: writer, now: o.Now, grown: make(chan struct{}, 1)}
+	if err := l.commit(context.Background(), nil); err != nil { // finds the tip
+		return nil, errors.Join(err, writer.Close())
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	l.indexer.Go(func() { l.keepIndexed(ctx, o.Log) })
+	return l, nil
+}
+
+// Close ends the log's background work. It leaves the store open.
+func (l *Log) Close() error {
+	l.stop()
+	l.indexer.Wait()
+	return l.writer.Close()
+}
+
+// Append fills in the first fields of r and returns once the record would survive the death of
+// this process. It outlasts the cancellation of ctx, as an interrupted action needs its record too.
+//
+// A second Start for an id gives ErrStarted. After any other error the action must not run,
+// though its record may have been written.
+func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
+	if len(r.ID) > MaxID || strings.ContainsFunc(r.ID, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return api.Receipt{}, fmt.Errorf("an action's id is at most %d printable ASCII characters", MaxID)
+	}
+	if r.Phase == Start && r.ID == "" {
+		return api.Receipt{}, errors.New("a start record needs the action's id")
+	}
+	p := &pending{record: r}
+	l.mu.Lock()
+	l.queue = append(l.queue, p)
+	l.mu.Unlock()
+
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	if !p.done {
+		runtime.Gosched() // whoever is ready to run may be about to append, and can share this commit
+	}
+	for !p.done {
+		l.commitQueue(ctx)
+	}
+	return p.receipt, p.err
+}
+
+// maxBatch keeps one transaction short.
+const maxBatch = 256
+
+func (l *Log) commitQueue(ctx context.Context) {
+	batch, before := l.dequeue(maxBatch), l.tip.seq
+	err := l.commit(ctx, batch)
+	if errors.Is(err, store.ErrUnavailable) {
+		batch = append(batch, l.dequeue(-1)...) // or each batch would wait out a timeout in turn
+	}
+	for _, p := range batch {
+		if p.done = true; err != nil {
+			p.receipt, p.err = api.Receipt{}, fmt.Errorf("cannot write the audit record: %w", err)
+		}
+	}
+	if l.tip.seq/blockSize != before/blockSize {
+		select {
+		case l.grown <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// dequeue takes up to n from the queue, or all if n is negative.
+func (l *Log) dequeue(n int) []*pending {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	batch := l.queue
+	if n < 0 || n >= len(batch) {
+		l.queue = nil
+		return batch
+	}
+	l.queue = batch[n:]
+	return batch[:n:n]
+}
+
+// commit moves the tip only when a commit is known to have happened. If one happened unbeknown,
+// the next finds the log longer than it thought, and carries on from what is there.
+func (l *Log) commit(ctx context.Context, batch []*pending) error {
+	if l.writer.Alone() && len(batch) > 0 && len(batch) <= store.MaxTry {
+		if added, err := l.try(ctx, batch); added || err != nil {
+			return err
+		}
+	}
+	next := l.tip
+	err := l.writer.Extend(ctx, l.key.chain, next.seq, func(end store.AuditEnd) (err error) {
+		next.seq = max(next.seq, end.Seq) // if rows have vanished, the gap stays as evidence
+		if end.Line != "" {
+			_, next.hash, _ = split(end.Line)
+		}
+		for _, p := range batch {
+			if next, err = l.add(next, p, end.Add); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		l.tip = next
+	}
+	return err
+}
+
+// try commits the batch on the guess that nothing in it conflicts.
+func (l *Log) try(ctx context.Context, batch []*pending) (added bool, err error) {
+	next, rows := l.tip, make([]store.AuditRow, 0, len(batch))
+	for _, p := range batch {
+		next, _ = l.add(next, p, func(row store.AuditRow) (bool, error) { rows = append(rows, row); return true, nil })
+	}
+	if len(rows) == 0 {
+		return true, nil
+	}
+	if added, err = l.writer.Try(ctx, rows); added {
+		l.tip = next
+	}
+	return added, err
+}
+
+// add seals a record as the one after at, inserts it, and returns the tip that follows. What is
+// wrong with this record alone goes to its caller, and leaves the tip where it was.
+func (l *Log) add(at tip, p *pending, insert func(store.AuditRow) (bool, error)) (tip, error) {
+	r := p.record
+	r.Version, r.Seq, r.Chain, r.Prev = Version, at.seq+1, l.key.chain, at.hash
+	r.Time = l.now().UTC().Truncate(time.Microsecond)
+	line, receipt, err := l.key.seal(r.Seq, r)
+	if err != nil {
+		p.err = err
+		return at, nil //nolint:nilerr // the rest of the batch goes on
+	}
+	if added, err := insert(r.row(line)); !added {
+		p.err = ErrStarted
+		return at, err
+	}
+	p.receipt, p.err = receipt, nil
+	return tip{r.Seq, receipt.Hash}, nil
+}
+
+func (r *Record) row(line string) store.AuditRow {
+	return store.AuditRow{Seq: r.Seq, Chain: r.Chain, Action: r.ID, Started: r.Phase == Start, Line: line}
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"wardgate/internal/broker/gateway"
+	"wardgate/internal/conffile"
+	"wardgate/internal/scan"
+)
+
+// ReservedNames lists the first path segments of the broker's own routes, which no endpoint can have.
+func ReservedNames() []string {
+	return []string{"conclaves", "endpoints", "actions", "history", "screen", "ui", "hitl", "pairing", "health", "metrics", "mcp"}
+}
+
+// EndpointSpec is an entry of `endpoints`.
+type EndpointSpec struct {
+	gateway.Spec `yaml:",inline"`
+	Filter       *scan.Spec `yaml:"filter" doc:"What to look for in responses. Default: filter_defaults, else keys are redacted."`
+	Approvals    Approvers  `yaml:"approvals" doc:"Who answers this endpoint's asks."`
+}
+
+// Endpoint is a compiled EndpointSpec.
+type Endpoint struct {
+	*gateway.Endpoint
+	Name       string
+	Filter     *scan.Filter
+	Handlers   []string
+	Guardrails bool // guardrail_override
+}
+
+func (b *builder) endpoints(spec *Spec) error {
+	presets, err := gateway.LoadPresets(spec.PresetsDir, spec.CustomPresets)
+	if err != nil {
+		return err
+	}
+	b.Endpoints = make(map[string]*Endpoint, len(spec.Endpoints))
+	for _, name := range slices.Sorted(maps.Keys(spec.Endpoints)) {
+		if b.Endpoints[name], err = b.endpoint(name, spec.Endpoints[name], presets); err != nil {
+			return conffile.At(err, "endpoints", name)
+		}
+	}
+	return nil
+}
+
+func (b *builder) endpoint(name string, spec EndpointSpec, presets *gateway.Presets) (_ *Endpoint, err error) {
+	if slices.Contains(ReservedNames(), strings.ToLower(name)) {
+		return nil, fmt.Errorf("/%s is one of the broker's own routes; give the endpoint another name", name)
+	}
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	e := &Endpoint{Name: name}
+	if e.Endpoint, err = gateway.Compile(name, spec.Spec, presets, b.lookup); err != nil {
+		return nil, err
+	}
+	if e.Handlers, e.Guardrails, err = b.approvers(spec.Approvals); err != nil {
+		return nil, err
+	}
+	for _, secret := range e.Secrets() {
+		b.hold(secret)
+	}
+	b.scope(spec.Agents, "endpoints", name, "agents")
+	if variable := e.MissingCredential(); variable != "" {
+		b.warn(fmt.Errorf("%s has no value, so requests will fail", variable), "endpoints", name, "auth", "credential_env")
+	}
+	for _, warning := range e.Warnings() {
+		b.warn(errors.New(warning), "endpoints", name)
+	}
+	return e, nil
+}
+
+func (b *builder) endpointFilters(spec *Spec) (err error) {
+	if _, err := b.Scanner.Compile(spec.FilterDefaults); err != nil {
+		return conffile.At(err, "filter_defaults")
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Endpoints)) {
+		if b.Endpoints[name].Filter, err = b.Scanner.Compile(cmp.Or(spec.Endpoints[name].Filter, spec.FilterDefaults)); err != nil {
+			return conffile.At(err, "endpoints", name, "filter")
+		}
+	}
+	return nil
+}

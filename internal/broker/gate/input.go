@@ -1,0 +1,176 @@
+package gate
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
+)
+
+const (
+	// maxBodySilence is how long input that must be read whole may send nothing.
+	maxBodySilence = 30 * time.Second
+	// maxBodyInMemory is where a spool moves to a file.
+	maxBodyInMemory = 256 << 10
+)
+
+// input is an action's stdin, content or body. It is a stream, read once, until it is spooled.
+type input struct {
+	stream io.ReadCloser
+	whole  io.ReaderAt // set if all of it is at hand
+	size   int64       // exact if whole is set; else the caller's word, or 0
+	file   *os.File
+	peeked *bufio.Reader
+	sum    string // of whole, once digest has made it
+}
+
+func newInput(action *Action) input {
+	data := action.Bytes
+	if action.Content != nil {
+		data = []byte(*action.Content)
+	}
+	if action.Content != nil || action.Bytes != nil {
+		return input{whole: bytes.NewReader(data), size: int64(len(data))}
+	}
+	return input{stream: action.Input, size: action.InputSize}
+}
+
+func (in *input) present() bool { return in.whole != nil || in.stream != nil }
+
+func (in *input) close() {
+	if in.stream != nil {
+		in.stream.Close()
+	}
+	if in.file != nil {
+		in.file.Close()
+	}
+}
+
+// check refuses input that is missing, unwanted or said to be too large.
+func (in *input) check(toolName string, limit int64) error {
+	tool, _ := api.FindTool(toolName)
+	switch {
+	case in.size > limit:
+		return tooLarge(limit)
+	case tool.Writes && tool.Content != "" && !in.present():
+		return api.Usage.Errorf("%s needs content or content_base64: %s", tool.Name, tool.Content)
+	case tool.Content == "" && !tool.Stdin && in.present():
+		return api.Usage.Errorf("%s takes no content", tool.Name)
+	}
+	return nil
+}
+
+func tooLarge(limit int64) error {
+	return api.TooLarge.Errorf("refused: the input is larger than the limit of %d bytes; send less at a time", limit)
+}
+
+// reader gives the input from its start, or nil if there is none.
+func (in *input) reader() io.Reader {
+	switch {
+	case in.whole != nil:
+		return io.NewSectionReader(in.whole, 0, in.size)
+	case in.peeked != nil:
+		return in.peeked
+	case in.stream != nil:
+		return in.stream
+	}
+	return nil
+}
+
+// spool reads the stream to its end, so that it can be checked before it is used.
+// Large input goes to a file in dir, which has no name and so outlives nothing.
+func (in *input) spool(dir string, limit int64) error {
+	if in.whole != nil || in.stream == nil {
+		return nil
+	}
+	if limit = min(limit, api.MaxBody); in.size > limit {
+		return tooLarge(limit)
+	}
+	silence := time.AfterFunc(maxBodySilence, func() { in.stream.Close() })
+	defer silence.Stop()
+	var memory bytes.Buffer
+	var sink io.Writer = &memory
+	var sinkErr error
+	size, err := io.CopyBuffer(api.WriterFunc(func(p []byte) (n int, _ error) {
+		silence.Reset(maxBodySilence)
+		if in.file == nil && memory.Len() > maxBodyInMemory {
+			if in.file, sinkErr = spill(dir, &memory); sinkErr != nil {
+				return 0, sinkErr
+			}
+			sink = in.file
+		}
+		n, sinkErr = sink.Write(p)
+		return n, sinkErr
+	}), io.LimitReader(in.stream, limit+1), make([]byte, bufferFor(in.size)))
+	switch {
+	case sinkErr != nil:
+		return api.Unavailable.Errorf("did not start: the broker cannot spool the input: %v", errors.Unwrap(sinkErr))
+	case err != nil:
+		return api.Failed.Errorf("did not start: this action needs all its input first, and the input broke off or was silent for %v", maxBodySilence)
+	case size > limit:
+		return tooLarge(limit)
+	}
+	in.whole, in.size = bytes.NewReader(memory.Bytes()), size
+	if in.file != nil {
+		in.whole = in.file
+	}
+	return nil
+}
+
+func spill(dir string, memory *bytes.Buffer) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "spool-")
+	if err != nil {
+		return nil, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = memory.WriteTo(file)
+	}
+	return file, err
+}
+
+// bufferFor sizes a copy buffer for size bytes, or for a stream if size is not known.
+func bufferFor(size int64) int64 {
+	const most = 64 << 10
+	if size > 0 && size < most {
+		return size + 1
+	}
+	return most
+}
+
+// digest is the SHA-256 of spooled input, or "" if there is none.
+func (in *input) digest() (string, error) {
+	if in.whole == nil || in.sum != "" {
+		return in.sum, nil
+	}
+	hash := sha256.New()
+	if _, err := io.CopyBuffer(hash, in.reader(), make([]byte, bufferFor(in.size))); err != nil {
+		return "", err
+	}
+	in.sum = hex.EncodeToString(hash.Sum(nil))
+	return in.sum, nil
+}
+
+// show puts the start of the input into a view.
+func (in *input) show(view *approval.View) error {
+	if !in.present() {
+		return nil
+	}
+	start := bufio.NewReaderSize(in.reader(), approval.MaxShown+1)
+	if in.whole == nil {
+		in.peeked = start
+	}
+	text, err := start.Peek(approval.MaxShown + 1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return api.Failed.Errorf("did not start: the input broke off")
+	}
+	view.Body, view.BodySize = string(text[:min(len(text), approval.MaxShown)]), in.size
+	view.Partial = len(text) > approval.MaxShown
+	return nil
+}

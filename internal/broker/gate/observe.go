@@ -1,0 +1,28 @@
+package gate
+
+import (
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/wire"
+)
+
+// Observer is told of each action that is over, for logs, metrics and traces.
+type Observer interface {
+	// Tracing reports whether an Observation's spans are wanted.
+	Tracing() bool
+	Observe(Observation)
+}
+
+// Observation is an action that is over. Secrets in it are masked.
+type Observation struct {
+	Record      *audit.Record
+	TraceParent string      // the caller's W3C traceparent, if it sent one
+	Steps       []wire.Span // the gate's own
+	Conclave    []wire.Span // the daemon's, by its clock
+}
+
+// Running is how many actions are in the gate now.
+func (g *Gate) Running() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return len(g.active)
+}

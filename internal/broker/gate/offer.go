@@ -1,0 +1,140 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gateway"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/wire"
+	"wardgate/policy"
+)
+
+// Offer tells an agent what it can do on a conclave.
+type Offer struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Status      string          `json:"status"` // connected or disconnected
+	Workspace   string          `json:"workspace,omitempty"`
+	Tools       []string        `json:"tools"`
+	Commands    []TemplateOffer `json:"commands,omitempty"`
+	Policy      policy.Summary  `json:"policy"`
+}
+
+// TemplateOffer describes a template.
+type TemplateOffer struct {
+	Name        string     `json:"name"`
+	Description string     `json:"description,omitempty"`
+	Usage       string     `json:"usage"`
+	Args        []ArgOffer `json:"args,omitempty"`
+}
+
+// ArgOffer describes a template's argument. Its keys have capitals, as Wardgate's clients expect.
+type ArgOffer struct {
+	Name, Description, Type string
+	AllowedPaths            []string
+	Default                 *string  `json:",omitempty"`
+	Pattern                 string   `json:",omitempty"`
+	Enum                    []string `json:",omitempty"`
+	AllowOptions            bool     `json:",omitempty"`
+}
+
+// Offers lists the conclaves that an agent may use, by name.
+func (g *Gate) Offers(ctx context.Context, agentID string) []Offer {
+	agent := g.opts.Flags.agent(g.Config().Agent(agentID))
+	offers := []Offer{}
+	for _, conclave := range g.Conclaves(ctx) {
+		if conclave.Agents.Admits(agentID) {
+			offers = append(offers, g.Offer(conclave, agent))
+		}
+	}
+	return offers
+}
+
+// Offer describes one conclave to one agent.
+func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
+	info, online := g.hub.Status(conclave.Name)
+	offer := Offer{Name: conclave.Name, Description: conclave.Description, Status: "disconnected", Tools: []string{}, Policy: conclave.Policy.Summary()}
+	offer.Workspace, _ = info.Place(conclave.Cwd, agent.ID)
+	if online {
+		offer.Status = "connected"
+	}
+	for _, tool := range api.Tools() {
+		if tool.Name != api.ToolHTTP && conclave.Policy.Offers(tool.Name, agent.Tier) {
+			offer.Tools = append(offer.Tools, tool.Name)
+		}
+	}
+	if !slices.Contains(offer.Tools, api.ToolRun) {
+		return offer
+	}
+	for _, name := range slices.Sorted(maps.Keys(conclave.Templates)) {
+		template := conclave.Templates[name]
+		command := TemplateOffer{Name: name, Description: template.Spec().Description, Usage: template.Usage()}
+		for _, a := range template.Spec().Args {
+			command.Args = append(command.Args, ArgOffer{a.Name, a.Description, a.Type, a.AllowedPaths, a.Default, a.Pattern, a.Enum, a.AllowOptions})
+		}
+		offer.Commands = append(offer.Commands, command)
+	}
+	return offer
+}
+
+// Endpoints lists the endpoints that an agent may use, by name.
+func (g *Gate) Endpoints(agentID string) []gateway.Info {
+	cfg := g.Config()
+	infos := []gateway.Info{}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Endpoints)) {
+		if endpoint := cfg.Endpoints[name]; endpoint.Allows(agentID) && g.opts.Flags.agent(cfg.Agent(agentID)).Tier.Endpoints() {
+			infos = append(infos, endpoint.Info())
+		}
+	}
+	return infos
+}
+
+// findConclave returns a listed or paired conclave, and its daemon's word if one is connected.
+func (g *Gate) findConclave(ctx context.Context, cfg *config.Config, name string) (*config.Conclave, *wire.Hello) {
+	var hello *wire.Hello
+	if info, online := g.hub.Status(name); online {
+		hello = &info.Hello
+	}
+	if conclave, listed := cfg.Conclaves[name]; listed {
+		return conclave, hello
+	}
+	if hello == nil && !slices.Contains(g.pairedConclaves(ctx), name) {
+		return nil, nil
+	}
+	conclave, _ := cfg.PairedConclave(name)
+	return conclave, hello
+}
+
+func (g *Gate) pairedConclaves(ctx context.Context) (names []string) {
+	identities, err := g.opts.Store.Identities(ctx)
+	if err != nil {
+		g.opts.Log.Warn("cannot list the paired conclaves", "error", err)
+	}
+	for _, identity := range identities {
+		if identity.Kind == store.KindConclave {
+			names = append(names, identity.Name)
+		}
+	}
+	return names
+}
+
+// Conclaves returns the listed and the paired conclaves, by name.
+func (g *Gate) Conclaves(ctx context.Context) []*config.Conclave {
+	cfg := g.Config()
+	var all []*config.Conclave
+	for _, conclave := range cfg.Conclaves {
+		all = append(all, conclave)
+	}
+	for _, name := range g.pairedConclaves(ctx) {
+		if conclave, ok := cfg.PairedConclave(name); ok && cfg.Conclaves[name] == nil {
+			all = append(all, conclave)
+		}
+	}
+	slices.SortFunc(all, func(a, b *config.Conclave) int { return cmp.Compare(a.Name, b.Name) })
+	return all
+}

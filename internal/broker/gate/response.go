@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
+	"wardgate/internal/broker/gateway"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/scan"
+	"wardgate/policy"
+)
+
+// maxWholeResponse is the size up to which a response is filtered whole, and sent with its length.
+const maxWholeResponse = 64 << 10
+
+// response sends an endpoint's head just before its first byte, so that a body which is blocked
+// can still become a refusal.
+type response struct {
+	out   Output
+	head  api.Head
+	sent  bool
+	whole *bytes.Buffer // if set, the body gathers here
+}
+
+func (r *response) sendHead() {
+	if !r.sent {
+		r.sent = true
+		r.out.Head(r.head)
+	}
+}
+
+func (r *response) Write(p []byte) (int, error) {
+	if r.whole != nil {
+		return r.whole.Write(p)
+	}
+	r.sendHead()
+	return r.out.Stdout().Write(p)
+}
+
+// relay passes an endpoint's response through the scan to the caller.
+func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
+	r := &response{out: j.out, head: api.Head{Status: upstream.Status, Header: j.scrub(upstream.Header)}}
+	headerNotices, options := slices.Clone(j.result.Notices), j.agent.Scan
+	options.Live, options.CanAsk = upstream.Live, true
+	output := j.scan(ctx, options)
+	if !upstream.Live && upstream.Size > 0 && upstream.Size <= maxWholeResponse {
+		r.whole = bytes.NewBuffer(make([]byte, 0, upstream.Size))
+	} else if !output.Holds() || upstream.Live {
+		r.sendHead()
+	}
+	_, err := io.CopyBuffer(output.stdout(r), struct{ io.Reader }{upstream.Body}, make([]byte, bufferFor(upstream.Size)))
+	report := output.end(ctx)
+	if stopped := output.stopped(report); stopped != nil || err != nil {
+		if errors.Is(err, scan.ErrStopped) {
+			err = nil
+		}
+		return cmp.Or(stopped, err)
+	}
+	if report.NeedsApproval {
+		r.whole = &bytes.Buffer{}
+		if err := output.Release(); err != nil {
+			return err
+		}
+		output.sum()
+		if err := j.approveResponse(ctx, r.whole.Bytes()); err != nil {
+			return err
+		}
+		report.NeedsApproval = false // what was redacted or flagged is still to be said
+		j.result.Notices = append(headerNotices, report.Notices()...)
+	}
+	if r.whole == nil {
+		r.sendHead()
+		return nil
+	}
+	r.head.Header.Set("Content-Length", strconv.Itoa(r.whole.Len()))
+	for _, notice := range j.result.Notices {
+		r.head.Header.Add(api.NoticeHeader, notice)
+	}
+	r.sendHead()
+	_, err = j.out.Stdout().Write(r.whole.Bytes())
+	return err
+}
+
+// scrub redacts a response's headers, which can echo a credential as well as its body can.
+func (j *job) scrub(header http.Header) http.Header {
+	redact := func(text string) string {
+		var clean strings.Builder
+		pass := j.setup.Filter.Begin(scan.PassOptions{Off: j.agent.Scan.Off})
+		_, _ = io.WriteString(pass.Writer(&clean), text) // a Builder takes all
+		pass.End()
+		return clean.String()
+	}
+	var all strings.Builder
+	for _, values := range header {
+		for _, value := range values {
+			all.WriteString(value)
+			all.WriteByte('\n')
+		}
+	}
+	if redact(all.String()) == all.String() {
+		return header
+	}
+	for _, values := range header {
+		for i, value := range values {
+			values[i] = redact(value)
+		}
+	}
+	j.result.Notices = append(j.result.Notices, "redacted from the response's headers: a secret")
+	return header
+}
+
+// approveResponse asks whether the caller may see a response in which an `ask` filter found something.
+func (j *job) approveResponse(ctx context.Context, body []byte) error {
+	found := strings.Join(j.result.Notices, "; ")
+	switch approval.Immediate(j.chain(), false) {
+	case policy.Deny:
+		return api.Refused.Errorf("the action ran; %s, and nobody approves requests here (auto-reject)", found)
+	case policy.Allow:
+		return nil
+	}
+	view := j.view()
+	view.Reason = "the request was sent, and its response waits: " + found
+	view.Body, view.BodySize, view.Partial = string(body[:min(len(body), approval.MaxShown)]), int64(len(body)), len(body) > approval.MaxShown
+	view.BodyDigest = j.record.OutputDigest
+	// The response is tool output, which no model is shown, and it cannot wait for a later broker.
+	a := &store.Approval{ID: api.NewID(), HumanOnly: true}
+	if err := j.file(ctx, a, approval.Held{View: view}, nil); err != nil {
+		return err
+	}
+	err := j.wait(ctx, a, false)
+	j.out.Approved()
+	if err != nil {
+		if j.gate.draining.Err() != nil {
+			j.withdraw(ctx, a)
+			return api.Failed.Errorf("the action ran, and its response is lost: the broker stopped while it waited for approval")
+		}
+		return api.Refused.Errorf("the action ran, and its response was not released: %v", err)
+	}
+	if _, err := j.gate.opts.Store.Use(ctx, a.ID); err != nil {
+		return err
+	}
+	return j.gate.opts.Store.Release(ctx, a.ID)
+}

@@ -1,0 +1,135 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
+	"wardgate/internal/broker/store"
+	"wardgate/policy"
+)
+
+// How long a folder grant lasts.
+const (
+	DefaultFolderGrant = time.Hour
+	MaxFolderGrant     = 24 * time.Hour
+)
+
+func (w *conclaveWork) planTool(plan *planned) error {
+	req := w.req
+	switch {
+	case req.Path == "" && req.Tool != api.ToolList && req.Tool != api.ToolCLIs:
+		return api.Usage.Errorf("%s needs a path", req.Tool)
+	case req.Tool == api.ToolEdit && req.Old == "":
+		return api.Usage.Errorf("the text to replace is empty; to write a whole file, use write")
+	case time.Duration(req.Duration) > MaxFolderGrant:
+		return api.Usage.Errorf("a folder can be asked for %v at most", MaxFolderGrant)
+	}
+	plan.decision = w.policy.DecideTool(req.Tool, req.Path, w.context)
+	return nil
+}
+
+// resolve places name for a person to read. It knows nothing of symlinks.
+func resolve(dir, name string) string {
+	if path.IsAbs(name) {
+		dir = ""
+	}
+	return path.Join(dir, name)
+}
+
+func (w *conclaveWork) folderPeriod() time.Duration {
+	return cmp.Or(time.Duration(w.req.Duration), DefaultFolderGrant)
+}
+
+func (w *conclaveWork) access() string {
+	if w.req.Write {
+		return "read and write"
+	}
+	return "read"
+}
+
+func (w *conclaveWork) describeTool(view *approval.View) {
+	view.Path = resolve(view.Dir, w.req.Path)
+	view.Line = w.req.Tool + " " + view.Path
+	switch w.req.Tool {
+	case api.ToolEdit:
+		view.Body = w.req.New
+	case api.ToolRequestAccess:
+		view.Line += fmt.Sprintf(" (%s, for %v)", w.access(), w.folderPeriod())
+		view.Purpose = w.req.Reason
+	}
+}
+
+// preview shows the approver a write's diff, or where a folder really is. The action is then
+// bound to what was found.
+func (w *conclaveWork) preview(ctx context.Context, j *job, view *approval.View) error {
+	if tool, _ := api.FindTool(w.req.Tool); !tool.Writes && tool.Name != api.ToolRequestAccess {
+		return nil
+	}
+	var output api.Collector
+	exit, err := w.call(ctx, j, true, output.Stdout(), io.Discard)
+	if err != nil {
+		return err
+	}
+	if exit.Code != 0 {
+		return api.Usage.Errorf("%s", exit.Message)
+	}
+	if w.req.Tool == api.ToolRequestAccess {
+		if exit.Path != view.Path {
+			view.Line += ", which is " + exit.Path
+		}
+		j.expect = exit.Path
+		return nil
+	}
+	j.expect = exit.Digest
+	if diff := output.Reply(api.Result{}).Stdout; w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
+		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
+		view.Content, view.Body = view.Body, ""
+	}
+	return nil
+}
+
+// grantFolder saves the grant for a folder, once the daemon has found it within its ceiling.
+func (w *conclaveWork) grantFolder(ctx context.Context, j *job) error {
+	exit, err := w.call(ctx, j, false, io.Discard, io.Discard)
+	if err != nil || exit.Code != 0 {
+		return err
+	}
+	if j.expect != "" && exit.Path != j.expect {
+		return api.Refused.Errorf("refused: %s no longer leads to the folder that was approved; ask again", w.req.Path)
+	}
+	grant := &store.Grant{Agent: j.caller.Agent, Scope: j.scope, Expires: j.gate.opts.Now().Add(w.folderPeriod()),
+		Reason: j.mask(w.req.Reason), Match: policy.Grant{Folder: &policy.Folder{Path: exit.Path, Write: w.req.Write}}}
+	if err := j.gate.opts.Store.AddGrants(ctx, grant); err != nil {
+		return err
+	}
+	j.record.Grant = grant.ID
+	_, err = fmt.Fprintf(j.out.Stdout(), "you may %s %s until %s\n", w.access(), exit.Path, grant.Expires.Format(time.RFC3339))
+	return err
+}
+
+// listCLIs adds the policy's verdict to each program that the daemon reports.
+func (w *conclaveWork) listCLIs(ctx context.Context, j *job, stdout, stderr io.Writer) error {
+	var output api.Collector
+	if exit, err := w.call(ctx, j, false, output.Stdout(), stderr); err != nil || exit.Code != 0 {
+		return err
+	}
+	var clis []api.CLI
+	if err := json.Unmarshal([]byte(output.Reply(api.Result{}).Stdout), &clis); err != nil {
+		return api.Failed.Errorf("the conclave's list of programs cannot be read: %v", err)
+	}
+	for i, cli := range clis {
+		verdict := policy.Deny
+		if !cli.Excluded {
+			verdict = w.policy.DecideProgram(cli.Program, w.context)
+		}
+		clis[i].Policy = verdict.String()
+	}
+	return json.NewEncoder(stdout).Encode(clis)
+}

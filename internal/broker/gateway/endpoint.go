@@ -1,0 +1,158 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"wardgate/internal/conffile"
+	"wardgate/policy"
+)
+
+const (
+	// DefaultTimeout bounds an exchange unless the endpoint sets its own timeout.
+	DefaultTimeout = 30 * time.Second
+	// StreamSilence is how long an event stream may send nothing, unless the timeout is longer.
+	StreamSilence = 5 * time.Minute
+)
+
+// Endpoint is a compiled Spec. It is safe for concurrent use.
+type Endpoint struct {
+	info       Info
+	agents     []string
+	upstream   string            // empty if every request must name one
+	byPath     map[string]string // other upstreams, for single paths
+	allowed    []base
+	credential credential
+	ruleList   []policy.Rule
+	rules      *policy.RequestRules
+	timeout    time.Duration
+	silence    time.Duration
+	transport  *http.Transport
+}
+
+// Compile checks spec and reads its credential through lookupEnv. The caller checks name.
+// With nil presets, only the built-in ones are known.
+func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (string, bool)) (*Endpoint, error) {
+	if err := spec.checkSupported(); err != nil {
+		return nil, err
+	}
+	preset, err := presets.find(spec.Preset)
+	if err != nil {
+		return nil, conffile.At(err, "preset")
+	}
+	if spec.Timeout < 0 {
+		return nil, conffile.At(errors.New("must not be negative"), "timeout")
+	}
+	e := &Endpoint{
+		info: Info{
+			Name:             name,
+			Description:      cmp.Or(spec.Description, preset.Description, "HTTP"),
+			Upstream:         cmp.Or(spec.Upstream, preset.Upstream),
+			AllowedUpstreams: spec.AllowedUpstreams,
+			Dynamic:          len(spec.AllowedUpstreams) > 0,
+			DocsURL:          cmp.Or(spec.DocsURL, preset.DocsURL),
+		},
+		agents:    spec.Agents,
+		timeout:   cmp.Or(spec.Timeout, DefaultTimeout),
+		silence:   max(spec.Timeout, StreamSilence),
+		transport: newTransport(),
+	}
+	if err := e.compileUpstreams(spec, preset); err != nil {
+		return nil, err
+	}
+	if e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv); err != nil {
+		return nil, conffile.At(err, "auth")
+	}
+	if e.ruleList, err = effectiveRules(spec, preset); err != nil {
+		return nil, err
+	}
+	if e.rules, err = policy.CompileRequestRules(e.ruleList); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+func (s *Spec) checkSupported() error {
+	if err := checkAdapter(s.Adapter); err != nil {
+		return conffile.At(err, "adapter")
+	}
+	switch {
+	case s.IMAP != nil:
+		return conffile.At(checkAdapter("imap"), "imap")
+	case s.SMTP != nil:
+		return conffile.At(checkAdapter("smtp"), "smtp")
+	case s.SSH != nil:
+		return conffile.At(checkAdapter("ssh"), "ssh")
+	case s.Auth.Sealed:
+		return conffile.At(errors.New("sealed credentials are not supported; use credential_env"), "auth", "sealed")
+	}
+	return nil
+}
+
+func checkAdapter(name string) error {
+	name = strings.ToLower(name)
+	switch {
+	case name == "" || name == "http":
+		return nil
+	case unsupportedAdapter(name):
+		return fmt.Errorf("the %s adapter is not supported; endpoints speak HTTP, and conclaves run commands", name)
+	}
+	return conffile.Unknown("adapter", name, []string{"http"})
+}
+
+func unsupportedAdapter(name string) bool {
+	return name == "imap" || name == "smtp" || name == "ssh" || name == "exec"
+}
+
+// Info describes the endpoint to agents.
+func (e *Endpoint) Info() Info { return e.info }
+
+// Allows reports whether the endpoint's agents list admits agent.
+func (e *Endpoint) Allows(agent string) bool {
+	return len(e.agents) == 0 || slices.Contains(e.agents, agent)
+}
+
+// Secrets lists the credential in each form that must be masked.
+func (e *Endpoint) Secrets() []string { return e.credential.secrets }
+
+// MissingCredential names the credential's variable if it is unset or empty. Send then fails.
+func (e *Endpoint) MissingCredential() string { return e.credential.missing }
+
+// Rules lists the rules in the order in which they are read, those of the preset included.
+func (e *Endpoint) Rules() []policy.Rule { return e.ruleList }
+
+// Warnings lists what loads but is unlikely to be meant.
+func (e *Endpoint) Warnings() []string { return e.rules.Warnings() }
+
+// Close drops the idle connections. Requests that are under way finish.
+func (e *Endpoint) Close() { e.transport.CloseIdleConnections() }
+
+// Decide applies the rules to r. Where the agent's upstream supplied the start of the path,
+// the rules must pass the path both with and without that start.
+func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
+	whole := e.decidePath(r.Method, r.Path, c)
+	if r.GivenPath == "" {
+		return whole
+	}
+	given := e.decidePath(r.Method, r.GivenPath, c)
+	limits := whole.Limits
+	for _, limit := range given.Limits {
+		if !slices.Contains(limits, limit) {
+			limits = append(limits, limit)
+		}
+	}
+	if given.Verdict < whole.Verdict {
+		whole = given
+	}
+	whole.Limits = limits
+	return whole
+}
+
+func (e *Endpoint) decidePath(method, path string, c policy.Context) policy.Decision {
+	return e.rules.Decide(method, path, c, otherReadings(path)...)
+}

@@ -1,0 +1,116 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/gate"
+)
+
+// call answers tools/call. ctx routes messages to the client; it is x that ends the action.
+func (s *Server) call(ctx context.Context, x *exchange, call *sdk.CallToolRequest) (sdk.Result, error) {
+	name, args := call.Params.Name, []byte(call.Params.Arguments)
+	if len(args) == 0 {
+		args = []byte("{}")
+	}
+	switch name {
+	case toolConclaves:
+		return s.listConclaves(x, args), nil
+	case toolEndpoints:
+		return listing("endpoints", s.gate.Endpoints(x.caller.Agent)), nil
+	}
+	decode := s.decoder(x.caller.Agent, name)
+	if decode == nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.100q; list the tools again", name)}
+	}
+	req, err := decode(args)
+	x.events.keepAlive()
+	action := &gate.Action{Request: req, Caller: x.caller, Malformed: err}
+	if call.Params.GetProgressToken() == nil {
+		var out gate.Buffer
+		return present(out.Reply(s.gate.Do(x.ctx, action, &out))), nil
+	}
+	out := newProgress(ctx, call)
+	result := s.gate.Do(x.ctx, action, out)
+	out.end()
+	return present(out.Reply(result)), nil
+}
+
+// decoder returns what reads the arguments of the tool of that name, or nil. It reads those of a
+// hidden tool too, so that the gate gives the refusal its reason and its record.
+func (s *Server) decoder(agent, name string) func([]byte) (api.Request, error) {
+	if name == toolResume {
+		return decodeResume
+	}
+	if spec, err := api.FindTool(name); err == nil {
+		return func(args []byte) (api.Request, error) { return s.decode(agent, spec, args) }
+	}
+	t := s.menu(agent).tools[name]
+	if t == nil {
+		return nil
+	}
+	return func(args []byte) (req api.Request, err error) {
+		if args, err = t.positional(args); err != nil {
+			return req, err
+		}
+		run, _ := api.FindTool(api.ToolRun)
+		req, err = s.decode(agent, run, args)
+		// Another conclave's template of this name could give the values another meaning.
+		if _, there := slices.BinarySearch(t.conclaves, req.Conclave); err == nil && !there {
+			err = api.Usage.Errorf("%s is not offered on conclave %.100q", name, req.Conclave)
+		}
+		return req, err
+	}
+}
+
+func (s *Server) decode(agent string, spec api.Tool, args []byte) (api.Request, error) {
+	req, err := spec.Decode(args)
+	if err == nil && req.Conclave == "" && spec.Name != api.ToolHTTP {
+		if req.Conclave = s.menu(agent).only; req.Conclave == "" {
+			err = api.Usage.Errorf("conclave is required: one of those that %s gives", toolConclaves)
+		}
+	}
+	return req, err
+}
+
+func decodeResume(args []byte) (api.Request, error) {
+	spec := api.Tool{Name: toolResume, Params: []api.Param{{Name: "id", Help: "the action's id", Required: true}}}
+	req, err := spec.Decode(args)
+	return api.Request{ID: req.ID, NoWait: req.NoWait, DryRun: req.DryRun, Resume: true}, err
+}
+
+func (s *Server) listConclaves(x *exchange, args []byte) *sdk.CallToolResult {
+	req, err := api.Tool{Name: toolConclaves, Params: []api.Param{{Name: "name"}}}.Decode(args)
+	if err != nil {
+		return failure(err)
+	}
+	offers := s.gate.Offers(x.ctx, x.caller.Agent)
+	if name := cmp.Or(req.Name, req.Conclave); name != "" {
+		if offers = slices.DeleteFunc(offers, func(o gate.Offer) bool { return o.Name != name }); len(offers) == 0 {
+			return failure(api.NoSuch.Errorf("none of your conclaves is named %.100q", name))
+		}
+	}
+	if len(offers) <= maxSpelledOut {
+		return listing("conclaves", offers)
+	}
+	brief := make([]map[string]string, len(offers))
+	for i, offer := range offers {
+		brief[i] = map[string]string{"name": offer.Name, "description": offer.Description, "status": offer.Status}
+	}
+	return listing("conclaves", brief)
+}
+
+func listing(key string, list any) *sdk.CallToolResult {
+	text, err := json.Marshal(map[string]any{key: list})
+	if err != nil {
+		return failure(err)
+	}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text)}
+}

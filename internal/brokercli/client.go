@@ -1,0 +1,126 @@
+package brokercli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"wardgate/internal/broker/admin"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/conffile/dotenv"
+)
+
+const adminTimeout = 30 * time.Second
+
+// adminClient calls the running broker's admin API.
+type adminClient struct {
+	url, key string
+	http     *http.Client
+}
+
+// admin finds the broker: by WARDGATE_URL and WARDGATE_ADMIN_KEY, else by what it left in its
+// state directory, else by its config.
+func (p *program) admin() (*adminClient, error) {
+	p.preferDev()
+	lookup, err := dotenv.Open(p.Env)
+	if err != nil {
+		return nil, err
+	}
+	c := &adminClient{http: &http.Client{Timeout: adminTimeout}}
+	c.url, _ = lookup("WARDGATE_URL")
+	c.key, _ = lookup("WARDGATE_ADMIN_KEY")
+	if c.url != "" && c.key != "" {
+		return c, nil
+	}
+	report, err := config.Inspect(p.Config, lookup)
+	if errors.Is(err, os.ErrNotExist) && c.key != "" {
+		c.url = "http://" + config.DefaultListen
+		return c, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("%w\nname the broker's config with -config, or set WARDGATE_URL and WARDGATE_ADMIN_KEY", err)
+	}
+	server := report.Config.Server
+	var local admin.Local
+	if data, err := os.ReadFile(filepath.Join(server.StateDir, admin.LocalFile)); err == nil && c.url == "" {
+		if err := json.Unmarshal(data, &local); err != nil {
+			return nil, fmt.Errorf("%s: %w; restart the broker", admin.LocalFile, err)
+		}
+	}
+	c.url, c.key = cmp.Or(c.url, local.URL, server.BaseURL), cmp.Or(local.Key, c.key, server.AdminKey)
+	if c.key == "" {
+		return nil, fmt.Errorf("no admin key: start the broker, run this as the user who can read %s, or set WARDGATE_ADMIN_KEY", server.StateDir)
+	}
+	if server.TLS != nil && local.URL != "" {
+		c.http.Transport, err = pinned(server.TLS)
+	}
+	return c, err
+}
+
+// pinned trusts the broker's own certificate alone, which need not name the local address.
+func pinned(files *config.TLS) (http.RoundTripper, error) {
+	pair, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	trust := &tls.Config{RootCAs: x509.NewCertPool()}
+	trust.RootCAs.AddCert(pair.Leaf)
+	if len(pair.Leaf.DNSNames) > 0 {
+		trust.ServerName = strings.Replace(pair.Leaf.DNSNames[0], "*", "broker", 1)
+	} else if len(pair.Leaf.IPAddresses) > 0 {
+		trust.ServerName = pair.Leaf.IPAddresses[0].String()
+	}
+	return &http.Transport{TLSClientConfig: trust}, nil
+}
+
+// call is request for a path below the admin API's prefix.
+func (c *adminClient) call(ctx context.Context, method, path string, body, reply any) error {
+	return c.request(ctx, method, admin.Prefix+path, body, reply)
+}
+
+// request sends body, if it is not nil, and decodes the answer into reply, if that is not nil.
+func (c *adminClient) request(ctx context.Context, method, path string, body, reply any) error {
+	var payload bytes.Buffer
+	if body != nil {
+		if err := json.NewEncoder(&payload).Encode(body); err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.url, "/")+path, &payload)
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.key)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return fmt.Errorf("cannot reach the broker at %s; is it running? %w", c.url, errors.Unwrap(err))
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
+		return errors.New(cmp.Or(strings.TrimSpace(string(text)), resp.Status))
+	}
+	if reply == nil {
+		return nil
+	}
+	return json.NewDecoder(resp.Body).Decode(reply)
+}
+
+// callAdmin is for the commands that make one call.
+func (p *program) callAdmin(ctx context.Context, method, path string, body, reply any) error {
+	c, err := p.admin()
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, method, path, body, reply)
+}

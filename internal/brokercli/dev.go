@@ -1,0 +1,151 @@
+package brokercli
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"wardgate/conclave"
+	"wardgate/internal/broker"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gate"
+	"wardgate/internal/conffile"
+	"wardgate/internal/conffile/dotenv"
+	"wardgate/policy"
+)
+
+type devCmd struct {
+	Dir          string      `arg:"" default:"." type:"existingdir" help:"The workspace. Default: this folder."`
+	Listen       string      `default:"127.0.0.1:8080" placeholder:"ADDRESS" help:"Where to listen. Default ${default}."`
+	SecurityTier policy.Tier `default:"balanced" enum:"dangerous,permissive,balanced,strict,paranoid" placeholder:"TIER" help:"One of ${enum}. Default ${default}."`
+	NoSandbox    bool        `help:"Run commands with no kernel sandbox, as macOS must."`
+	gate.Flags   `embed:""`
+}
+
+// devRoot holds a folder for each workspace of `wardgate dev`, and a link to the latest.
+func devRoot() (string, error) {
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "wardgate-dev"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "wardgate-dev"), err
+}
+
+const latestDev = "latest"
+
+// preferDev points a command that finds no config at that of the latest `wardgate dev`.
+func (p *program) preferDev() {
+	root, err := devRoot()
+	if _, missing := os.Stat(p.Config); err != nil || missing == nil || p.Config != defaultConfig {
+		return
+	}
+	if dir, err := filepath.EvalSymlinks(filepath.Join(root, latestDev)); err == nil {
+		p.Config, p.Env = filepath.Join(dir, defaultConfig), filepath.Join(dir, dotenv.Default)
+		p.say("this folder has no " + defaultConfig + ", so that of the latest wardgate dev is used")
+	}
+}
+
+func (c *devCmd) Run(ctx context.Context, p *program) error {
+	s, err := c.layOut(p.cliConfig)
+	if err != nil {
+		return err
+	}
+	p.Config, p.Env = s.Config, s.Env
+	cfg, err := p.load()
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	daemonCtx, stopDaemon := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopDaemon()
+	var daemonEnded chan error
+	err = p.serve(ctx, cfg, c.Flags, func(b *broker.Broker, log *slog.Logger) error {
+		s.URL = b.URL()
+		if err := s.announce(p); err != nil {
+			return err
+		}
+		daemonEnded = make(chan error, 1)
+		go func() {
+			defer stop()
+			daemonEnded <- conclave.Run(daemonCtx, c.daemonConfig(s, cfg), log.With("part", "conclave"))
+		}()
+		return nil
+	})
+	if stopDaemon(); daemonEnded != nil {
+		err = errors.Join(err, <-daemonEnded)
+	}
+	return err
+}
+
+// layOut writes the config, and the keys unless an earlier start has left them.
+func (c *devCmd) layOut(cliConfig string) (*starter, error) {
+	root, err := devRoot()
+	if err != nil {
+		return nil, err
+	}
+	workspace := realPath(c.Dir)
+	if within(workspace, root) {
+		return nil, fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME", workspace, root)
+	}
+	dir := filepath.Join(root, fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
+	s := &starter{Tier: c.SecurityTier, Listen: c.Listen, Workspace: workspace, Conclave: "code", CLIConfig: cliConfig,
+		AdminKey: newKey(), AgentKey: newKey(), ConclaveKey: newKey(),
+		Config: filepath.Join(dir, defaultConfig), Env: filepath.Join(dir, dotenv.Default), AgentFile: filepath.Join(dir, "cli.yaml")}
+	if _, err := os.Stat(s.Env); err != nil {
+		if err := s.replace(newFile{s.Env, "env"}); err != nil {
+			return nil, err
+		}
+	}
+	lookup, err := dotenv.Open(s.Env)
+	if err != nil {
+		return nil, err
+	}
+	s.AdminKey, _ = lookup("WARDGATE_ADMIN_KEY")
+	s.AgentKey, _ = lookup("WARDGATE_AGENT_CODER_KEY")
+	s.ConclaveKey, _ = lookup("WARDGATE_CONCLAVE_CODE_KEY")
+	return s, s.replace(newFile{s.Config, "dev.yaml"})
+}
+
+func (s *starter) replace(f newFile) error {
+	text, err := s.render(f.template)
+	if err != nil {
+		return err
+	}
+	return replaceFile(f.path, text)
+}
+
+// announce tells the operator, and later commands, where the broker is.
+func (s *starter) announce(p *program) error {
+	link := filepath.Dir(s.LatestAgentFile())
+	if err := os.Remove(link); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(os.Symlink(filepath.Dir(s.Config), link), s.replace(newFile{s.AgentFile, "cli.yaml"})); err != nil {
+		return err
+	}
+	text, err := s.render("dev.txt")
+	fmt.Fprint(p.stderr, text)
+	return err
+}
+
+// LatestAgentFile leads to the agent's config of whichever `wardgate dev` started last.
+func (s *starter) LatestAgentFile() string {
+	return filepath.Join(s.AgentFile, "..", "..", latestDev, filepath.Base(s.AgentFile))
+}
+
+// Linked reports whether wardgate-cli reads this agent's config already.
+func (s *starter) Linked() bool { return realPath(s.CLIConfig) == realPath(s.AgentFile) }
+
+func (c *devCmd) daemonConfig(s *starter, cfg *config.Config) conclave.Config {
+	daemon := conclave.Config{Server: conffile.List{s.SocketURL()}, Name: s.Conclave, Key: s.ConclaveKey, WorkingDir: s.Workspace,
+		StateDir: filepath.Join(filepath.Dir(s.Config), "conclave"), Secrets: []string{s.Env, s.AgentFile, cfg.Server.StateDir}}
+	if c.NoSandbox {
+		daemon.Sandbox.Backend = "host"
+	}
+	return daemon
+}

@@ -1,0 +1,185 @@
+package brokercli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"wardgate/internal/broker/approver"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/llm"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/term"
+)
+
+const (
+	checkTimeout = 10 * time.Second // for an outside service
+	renewWithin  = 14 * 24 * time.Hour
+)
+
+type doctorCmd struct{}
+
+func (*doctorCmd) Help() string {
+	return "It changes nothing, and exits 1 if a line says FAIL. A broker that is not running, or has never run, is no failure."
+}
+
+func (*doctorCmd) Run(ctx context.Context, p *program) error {
+	p.preferDev()
+	d := &doctor{program: p}
+	if report, err := p.inspect(); err != nil {
+		d.fail("config: %v", err)
+	} else {
+		server := &report.Config.Server
+		d.checkConfig(report)
+		d.checkKeyFiles(report)
+		d.checkStore(ctx, server)
+		d.checkTLS(server, time.Now())
+		if len(report.Missing) == 0 {
+			d.checkServices(ctx, approver.Checks(report.Config))
+		}
+		d.checkBroker(ctx, report.Config)
+	}
+	if d.broken > 0 {
+		return fmt.Errorf("%d of the checks failed", d.broken)
+	}
+	return nil
+}
+
+// doctor prints a line for each finding, and counts those that are broken.
+type doctor struct {
+	*program
+	broken int
+}
+
+func (d *doctor) line(level, format string, args []any) {
+	d.printf("%-5s %s\n", level, term.Line(fmt.Sprintf(format, args...)))
+}
+
+func (d *doctor) ok(format string, args ...any)   { d.line("ok", format, args) }
+func (d *doctor) warn(format string, args ...any) { d.line("warn", format, args) }
+func (d *doctor) fail(format string, args ...any) {
+	d.broken++
+	d.line("FAIL", format, args)
+}
+
+func (d *doctor) checkConfig(report *config.Report) {
+	cfg := report.Config
+	d.ok("config: %s loads (agents: %d, conclaves: %d, endpoints: %d)", d.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
+	for _, warning := range cfg.Warnings {
+		d.warn("config: %s", warning)
+	}
+	for _, missing := range report.Missing {
+		d.fail("keys: %v", missing)
+	}
+	if len(report.Missing) == 0 {
+		d.ok("keys: every variable that the config needs is set")
+	}
+}
+
+// checkKeyFiles looks at who else can get at the files that hold keys, or that say who needs none.
+func (d *doctor) checkKeyFiles(report *config.Report) {
+	server := report.Spec.Server
+	secret := []string{d.Env, report.Config.Server.StateDir, filepath.Join(report.Config.Server.StateDir, audit.KeyFile)}
+	if files := report.Config.Server.TLS; files != nil {
+		secret = append(secret, files.KeyFile)
+	}
+	if server.AdminKey != "" || server.JWT != nil && server.JWT.Secret != "" || report.Config.Notify.Slack != nil {
+		secret = append(secret, d.Config)
+	}
+	for _, path := range secret {
+		if othersMay(path, 0o004) {
+			d.warn("keys: every user can read %s, which holds secrets; run chmod o-rwx on it", path)
+		}
+	}
+	for _, path := range []string{d.Config, d.Env} {
+		if othersMay(path, 0o002) {
+			d.warn("keys: every user can change %s, and so let themselves in; run chmod o-w on it", path)
+		}
+	}
+}
+
+func othersMay(path string, permission os.FileMode) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode()&permission != 0
+}
+
+func (d *doctor) checkStore(ctx context.Context, server *config.Server) {
+	if server.DatabaseURLEnv != "" && server.DatabaseURL == "" {
+		return // reported among the keys
+	}
+	s, err := store.Open(ctx, store.Options{Dir: server.StateDir, DatabaseURL: server.DatabaseURL})
+	if errors.Is(err, store.ErrNoStore) {
+		d.ok("store: there is none yet; the broker makes it when it first starts")
+		return
+	}
+	if format, ok := errors.AsType[*store.FormatError](err); ok && format.Found < format.Known {
+		d.warn("store: %v", err)
+		return
+	}
+	if err == nil {
+		defer s.Close()
+		_, err = s.State(ctx)
+	}
+	if err != nil {
+		d.fail("store: %v; check server.state_dir and database_url_env, and run this as the broker's user", err)
+		return
+	}
+	d.ok("store: it opens, and its format is current")
+	// A broker makes a key if it has none.
+	if _, err := audit.LoadSigner(server.StateDir); err != nil && !errors.Is(err, os.ErrNotExist) {
+		d.fail("store: %v", err)
+	}
+}
+
+func (d *doctor) checkTLS(server *config.Server, now time.Time) {
+	if server.TLS == nil {
+		if !server.Loopback() {
+			d.warn("tls: keys reach %s in clear text; set server.tls, unless a proxy in front adds TLS", server.Listen)
+		}
+		return
+	}
+	pair, err := tls.LoadX509KeyPair(server.TLS.CertFile, server.TLS.KeyFile)
+	if err != nil {
+		d.fail("tls: %v; check server.tls.cert_file and key_file", err)
+		return
+	}
+	const renew = "renew it, and send the broker SIGHUP"
+	switch from, until := pair.Leaf.NotBefore, pair.Leaf.NotAfter; {
+	case now.After(until):
+		d.fail("tls: the certificate expired on %s; %s", until.Format(time.DateOnly), renew)
+	case now.Before(from):
+		d.fail("tls: the certificate is not valid before %s; check this host's clock", from.Format(time.RFC3339))
+	case until.Sub(now) < renewWithin:
+		d.warn("tls: the certificate expires on %s; %s", until.Format(time.DateOnly), renew)
+	default:
+		d.ok("tls: the certificate matches its key, and is valid until %s", until.Format(time.DateOnly))
+	}
+}
+
+// checkServices tries the handlers, notifiers and models side by side.
+func (d *doctor) checkServices(ctx context.Context, checks []approver.Check) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	results := make([]error, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { results[i] = check.Run(ctx) })
+	}
+	running.Wait()
+	for i, check := range checks {
+		switch err := results[i]; {
+		case err == nil:
+			d.ok("%s: %s", check.Key, check.Shows)
+		case errors.Is(err, llm.ErrNoList):
+			d.warn("%s: %v; %s", check.Key, err, check.Mend)
+		default:
+			d.fail("%s: %v; %s", check.Key, err, check.Mend)
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package brokercli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"wardgate/internal/broker"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gate"
+)
+
+// maxDrain is how long running actions get to finish when the broker is told to stop.
+const maxDrain = 5 * time.Minute
+
+type serveCmd struct {
+	gate.Flags `embed:""`
+}
+
+func (c *serveCmd) Run(ctx context.Context, p *program) error {
+	cfg, err := p.load()
+	if err != nil {
+		return err
+	}
+	return p.serve(ctx, cfg, c.Flags, nil)
+}
+
+// serve runs the broker until SIGINT or SIGTERM, and reloads its config on SIGHUP.
+// started, if set, is called once it listens.
+func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger) error) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	log := p.logger(cfg.Server.Logging)
+	b, err := broker.Start(ctx, cfg, flags, log)
+	if err != nil {
+		return err
+	}
+	log.Info("listening", "url", b.URL())
+	if cfg.Server.AdminKey == "" {
+		p.say("the admin key, until the next start, is " + b.Admin().RandomKey())
+	}
+	if started != nil {
+		err = started(b, log)
+	}
+	if err == nil {
+		err = p.untilStopped(ctx, b, signals, log)
+	}
+
+	log.Info("stopping once the running actions have ended; another signal ends them")
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxDrain)
+	defer cancel()
+	drain, stop := signal.NotifyContext(drain, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return errors.Join(err, b.Close(drain))
+}
+
+func (p *program) untilStopped(ctx context.Context, b *broker.Broker, signals <-chan os.Signal, log *slog.Logger) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-b.Failed():
+			return err
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				return nil
+			}
+		}
+		cfg, err := p.load()
+		if err == nil {
+			err = b.Reload(cfg)
+		}
+		if err != nil {
+			log.Error("the config was not reloaded, and the old one stays", "error", err)
+		} else {
+			log.Info("reloaded the config", "policy", cfg.Hash)
+		}
+	}
+}
+
+func (p *program) logger(logging config.Logging) *slog.Logger {
+	options := &slog.HandlerOptions{Level: logging.Level}
+	_, watched := terminal(p.stdout)
+	if logging.Format == "text" || logging.Format == "" && watched {
+		return slog.New(slog.NewTextHandler(p.stdout, options))
+	}
+	return slog.New(slog.NewJSONHandler(p.stdout, options))
+}
