@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ type Filter struct {
 	Limit  int   // for List
 }
 
-// The fields that a filter compares whole, in the order that the index keeps them.
+// The fields that a filter compares whole, in the order that a summary keeps them.
 const (
 	byAgent = iota
 	byScope
@@ -44,19 +45,32 @@ func (r *Record) labels() [labelCount]string {
 	return [...]string{r.Agent, r.Scope, r.Tool, r.Verdict, r.Method, string(r.Phase)}
 }
 
-// accepts reports whether a record may have this value for a label.
-func (f *Filter) accepts(label int, value string) bool {
-	if label == byPhase {
-		return len(f.Phases) == 0 || slices.Contains(f.Phases, Phase(value))
+func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
+	for label, want := range [...]string{f.Agent, f.Scope, f.Tool, f.Verdict, f.Method} {
+		if want != "" && want != labels[label] {
+			return false
+		}
 	}
-	want := [...]string{f.Agent, f.Scope, f.Tool, f.Verdict, f.Method}[label]
-	return want == "" || want == value
+	return len(f.Phases) == 0 || slices.Contains(f.Phases, Phase(labels[byPhase]))
+}
+
+// span returns the first and the last microsecond at which a record may pass the filter.
+func (f *Filter) span() (since, until int64) {
+	since, until = math.MinInt64, math.MaxInt64
+	if !f.Since.IsZero() {
+		since = f.Since.Add(time.Microsecond - 1).UnixMicro()
+	}
+	if !f.Until.IsZero() {
+		until = f.Until.Add(-1).UnixMicro()
+	}
+	return since, until
 }
 
 // searchText is what Filter.Text is looked for in.
 func (r *Record) searchText() string {
 	return strings.ToLower(strings.Join([]string{
-		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream, r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID, strings.Join(r.Programs, " "),
+		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream,
+		r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID, strings.Join(r.Programs, " "),
 	}, "\n"))
 }
 
@@ -68,12 +82,9 @@ func (r *Record) Action() string {
 
 // Match reports whether the filter picks the record.
 func (f *Filter) Match(r *Record) bool {
-	for label, value := range r.labels() {
-		if !f.accepts(label, value) {
-			return false
-		}
-	}
-	return (f.ID == "" || f.ID == r.ID) &&
+	labels := r.labels()
+	return f.acceptsLabels(&labels) &&
+		(f.ID == "" || f.ID == r.ID) &&
 		(f.Before == 0 || r.Seq < f.Before) &&
 		(f.Since.IsZero() || !r.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || r.Time.Before(f.Until)) &&

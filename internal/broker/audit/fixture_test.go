@@ -69,7 +69,7 @@ func (b *broker) fill(records []Record) {
 		check(b.t, b.commit(b.t.Context(), batch))
 		records = records[len(batch):]
 	}
-	_, err := b.index(b.t.Context(), 0)
+	_, err := b.summariseAfter(b.t.Context(), 0, time.Now().Add(time.Hour))
 	check(b.t, err)
 }
 

@@ -3,9 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strings"
 )
 
 // List returns the newest records that pass the filter, newest first. For the next page, set
@@ -31,7 +29,7 @@ func (r *Reader) List(ctx context.Context, f Filter) ([]Record, error) {
 	return s.found[:min(len(s.found), f.Limit)], nil
 }
 
-// search is one List under way. The index only proposes records: Filter.Match has the last word.
+// search is one List under way. A summary only proposes records: Filter.Match has the last word.
 type search struct {
 	*Reader
 	filter *Filter
@@ -60,68 +58,38 @@ func (s *search) everywhere(ctx context.Context) error {
 	if s.filter.Before != 0 {
 		last = min(last, s.filter.Before-1)
 	}
-	return s.eachGroup(ctx, s.filter, first, last, func(g group) (bool, error) {
-		proposed, err := s.propose(ctx, g.indexed)
-		if err != nil {
-			return false, err
-		}
-		blocks := slices.AppendSeq(g.plain, maps.Keys(proposed))
-		slices.Sort(blocks)
-		for _, block := range slices.Backward(blocks) {
-			from, to := blockBounds(block)
-			if offsets, ok := proposed[block]; ok {
-				err = s.readAt(ctx, from, offsets)
-			} else {
-				err = s.readDown(ctx, min(to, last), from)
-			}
-			if err != nil || s.wanted() <= 0 {
-				return false, err
-			}
-		}
-		return true, nil
-	})
-}
-
-// propose returns, by block, the offsets of the records that the index cannot rule out.
-func (s *search) propose(ctx context.Context, blocks []int64) (proposed map[int64][]int, err error) {
-	needle := strings.ToLower(s.filter.Text)
-	if needle != "" {
-		blocks, err = s.sift(ctx, partGrams, blocks, func(_ int64, grams []byte) (bool, error) {
-			return mayContain(grams, needle), nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	proposed = map[int64][]int{}
-	var scratch []int
-	blocks, err = s.sift(ctx, partColumns, blocks, func(block int64, part []byte) (bool, error) {
-		c, err := readColumns(part)
-		scratch = c.pick(scratch[:0], s.filter)
-		proposed[block] = slices.Clone(scratch)
-		return len(scratch) > 0, err
-	})
-	if needle == "" || err != nil {
-		return proposed, err
-	}
-	return proposed, s.store.AuditIndex(ctx, partText, blocks, func(block int64, part []byte) (err error) {
-		proposed[block], err = containing(part, proposed[block], []byte(needle))
-		return err
-	})
-}
-
-// readAt reads the records at these offsets from the one numbered base, last first, until there are enough.
-func (s *search) readAt(ctx context.Context, base int64, offsets []int) error {
-	for len(offsets) > 0 && s.wanted() > 0 {
-		rest := max(len(offsets)-s.wanted(), 0)
-		var seqs []int64
-		for _, offset := range offsets[rest:] {
-			seqs = append(seqs, base+int64(offset))
-		}
-		if err := s.take(decodeRows(s.store.AuditRowsAt(ctx, seqs))); err != nil {
+	for block := blockOf(last); first <= last && block >= blockOf(first) && s.wanted() > 0; block-- {
+		if err := s.inBlock(ctx, block, bounds{first, last}); err != nil {
 			return err
 		}
-		offsets = offsets[:rest]
+	}
+	return nil
+}
+
+// inBlock searches the records of a block, newest first.
+func (s *search) inBlock(ctx context.Context, block int64, in bounds) error {
+	var proposed []int64
+	summarised, err := s.eachEntry(ctx, block, in, s.filter, func(seq int64, _ entry) {
+		proposed = append(proposed, seq)
+	})
+	if err != nil {
+		return err
+	}
+	if summarised {
+		return s.readAt(ctx, proposed)
+	}
+	from, to := blockBounds(block)
+	return s.readDown(ctx, min(to, in.last), from)
+}
+
+// readAt reads the records with these numbers, last first, until there are enough.
+func (s *search) readAt(ctx context.Context, seqs []int64) error {
+	for len(seqs) > 0 && s.wanted() > 0 {
+		rest := max(len(seqs)-s.wanted(), 0)
+		if err := s.take(decodeRows(s.store.AuditRowsAt(ctx, seqs[rest:]))); err != nil {
+			return err
+		}
+		seqs = seqs[:rest]
 	}
 	return nil
 }

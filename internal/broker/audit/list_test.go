@@ -45,10 +45,10 @@ func TestListAgreesWithReadingEveryRecord(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, o store.Options) {
 		b := newBroker(t, o)
 		records := traffic(1, 6*blockSize+20)
-		records[10].Line = strings.Repeat("x", maxIndexedText) + "needle"
-		records[11].Line = strings.Repeat("y", maxIndexedText)
+		records[10].Line = strings.Repeat("x", maxSummaryText) + "needle"
+		records[11].Line = strings.Repeat("y", maxSummaryText)
 		b.fill(records)
-		b.tamper("DELETE FROM audit_index WHERE block = 3")
+		b.tamper("DELETE FROM audit_summaries WHERE block = 3")
 		rapid.Check(t, func(t *rapid.T) {
 			f := someFilter(t, records)
 			var got, want []int64

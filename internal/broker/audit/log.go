@@ -50,7 +50,6 @@ type Log struct {
 	committing sync.Mutex // guards tip, and a pending once it has left the queue
 	tip        tip
 
-	grown   chan struct{} // wakes the indexer
 	stop    context.CancelFunc
 	indexer sync.WaitGroup
 }
@@ -84,13 +83,13 @@ func Open(s *store.Store, o Options) (*Log, error) {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
-	l := &Log{Reader: NewReader(s), dir: o.Dir, key: key, writer: writer, now: o.Now, grown: make(chan struct{}, 1)}
+	l := &Log{Reader: NewReader(s), dir: o.Dir, key: key, writer: writer, now: o.Now}
 	if err := l.commit(context.Background(), nil); err != nil { // finds the tip
 		return nil, errors.Join(err, writer.Close())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
-	l.indexer.Go(func() { l.keepIndexed(ctx, o.Log) })
+	l.indexer.Go(func() { l.keepSummarised(ctx, o.Log) })
 	return l, nil
 }
 
@@ -133,20 +132,15 @@ func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
 const maxBatch = 256
 
 func (l *Log) commitQueue(ctx context.Context) {
-	batch, before := l.dequeue(maxBatch), l.tip.seq
+	batch := l.dequeue(maxBatch)
 	err := l.commit(ctx, batch)
 	if errors.Is(err, store.ErrUnavailable) {
 		batch = append(batch, l.dequeue(-1)...) // or each batch would wait out a timeout in turn
 	}
 	for _, p := range batch {
-		if p.done = true; err != nil {
+		p.done = true
+		if err != nil {
 			p.receipt, p.err = api.Receipt{}, fmt.Errorf("cannot write the audit record: %w", err)
-		}
-	}
-	if l.tip.seq/blockSize != before/blockSize {
-		select {
-		case l.grown <- struct{}{}:
-		default:
 		}
 	}
 }
@@ -195,7 +189,10 @@ func (l *Log) commit(ctx context.Context, batch []*pending) error {
 func (l *Log) try(ctx context.Context, batch []*pending) (added bool, err error) {
 	next, rows := l.tip, make([]store.AuditRow, 0, len(batch))
 	for _, p := range batch {
-		next, _ = l.add(next, p, func(row store.AuditRow) (bool, error) { rows = append(rows, row); return true, nil })
+		next, _ = l.add(next, p, func(row store.AuditRow) (bool, error) {
+			rows = append(rows, row)
+			return true, nil
+		})
 	}
 	if len(rows) == 0 {
 		return true, nil
@@ -210,7 +207,10 @@ func (l *Log) try(ctx context.Context, batch []*pending) (added bool, err error)
 // wrong with this record alone goes to its caller, and leaves the tip where it was.
 func (l *Log) add(at tip, p *pending, insert func(store.AuditRow) (bool, error)) (tip, error) {
 	r := p.record
-	r.Version, r.Seq, r.Chain, r.Prev = Version, at.seq+1, l.key.chain, at.hash
+	r.Version = Version
+	r.Seq = at.seq + 1
+	r.Chain = l.key.chain
+	r.Prev = at.hash
 	r.Time = l.now().UTC().Truncate(time.Microsecond)
 	line, receipt, err := l.key.seal(r.Seq, r)
 	if err != nil {

@@ -22,7 +22,8 @@ func (l *Log) Prune(ctx context.Context, cutoff time.Time) (int64, error) {
 		if !record.Time.Before(cutoff) {
 			break
 		}
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			first = record.Seq
 		}
 		last = record.Seq

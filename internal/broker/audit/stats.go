@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -45,118 +46,81 @@ func (r *Reader) Stats(ctx context.Context, since, until time.Time, buckets int)
 	if err != nil {
 		return nil, err
 	}
-	t := newTally(since, until, buckets)
-	err = r.eachGroup(ctx, &t.filter, first, last, func(g group) (bool, error) {
-		for _, block := range g.plain {
-			s, err := r.summarise(ctx, block)
-			if err != nil {
-				return false, err
-			}
-			t.add(newColumns(s.entries, s.labels.joined))
+	filter := &Filter{Since: since, Until: until, Phases: []Phase{End, Refused}}
+	t := newTally(filter, buckets)
+	for block := blockOf(first); first <= last && block <= blockOf(last); block++ {
+		summarised, err := r.eachEntry(ctx, block, bounds{first, last}, filter, t.add)
+		if err != nil {
+			return nil, err
 		}
-		return true, r.store.AuditIndex(ctx, partColumns, g.indexed, func(_ int64, part []byte) error {
-			c, err := readColumns(part)
-			t.add(c)
-			return err
-		})
-	})
-	if err != nil {
-		return nil, err
+		if summarised {
+			continue
+		}
+		from, to := blockBounds(block)
+		for record, err := range r.records(ctx, from, to) {
+			if err != nil {
+				return nil, err
+			}
+			if filter.Match(record) {
+				t.add(record.Seq, record.entry())
+			}
+		}
 	}
 	return t.stats(), nil
 }
 
-// tally counts by number, as a map look-up by name for each record would take most of the time.
+// tally is one Stats under way.
 type tally struct {
-	filter       Filter
 	start, width int64 // of the buckets, in microseconds
+	buckets      []Bucket
 	latencies    []histogram
-	names        []string
-	numbers      map[string]int
-	verdicts     [][]int // by the number of the verdict, then by bucket
-	traffic      map[uint64]*Traffic
-	offsets      []int
+	traffic      map[[2]string]*Traffic // by agent and scope
 }
 
-func newTally(since, until time.Time, buckets int) *tally {
+func newTally(filter *Filter, buckets int) *tally {
+	start, last := filter.span()
 	t := &tally{
-		filter:    Filter{Since: since, Until: until, Phases: []Phase{End, Refused}},
+		start:     start,
+		width:     (last-start)/int64(buckets) + 1,
 		latencies: make([]histogram, buckets),
-		numbers:   map[string]int{},
-		traffic:   map[uint64]*Traffic{},
+		traffic:   map[[2]string]*Traffic{},
 	}
-	start, last := t.filter.span()
-	t.start, t.width = start, (last-start)/int64(buckets)+1
+	for i := range int64(buckets) {
+		t.buckets = append(t.buckets, Bucket{Start: time.UnixMicro(start + i*t.width).UTC(), Verdicts: map[string]int{}})
+	}
 	return t
 }
 
-func (t *tally) number(name string) int {
-	n, ok := t.numbers[name]
-	if !ok {
-		n = len(t.names)
-		t.numbers[name], t.names, t.verdicts = n, append(t.names, name), append(t.verdicts, nil)
-	}
-	return n
-}
-
-func (t *tally) add(c columns) {
-	numbers := make([]int, len(c.labels))
-	for i, label := range c.labels {
-		numbers[i] = t.number(label)
-	}
-	refused := slices.Index(c.labels, string(Refused))
-	t.offsets = c.pick(t.offsets[:0], &t.filter)
-	for _, offset := range t.offsets {
-		e := c.entry(offset)
-		bucket, verdict := (e.time()-t.start)/t.width, numbers[c.label(e, byVerdict)]
-		if t.verdicts[verdict] == nil {
-			t.verdicts[verdict] = make([]int, len(t.latencies))
-		}
-		t.verdicts[verdict][bucket]++
-		traffic := t.between(numbers[c.label(e, byAgent)], numbers[c.label(e, byScope)])
-		traffic.Actions++
-		if c.label(e, byPhase) == refused {
-			traffic.Refused++
-		} else {
-			t.latencies[bucket].add(e.micros())
-		}
-	}
-}
-
-func (t *tally) between(agent, scope int) *Traffic {
-	pair := uint64(agent)<<32 | uint64(scope)
-	traffic := t.traffic[pair]
+func (t *tally) add(_ int64, e entry) {
+	bucket := (e.time - t.start) / t.width
+	t.buckets[bucket].Verdicts[e.labels[byVerdict]]++
+	traffic := t.traffic[[2]string{e.labels[byAgent], e.labels[byScope]}]
 	if traffic == nil {
-		traffic = &Traffic{Agent: t.names[agent], Scope: t.names[scope]}
-		t.traffic[pair] = traffic
+		// The labels are parts of a whole block's summary, which must not stay in memory.
+		traffic = &Traffic{Agent: strings.Clone(e.labels[byAgent]), Scope: strings.Clone(e.labels[byScope])}
+		t.traffic[[2]string{traffic.Agent, traffic.Scope}] = traffic
 	}
-	return traffic
+	traffic.Actions++
+	if Phase(e.labels[byPhase]) == Refused {
+		traffic.Refused++
+	} else {
+		t.latencies[bucket].add(uint32(min(max(e.duration, 0), math.MaxUint32)))
+	}
 }
 
 func (t *tally) stats() *Stats {
-	s := &Stats{Traffic: make([]Traffic, 0, len(t.traffic))}
+	s := &Stats{Buckets: t.buckets, Traffic: make([]Traffic, 0, len(t.traffic))}
 	for i := range t.latencies {
 		h := &t.latencies[i]
-		s.Buckets = append(s.Buckets, Bucket{
-			Start: time.UnixMicro(t.start + int64(i)*t.width).UTC(), Verdicts: map[string]int{},
-			P50: h.percentile(50), P95: h.percentile(95), Max: time.Duration(h.max) * time.Microsecond,
-		})
-	}
-	for verdict, counts := range t.verdicts {
-		for bucket, count := range counts {
-			if count > 0 {
-				s.Buckets[bucket].Verdicts[t.names[verdict]] = count
-			}
-		}
+		s.Buckets[i].P50 = h.percentile(50)
+		s.Buckets[i].P95 = h.percentile(95)
+		s.Buckets[i].Max = time.Duration(h.max) * time.Microsecond
 	}
 	for _, traffic := range t.traffic {
 		s.Traffic = append(s.Traffic, *traffic)
 	}
 	slices.SortFunc(s.Traffic, func(a, b Traffic) int {
-		if a.Actions != b.Actions {
-			return b.Actions - a.Actions
-		}
-		return cmp.Or(cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Scope, b.Scope))
+		return cmp.Or(b.Actions-a.Actions, cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Scope, b.Scope))
 	})
 	return s
 }
@@ -182,7 +146,8 @@ func (h *histogram) add(micros uint32) {
 func (h *histogram) percentile(p int) time.Duration {
 	seen := 0
 	for bin, n := range h.bins {
-		if seen += int(n); seen*100 >= h.count*p {
+		seen += int(n)
+		if seen*100 >= h.count*p {
 			middle := math.Float32frombits(uint32(bin+firstBin)<<binShift | 1<<(binShift-1))
 			return min(time.Duration(middle), time.Duration(h.max)) * time.Microsecond
 		}

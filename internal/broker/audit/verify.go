@@ -1,13 +1,13 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 
 	"wardgate/internal/api"
+	"wardgate/internal/broker/store"
 )
 
 // BrokenError says where the log stops being what was written.
@@ -58,39 +58,33 @@ func (r *Reader) Verify(ctx context.Context, keys Keys, receipts ...api.Receipt)
 		if err != nil {
 			return Report{}, &BrokenError{Seq: row.Seq, Err: err}
 		}
-		if block.add(record); record.Seq%blockSize == 0 {
-			if err := r.checkIndex(ctx, blockOf(record.Seq), block); err != nil {
+		block.add(record)
+		if record.Seq%blockSize != 0 {
+			continue
+		}
+		// If records are missing, either finish reports the gap, or they were pruned and searches ignore the summary.
+		if block.count == blockSize {
+			if err := r.checkSummary(ctx, blockOf(record.Seq), block); err != nil {
 				return Report{}, err
 			}
-			block = &summary{}
 		}
+		block = &summary{}
 	}
 	return v.finish()
 }
 
-// checkIndex requires a block's index to be absent, or exactly what its records give.
-func (r *Reader) checkIndex(ctx context.Context, block int64, s *summary) error {
-	if s.count != blockSize {
-		return nil // pruned in part, so that searches do not use its index, or else finish reports the gap
+// checkSummary requires a block's summary to be absent, or exactly what its records give.
+func (r *Reader) checkSummary(ctx context.Context, block int64, want *summary) error {
+	got, err := r.store.AuditSummary(ctx, block, math.MinInt64, math.MaxInt64, true)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	parts, same := s.parts(), 0
-	// Searches use only blocks that have a span. It is read first and last, as the block may be
-	// indexed or pruned meanwhile, and the parts come and go together.
-	names := []string{partSpan, partColumns, partGrams, partText, partSpan}
-	for _, name := range names {
-		found := false
-		err := r.store.AuditIndex(ctx, name, []int64{block}, func(_ int64, data []byte) error {
-			if found = true; bytes.Equal(data, parts[name]) {
-				same++
-			}
-			return nil
-		})
-		if err != nil || name == partSpan && !found {
-			return err
-		}
-	}
-	if from, to := blockBounds(block); same != len(names) {
-		return &BrokenError{Err: fmt.Errorf("the search index of records %d to %d disagrees with what was signed", from, to)}
+	if got != want.stored() {
+		from, to := blockBounds(block)
+		err := fmt.Errorf("the search index of records %d to %d disagrees with what was signed", from, to)
+		return &BrokenError{Err: err}
 	}
 	return nil
 }

@@ -50,15 +50,24 @@ func TestVerifyFindsAnIndexThatHidesRecords(t *testing.T) {
 		b := newBroker(t, o)
 		b.fill(traffic(1, 2*blockSize))
 		b.verifies(2 * blockSize)
-		for _, part := range []string{partSpan, partColumns, partGrams, partText} {
-			b.tamper(fmt.Sprintf(`UPDATE audit_index SET data = (SELECT data FROM audit_index WHERE part = '%s' AND block = 1)
-				WHERE part = '%[1]s' AND block = 0`, part))
+		for _, column := range []string{"earliest", "latest", "entries", "texts"} {
+			b.tamper(fmt.Sprintf(`UPDATE audit_summaries SET %s = (SELECT %[1]s FROM audit_summaries WHERE block = 1)
+				WHERE block = 0`, column))
 			_, err := b.Verify(t.Context(), b.keys())
 			wantBroken(t, err, "search index of records 1 to 1024")
-			b.tamper("DELETE FROM audit_index")
+			b.tamper("DELETE FROM audit_summaries")
 			b.fill(nil)
 		}
 	})
+}
+
+func TestASummaryOfABlockThatIsNotWholeHidesNothing(t *testing.T) {
+	b := newBroker(t, storetest.SQLite(t))
+	b.write(command(Start, "a"))
+	check(t, b.store.SaveAuditSummary(t.Context(), 0, store.AuditSummary{}))
+	if found, err := b.List(t.Context(), Filter{}); err != nil || len(found) != 1 {
+		t.Errorf("listed %d records, %v", len(found), err)
+	}
 }
 
 func TestVerifyTrustsNoKeyForBeingInTheLog(t *testing.T) {

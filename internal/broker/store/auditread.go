@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"iter"
 	"strconv"
@@ -82,20 +81,6 @@ func (s *Store) AuditRowsAt(ctx context.Context, seqs []int64) ([]AuditRow, erro
 // AuditRowsOf returns the rows of one action, newest first.
 func (s *Store) AuditRowsOf(ctx context.Context, action string) ([]AuditRow, error) {
 	return fetch(ctx, s, (*AuditRow).columns, selectAudit+"WHERE action = $1 ORDER BY seq DESC", action)
-}
-
-// AuditIndex passes one part of the index of each of the blocks that has it to visit, in any
-// order. The data is valid only during the call.
-func (s *Store) AuditIndex(ctx context.Context, part string, blocks []int64, visit func(block int64, data []byte) error) error {
-	if len(blocks) == 0 {
-		return nil
-	}
-	var block int64
-	var data sql.RawBytes
-	return s.read(ctx, func(q session) error {
-		return q.each("SELECT block, data FROM audit_index WHERE part = $1 AND block IN "+numbers(blocks),
-			[]any{part}, []any{&block, &data}, func() error { return visit(block, data) })
-	})
 }
 
 // numbers writes an SQL list, which neither database takes as one parameter in the other's way.

@@ -132,22 +132,10 @@ func (w *AuditWriter) add(ctx context.Context, insert *sql.Stmt, row AuditRow) (
 	return n == 1, err
 }
 
-// SaveAuditBlock saves the parts of the index of one block of rows, unless they are there already.
-func (s *Store) SaveAuditBlock(ctx context.Context, block int64, parts map[string][]byte) error {
-	return s.write(ctx, areaAuditIndex, func(tx *transaction) error {
-		for part, data := range parts {
-			if err := tx.exec("INSERT INTO audit_index VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", part, block, data); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// DropAudit removes the rows up to seq, and the index up to block.
+// DropAudit removes the rows up to seq, and the summaries up to block.
 func (s *Store) DropAudit(ctx context.Context, seq, block int64) error {
 	return s.write(ctx, areaAuditIndex, func(tx *transaction) error {
-		if err := tx.exec("DELETE FROM audit_index WHERE block <= $1", block); err != nil {
+		if err := tx.exec("DELETE FROM audit_summaries WHERE block <= $1", block); err != nil {
 			return err
 		}
 		return tx.exec("DELETE FROM audit WHERE seq <= $1", seq)
