@@ -20,6 +20,7 @@ import (
 	"wardgate/internal/testkit"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 func TestLines(t *testing.T) {
@@ -184,7 +185,7 @@ func TestEachAgentHasAPrivateWorkspace(t *testing.T) {
 	b := connected(t, Config{Filesystem: Filesystem{WriteRoots: []string{dir}}})
 	b.cwd = dir + "/agents/{agent}"
 	b.exec("echo mine > note && pwd").want(t, 0, dir+"/agents/ann")
-	snoop := b.as("bob", &wire.Start{Tool: api.ToolExec, Plan: must(policy.Parse("cat ../ann/note"))})
+	snoop := b.as("bob", &wire.Start{Tool: api.ToolExec, Plan: must(shell.Parse("cat ../ann/note"))})
 	snoop.Context.Grants = []policy.Grant{{Folder: &policy.Folder{Path: dir + "/agents/ann"}}}
 	b.run(snoop, nil).want(t, 1, "denied")
 }

@@ -21,6 +21,7 @@ import (
 	"wardgate/internal/broker/hub"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 const (
@@ -169,7 +170,7 @@ func (b *broker) as(agent string, start *wire.Start) *wire.Start {
 }
 
 func (b *broker) line(line string) *wire.Start {
-	return b.as("ann", &wire.Start{Tool: api.ToolExec, Plan: must(policy.Parse(line))})
+	return b.as("ann", &wire.Start{Tool: api.ToolExec, Plan: must(shell.Parse(line))})
 }
 
 func (b *broker) tool(tool string, args api.Args) *wire.Start {

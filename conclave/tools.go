@@ -55,7 +55,8 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		return wire.Exit{}, errors.New("the broker sent no plan")
 	}
 	job := runner.Job{
-		Plan: a.start.Plan, Policy: a.policy, Decision: &a.start.Decision, Context: a.start.Context,
+		Plan: a.start.Plan, Arguments: a.start.Arguments,
+		Policy: a.policy, Decision: &a.start.Decision, Context: a.start.Context,
 		Pool: a.pool, Rights: p.rights(), Stdout: std.stdout, Stderr: std.stderr,
 	}
 	job.Context.Workspace, job.Context.Roots, job.Context.Dir = p.workspace, p.read, a.dir(p)

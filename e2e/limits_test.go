@@ -20,7 +20,7 @@ import (
 	"wardgate/internal/broker"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/testkit/rig"
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // staysUnder checks the most memory that the broker has had.
@@ -85,11 +85,11 @@ func TestLimitsOfALine(t *testing.T) {
 		line        func(n int) string
 		limit, over int
 	}{
-		"bytes":    {func(n int) string { return "true #" + strings.Repeat("a", n-6) }, policy.MaxLineBytes, api.MaxJSONBody - 100},
-		"segments": {func(n int) string { return strings.Repeat("X=1;", n) }, policy.MaxSegments, 250_000},
-		"nesting":  {func(n int) string { return strings.Repeat("{ ", n) + "true;" + strings.Repeat(" }", n) }, policy.MaxNesting, 250_000},
-		"words":    {func(n int) string { return "true" + strings.Repeat(" a", n-1) }, policy.MaxWords, 500_000},
-		"braces":   {func(n int) string { return fmt.Sprintf("true {2..%d}", n) }, policy.MaxWords, 1 << 40},
+		"bytes":    {func(n int) string { return "true #" + strings.Repeat("a", n-6) }, shell.MaxLineBytes, api.MaxJSONBody - 100},
+		"segments": {func(n int) string { return strings.Repeat("X=1;", n) }, shell.MaxSegments, 250_000},
+		"nesting":  {func(n int) string { return strings.Repeat("{ ", n) + "true;" + strings.Repeat(" }", n) }, shell.MaxNesting, 250_000},
+		"words":    {func(n int) string { return "true" + strings.Repeat(" a", n-1) }, shell.MaxWords, 500_000},
+		"braces":   {func(n int) string { return fmt.Sprintf("true {2..%d}", n) }, shell.MaxWords, 1 << 40},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := system{s.Rig, t}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // A call is one program that a segment starts, itself or through a wrapper.
@@ -111,7 +112,7 @@ func callsOf(s *segment, resolve func(string) (string, error)) []call {
 			calls = append(calls, target)
 		}
 		calls[i].move(calls[i].use.Dirs, resolve)
-		if len(calls)+len(calls[i].use.Starts) > MaxNesting {
+		if len(calls)+len(calls[i].use.Starts) > shell.MaxNesting {
 			calls[i].use.Hidden = "the segment starts too many programs"
 			break
 		}

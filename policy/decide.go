@@ -7,17 +7,18 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // Decide answers a line. One denied segment denies all of it.
-func (p *Policy) Decide(plan *Plan, ctx Context) Decision {
+func (p *Policy) Decide(plan *shell.Plan, ctx Context) Decision {
 	j := &judge{Policy: p, scope: scope{Context: ctx}}
 	return j.line(plan, api.ToolExec)
 }
 
 // DecideTemplate answers the line of a template, whose own rule gives the verdict. The conclave's
 // rules and grants do not apply; the tier, the rights and the guardrail do.
-func (p *Policy) DecideTemplate(plan *Plan, ctx Context, verdict Rule) Decision {
+func (p *Policy) DecideTemplate(plan *shell.Plan, ctx Context, verdict Rule) Decision {
 	j := &judge{Policy: p, scope: scope{Context: ctx}, template: &rule{Rule: verdict}}
 	j.template.describe()
 	return j.line(plan, api.ToolRun)
@@ -48,7 +49,7 @@ func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
 	return best
 }
 
-func (j *judge) line(plan *Plan, tool string) Decision {
+func (j *judge) line(plan *shell.Plan, tool string) Decision {
 	start := j.start()
 	d := j.newDecision(start.path)
 	d.Template = j.template != nil

@@ -10,6 +10,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 const (
@@ -48,9 +49,9 @@ func compile(t testing.TB, text string) *policy.Policy {
 	return p
 }
 
-func parse(t testing.TB, line string) *policy.Plan {
+func parse(t testing.TB, line string) *shell.Plan {
 	t.Helper()
-	plan, err := policy.Parse(line)
+	plan, err := shell.Parse(line)
 	if err != nil {
 		t.Fatalf("%.200s: %v", line, err)
 	}

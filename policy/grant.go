@@ -10,6 +10,7 @@ import (
 
 	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // Grant is a standing answer to an ask. It never beats a deny rule, a tier or a rate limit.
@@ -95,7 +96,7 @@ func (g Grant) String() string {
 
 // NarrowGrants returns grants that answer the asks of a line and as little else as is useful.
 // An ask has none if it is about a redirect, or if its directory or its code is not known in advance.
-func (p *Policy) NarrowGrants(plan *Plan, ctx Context) (grants []Grant) {
+func (p *Policy) NarrowGrants(plan *shell.Plan, ctx Context) (grants []Grant) {
 	j := &judge{Policy: p, scope: scope{Context: ctx}}
 	seen := map[string]bool{}
 	walk(plan, j.start(), func(s *segment) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // A judge decides on the segments of one action. The broker and the conclave use the same.
@@ -54,7 +55,7 @@ func (j *judge) segment(s *segment) finding {
 		f.hint = "give values that the template's rules allow"
 	}
 	calls := callsOf(s, j.resolve)
-	if len(calls) > 0 && kindOf(calls[0].name) != Program {
+	if len(calls) > 0 && shell.KindOf(calls[0].name) != shell.Program {
 		f.answer, calls = f.stricter(j.builtin(s, &calls[0])), nil
 	}
 	j.programs(&f, calls)
@@ -200,14 +201,14 @@ func (j *judge) byRule(c *call, r *rule) answer {
 // does any that catches pwd.
 func (j *judge) builtin(s *segment, c *call) answer {
 	a := answer{verdict: Allow}
-	if Kind(c.name) == Cd {
+	if shell.Kind(c.name) == shell.Cd {
 		a = j.inside(s.cdTarget())
 	}
 	if j.template != nil {
 		return a
 	}
 	for _, r := range j.rules {
-		if (r.Match.Command == c.name || Kind(c.name) == Pwd) && r.matchesCall(c, &j.scope) && r.when.holds(j.Now) {
+		if (r.Match.Command == c.name || shell.Kind(c.name) == shell.Pwd) && r.matchesCall(c, &j.scope) && r.when.holds(j.Now) {
 			return a.stricter(r.answer())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // maxReadings bounds the places at which the subcommand of an unlisted program is looked for.
@@ -51,7 +52,7 @@ func prepareCommandRule(r *rule) error {
 // matchesCommandExample reports whether the rule matches any program that a line starts.
 // An example may begin with "cd /dir &&" to say where it runs.
 func matchesCommandExample(r *rule, example string) (matched bool, err error) {
-	plan, err := Parse(example)
+	plan, err := shell.Parse(example)
 	if err != nil {
 		return false, err
 	}

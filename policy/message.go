@@ -1,6 +1,10 @@
 package policy
 
-import "strings"
+import (
+	"strings"
+
+	"wardgate/shell"
+)
 
 // maxQuoted is how much of an agent's text a message repeats.
 const maxQuoted = 200
@@ -24,7 +28,7 @@ func quote(text string) string {
 	if cut {
 		line += "..."
 	}
-	return "`" + shorten(line, maxQuoted) + "`"
+	return "`" + shell.Shorten(line, maxQuoted) + "`"
 }
 
 // shellWord writes text as one word of a shell line.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/shell"
 )
 
 // Bounds on what the walk follows. What lies past them is unknown, and left to the second check.
@@ -56,13 +57,13 @@ type variable struct {
 type walker struct {
 	state
 	visit          func(*segment)
-	known, sampled Static
+	known, sampled shell.Static
 	spent          int // bytes of commands visited
 	repeats        bool
 }
 
 // walk calls visit for every command of a plan, in order, and once for each known turn of a loop.
-func walk(plan *Plan, start location, visit func(*segment)) {
+func walk(plan *shell.Plan, start location, visit func(*segment)) {
 	w := &walker{state: state{dir: start}, visit: visit}
 	w.known.Lookup = func(name string) (string, bool) { v := w.lookup(name); return v.value, v.known }
 	w.sampled.Lookup = w.sample
@@ -119,19 +120,19 @@ func (w *walker) sample(name string) (string, bool) {
 	return sampleVariable, true
 }
 
-func (w *walker) list(l List) {
+func (w *walker) list(l shell.List) {
 	var before, sure state // before the current chain of && and ||, and wherever it may have stopped
 	for i, p := range l {
 		switch p.Join {
-		case OnSuccess:
+		case shell.OnSuccess:
 			w.pipeline(p)
 			sure = sure.merge(w.state)
-		case OnFailure:
+		case shell.OnFailure:
 			succeeded := w.state
 			if w.state = sure; before.dir != sure.dir {
 				w.dir = location{}
 			}
-			if w.pipeline(p); p.Commands[0].Kind == Exit {
+			if w.pipeline(p); p.Commands[0].Kind == shell.Exit {
 				w.state = succeeded
 			}
 			w.state = succeeded.merge(w.state)
@@ -150,7 +151,7 @@ func (w *walker) list(l List) {
 	}
 }
 
-func (w *walker) pipeline(p Pipeline) {
+func (w *walker) pipeline(p shell.Pipeline) {
 	outer := w.state
 	for _, c := range p.Commands {
 		if w.command(c); len(p.Commands) > 1 {
@@ -159,7 +160,7 @@ func (w *walker) pipeline(p Pipeline) {
 	}
 }
 
-func (w *walker) command(c *Command) {
+func (w *walker) command(c *shell.Command) {
 	s := &segment{index: c.Index, text: c.Text, dir: w.dir, repeats: w.repeats}
 	w.spent += commandBytes + len(c.Text)
 	for _, r := range c.Redirects {
@@ -170,26 +171,26 @@ func (w *walker) command(c *Command) {
 		}
 	}
 	switch c.Kind {
-	case Group, If, For:
+	case shell.Group, shell.If, shell.For:
 		if len(s.opens) > 0 {
 			w.visit(s)
 		}
 		w.compound(c)
-	case Assigner, Export:
-		w.assign(c.Assigns, c.Kind == Export)
+	case shell.Assigner, shell.Export:
+		w.assign(c.Assigns, c.Kind == shell.Export)
 		w.visit(s)
 	default:
 		s.argv = w.expand(c.Words...)
 		s.env = w.environ(s.argv[0].Text, c.Assigns)
-		if w.visit(s); c.Kind == Cd {
+		if w.visit(s); c.Kind == shell.Cd {
 			w.dir = s.cdTarget()
 			w.forget("PWD", "OLDPWD")
 		}
 	}
 }
 
-func (w *walker) compound(c *Command) {
-	if c.Kind == For {
+func (w *walker) compound(c *shell.Command) {
+	if c.Kind == shell.For {
 		w.loop(c)
 		return
 	}
@@ -207,7 +208,7 @@ func (w *walker) compound(c *Command) {
 }
 
 // loop walks the body once for each word. For a word that is not known, one walk stands for any number.
-func (w *walker) loop(c *Command) {
+func (w *walker) loop(c *shell.Command) {
 	items := w.expand(c.Words...)
 	if len(items) == 0 {
 		items = []catalogue.Arg{{Kind: catalogue.Later, Sample: sampleVariable}}
@@ -232,9 +233,9 @@ func (w *walker) loop(c *Command) {
 }
 
 // forgetChanges makes unknown what an earlier turn of a loop may have changed.
-func (w *walker) forgetChanges(body List) {
+func (w *walker) forgetChanges(body shell.List) {
 	for c := range body.Commands() {
-		if w.forget(c.Variable); c.Kind == Cd {
+		if w.forget(c.Variable); c.Kind == shell.Cd {
 			w.dir = location{}
 		}
 		for _, a := range c.Assigns {
@@ -257,7 +258,7 @@ func (w *walker) set(name string, value catalogue.Arg, export bool) {
 	w.store(variable{name: name, value: text(value), known: value.Kind == catalogue.Known, set: true, exported: exported})
 }
 
-func (w *walker) assign(assigns []Assign, export bool) {
+func (w *walker) assign(assigns []shell.Assign, export bool) {
 	for _, a := range assigns {
 		if v := w.lookup(a.Name); a.Keep {
 			v.exported = true
@@ -269,7 +270,7 @@ func (w *walker) assign(assigns []Assign, export bool) {
 }
 
 // environ returns the variables that reach a program with the given prefix.
-func (w *walker) environ(program string, prefix []Assign) (env []catalogue.Arg) {
+func (w *walker) environ(program string, prefix []shell.Assign) (env []catalogue.Arg) {
 	add := func(name string, value catalogue.Arg) {
 		if value.Kind != catalogue.Known {
 			value.Text = ""
@@ -292,7 +293,7 @@ func (w *walker) environ(program string, prefix []Assign) (env []catalogue.Arg) 
 	return env
 }
 
-func (w *walker) value(word Word) catalogue.Arg {
+func (w *walker) value(word shell.Word) catalogue.Arg {
 	f := w.known.Text(word)
 	if !f.Unknown {
 		return catalogue.Arg{Text: f.Text}
@@ -300,9 +301,9 @@ func (w *walker) value(word Word) catalogue.Arg {
 	return catalogue.Arg{Text: f.Text, Kind: catalogue.Later, Sample: w.sampled.Text(word).Text}
 }
 
-func (w *walker) expand(words ...Word) []catalogue.Arg {
+func (w *walker) expand(words ...shell.Word) []catalogue.Arg {
 	args := make([]catalogue.Arg, 0, len(words))
-	var fields []Field
+	var fields []shell.Field
 	for _, word := range words {
 		fields = w.known.AppendFields(fields[:0], word)
 		for _, f := range fields {

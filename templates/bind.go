@@ -8,12 +8,16 @@ import (
 	"strings"
 
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // Bound is a template with the values of one run.
 type Bound struct {
-	Plan *policy.Plan // its Line shows the values, quoted
-	Rule policy.Rule  // the verdict, its message and where it is written
+	Plan *shell.Plan // its Line shows the values, quoted
+	Rule policy.Rule // the verdict, its message and where it is written
+
+	// Arguments is set if a value is a path, which the conclave must check again.
+	Arguments *policy.Arguments
 }
 
 // UsageError is a call with the wrong number of values.
@@ -36,7 +40,7 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 	if err := b.accept(values); err != nil {
 		return nil, err
 	}
-	plan := &policy.Plan{Body: cloneList(t.plan.Body)}
+	plan := &shell.Plan{Body: cloneList(t.plan.Body)}
 	for c := range plan.Commands() {
 		if err := b.fillCommand(c); err != nil {
 			return nil, err
@@ -47,10 +51,12 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 		return nil, err
 	}
 	plan.Line = render(plan.Body)
+	bound := &Bound{Plan: plan, Rule: rule}
 	if slices.ContainsFunc(b.Values, func(v policy.Argument) bool { return v.IsPath }) {
-		b.Verdict, plan.Arguments = rule.Action, &b.Arguments
+		b.Verdict = rule.Action
+		bound.Arguments = &b.Arguments
 	}
-	return &Bound{plan, rule}, nil
+	return bound, nil
 }
 
 // locate returns where name lies from the workspace, by its text alone.
@@ -86,12 +92,12 @@ func (b *binding) accept(values []string) error {
 		if err != nil {
 			return b.refuse(i, *value, err.Error(), "give another value; usage: "+b.Usage())
 		}
-		b.Values = append(b.Values, policy.Argument{Name: arg.Name, Value: policy.Text(accepted), IsPath: arg.isPath(), Allowed: arg.allowed})
+		b.Values = append(b.Values, policy.Argument{Name: arg.Name, Value: shell.Text(accepted), IsPath: arg.isPath(), Allowed: arg.allowed})
 	}
 	return nil
 }
 
-func (b *binding) fillCommand(c *policy.Command) (err error) {
+func (b *binding) fillCommand(c *shell.Command) (err error) {
 	unfilled := slices.Clone(c.Words)
 	for word := range wordsOf(c) {
 		if *word, err = b.fill(*word); err != nil {
@@ -110,7 +116,7 @@ func (b *binding) fillCommand(c *policy.Command) (err error) {
 }
 
 // fill returns word with each placeholder replaced by its value, as quoted text.
-func (b *binding) fill(word policy.Word) (filled policy.Word, err error) {
+func (b *binding) fill(word shell.Word) (filled shell.Word, err error) {
 	args := b.placeholders(word)
 	if len(args) == 0 {
 		return word, nil
@@ -122,13 +128,13 @@ func (b *binding) fill(word policy.Word) (filled policy.Word, err error) {
 				break
 			}
 			value := b.Values[arg].Value
-			if b.bytes += len(value); b.bytes > policy.MaxLineBytes {
-				return nil, b.refuse(arg, string(value), "is too long", fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", policy.MaxLineBytes))
+			if b.bytes += len(value); b.bytes > shell.MaxLineBytes {
+				return nil, b.refuse(arg, string(value), "is too long", fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", shell.MaxLineBytes))
 			}
 			if before != "" {
-				filled = append(filled, policy.Part{Text: policy.Text(before), Quoted: part.Quoted})
+				filled = append(filled, shell.Part{Text: shell.Text(before), Quoted: part.Quoted})
 			}
-			filled, part.Text = append(filled, policy.Part{Text: value, Quoted: true}), policy.Text(after)
+			filled, part.Text = append(filled, shell.Part{Text: value, Quoted: true}), shell.Text(after)
 		}
 		if part.Text != "" || part.Param != nil {
 			filled = append(filled, part)
@@ -139,20 +145,20 @@ func (b *binding) fill(word policy.Word) (filled policy.Word, err error) {
 }
 
 // noteLongerPaths has a word such as notes/{name}.md checked as a path too.
-func (b *binding) noteLongerPaths(word policy.Word, args []int) {
+func (b *binding) noteLongerPaths(word shell.Word, args []int) {
 	text, literal := word.Literal()
 	if !literal || path.IsAbs(text) || strings.HasPrefix(text, "-") || strings.Contains(text, "\n") {
 		return
 	}
 	for _, arg := range args {
 		if v := &b.Values[arg]; v.IsPath && text != string(v.Value) {
-			v.Within = append(v.Within, policy.Text(text))
+			v.Within = append(v.Within, shell.Text(text))
 		}
 	}
 }
 
 // checkOption refuses a word that begins with a dash because of a value.
-func (b *binding) checkOption(unfilled, filled policy.Word) error {
+func (b *binding) checkOption(unfilled, filled shell.Word) error {
 	before, arg, _ := b.cut(plainText(unfilled))
 	if arg < 0 || before != "" || !strings.HasPrefix(plainText(filled), "-") {
 		return nil
@@ -169,7 +175,7 @@ func (b *binding) checkOption(unfilled, filled policy.Word) error {
 }
 
 // plainText returns the text of a word as if its variables were empty.
-func plainText(word policy.Word) string {
+func plainText(word shell.Word) string {
 	var text strings.Builder
 	for _, part := range word {
 		text.WriteString(string(part.Text))
@@ -178,7 +184,7 @@ func plainText(word policy.Word) string {
 }
 
 // cloneList copies a list down to its words, which are replaced but never changed.
-func cloneList(list policy.List) policy.List {
+func cloneList(list shell.List) shell.List {
 	list = slices.Clone(list)
 	for i := range list {
 		list[i].Commands = slices.Clone(list[i].Commands)
@@ -187,7 +193,7 @@ func cloneList(list policy.List) policy.List {
 			c.Assigns, c.Words, c.Redirects = slices.Clone(c.Assigns), slices.Clone(c.Words), slices.Clone(c.Redirects)
 			c.Branches, c.Body = slices.Clone(c.Branches), cloneList(c.Body)
 			for k, branch := range c.Branches {
-				c.Branches[k] = policy.Branch{Cond: cloneList(branch.Cond), Then: cloneList(branch.Then)}
+				c.Branches[k] = shell.Branch{Cond: cloneList(branch.Cond), Then: cloneList(branch.Then)}
 			}
 			list[i].Commands[j] = &c
 		}

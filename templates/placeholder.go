@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"wardgate/internal/conffile"
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // cut splits text around its first placeholder, and gives the index of that argument, or -1.
@@ -28,7 +28,7 @@ func (t *Template) cut(text string) (before string, arg int, after string) {
 }
 
 // placeholders returns the indexes of the arguments that words use.
-func (t *Template) placeholders(words ...policy.Word) (args []int) {
+func (t *Template) placeholders(words ...shell.Word) (args []int) {
 	for _, word := range words {
 		for _, part := range word {
 			for _, arg, rest := t.cut(string(part.Text)); arg >= 0; _, arg, rest = t.cut(rest) {
@@ -40,8 +40,8 @@ func (t *Template) placeholders(words ...policy.Word) (args []int) {
 }
 
 // wordsOf yields a pointer to every word of one command, without those of the commands inside it.
-func wordsOf(c *policy.Command) iter.Seq[*policy.Word] {
-	var words []*policy.Word
+func wordsOf(c *shell.Command) iter.Seq[*shell.Word] {
+	var words []*shell.Word
 	for i := range c.Assigns {
 		words = append(words, &c.Assigns[i].Value)
 	}
@@ -56,7 +56,7 @@ func wordsOf(c *policy.Command) iter.Seq[*policy.Word] {
 
 // parse plans the template's line and checks where its placeholders stand.
 func (t *Template) parse() (err error) {
-	if t.plan, err = policy.Parse(t.spec.Template); err != nil {
+	if t.plan, err = shell.Parse(t.spec.Template); err != nil {
 		return err
 	}
 	if len(t.plan.Body) == 0 {
@@ -78,7 +78,7 @@ func (t *Template) parse() (err error) {
 		if err := t.checkCommand(c); err != nil {
 			return err
 		}
-		moved = moved || c.Kind == policy.Cd
+		moved = moved || c.Kind == shell.Cd
 	}
 	if i := slices.Index(used, false); i >= 0 {
 		return fmt.Errorf("{%s} is declared but does not appear", t.args[i].Name)
@@ -87,7 +87,7 @@ func (t *Template) parse() (err error) {
 }
 
 // bareBraces returns the name in a word that is just an unquoted {name}.
-func bareBraces(word policy.Word) (name string, ok bool) {
+func bareBraces(word shell.Word) (name string, ok bool) {
 	if len(word) != 1 || word[0].Quoted {
 		return "", false
 	}
@@ -97,8 +97,8 @@ func bareBraces(word policy.Word) (name string, ok bool) {
 }
 
 // checkCommand refuses a placeholder whose value would be more than an argument.
-func (t *Template) checkCommand(c *policy.Command) error {
-	if c.Kind == policy.Program {
+func (t *Template) checkCommand(c *shell.Command) error {
+	if c.Kind == shell.Program {
 		return t.checkProgram(c)
 	}
 	return t.checkVariables(c)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // slot is a word of a command, by their indexes.
@@ -22,7 +23,7 @@ func marked(arg string) bool { return strings.Contains(arg, mark) }
 
 // checkProgram refuses a placeholder whose value would be code, and notes in t.operands those
 // that no program would read as an option.
-func (t *Template) checkProgram(c *policy.Command) error {
+func (t *Template) checkProgram(c *shell.Command) error {
 	argv := make([]string, len(c.Words))
 	for i, word := range c.Words {
 		argv[i] = plainText(word)
@@ -69,12 +70,12 @@ func takesScriptFromValues(args []string) bool {
 
 // checkVariables refuses a placeholder in a shell variable. From there its value could be
 // split, globbed or read as an option.
-func (t *Template) checkVariables(c *policy.Command) error {
-	var values []policy.Word
+func (t *Template) checkVariables(c *shell.Command) error {
+	var values []shell.Word
 	switch c.Kind {
-	case policy.For:
+	case shell.For:
 		values = c.Words
-	case policy.Assigner, policy.Export:
+	case shell.Assigner, shell.Export:
 		for _, assign := range c.Assigns {
 			values = append(values, assign.Value)
 		}

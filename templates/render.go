@@ -7,15 +7,15 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // render writes a filled list as a line, and sets the Text of its commands. People read the
 // result; nothing parses it.
-func render(list policy.List) string {
+func render(list shell.List) string {
 	var line strings.Builder
 	for i, pipeline := range list {
-		if pipeline.Join != policy.Always {
+		if pipeline.Join != shell.Always {
 			line.WriteString(" " + string(pipeline.Join) + " ")
 		} else if i > 0 {
 			line.WriteString("; ")
@@ -41,7 +41,7 @@ func render(list policy.List) string {
 	return line.String()
 }
 
-func renderCommand(c *policy.Command) (words []string) {
+func renderCommand(c *shell.Command) (words []string) {
 	for _, assign := range c.Assigns {
 		if assign.Keep {
 			words = append(words, assign.Name)
@@ -53,13 +53,13 @@ func renderCommand(c *policy.Command) (words []string) {
 		words = append(words, renderWord(word))
 	}
 	switch c.Kind {
-	case policy.Export:
+	case shell.Export:
 		return append([]string{"export"}, words...)
-	case policy.Group:
+	case shell.Group:
 		return []string{"{ " + render(c.Body) + "; }"}
-	case policy.For:
+	case shell.For:
 		return []string{fmt.Sprintf("for %s in %s; do %s; done", c.Variable, strings.Join(words, " "), render(c.Body))}
-	case policy.If:
+	case shell.If:
 		keyword := "if"
 		for _, branch := range c.Branches {
 			words = append(words, fmt.Sprintf("%s %s; then %s;", keyword, render(branch.Cond), render(branch.Then)))
@@ -74,18 +74,18 @@ func renderCommand(c *policy.Command) (words []string) {
 	}
 }
 
-func renderRedirect(r policy.Redirect) string {
+func renderRedirect(r shell.Redirect) string {
 	op, operand := string(r.Op), ""
 	switch r.Op {
-	case policy.Null:
+	case shell.Null:
 		op, operand = ">", "/dev/null"
-	case policy.Duplicate:
+	case shell.Duplicate:
 		operand = strconv.Itoa(r.From)
-	case policy.Document:
+	case shell.Document:
 		op, operand = "<<<", renderWord(r.Target)
-	case policy.ReadFile, policy.WriteFile, policy.AppendFile:
+	case shell.ReadFile, shell.WriteFile, shell.AppendFile:
 		operand = renderWord(r.Target)
-	case policy.Close:
+	case shell.Close:
 	}
 	if usual := strings.IndexByte("<>", op[0]); r.FD != usual {
 		op = strconv.Itoa(r.FD) + op
@@ -93,7 +93,7 @@ func renderRedirect(r policy.Redirect) string {
 	return op + operand
 }
 
-func renderWord(word policy.Word) string {
+func renderWord(word shell.Word) string {
 	var text strings.Builder
 	for _, part := range word {
 		switch p := part.Param; {
@@ -111,11 +111,11 @@ func renderWord(word policy.Word) string {
 	return text.String()
 }
 
-func renderParam(p *policy.Param) string {
+func renderParam(p *shell.Param) string {
 	switch {
-	case p.Op == policy.OpLength:
+	case p.Op == shell.OpLength:
 		return "${#" + p.Name + "}"
-	case p.Op == policy.OpSlice && len(p.Arg) > 1:
+	case p.Op == shell.OpSlice && len(p.Arg) > 1:
 		return fmt.Sprintf("${%s:%s:%s}", p.Name, p.Arg[0].Text, p.Arg[1].Text)
 	}
 	return "${" + p.Name + p.Op + renderWord(p.Arg) + "}"

@@ -15,6 +15,7 @@ import (
 
 	"wardgate/internal/conffile"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // Spec is one entry of a conclave's commands.
@@ -32,7 +33,7 @@ type Spec struct {
 type Template struct {
 	name  string
 	spec  Spec
-	plan  *policy.Plan // with the placeholders still in its text
+	plan  *shell.Plan // with the placeholders still in its text
 	args  []argument
 	rules []policy.ArgumentRule
 

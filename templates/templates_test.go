@@ -9,6 +9,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 func compile(t testing.TB, source string) (*Template, error) {
@@ -35,7 +36,7 @@ func withX(line, keys string) string {
 }
 
 // argvs returns the arguments of each command of a plan that has no variables or globs.
-func argvs(t testing.TB, plan *policy.Plan) (all [][]string) {
+func argvs(t testing.TB, plan *shell.Plan) (all [][]string) {
 	t.Helper()
 	for c := range plan.Commands() {
 		var argv []string
@@ -142,7 +143,7 @@ func TestBindRefuses(t *testing.T) {
 		{`find -- {x}`, "", "", "-delete", "option"},
 		{`cat {x}`, "type: path", "", "-n", "put ./ before"},
 		{`ls {x}`, "", "", "a\x00b", "NUL"},
-		{`ls {x} {x}`, "", "", strings.Repeat("a", policy.MaxLineBytes/2+1), "too long"},
+		{`ls {x} {x}`, "", "", strings.Repeat("a", shell.MaxLineBytes/2+1), "too long"},
 		{`ls {x}`, "enum: [a, b]", "", "c", "not one of a, b"},
 		{`ls {x}`, "pattern: '[0-9]+'", "", "1\n", "pattern"},
 		{`ls {x}`, "pattern: '[0-9]+'", "", "a1", "pattern"},
@@ -221,17 +222,17 @@ func FuzzBind(f *testing.F) {
 		}
 		bound, err := fixed.Bind([]string{x, y}, policy.Context{})
 		if err != nil {
-			if !strings.Contains(x+y, "\x00") && len(x+y) < policy.MaxLineBytes/2 {
+			if !strings.Contains(x+y, "\x00") && len(x+y) < shell.MaxLineBytes/2 {
 				t.Fatal(err)
 			}
 			return
 		}
-		shown, err := policy.Parse(bound.Plan.Line)
+		shown, err := shell.Parse(bound.Plan.Line)
 		if err != nil {
 			t.Fatal(err)
 		}
 		want := [][]string{{"grep", "-e", "<" + x + ">", "--", y}, {"tr", x, "a" + y}}
-		for _, plan := range []*policy.Plan{bound.Plan, shown} {
+		for _, plan := range []*shell.Plan{bound.Plan, shown} {
 			if got := argvs(t, plan); !slices.EqualFunc(got, want, slices.Equal) {
 				t.Fatalf("%s: got %q, want %q", bound.Plan.Line, got, want)
 			}

@@ -9,11 +9,11 @@ import (
 	"syscall"
 
 	"wardgate/conclave/sandbox"
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // print writes a line to stdout and finishes the builtin.
-func (s *shell) print(text string) error {
+func (s *interpreter) print(text string) error {
 	err := s.write(1, text+"\n")
 	if errors.Is(err, syscall.EPIPE) {
 		s.last = status{code: codeBrokenPipe}
@@ -24,15 +24,15 @@ func (s *shell) print(text string) error {
 	return s.finish(status{})
 }
 
-func (s *shell) set(options map[policy.Option]bool) error {
+func (s *interpreter) set(options map[shell.Option]bool) error {
 	if s.options == nil {
-		s.options = map[policy.Option]bool{}
+		s.options = map[shell.Option]bool{}
 	}
 	maps.Copy(s.options, options)
 	return s.finish(status{})
 }
 
-func (s *shell) exit(args []string) error {
+func (s *interpreter) exit(args []string) error {
 	code, err := number(args, s.last.code)
 	if err != nil {
 		s.warn("exit: %v", err)
@@ -45,7 +45,7 @@ func (s *shell) exit(args []string) error {
 	return errExit
 }
 
-func (s *shell) leaveLoop(kind policy.Kind, args []string) error {
+func (s *interpreter) leaveLoop(kind shell.Kind, args []string) error {
 	if s.loops == 0 {
 		return s.fail(0, "%s: only meaningful in a loop", kind)
 	}
@@ -62,7 +62,7 @@ func (s *shell) leaveLoop(kind policy.Kind, args []string) error {
 		return &jump{loops: s.loops}
 	}
 	s.last = status{}
-	return &jump{loops: min(loops, s.loops), resume: kind == policy.Continue}
+	return &jump{loops: min(loops, s.loops), resume: kind == shell.Continue}
 }
 
 var errSurplus = errors.New("too many arguments")
@@ -86,7 +86,7 @@ func number(args []string, absent int) (int, error) {
 }
 
 // command is the builtin of that name. The policy has seen through it, as through any wrapper.
-func (s *shell) command(ctx context.Context, seg *segment) error {
+func (s *interpreter) command(ctx context.Context, seg *segment) error {
 	args, describe := seg.argv[1:], false
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		flag := args[0]
@@ -110,7 +110,7 @@ func (s *shell) command(ctx context.Context, seg *segment) error {
 }
 
 // describe prints the path of each program, and fails if none is found.
-func (s *shell) describe(ctx context.Context, names []string) error {
+func (s *interpreter) describe(ctx context.Context, names []string) error {
 	w, err := s.workers.reader(ctx)
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ func (s *shell) describe(ctx context.Context, names []string) error {
 	return s.print(strings.Join(found, "\n"))
 }
 
-func (s *shell) findProgram(w *sandbox.Worker, name string) string {
+func (s *interpreter) findProgram(w *sandbox.Worker, name string) string {
 	if !strings.Contains(name, "/") {
 		if program, err := s.Pool.LookPath(name, s.Rights); err == nil {
 			return program

@@ -36,7 +36,7 @@ type DirError struct {
 func (e *DirError) Error() string { return fmt.Sprintf("cannot start in %q: %v", e.Dir, e.Err) }
 
 // begin enters the start directory and checks the paths of a template.
-func (s *shell) begin(ctx context.Context) error {
+func (s *interpreter) begin(ctx context.Context) error {
 	workspace := s.Context.Workspace
 	s.dir = directory{real: workspace, logical: workspace}
 	if start := path.Clean(s.dir.join(s.Context.Dir)); start != workspace {
@@ -48,14 +48,14 @@ func (s *shell) begin(ctx context.Context) error {
 		}
 		s.dir.previous = ""
 	}
-	if s.Plan.Arguments == nil {
+	if s.Arguments == nil {
 		return nil
 	}
-	return s.checkArguments(ctx, s.Plan.Arguments)
+	return s.checkArguments(ctx, s.Arguments)
 }
 
 // enter moves to an absolute path, or refuses one that leads out of the roots.
-func (s *shell) enter(ctx context.Context, dir string) error {
+func (s *interpreter) enter(ctx context.Context, dir string) error {
 	w, err := s.workers.reader(ctx)
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func relative(from, to string) string {
 }
 
 // checkArguments judges the paths of a template again, now that symlinks can be followed.
-func (s *shell) checkArguments(ctx context.Context, args *policy.Arguments) error {
+func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments) error {
 	w, err := s.workers.reader(ctx)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func cutDirFlags(args []string) (rest []string, physical bool, err error) {
 	return args, physical, nil
 }
 
-func (s *shell) pwd(args []string) error {
+func (s *interpreter) pwd(args []string) error {
 	_, physical, err := cutDirFlags(args)
 	if err != nil {
 		return s.fail(codeMisuse, "pwd: %v", err)
@@ -127,7 +127,7 @@ func (s *shell) pwd(args []string) error {
 	return s.print(s.dir.logical)
 }
 
-func (s *shell) cd(ctx context.Context, args []string) error {
+func (s *interpreter) cd(ctx context.Context, args []string) error {
 	args, physical, err := cutDirFlags(args)
 	if err != nil {
 		return s.fail(codeMisuse, "cd: %v", err)
@@ -157,7 +157,7 @@ func (s *shell) cd(ctx context.Context, args []string) error {
 	return s.finish(status{})
 }
 
-func (s *shell) changeDir(ctx context.Context, target string, physical bool) error {
+func (s *interpreter) changeDir(ctx context.Context, target string, physical bool) error {
 	if physical {
 		err := s.enter(ctx, s.dir.join(target))
 		if err == nil {

@@ -17,6 +17,7 @@ import (
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/testkit"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 func TestMain(m *testing.M) {
@@ -124,19 +125,20 @@ type result struct {
 
 // run takes a line through the planner, the decision, JSON and the runner, as the broker and the daemon do.
 func (f *fixture) run(ctx context.Context, line string) result {
-	plan, err := policy.Parse(line)
+	plan, err := shell.Parse(line)
 	if err != nil {
 		return result{err: err}
 	}
-	return f.runPlan(ctx, plan, f.policy.Decide(plan, f.context))
+	return f.runPlan(ctx, plan, nil, f.policy.Decide(plan, f.context))
 }
 
-func (f *fixture) runPlan(ctx context.Context, plan *policy.Plan, decision policy.Decision) (r result) {
+func (f *fixture) runPlan(ctx context.Context, plan *shell.Plan, args *policy.Arguments, decision policy.Decision) (r result) {
 	if decision.Verdict != policy.Allow {
 		return result{err: fmt.Errorf("%w: %s", errNotAllowed, decision.Reason)}
 	}
 	job := Job{Policy: f.policy, Decision: &decision, Context: f.context, Pool: f.pool, Rights: f.rights()}
 	check(json.Unmarshal(must(json.Marshal(plan)), &job.Plan))
+	check(json.Unmarshal(must(json.Marshal(args)), &job.Arguments))
 	var stdout, stderr func() string
 	job.Stdout, stdout = capture()
 	job.Stderr, stderr = capture()

@@ -8,16 +8,17 @@ import (
 	"syscall"
 
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // descriptors are the open files of a shell. Among the first three, nil is /dev/null.
-type descriptors [policy.MaxDescriptor + 1]*os.File
+type descriptors [shell.MaxDescriptor + 1]*os.File
 
 const standardDescriptors = 3
 
 // write writes from the daemon. It gives up when the line ends, since the descriptor may be a
 // FIFO that nobody reads; closing the line's files then ends the write too.
-func (s *shell) write(fd int, text string) error {
+func (s *interpreter) write(fd int, text string) error {
 	file := s.files[fd]
 	if file == nil {
 		return nil
@@ -62,9 +63,9 @@ func newPipe() (r, w *os.File, err error) {
 	return r, w, err
 }
 
-// redirect is a [policy.Redirect] with its word expanded.
+// redirect is a [shell.Redirect] with its word expanded.
 type redirect struct {
-	policy.Redirect
+	shell.Redirect
 	text    string // a document, or a file as it was named
 	path    string // the file: absolute and, for a write, free of symlinks
 	problem error  // why it will fail
@@ -72,7 +73,7 @@ type redirect struct {
 
 var errAmbiguous = errors.New("ambiguous redirect")
 
-func (s *shell) expandRedirect(ctx context.Context, e *policy.Expander, planned policy.Redirect) (r redirect, err error) {
+func (s *interpreter) expandRedirect(ctx context.Context, e *shell.Expander, planned shell.Redirect) (r redirect, err error) {
 	r.Redirect = planned
 	if !r.OpensFile() {
 		r.text, err = e.Text(r.Target)
@@ -98,11 +99,11 @@ func (s *shell) expandRedirect(ctx context.Context, e *policy.Expander, planned 
 
 // applyRedirects changes the shell's descriptors, left to right, and adds what it opens to own.
 // problem is a redirect that failed as it would in bash; err ends the line.
-func (s *shell) applyRedirects(ctx context.Context, redirects []redirect, own *opened) (problem, err error) {
+func (s *interpreter) applyRedirects(ctx context.Context, redirects []redirect, own *opened) (problem, err error) {
 	for _, r := range redirects {
 		file, err := s.open(ctx, r)
 		if errno, ok := fileProblem(err); ok {
-			if r.Op == policy.Duplicate {
+			if r.Op == shell.Duplicate {
 				return fmt.Errorf("%d: %w", r.From, errno), nil
 			}
 			s.noteFailure(s.narrow(policy.Rights{Write: r.Writes()}))
@@ -113,35 +114,35 @@ func (s *shell) applyRedirects(ctx context.Context, redirects []redirect, own *o
 			return nil, err
 		}
 		s.files[r.FD] = file
-		if file != nil && r.Op != policy.Duplicate {
+		if file != nil && r.Op != shell.Duplicate {
 			*own = append(*own, file)
 		}
 	}
 	return nil, nil
 }
 
-func (s *shell) open(ctx context.Context, r redirect) (*os.File, error) {
+func (s *interpreter) open(ctx context.Context, r redirect) (*os.File, error) {
 	if r.problem != nil {
 		return nil, r.problem
 	}
 	flag := os.O_RDONLY
 	switch r.Op {
-	case policy.Duplicate:
+	case shell.Duplicate:
 		if r.From >= standardDescriptors && s.files[r.From] == nil {
 			return nil, syscall.EBADF
 		}
 		return s.files[r.From], nil
-	case policy.Close:
+	case shell.Close:
 		return closed(r.FD)
-	case policy.Null:
+	case shell.Null:
 		return os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	case policy.Document:
+	case shell.Document:
 		return document(r.text)
-	case policy.WriteFile:
+	case shell.WriteFile:
 		flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC | syscall.O_NOFOLLOW
-	case policy.AppendFile:
+	case shell.AppendFile:
 		flag = os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NOFOLLOW
-	case policy.ReadFile:
+	case shell.ReadFile:
 	}
 	w, err := s.workers.get(ctx, policy.Rights{Write: r.Writes()})
 	if err != nil {

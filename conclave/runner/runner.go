@@ -1,4 +1,4 @@
-// Package runner runs a [policy.Plan] as bash would run its line, without a shell.
+// Package runner runs a [shell.Plan] as bash would run its line, without a shell.
 //
 // [Run] walks the plan in the daemon. It expands each command, has the policy check the result
 // again, and leaves every open, glob and start to a sandbox worker with that command's rights.
@@ -20,14 +20,16 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // Job is a line that the broker has decided to run.
 type Job struct {
-	Plan     *policy.Plan
-	Policy   *policy.Policy
-	Decision *policy.Decision
-	Context  policy.Context // Workspace and Roots are free of symlinks
+	Plan      *shell.Plan
+	Arguments *policy.Arguments // of a template that takes paths
+	Policy    *policy.Policy
+	Decision  *policy.Decision
+	Context   policy.Context // Workspace and Roots are free of symlinks
 
 	Pool *sandbox.Pool
 	// Rights are the most that any segment gets. Its Read and Write are the roots.
@@ -57,7 +59,7 @@ func Run(ctx context.Context, job Job) (Outcome, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	l := &line{Job: job, stop: stop, ended: ctx.Done(), ran: map[int]bool{}}
-	s := &shell{
+	s := &interpreter{
 		line:      l,
 		workers:   &workers{line: l},
 		variables: variables{base: job.Pool.Environ(job.Rights)},
@@ -97,7 +99,7 @@ type line struct {
 }
 
 // noteRun notes that a program has run, from began until now.
-func (l *line) noteRun(c *policy.Command, began time.Time) {
+func (l *line) noteRun(c *shell.Command, began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ran[c.Index] {
@@ -130,6 +132,6 @@ func (l *line) alreadyRan() string {
 }
 
 // refuse ends the line at a command.
-func refuse(c *policy.Command, problem error, hint string) error {
+func refuse(c *shell.Command, problem error, hint string) error {
 	return &policy.Refusal{Reason: fmt.Sprintf("%.200q: %v", c.Text, problem), Hint: hint}
 }

@@ -12,6 +12,7 @@ import (
 
 	"wardgate/internal/testkit"
 	"wardgate/policy"
+	"wardgate/shell"
 	"wardgate/templates"
 )
 
@@ -68,7 +69,7 @@ func TestMustNotRun(t *testing.T) {
 	for _, c := range cases {
 		f := fixtures[c.Policy]
 		r := f.run(t.Context(), c.Line)
-		_, unsupported := errors.AsType[*policy.UnsupportedError](r.err)
+		_, unsupported := errors.AsType[*shell.UnsupportedError](r.err)
 		_, refused := errors.AsType[*policy.Refusal](r.err)
 		if !unsupported && !refused && !errors.Is(r.err, errNotAllowed) || f.has("marker") {
 			t.Errorf("%s: %q: exit code %d, error %v, marker made: %t", c.Policy, c.Line, r.Code, r.err, f.has("marker"))
@@ -167,7 +168,7 @@ func TestCancelEndsTheLine(t *testing.T) {
 		`mkfifo fifo; echo up; cat <fifo`,
 		`mkfifo own; : >own | { echo up >&4; command -v {cat,cat}{,,,}{,,,}{,,,}{,,,}{,,,}{,,,}; } 4>&1 3<own >own`,
 	} {
-		plan := must(policy.Parse(line))
+		plan := must(shell.Parse(line))
 		r, w, err := newPipe()
 		check(err)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -236,7 +237,7 @@ func (f *fixture) runTemplate(ctx context.Context, spec templates.Spec, values .
 	if err != nil {
 		return result{err: fmt.Errorf("%w: %s", errNotAllowed, err.Error())}
 	}
-	return f.runPlan(ctx, bound.Plan, f.policy.DecideTemplate(bound.Plan, f.context, bound.Rule))
+	return f.runPlan(ctx, bound.Plan, bound.Arguments, f.policy.DecideTemplate(bound.Plan, f.context, bound.Rule))
 }
 
 func TestTemplatePathsHoldWithSymlinksResolved(t *testing.T) {
@@ -329,7 +330,7 @@ func TestTemplatePacks(t *testing.T) {
 func BenchmarkRun(b *testing.B) {
 	f := newFixture(b, allowAll())
 	for name, line := range map[string]string{"builtin": ":", "simple": "true", "pipeline": "cd notes && cat *.md | wc -l"} {
-		plan := must(policy.Parse(line))
+		plan := must(shell.Parse(line))
 		decision := f.policy.Decide(plan, f.context)
 		job := Job{Plan: plan, Policy: f.policy, Decision: &decision, Context: f.context, Pool: f.pool, Rights: f.rights()}
 		b.Run(name, func(b *testing.B) {

@@ -12,17 +12,18 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // segment is a command that has been expanded and checked.
 type segment struct {
-	*policy.Command
+	*shell.Command
 	argv, env []string
 	redirects []redirect
 	rights    policy.Rights
 }
 
-func (s *shell) lookup(name string) (value string, set bool) {
+func (s *interpreter) lookup(name string) (value string, set bool) {
 	if value, set = s.variables.own[name]; set {
 		return value, true
 	}
@@ -37,13 +38,13 @@ func (s *shell) lookup(name string) (value string, set bool) {
 	return s.variables.inherited(name)
 }
 
-func (s *shell) expander(ctx context.Context) *policy.Expander {
+func (s *interpreter) expander(ctx context.Context) *shell.Expander {
 	reader := func() (*sandbox.Worker, error) { return s.workers.reader(ctx) }
-	return &policy.Expander{Lookup: s.lookup, NoUnset: s.options[policy.NoUnset], Files: globFiles{reader, s.dir}}
+	return &shell.Expander{Lookup: s.lookup, NoUnset: s.options[shell.NoUnset], Files: globFiles{reader, s.dir}}
 }
 
 // prepare expands a command, sets the variables that it assigns, and checks what is about to happen.
-func (s *shell) prepare(ctx context.Context, c *policy.Command) (*segment, error) {
+func (s *interpreter) prepare(ctx context.Context, c *shell.Command) (*segment, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
@@ -74,17 +75,17 @@ func (s *shell) prepare(ctx context.Context, c *policy.Command) (*segment, error
 	return seg, nil
 }
 
-func (s *shell) expand(ctx context.Context, seg *segment) (err error) {
+func (s *interpreter) expand(ctx context.Context, seg *segment) (err error) {
 	e := s.expander(ctx)
-	if seg.Kind != policy.For {
+	if seg.Kind != shell.For {
 		if seg.argv, err = e.Fields(seg.Words...); err != nil {
 			return err
 		}
 	}
 	switch seg.Kind {
-	case policy.Program:
+	case shell.Program:
 		seg.env, err = s.environ(e, seg.argv[0], seg.Assigns)
-	case policy.Export:
+	case shell.Export:
 		err = s.export(e, seg.Assigns)
 	default:
 		err = s.assign(e, seg.Assigns)
@@ -92,7 +93,7 @@ func (s *shell) expand(ctx context.Context, seg *segment) (err error) {
 	for i := 0; err == nil && i < len(seg.Redirects); i++ {
 		var r redirect
 		r, err = s.expandRedirect(ctx, e, seg.Redirects[i])
-		if _, unbound := errors.AsType[*policy.UnboundError](err); unbound && seg.Kind == policy.Program {
+		if _, unbound := errors.AsType[*shell.UnboundError](err); unbound && seg.Kind == shell.Program {
 			r.problem, err = err, nil // bash meets it after the fork, so the shell goes on
 		}
 		seg.redirects = append(seg.redirects, r)
@@ -100,7 +101,7 @@ func (s *shell) expand(ctx context.Context, seg *segment) (err error) {
 	return err
 }
 
-func (s *shell) assign(e *policy.Expander, assigns []policy.Assign) error {
+func (s *interpreter) assign(e *shell.Expander, assigns []shell.Assign) error {
 	for _, a := range assigns {
 		value, err := e.Text(a.Value)
 		if err != nil {
@@ -114,7 +115,7 @@ func (s *shell) assign(e *policy.Expander, assigns []policy.Assign) error {
 }
 
 // environ returns the variables for a program that has assigns before it.
-func (s *shell) environ(e *policy.Expander, program string, assigns []policy.Assign) ([]string, error) {
+func (s *interpreter) environ(e *shell.Expander, program string, assigns []shell.Assign) ([]string, error) {
 	if len(assigns) > 0 {
 		defer func(outer variables) { s.variables = outer }(s.variables)
 		s.variables = s.variables.clone()
@@ -124,12 +125,12 @@ func (s *shell) environ(e *policy.Expander, program string, assigns []policy.Ass
 	}
 	err := s.assign(e, assigns)
 	return s.variables.environ(func(name string) bool {
-		return policy.Inherits(program, name) || slices.ContainsFunc(assigns, func(a policy.Assign) bool { return a.Name == name })
+		return policy.Inherits(program, name) || slices.ContainsFunc(assigns, func(a shell.Assign) bool { return a.Name == name })
 	}), err
 }
 
 // export expands all the values before it sets any, since they are arguments.
-func (s *shell) export(e *policy.Expander, assigns []policy.Assign) (err error) {
+func (s *interpreter) export(e *shell.Expander, assigns []shell.Assign) (err error) {
 	values := make([]string, len(assigns))
 	for i, a := range assigns {
 		if values[i], err = e.Text(a.Value); err != nil {
@@ -149,28 +150,28 @@ func (s *shell) export(e *policy.Expander, assigns []policy.Assign) (err error) 
 }
 
 // expansionFailed ends the shell on an unbound variable, and the line on anything else.
-func (s *shell) expansionFailed(c *policy.Command, err error) error {
-	if _, ok := errors.AsType[*policy.UnboundError](err); ok {
+func (s *interpreter) expansionFailed(c *shell.Command, err error) error {
+	if _, ok := errors.AsType[*shell.UnboundError](err); ok {
 		s.warn("%v", err)
 		s.last = status{code: s.unboundCode()}
 		return errExit
 	}
-	if _, limit := errors.AsType[*policy.LimitError](err); limit || errors.Is(err, policy.ErrParentAfterGlob) {
+	if _, limit := errors.AsType[*shell.LimitError](err); limit || errors.Is(err, shell.ErrParentAfterGlob) {
 		return refuse(c, err, "")
 	}
 	return err
 }
 
 // unboundCode is the exit code that "bash -c" gives for an unbound variable.
-func (s *shell) unboundCode() int {
-	if s.options[policy.ErrExit] || s.nested {
+func (s *interpreter) unboundCode() int {
+	if s.options[shell.ErrExit] || s.nested {
 		return codeFailed
 	}
 	return codeNotFound
 }
 
 // run runs a prepared command under its redirects.
-func (s *shell) run(ctx context.Context, seg *segment) error {
+func (s *interpreter) run(ctx context.Context, seg *segment) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (s *shell) run(ctx context.Context, seg *segment) error {
 	defer own.close()
 	defer func(outer descriptors) { s.files = outer }(s.files)
 	problem, err := s.applyRedirects(ctx, seg.redirects, &own)
-	if _, unbound := errors.AsType[*policy.UnboundError](err); unbound {
+	if _, unbound := errors.AsType[*shell.UnboundError](err); unbound {
 		return s.fail(s.unboundCode(), "%v", err)
 	} else if problem != nil {
 		return s.fail(codeFailed, "%v", problem)
@@ -188,30 +189,30 @@ func (s *shell) run(ctx context.Context, seg *segment) error {
 	return s.dispatch(ctx, seg)
 }
 
-func (s *shell) dispatch(ctx context.Context, seg *segment) error {
+func (s *interpreter) dispatch(ctx context.Context, seg *segment) error {
 	switch seg.Kind {
-	case policy.Program:
+	case shell.Program:
 		if seg.argv[0] == "command" {
 			return s.command(ctx, seg)
 		}
 		return s.start(ctx, seg)
-	case policy.Group:
+	case shell.Group:
 		return s.runList(ctx, seg.Body)
-	case policy.If:
+	case shell.If:
 		return s.runIf(ctx, seg.Command)
-	case policy.For:
+	case shell.For:
 		return s.runFor(ctx, seg.Command)
-	case policy.Cd:
+	case shell.Cd:
 		return s.cd(ctx, seg.argv[1:])
-	case policy.Pwd:
+	case shell.Pwd:
 		return s.pwd(seg.argv[1:])
-	case policy.Exit:
+	case shell.Exit:
 		return s.exit(seg.argv[1:])
-	case policy.Break, policy.Continue:
+	case shell.Break, shell.Continue:
 		return s.leaveLoop(seg.Kind, seg.argv[1:])
-	case policy.Set:
+	case shell.Set:
 		return s.set(seg.Options)
-	case policy.Assigner, policy.Export, policy.Nothing:
+	case shell.Assigner, shell.Export, shell.Nothing:
 		return s.finish(status{})
 	}
 	return fmt.Errorf("this daemon does not know commands of kind %q", seg.Kind)
@@ -225,7 +226,7 @@ func (l *line) checkPrograms() error {
 		return nil
 	}
 	for c := range l.Plan.Commands() {
-		if c.Kind != policy.Program {
+		if c.Kind != shell.Program {
 			continue
 		}
 		if name, _ := c.Words[0].Literal(); !strings.Contains(name, "/") {
@@ -238,7 +239,7 @@ func (l *line) checkPrograms() error {
 }
 
 // start runs a program in a worker that has the segment's rights.
-func (s *shell) start(ctx context.Context, seg *segment) error {
+func (s *interpreter) start(ctx context.Context, seg *segment) error {
 	w, err := s.workers.get(ctx, seg.rights)
 	if err != nil {
 		return err
@@ -256,7 +257,7 @@ func (s *shell) start(ctx context.Context, seg *segment) error {
 	return s.finish(status{code: code})
 }
 
-func (s *shell) startFailed(seg *segment, err error) error {
+func (s *interpreter) startFailed(seg *segment, err error) error {
 	name := seg.argv[0]
 	errno, isErrno := fileProblem(err)
 	switch {

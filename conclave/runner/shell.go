@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // Exit codes, as in bash.
@@ -22,13 +22,13 @@ const (
 	codeBrokenPipe    = 128 + int(syscall.SIGPIPE)
 )
 
-// shell is the state that commands change. A stage of a pipeline gets a copy, and one goroutine
+// interpreter is one shell: the state that commands change. A stage of a pipeline gets a copy, and one goroutine
 // at a time uses each.
-type shell struct {
+type interpreter struct {
 	*line
 	workers   *workers
 	variables variables
-	options   map[policy.Option]bool
+	options   map[shell.Option]bool
 	dir       directory
 	files     descriptors
 	last      status // $?
@@ -70,14 +70,14 @@ func unwound(err error) error {
 	return err
 }
 
-func (s *shell) runList(ctx context.Context, list policy.List) error {
+func (s *interpreter) runList(ctx context.Context, list shell.List) error {
 	outer := s.tested
 	defer func() { s.tested = outer }()
 	for i, pipeline := range list {
-		if pipeline.Join == policy.OnSuccess && s.last.code != 0 || pipeline.Join == policy.OnFailure && s.last.code == 0 {
+		if pipeline.Join == shell.OnSuccess && s.last.code != 0 || pipeline.Join == shell.OnFailure && s.last.code == 0 {
 			continue
 		}
-		s.tested = outer || pipeline.Negated || i+1 < len(list) && list[i+1].Join != policy.Always
+		s.tested = outer || pipeline.Negated || i+1 < len(list) && list[i+1].Join != shell.Always
 		if err := s.runPipeline(ctx, pipeline); err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (s *shell) runList(ctx context.Context, list policy.List) error {
 	return nil
 }
 
-func (s *shell) runPipeline(ctx context.Context, pipeline policy.Pipeline) (err error) {
+func (s *interpreter) runPipeline(ctx context.Context, pipeline shell.Pipeline) (err error) {
 	if pipeline.Timed {
 		defer s.reportTime(time.Now())
 	}
@@ -103,39 +103,39 @@ func (s *shell) runPipeline(ctx context.Context, pipeline policy.Pipeline) (err 
 	return err
 }
 
-func (s *shell) reportTime(start time.Time) {
+func (s *interpreter) reportTime(start time.Time) {
 	took := time.Since(start)
 	_ = s.write(2, fmt.Sprintf("\nreal\t%dm%.3fs\n", took/time.Minute, (took%time.Minute).Seconds()))
 }
 
 // finish sets $? and applies set -e.
-func (s *shell) finish(st status) error {
+func (s *interpreter) finish(st status) error {
 	s.last = st
-	if st.code != 0 && s.options[policy.ErrExit] && !s.tested {
+	if st.code != 0 && s.options[shell.ErrExit] && !s.tested {
 		return errExit
 	}
 	return nil
 }
 
 // fail tells the command's stderr what went wrong, and finishes with code.
-func (s *shell) fail(code int, format string, args ...any) error {
+func (s *interpreter) fail(code int, format string, args ...any) error {
 	s.warn(format, args...)
 	return s.finish(status{code: code})
 }
 
-func (s *shell) warn(format string, args ...any) {
+func (s *interpreter) warn(format string, args ...any) {
 	_ = s.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // with stderr gone there is nobody to tell
 }
 
 // stage is one command of a pipeline.
 type stage struct {
-	shell   *shell
+	shell   *interpreter
 	segment *segment
 	pipes   opened // the ends that this stage uses
 }
 
 // runStages runs the commands of a pipeline side by side. All are checked before any starts.
-func (s *shell) runStages(ctx context.Context, commands []*policy.Command) error {
+func (s *interpreter) runStages(ctx context.Context, commands []*shell.Command) error {
 	stages := make([]stage, len(commands))
 	err := s.connect(stages)
 	for i := 0; err == nil && i < len(stages); i++ {
@@ -159,7 +159,7 @@ func (s *shell) runStages(ctx context.Context, commands []*policy.Command) error
 	}
 	result := stages[len(stages)-1].shell.last
 	for _, st := range slices.Backward(stages) {
-		if result.code == 0 && s.options[policy.PipeFail] {
+		if result.code == 0 && s.options[shell.PipeFail] {
 			result = st.shell.last
 		}
 	}
@@ -167,7 +167,7 @@ func (s *shell) runStages(ctx context.Context, commands []*policy.Command) error
 }
 
 // connect gives each stage its subshell and its pipes.
-func (s *shell) connect(stages []stage) error {
+func (s *interpreter) connect(stages []stage) error {
 	for i := range stages {
 		sub := *s
 		sub.variables, sub.options, sub.loops = s.variables.clone(), maps.Clone(s.options), 0
@@ -190,13 +190,13 @@ func (st *stage) run(ctx context.Context) {
 	if st.segment == nil {
 		return
 	}
-	st.shell.nested = st.shell.nested || st.segment.Kind != policy.Program
+	st.shell.nested = st.shell.nested || st.segment.Kind != shell.Program
 	if err := unwound(st.shell.run(ctx, st.segment)); err != nil {
 		st.shell.stop(err)
 	}
 }
 
-func (s *shell) runIf(ctx context.Context, c *policy.Command) error {
+func (s *interpreter) runIf(ctx context.Context, c *shell.Command) error {
 	for _, branch := range c.Branches {
 		outer := s.tested
 		s.tested = true
@@ -215,7 +215,7 @@ func (s *shell) runIf(ctx context.Context, c *policy.Command) error {
 	return s.runList(ctx, c.Body)
 }
 
-func (s *shell) runFor(ctx context.Context, c *policy.Command) error {
+func (s *interpreter) runFor(ctx context.Context, c *shell.Command) error {
 	items, err := s.expander(ctx).Fields(c.Words...)
 	if err != nil {
 		return s.expansionFailed(c, err)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // variables are those of the line, over the environment that the sandbox gives every program.
@@ -31,8 +31,8 @@ func (v *variables) inherited(name string) (value string, set bool) {
 
 // set assigns a variable. As in bash, one that came from the environment stays exported.
 func (v *variables) set(name, value string) error {
-	if v.bytes += len(value) - len(v.own[name]); v.bytes > policy.MaxExpandedBytes {
-		return &policy.LimitError{What: "bytes in variables", Max: policy.MaxExpandedBytes}
+	if v.bytes += len(value) - len(v.own[name]); v.bytes > shell.MaxExpandedBytes {
+		return &shell.LimitError{What: "bytes in variables", Max: shell.MaxExpandedBytes}
 	}
 	if v.own == nil {
 		v.own = map[string]string{}

@@ -64,7 +64,7 @@ func (ws *workers) release() {
 
 // detach gives a stage that writes to a pipe its own workers. Releasing them at its end kills
 // what it left in the background, which would keep the next stage waiting for more input.
-func (s *shell) detach() (release func()) {
+func (s *interpreter) detach() (release func()) {
 	if s.ownWorkers.Add(1) > maxOwnWorkers {
 		s.ownWorkers.Add(-1)
 		return func() {}

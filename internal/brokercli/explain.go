@@ -20,6 +20,7 @@ import (
 	"wardgate/internal/conffile"
 	"wardgate/internal/term"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // maxBatchLine leaves room for the longest command line with every byte escaped.
@@ -98,7 +99,7 @@ func (c *explainCmd) policy(path string) (*policy.Policy, policy.Context, error)
 func noVariables(string) (string, bool) { return "", false }
 
 func explain(rules *policy.Policy, at policy.Context, line string) explanation {
-	plan, err := policy.Parse(line)
+	plan, err := shell.Parse(line)
 	if err != nil {
 		return explanation{line, unsupported, policy.Decision{Reason: err.Error()}}
 	}

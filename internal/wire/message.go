@@ -7,6 +7,7 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // AgentPlaceholder, in a workspace's path, gives each agent a workspace of its own.
@@ -52,10 +53,11 @@ type Start struct {
 	Args  api.Args `json:"args,omitzero"` // of a tool; exec and run need only Plan
 
 	// Cwd is the conclave's cwd as it is configured: empty, or absolute with AgentPlaceholder still in it.
-	Cwd      string          `json:"cwd,omitempty"`
-	Plan     *policy.Plan    `json:"plan,omitempty"`
-	Decision policy.Decision `json:"decision,omitzero"`
-	Context  policy.Context  `json:"context,omitzero"`
+	Cwd       string            `json:"cwd,omitempty"`
+	Plan      *shell.Plan       `json:"plan,omitempty"`
+	Arguments *policy.Arguments `json:"arguments,omitempty"` // of a template that takes paths
+	Decision  policy.Decision   `json:"decision,omitzero"`
+	Context   policy.Context    `json:"context,omitzero"`
 
 	Timeout   time.Duration `json:"timeout,omitempty"` // zero, here and for the two limits, leaves it to the daemon
 	MaxInput  int64         `json:"max_input,omitempty"`

@@ -35,7 +35,7 @@ import (
 const (
 	Path       = "/conclaves/ws"
 	NameHeader = "X-Conclave-Name"
-	Protocol   = "wardgate.conclave.v1"
+	Protocol   = "wardgate.conclave.v2"
 )
 
 // The most that one frame may carry.

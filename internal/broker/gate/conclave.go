@@ -16,17 +16,19 @@ import (
 	"wardgate/internal/broker/hub"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/shell"
 	"wardgate/templates"
 )
 
 // conclaveWork is an action that a conclave's daemon carries out: a line, a template or a tool.
 type conclaveWork struct {
-	req      *api.Request
-	conclave *config.Conclave
-	policy   *policy.Policy
-	context  policy.Context
-	plan     *policy.Plan // of a line or a template
-	online   bool
+	req       *api.Request
+	conclave  *config.Conclave
+	policy    *policy.Policy
+	context   policy.Context
+	plan      *shell.Plan       // of a line or a template
+	arguments *policy.Arguments // of a template that takes paths
+	online    bool
 }
 
 func (p *planner) planConclave(req *api.Request) (*planned, error) {
@@ -65,7 +67,7 @@ func (w *conclaveWork) planLine(plan *planned) (err error) {
 	if strings.TrimSpace(w.req.Command) == "" {
 		return api.Usage.Errorf("the command line is empty")
 	}
-	if w.plan, err = policy.Parse(w.req.Command); err != nil {
+	if w.plan, err = shell.Parse(w.req.Command); err != nil {
 		return lineError(err)
 	}
 	plan.decision = w.policy.Decide(w.plan, w.context)
@@ -88,6 +90,7 @@ func (w *conclaveWork) planTemplate(plan *planned, flags Flags) error {
 		rule.Action = policy.Allow
 	}
 	w.plan, plan.filter = bound.Plan, template.Filter
+	w.arguments = bound.Arguments
 	plan.decision = w.policy.DecideTemplate(w.plan, w.context, rule)
 	return nil
 }
@@ -104,7 +107,7 @@ func (w *conclaveWork) describe(view *approval.View) {
 	}
 }
 
-func (w *conclaveWork) binding() any { return []any{w.req.Args, w.plan} }
+func (w *conclaveWork) binding() any { return []any{w.req.Args, w.plan, w.arguments} }
 
 func (w *conclaveWork) narrow() []policy.Grant {
 	if w.req.Tool != api.ToolExec {
@@ -153,7 +156,7 @@ func (w *conclaveWork) execute(ctx context.Context, j *job) error {
 
 // call sends the action to the daemon and waits for its end.
 func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, stderr io.Writer) (wire.Exit, error) {
-	start := &wire.Start{ID: w.req.ID, Agent: j.caller.Agent, Tool: w.req.Tool, Cwd: w.conclave.Cwd,
+	start := &wire.Start{ID: w.req.ID, Agent: j.caller.Agent, Tool: w.req.Tool, Cwd: w.conclave.Cwd, Arguments: w.arguments,
 		Plan: w.plan, Decision: j.decision, Context: w.context, Preview: preview, Trace: j.gate.opts.Observer.Tracing(), Expect: j.expect,
 		Timeout: cmp.Or(j.decision.Timeout, policy.DefaultTimeout), MaxInput: w.conclave.MaxInputBytes, MaxOutput: w.conclave.MaxOutputBytes}
 	if asked := time.Duration(w.req.Timeout); asked > 0 {

@@ -15,6 +15,7 @@ import (
 	"wardgate/internal/scan"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // planned is an action that is understood and decided, and has not yet touched anything.
@@ -78,7 +79,7 @@ func unknownName[T any](cause api.Cause, kind, name string, all map[string]T, vi
 
 // lineError classifies an error from parsing a line.
 func lineError(err error) error {
-	if _, syntax := errors.AsType[*policy.SyntaxError](err); syntax {
+	if _, syntax := errors.AsType[*shell.SyntaxError](err); syntax {
 		return api.Syntax.Errorf("%v", err)
 	}
 	return api.Refused.Errorf("%v", err)

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"strconv"
@@ -9,7 +9,7 @@ import (
 
 func stderrToStdout() Redirect { return Redirect{FD: 2, Op: Duplicate, From: 1} }
 
-func (p *planner) appendRedirect(list []Redirect, node *syntax.Redirect) []Redirect {
+func (p *parser) appendRedirect(list []Redirect, node *syntax.Redirect) []Redirect {
 	if p.err != nil {
 		return list
 	}
@@ -39,7 +39,7 @@ func (p *planner) appendRedirect(list []Redirect, node *syntax.Redirect) []Redir
 }
 
 // redirected returns the descriptor that a redirect changes.
-func (p *planner) redirected(node *syntax.Redirect) int {
+func (p *parser) redirected(node *syntax.Redirect) int {
 	if node.N == nil {
 		if node.Op.String()[0] == '<' {
 			return 0
@@ -61,7 +61,7 @@ func descriptor(text string) (fd int, ok bool) {
 	return fd, err == nil
 }
 
-func (p *planner) target(node *syntax.Redirect) Word {
+func (p *parser) target(node *syntax.Redirect) Word {
 	words := p.wordList([]*syntax.Word{node.Word})
 	if len(words) != 1 {
 		p.refuse(node, severalTargets)
@@ -74,7 +74,7 @@ func (p *planner) target(node *syntax.Redirect) Word {
 }
 
 // duplicate plans 2>&1, >&- and >&file.
-func (p *planner) duplicate(r Redirect, node *syntax.Redirect) []Redirect {
+func (p *parser) duplicate(r Redirect, node *syntax.Redirect) []Redirect {
 	target := p.target(node)
 	text, literal := target.Literal()
 	from, isDescriptor := descriptor(text)
@@ -119,7 +119,7 @@ func (r Redirect) Named(name string) Redirect {
 }
 
 // heredoc returns the body of a heredoc.
-func (p *planner) heredoc(node *syntax.Redirect) Word {
+func (p *parser) heredoc(node *syntax.Redirect) Word {
 	quoted := p.quotedDelimiter(node)
 	if node.Hdoc == nil {
 		return nil
@@ -146,7 +146,7 @@ func (p *planner) heredoc(node *syntax.Redirect) Word {
 	return body.merged()
 }
 
-func (p *planner) quotedDelimiter(node *syntax.Redirect) bool {
+func (p *parser) quotedDelimiter(node *syntax.Redirect) bool {
 	if plain := node.Word.Lit(); plain != "" {
 		return strings.Contains(plain, `\`)
 	}
@@ -169,7 +169,7 @@ func stripTabs(text string, firstToo bool) string {
 }
 
 // constant returns the text of $(cat <<'EOF' ...), the one substitution that starts nothing.
-func (p *planner) constant(subst *syntax.CmdSubst) (text string, ok bool) {
+func (p *parser) constant(subst *syntax.CmdSubst) (text string, ok bool) {
 	if subst.Backquotes || subst.TempFile || subst.ReplyVar || len(subst.Stmts) != 1 {
 		return "", false
 	}

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"fmt"
@@ -11,7 +11,8 @@ const (
 	maxProblemBytes = 200
 )
 
-func shorten(text string, limit int) string {
+// Shorten cuts text to limit bytes for a message, and marks the cut.
+func Shorten(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

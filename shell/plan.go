@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import "iter"
 
@@ -13,9 +13,8 @@ const (
 
 // Plan is a parsed line. It is plain JSON both ways and is not changed once built.
 type Plan struct {
-	Line      string     `json:"line"`
-	Body      List       `json:"body,omitempty"`
-	Arguments *Arguments `json:"arguments,omitempty"` // of a template that takes paths
+	Line string `json:"line"`
+	Body List   `json:"body,omitempty"`
 }
 
 // List is pipelines that run one after another.

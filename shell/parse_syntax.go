@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"errors"
@@ -75,7 +75,7 @@ func inspect(node syntax.Node, visit func(syntax.Node) bool) {
 func syntaxError(err error) error {
 	at := func(pos syntax.Pos) error {
 		problem := strings.TrimPrefix(err.Error(), pos.String()+": ")
-		return &SyntaxError{int(pos.Line()), int(pos.Col()), shorten(problem, maxProblemBytes)}
+		return &SyntaxError{int(pos.Line()), int(pos.Col()), Shorten(problem, maxProblemBytes)}
 	}
 	if e, ok := errors.AsType[syntax.ParseError](err); ok {
 		return at(e.Pos)

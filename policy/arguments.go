@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"wardgate/shell"
 )
 
 // Arguments are the values of one run of a template, and what judges them. The broker judges
@@ -19,11 +21,11 @@ type Arguments struct {
 
 // Argument is one value.
 type Argument struct {
-	Name    string   `json:"name"`
-	Value   Text     `json:"value"`
-	IsPath  bool     `json:"is_path,omitempty"`
-	Allowed []string `json:"allowed,omitempty"` // globs on the path from the workspace
-	Within  []Text   `json:"within,omitempty"`  // the longer words that hold the path, such as notes/{name}.md
+	Name    string       `json:"name"`
+	Value   shell.Text   `json:"value"`
+	IsPath  bool         `json:"is_path,omitempty"`
+	Allowed []string     `json:"allowed,omitempty"` // globs on the path from the workspace
+	Within  []shell.Text `json:"within,omitempty"`  // the longer words that hold the path, such as notes/{name}.md
 }
 
 // ArgumentRule gives a verdict to the values that it matches.
@@ -60,7 +62,7 @@ func (a *Arguments) Judge(locate func(path string) (string, error)) (Rule, error
 
 func (a *Arguments) locate(arg Argument, locate func(string) (string, error)) (string, error) {
 	refuse := func(problem, hint string) (string, error) {
-		reason := fmt.Sprintf("template %s: %s %q %s", a.Template, arg.Name, shorten(string(arg.Value), maxProblemBytes), problem)
+		reason := fmt.Sprintf("template %s: %s %q %s", a.Template, arg.Name, shell.Shorten(string(arg.Value), maxQuoted), problem)
 		return "", &Refusal{Reason: reason, Hint: hint}
 	}
 	located, err := locate(string(arg.Value))

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"encoding/json"
@@ -219,7 +219,7 @@ func TestPlanNumbersAndQuotesItsCommands(t *testing.T) {
 	}
 }
 
-func throughJSON(t testing.TB, plan *Plan) *Plan {
+func ThroughJSON(t testing.TB, plan *Plan) *Plan {
 	t.Helper()
 	data, err := json.Marshal(plan)
 	if err != nil {
@@ -234,7 +234,7 @@ func throughJSON(t testing.TB, plan *Plan) *Plan {
 
 func TestPlanKeepsAnyBytesThroughJSON(t *testing.T) {
 	plan := planOf(t, `set -e; A=$'\xfe' printf $'a\xff\xc3' "${B:-é}" '' <<<$'\x80'`)
-	back := throughJSON(t, plan)
+	back := ThroughJSON(t, plan)
 	if text, _ := back.Body[1].Commands[0].Words[1].Literal(); text != "a\xff\xc3" || !reflect.DeepEqual(plan, back) {
 		t.Errorf("the plan changed on its way, and its word is %q", text)
 	}

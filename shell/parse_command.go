@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"slices"
@@ -7,7 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-func (p *planner) list(stmts []*syntax.Stmt) List {
+func (p *parser) list(stmts []*syntax.Stmt) List {
 	var list List
 	for _, stmt := range stmts {
 		if stmt.Background {
@@ -23,7 +23,7 @@ func (p *planner) list(stmts []*syntax.Stmt) List {
 }
 
 // chain flattens statements joined by either operator, which the parser nests to the left.
-func (p *planner) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (first *syntax.Stmt, rest []*syntax.BinaryCmd) {
+func (p *parser) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (first *syntax.Stmt, rest []*syntax.BinaryCmd) {
 	for {
 		link, ok := stmt.Cmd.(*syntax.BinaryCmd)
 		if !ok || link.Op != op1 && link.Op != op2 {
@@ -37,7 +37,7 @@ func (p *planner) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (firs
 	}
 }
 
-func (p *planner) pipeline(stmt *syntax.Stmt, join Join) Pipeline {
+func (p *parser) pipeline(stmt *syntax.Stmt, join Join) Pipeline {
 	pipeline := Pipeline{Join: join, Negated: stmt.Negated}
 	if timed, ok := stmt.Cmd.(*syntax.TimeClause); ok && timed.Stmt != nil {
 		pipeline.Timed, stmt = true, timed.Stmt
@@ -55,7 +55,7 @@ func (p *planner) pipeline(stmt *syntax.Stmt, join Join) Pipeline {
 	return pipeline
 }
 
-func (p *planner) command(stmt *syntax.Stmt) *Command {
+func (p *parser) command(stmt *syntax.Stmt) *Command {
 	c := &Command{Index: p.commands}
 	p.commands++
 	if p.err != nil {
@@ -75,7 +75,7 @@ func (p *planner) command(stmt *syntax.Stmt) *Command {
 	return c
 }
 
-func (p *planner) simple(c *Command, stmt *syntax.Stmt) {
+func (p *parser) simple(c *Command, stmt *syntax.Stmt) {
 	if p.segments++; p.segments > MaxSegments {
 		p.fail(tooManySegments())
 	}
@@ -89,7 +89,7 @@ func (p *planner) simple(c *Command, stmt *syntax.Stmt) {
 }
 
 // segmentText returns a simple command as typed, without a "!" before it or heredoc bodies.
-func (p *planner) segmentText(stmt *syntax.Stmt) string {
+func (p *parser) segmentText(stmt *syntax.Stmt) string {
 	if len(stmt.Redirs) == 0 {
 		return p.source(stmt.Cmd.Pos(), stmt.Cmd.End())
 	}
@@ -103,7 +103,7 @@ func (p *planner) segmentText(stmt *syntax.Stmt) string {
 	return p.source(from, to)
 }
 
-func (p *planner) call(c *Command, call *syntax.CallExpr) {
+func (p *parser) call(c *Command, call *syntax.CallExpr) {
 	if !p.fits(len(call.Assigns)) {
 		return
 	}
@@ -131,7 +131,7 @@ func (p *planner) call(c *Command, call *syntax.CallExpr) {
 	} else if r, refused := refusalOfUse(name, c.Words[1:]); refused {
 		p.refuse(call, r)
 	}
-	if c.Kind = kindOf(name); c.Kind != Program && len(c.Assigns) > 0 {
+	if c.Kind = KindOf(name); c.Kind != Program && len(c.Assigns) > 0 {
 		p.refuse(call, assignedBuiltin)
 	}
 	if c.Kind == Set {
@@ -139,7 +139,8 @@ func (p *planner) call(c *Command, call *syntax.CallExpr) {
 	}
 }
 
-func kindOf(name string) Kind {
+// KindOf returns the kind of a command with that first word.
+func KindOf(name string) Kind {
 	switch kind := Kind(name); kind {
 	case Cd, Pwd, Exit, Set, Break, Continue, Nothing:
 		return kind
@@ -149,7 +150,7 @@ func kindOf(name string) Kind {
 }
 
 // set reads flags such as "-euo pipefail" and "+e".
-func (p *planner) set(c *Command, call *syntax.CallExpr) {
+func (p *parser) set(c *Command, call *syntax.CallExpr) {
 	c.Options = map[Option]bool{}
 	args := c.Words[1:]
 	next := func() (arg string) {
@@ -179,7 +180,7 @@ func (p *planner) set(c *Command, call *syntax.CallExpr) {
 	}
 }
 
-func (p *planner) export(c *Command, decl *syntax.DeclClause) {
+func (p *parser) export(c *Command, decl *syntax.DeclClause) {
 	c.Kind = Export
 	if decl.Variant.Value != "export" {
 		p.refuse(decl, declaration(decl.Variant.Value))
@@ -199,7 +200,7 @@ func (p *planner) export(c *Command, decl *syntax.DeclClause) {
 	}
 }
 
-func (p *planner) assign(node *syntax.Assign) Assign {
+func (p *parser) assign(node *syntax.Assign) Assign {
 	if node.Index != nil || node.Array != nil {
 		p.refuse(node, array)
 	}
@@ -219,14 +220,14 @@ func (p *planner) assign(node *syntax.Assign) Assign {
 }
 
 // checkVariable refuses to set a variable that would change how bash reads later words.
-func (p *planner) checkVariable(name *syntax.Lit) {
+func (p *parser) checkVariable(name *syntax.Lit) {
 	switch name.Value {
 	case "IFS", "CDPATH", "GLOBIGNORE":
 		p.refuse(name, refusal{"setting " + name.Value, "leave it out, and quote each word instead"})
 	}
 }
 
-func (p *planner) compound(c *Command, stmt *syntax.Stmt) {
+func (p *parser) compound(c *Command, stmt *syntax.Stmt) {
 	defer p.leave()
 	if !p.enter() {
 		return
@@ -250,7 +251,7 @@ func (p *planner) compound(c *Command, stmt *syntax.Stmt) {
 	}
 }
 
-func (p *planner) loop(c *Command, node *syntax.ForClause) {
+func (p *parser) loop(c *Command, node *syntax.ForClause) {
 	over, ok := node.Loop.(*syntax.WordIter)
 	switch {
 	case !ok:

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"slices"
@@ -18,7 +18,7 @@ func hasBrace(node *syntax.Word) bool {
 
 // braces returns the parts of each word that the braces of node stand for. It measures the
 // result before it makes it.
-func (p *planner) braces(node *syntax.Word) (all [][]syntax.WordPart) {
+func (p *parser) braces(node *syntax.Word) (all [][]syntax.WordPart) {
 	if p.checkBraces(node); p.err != nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func eachChoice(chosen, rest []syntax.WordPart, yield func([]syntax.WordPart)) {
 // maxBraces is how many unquoted "{" one word may hold.
 const maxBraces = 1000
 
-func (p *planner) checkBraces(node *syntax.Word) {
+func (p *parser) checkBraces(node *syntax.Word) {
 	var depth, count int
 	for _, part := range node.Parts {
 		lit, ok := part.(*syntax.Lit)
@@ -86,7 +86,7 @@ func (p *planner) checkBraces(node *syntax.Word) {
 
 // measure returns how many words a word expands to, and about how many bytes they hold.
 // Floats do not wrap around.
-func (p *planner) measure(word *syntax.Word) (count, bytes float64) {
+func (p *parser) measure(word *syntax.Word) (count, bytes float64) {
 	count = 1
 	for _, part := range word.Parts {
 		var partCount, partSize float64
@@ -103,7 +103,7 @@ func (p *planner) measure(word *syntax.Word) (count, bytes float64) {
 	return count, bytes
 }
 
-func (p *planner) measureGroup(group *syntax.BraceExp) (count, bytes float64) {
+func (p *parser) measureGroup(group *syntax.BraceExp) (count, bytes float64) {
 	if group.Sequence {
 		count = p.sequenceLength(group)
 		return count, count * float64(max(len(group.Elems[0].Lit()), len(group.Elems[1].Lit())))
@@ -119,7 +119,7 @@ func (p *planner) measureGroup(group *syntax.BraceExp) (count, bytes float64) {
 const maxSequenceValue = 1 << 60
 
 // sequenceLength counts {from..to} or {from..to..step}, of numbers or of letters.
-func (p *planner) sequenceLength(group *syntax.BraceExp) float64 {
+func (p *parser) sequenceLength(group *syntax.BraceExp) float64 {
 	values := [3]int64{2: 1}
 	for i, elem := range group.Elems {
 		n, err := strconv.ParseInt(elem.Lit(), 10, 64)
@@ -137,7 +137,7 @@ func (p *planner) sequenceLength(group *syntax.BraceExp) float64 {
 }
 
 // joinLits mends the plain text that braces cut up, so that it reads as if typed.
-func (p *planner) joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []syntax.WordPart) {
+func (p *parser) joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []syntax.WordPart) {
 	var text strings.Builder
 	flush := func() {
 		if text.Len() == 0 {

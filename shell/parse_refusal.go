@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"strings"
@@ -37,27 +37,27 @@ var (
 	nameBeforeBraces = refusal{"a variable directly before braces", "write ${NAME}{a,b}"}
 )
 
-func (p *planner) refuse(node syntax.Node, r refusal) {
+func (p *parser) refuse(node syntax.Node, r refusal) {
 	p.refuseAt(node.Pos(), r)
 }
 
-func (p *planner) refuseAt(pos syntax.Pos, r refusal) {
+func (p *parser) refuseAt(pos syntax.Pos, r refusal) {
 	if p.err != nil {
 		return
 	}
 	at := min(int(pos.Offset()), len(p.line))
 	source, _, _ := strings.Cut(p.line[at:], "\n")
 	line, col := p.position(at)
-	p.fail(&UnsupportedError{r.construct, line, col, shorten(source, maxSourceBytes), r.hint})
+	p.fail(&UnsupportedError{r.construct, line, col, Shorten(source, maxSourceBytes), r.hint})
 }
 
 // position returns the line and column of an offset, both from 1.
-func (p *planner) position(offset int) (line, col int) {
+func (p *parser) position(offset int) (line, col int) {
 	before := p.line[:offset]
 	return 1 + strings.Count(before, "\n"), offset - strings.LastIndexByte(before, '\n')
 }
 
-// refusalOf explains a kind of node that the planner does not accept.
+// refusalOf explains a kind of node that the parser does not accept.
 func refusalOf(node syntax.Node) refusal {
 	switch node := node.(type) {
 	case *syntax.CmdSubst:
@@ -135,7 +135,7 @@ func refusalOfUse(name string, args []Word) (r refusal, refused bool) {
 			return refusal{}, false
 		case arg != "-p" && arg != "--" && arg != "command":
 			_, absent := refusalOfBuiltin(arg)
-			return refusal{"command before a builtin", "leave the word command out"}, absent || kindOf(arg) != Program && kindOf(arg) != Pwd
+			return refusal{"command before a builtin", "leave the word command out"}, absent || KindOf(arg) != Program && KindOf(arg) != Pwd
 		}
 	}
 	return refusal{}, false

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"slices"
@@ -23,7 +23,7 @@ const (
 func (at place) quoted() bool { return at >= inQuotes }
 
 // wordList plans the arguments of a command or the items of a loop.
-func (p *planner) wordList(nodes []*syntax.Word) []Word {
+func (p *parser) wordList(nodes []*syntax.Word) []Word {
 	if !p.fits(len(nodes)) {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (p *planner) wordList(nodes []*syntax.Word) []Word {
 	return words
 }
 
-func (p *planner) appendWord(words []Word, node *syntax.Word, word Word) []Word {
+func (p *parser) appendWord(words []Word, node *syntax.Word, word Word) []Word {
 	if word.parentAfterGlob() {
 		p.refuse(node, parentAfterGlob)
 	}
@@ -53,14 +53,14 @@ func (p *planner) appendWord(words []Word, node *syntax.Word, word Word) []Word 
 }
 
 // fits reports whether planning goes on, with so many more words to come.
-func (p *planner) fits(words int) bool {
+func (p *parser) fits(words int) bool {
 	if p.words+words > MaxWords {
 		p.fail(tooManyWords())
 	}
 	return p.err == nil
 }
 
-func (p *planner) countWord(size int) {
+func (p *parser) countWord(size int) {
 	if p.words++; p.words > MaxWords {
 		p.fail(tooManyWords())
 	}
@@ -70,7 +70,7 @@ func (p *planner) countWord(size int) {
 }
 
 // argument plans a word. As in bash, one that looks like NAME=~/dir has its "~" expanded.
-func (p *planner) argument(parts []syntax.WordPart) Word {
+func (p *parser) argument(parts []syntax.WordPart) Word {
 	if lit, ok := parts[0].(*syntax.Lit); ok && strings.Contains(lit.Value, "~") {
 		if name, value, ok := strings.Cut(lit.Value, "="); ok && syntax.ValidName(name) {
 			rest := slices.Concat([]syntax.WordPart{&syntax.Lit{ValuePos: lit.ValuePos, Value: value}}, parts[1:])
@@ -80,7 +80,7 @@ func (p *planner) argument(parts []syntax.WordPart) Word {
 	return p.word(parts, inArgument)
 }
 
-func (p *planner) word(parts []syntax.WordPart, at place) Word {
+func (p *parser) word(parts []syntax.WordPart, at place) Word {
 	word := p.grow(nil, parts)
 	for i, part := range parts {
 		if p.err != nil {
@@ -96,7 +96,7 @@ func (p *planner) word(parts []syntax.WordPart, at place) Word {
 }
 
 // grow makes room in word for parts, unless they alone take the line past its limit.
-func (p *planner) grow(word Word, parts []syntax.WordPart) Word {
+func (p *parser) grow(word Word, parts []syntax.WordPart) Word {
 	if p.bytes+partBytes*(len(word)+len(parts)) > MaxExpandedBytes {
 		p.fail(tooMuchText())
 		return word
@@ -105,7 +105,7 @@ func (p *planner) grow(word Word, parts []syntax.WordPart) Word {
 }
 
 // appendUnquoted resolves the backslashes and tildes of plain text, which may be first and last in its word.
-func (p *planner) appendUnquoted(word Word, lit *syntax.Lit, at place, first, last bool) Word {
+func (p *parser) appendUnquoted(word Word, lit *syntax.Lit, at place, first, last bool) Word {
 	text := lit.Value
 	if p.returnAs != "" && strings.Contains(text, p.returnAs) {
 		p.refuse(lit, carriageReturn)
@@ -134,7 +134,7 @@ func (p *planner) appendUnquoted(word Word, lit *syntax.Lit, at place, first, la
 }
 
 // isHome reports whether a "~" followed by rest stands for HOME. It refuses another user's home.
-func (p *planner) isHome(lit *syntax.Lit, rest string, last bool) bool {
+func (p *parser) isHome(lit *syntax.Lit, rest string, last bool) bool {
 	end := strings.IndexAny(rest, "/:")
 	if end < 0 {
 		if end = len(rest); !last {
@@ -148,7 +148,7 @@ func (p *planner) isHome(lit *syntax.Lit, rest string, last bool) bool {
 	return user == ""
 }
 
-func (p *planner) appendPart(word Word, part syntax.WordPart, at place) Word {
+func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
 	if p.err != nil {
 		return word
 	}
@@ -177,7 +177,7 @@ func (p *planner) appendPart(word Word, part syntax.WordPart, at place) Word {
 	return word
 }
 
-func (p *planner) singleQuoted(node *syntax.SglQuoted) string {
+func (p *parser) singleQuoted(node *syntax.SglQuoted) string {
 	text := p.restore(node.Value)
 	if !node.Dollar {
 		return text
@@ -208,7 +208,7 @@ func hasOddEscape(text string) bool {
 	}
 }
 
-func (p *planner) param(node *syntax.ParamExp, at place) *Param {
+func (p *parser) param(node *syntax.ParamExp, at place) *Param {
 	if r, refused := refusalOfParam(node); refused {
 		p.refuse(node, r)
 		return &Param{}
@@ -244,7 +244,7 @@ func (p *planner) param(node *syntax.ParamExp, at place) *Param {
 }
 
 // count returns a bound of a slice. Anything but a plain number would be arithmetic.
-func (p *planner) count(node *syntax.ParamExp, bound syntax.ArithmExpr) Part {
+func (p *parser) count(node *syntax.ParamExp, bound syntax.ArithmExpr) Part {
 	var text string
 	if word, ok := bound.(*syntax.Word); ok {
 		text = word.Lit()

@@ -1,4 +1,4 @@
-package policy
+package shell
 
 import (
 	"strings"
@@ -12,7 +12,7 @@ func Parse(line string) (*Plan, error) {
 	if len(line) > MaxLineBytes {
 		return nil, &LimitError{"bytes", MaxLineBytes}
 	}
-	p := planner{line: line}
+	p := parser{line: line}
 	source, err := p.protect()
 	if err != nil {
 		return nil, err
@@ -28,8 +28,8 @@ func Parse(line string) (*Plan, error) {
 	return &Plan{Line: line, Body: body}, nil
 }
 
-// planner turns the parser's tree into a Plan. It keeps the first error, and does little after it.
-type planner struct {
+// parser turns the parser's tree into a Plan. It keeps the first error, and does little after it.
+type parser struct {
 	line     string
 	returnAs string // what stands for a carriage return in the parser's text, if there is one
 
@@ -37,7 +37,7 @@ type planner struct {
 	err                                     error
 }
 
-func (p *planner) fail(err error) {
+func (p *parser) fail(err error) {
 	if p.err == nil {
 		p.err = err
 	}
@@ -45,7 +45,7 @@ func (p *planner) fail(err error) {
 
 // protect returns the text to parse. The parser drops NUL and reads a carriage return as a
 // blank, even in quotes, where bash keeps it; so an unused control byte stands in for it.
-func (p *planner) protect() (string, error) {
+func (p *parser) protect() (string, error) {
 	if at := strings.IndexByte(p.line, 0); at >= 0 {
 		line, col := p.position(at)
 		return "", &SyntaxError{line, col, "a NUL byte cannot be part of a command"}
@@ -63,7 +63,7 @@ func (p *planner) protect() (string, error) {
 }
 
 // restore undoes protect on a piece of the parser's text.
-func (p *planner) restore(text string) string {
+func (p *parser) restore(text string) string {
 	if p.returnAs == "" {
 		return text
 	}
@@ -71,17 +71,17 @@ func (p *planner) restore(text string) string {
 }
 
 // enter goes one level deeper, and reports whether planning goes on. The caller defers leave.
-func (p *planner) enter() bool {
+func (p *parser) enter() bool {
 	if p.depth++; p.depth > MaxNesting {
 		p.fail(tooDeep())
 	}
 	return p.err == nil
 }
 
-func (p *planner) leave() { p.depth-- }
+func (p *parser) leave() { p.depth-- }
 
 // source returns the line between two positions.
-func (p *planner) source(from, to syntax.Pos) string {
+func (p *parser) source(from, to syntax.Pos) string {
 	end := min(int(to.Offset()), len(p.line))
 	return p.line[min(int(from.Offset()), end):end]
 }
