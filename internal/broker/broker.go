@@ -21,7 +21,6 @@ import (
 	"wardgate/internal/broker/gate"
 	"wardgate/internal/broker/llm"
 	"wardgate/internal/broker/mcp"
-	"wardgate/internal/broker/quota"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/broker/telemetry"
 )
@@ -45,7 +44,6 @@ type Broker struct {
 	mcp       *mcp.Server
 	telemetry *telemetry.Telemetry
 	inputs    inputs
-	open      *quota.Quota // of MaxOpen
 
 	server      *http.Server
 	url         string
@@ -58,7 +56,7 @@ type Broker struct {
 
 // Start returns a Broker that is serving, and must be closed.
 func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.Logger) (_ *Broker, err error) {
-	b := &Broker{log: log, flags: flags, open: quota.New(MaxOpen), failed: make(chan error, 1)}
+	b := &Broker{log: log, flags: flags, failed: make(chan error, 1)}
 	if err := b.prepare(cfg); err != nil {
 		return nil, err
 	}

@@ -70,19 +70,14 @@ func (b *Broker) act(w http.ResponseWriter, r *http.Request, caller gate.Caller,
 
 type agentHandler func(http.ResponseWriter, *http.Request, gate.Caller) error
 
-// MaxOpen is how many requests one agent may have open at a broker: running, queued at a daemon,
-// waiting for an approver, or still being sent or answered. Each can hold memory and a spool.
-const MaxOpen = 256
-
-// agent admits an agent's request, unless it is past MaxOpen. Nothing of its body is read before that.
+// agent admits an agent's request, unless it is past gate.MaxOpen. Nothing of its body is read before that.
 func (b *Broker) agent(h agentHandler) http.Handler {
 	return b.authenticated(func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
-		if !b.open.Try(caller.Agent) {
-			refusal := api.RateLimited.Errorf("refused: you have %d requests open, which is the limit; let some end, and send this one again", MaxOpen)
-			refusal.RetryAfter = 1
-			return refusal
+		release, err := b.gate.Open(caller.Agent)
+		if err != nil {
+			return err
 		}
-		defer b.open.Release(caller.Agent)
+		defer release()
 		return h(w, r, caller)
 	})
 }
@@ -106,3 +101,6 @@ func (b *Broker) authenticated(h agentHandler) http.Handler {
 		return h(w, r, caller)
 	})
 }
+
+// MaxOpen is gate.MaxOpen.
+const MaxOpen = gate.MaxOpen

@@ -27,79 +27,79 @@ type saved struct {
 	Input    bool            `json:"input,omitempty"`
 }
 
-// chain lists the handlers for this action's asks.
-func (j *job) chain() []string {
-	if j.decision.AutoApprove {
+// approvers lists the handlers for this action's asks.
+func (t *task) approvers() []string {
+	if t.decision.AutoApprove {
 		return []string{config.HandlerAutoApprove}
 	}
-	return j.gate.opts.Flags.handlers(j.handlers)
+	return t.gate.opts.Flags.handlers(t.handlers)
 }
 
-// unasked settles the verdict where that needs nobody to be asked, and else returns Ask.
-func (j *job) unasked() (policy.Verdict, error) {
-	if j.decision.Verdict != policy.Ask {
-		return j.decision.Verdict, nil
+// immediateVerdict settles the verdict where that needs nobody to be asked, and else returns Ask.
+func (t *task) immediateVerdict() (policy.Verdict, error) {
+	if t.decision.Verdict != policy.Ask {
+		return t.decision.Verdict, nil
 	}
-	chain := j.chain()
-	verdict := approval.Immediate(chain, j.taint != nil)
+	chain := t.approvers()
+	verdict := approval.Immediate(chain, t.taint != nil)
 	if verdict != policy.Ask {
-		j.record.Approver = chain[0]
+		t.record.Approver = chain[0]
 	}
 	if verdict == policy.Deny {
-		return verdict, api.Refused.Errorf("refused: %s; nobody approves requests here (auto-reject), so use a command that needs no approval, or ask the operator for a rule", j.decision.Reason)
+		return verdict, api.Refused.Errorf("refused: %s; nobody approves requests here (auto-reject), so use a command that needs no approval, or ask the operator for a rule", t.decision.Reason)
 	}
 	return verdict, nil
 }
 
 // ask saves a request for approval, if the action needs one.
-func (j *job) ask(ctx context.Context) error {
-	if verdict, err := j.unasked(); verdict != policy.Ask {
+func (t *task) ask(ctx context.Context) error {
+	if verdict, err := t.immediateVerdict(); verdict != policy.Ask {
 		return err
 	}
-	if err := j.input.spool(j.setup.Server.StateDir, j.maxInput); err != nil {
+	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
 		return err
 	}
-	view := j.view()
-	if err := j.showInput(&view); err != nil {
+	view := t.view()
+	if err := t.showInput(&view); err != nil {
 		return err
 	}
-	if err := j.preview(ctx, j, &view); err != nil {
+	if err := t.preview(ctx, t, &view); err != nil {
 		return err
 	}
-	a := &store.Approval{ID: j.req.ID, HumanOnly: j.taint != nil, Grants: j.narrowGrants()}
+	a := &store.Approval{ID: t.req.ID, HumanOnly: t.taint != nil, Grants: t.narrowGrants()}
 	var err error
-	if a.Digest, view.BodyDigest, err = j.digest(); err != nil {
+	if a.Digest, view.BodyDigest, err = t.digest(); err != nil {
 		return err
 	}
-	request := j.req
+	request := t.req
 	request.Content, request.Bytes, request.StreamInput = nil, nil, false
-	action, err := json.Marshal(saved{request, j.decision, j.expect, j.input.present()})
+	action, err := json.Marshal(saved{request, t.decision, t.expect, t.input.present()})
 	if err != nil {
 		return err
 	}
-	if err := j.file(ctx, a, approval.Held{View: view, Action: action}, j.input.reader()); err != nil {
+	if err := t.saveApproval(ctx, a, approval.Held{View: view, Action: action}, t.input.reader()); err != nil {
 		return err
 	}
-	j.approval = a
+	t.approval = a
 	return nil
 }
 
-// file records that an approver is asked, and saves the approval.
-func (j *job) file(ctx context.Context, a *store.Approval, held approval.Held, body io.Reader) (err error) {
-	a.Agent, a.Scope, a.Expires = j.caller.Agent, j.scope, j.gate.opts.Now().Add(j.setup.Approvals.Timeout)
+// saveApproval records that an approver is asked, and saves the approval.
+func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approval.Held, body io.Reader) (err error) {
+	a.Agent, a.Scope, a.Expires = t.caller.Agent, t.scope, t.gate.opts.Now().Add(t.setup.Approvals.Timeout)
 	if a.Request, err = json.Marshal(held); err != nil {
 		return err
 	}
-	if a.View, err = json.Marshal(held.View.Mask(j.mask)); err != nil {
+	if a.View, err = json.Marshal(held.View.Mask(t.mask)); err != nil {
 		return err
 	}
 	if a.Brief, err = json.Marshal(held.View.Brief()); err != nil {
 		return err
 	}
-	if err := j.write(ctx, audit.Waiting); err != nil {
+	if err := t.write(ctx, audit.Waiting); err != nil {
 		return err
 	}
-	switch err := j.gate.opts.Store.CreateApproval(ctx, a, body); {
+	switch err := t.gate.opts.Store.CreateApproval(ctx, a, body); {
 	case errors.Is(err, store.ErrTooManyPending):
 		return api.RateLimited.Errorf("refused: %v; wait until some are answered", err)
 	case errors.Is(err, store.ErrExists):
@@ -110,13 +110,13 @@ func (j *job) file(ctx context.Context, a *store.Approval, held approval.Held, b
 }
 
 // view is the action as an approver sees it, without its input.
-func (j *job) view() approval.View {
-	d := j.decision
-	view := approval.View{Agent: j.caller.Agent, Scope: j.scope, Tool: j.req.Tool, Reason: d.Reason, Rule: d.Rule,
+func (t *task) view() approval.View {
+	d := t.decision
+	view := approval.View{Agent: t.caller.Agent, Scope: t.scope, Tool: t.req.Tool, Reason: d.Reason, Rule: d.Rule,
 		Segments: d.Segments, Risk: d.Risk, SideEffects: d.SideEffects, Network: d.Network}
-	j.describe(&view)
-	if j.taint != nil {
-		view.Passage = j.taint.Passage
+	t.describe(&view)
+	if t.taint != nil {
+		view.Passage = t.taint.Passage
 	}
 	if d.Veto != nil {
 		view.Veto = d.Veto.Reason
@@ -126,9 +126,9 @@ func (j *job) view() approval.View {
 
 // narrowGrants gives, as JSON, the grants that an approver may add. A grant is kept and shown as
 // it is, so there is none for an action that holds a secret.
-func (j *job) narrowGrants() json.RawMessage {
-	grants := j.narrow()
-	if len(grants) == 0 || slices.ContainsFunc(grants, func(g policy.Grant) bool { return j.mask(g.String()) != g.String() }) {
+func (t *task) narrowGrants() json.RawMessage {
+	grants := t.narrow()
+	if len(grants) == 0 || slices.ContainsFunc(grants, func(g policy.Grant) bool { return t.mask(g.String()) != g.String() }) {
 		return nil
 	}
 	encoded, _ := json.Marshal(grants) // plain data; without it there is merely nothing to grant
@@ -136,12 +136,12 @@ func (j *job) narrowGrants() json.RawMessage {
 }
 
 // digest binds an approval to the plan, the place, the rights and the input.
-func (j *job) digest() (plan, body string, err error) {
-	if body, err = j.input.digest(); err != nil {
+func (t *task) digest() (plan, body string, err error) {
+	if body, err = t.input.digest(); err != nil {
 		return "", "", err
 	}
-	bound := []any{j.caller.Agent, j.scope, j.req.Tool, j.binding(), j.decision.Dir, body}
-	for _, segment := range j.decision.Segments {
+	bound := []any{t.caller.Agent, t.scope, t.req.Tool, t.binding(), t.decision.Dir, body}
+	for _, segment := range t.decision.Segments {
 		bound = append(bound, segment.Rights)
 	}
 	hash := sha256.New()
@@ -150,35 +150,35 @@ func (j *job) digest() (plan, body string, err error) {
 }
 
 // resume takes up an action that asked for approval earlier, on this broker or another.
-func (j *job) resume(ctx context.Context) error {
-	a, err := j.gate.opts.Store.Approval(ctx, j.req.ID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && a.Agent != j.caller.Agent {
-		return api.NoSuch.Errorf("none of your actions has asked for approval under the id %s", j.req.ID)
+func (t *task) resume(ctx context.Context) error {
+	a, err := t.gate.opts.Store.Approval(ctx, t.req.ID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && a.Agent != t.caller.Agent {
+		return api.NoSuch.Errorf("none of your actions has asked for approval under the id %s", t.req.ID)
 	} else if err != nil {
 		return err
 	}
 	if a.Used {
-		return j.repeated(ctx)
+		return t.repeated(ctx)
 	}
 	if err := outcome(a); err != nil {
-		j.gate.settle(ctx, a)
+		t.gate.settle(ctx, a)
 		return err
 	}
 	was, err := restore(a)
 	if err != nil {
 		return err
 	}
-	was.Request.NoWait, was.Request.Resume = j.req.NoWait, true
-	j.req, j.approval = was.Request, a
-	if err := j.decide(ctx); err != nil {
+	was.Request.NoWait, was.Request.Resume = t.req.NoWait, true
+	t.req, t.approval = was.Request, a
+	if err := t.decide(ctx); err != nil {
 		return err
 	}
-	j.input.close()
-	j.input = input{}
-	if polls := a.Status == store.Pending && j.req.NoWait; was.Input && !polls {
-		j.input.stream = io.NopCloser(j.gate.opts.Store.Body(ctx, a))
+	t.input.close()
+	t.input = input{}
+	if polls := a.Status == store.Pending && t.req.NoWait; was.Input && !polls {
+		t.input.stream = io.NopCloser(t.gate.opts.Store.Body(ctx, a))
 	}
-	return j.input.spool(j.setup.Server.StateDir, api.MaxBody)
+	return t.input.spool(t.setup.Server.StateDir, api.MaxBody)
 }
 
 func restore(a *store.Approval) (was saved, err error) {
@@ -190,8 +190,8 @@ func restore(a *store.Approval) (was saved, err error) {
 }
 
 // await waits for the answer, and then decides again: the config or the state may have changed.
-func (j *job) await(ctx context.Context) error {
-	a := j.approval
+func (t *task) await(ctx context.Context) error {
+	a := t.approval
 	if a == nil {
 		return nil
 	}
@@ -199,34 +199,34 @@ func (j *job) await(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := j.wait(ctx, a, j.req.NoWait); err != nil {
+	if err := t.wait(ctx, a, t.req.NoWait); err != nil {
 		return err
 	}
-	if err := j.decide(ctx); err != nil {
+	if err := t.decide(ctx); err != nil {
 		return err
 	}
-	if err := j.refusal(); err != nil {
+	if err := t.refusal(); err != nil {
 		return err
 	}
-	if digest, _, err := j.digest(); err != nil {
+	if digest, _, err := t.digest(); err != nil {
 		return err
 	} else if digest != a.Digest {
 		return api.Refused.Errorf("refused: the config has changed what this action would do since it was approved; send it again")
 	}
-	if j.taint != nil && !approval.ByPerson(j.record.Approver) {
-		return api.Refused.Errorf("refused: %s; send it again", j.decision.Reason)
+	if t.taint != nil && !approval.ByPerson(t.record.Approver) {
+		return api.Refused.Errorf("refused: %s; send it again", t.decision.Reason)
 	}
 	// What was shown is what runs. A guardrail that is stricter by now still counts.
-	was.Decision.Veto = j.decision.Veto
-	j.decision, j.expect = was.Decision, was.Expect
-	return j.ready()
+	was.Decision.Veto = t.decision.Veto
+	t.decision, t.expect = was.Decision, was.Expect
+	return t.ready()
 }
 
 // wait returns nil once a is approved. A caller who leaves withdraws it; a broker that stops does not.
-func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
-	g := j.gate
+func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
+	g := t.gate
 	if a.Status == store.Pending {
-		if err := g.desk.Review(a, j.chain(), j.setup.Handlers); err != nil {
+		if err := g.desk.Review(a, t.approvers(), t.setup.Handlers); err != nil {
 			return err
 		}
 		var view approval.View
@@ -234,12 +234,12 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 			return err
 		}
 		waiting := api.Waiting{ID: a.ID, Reason: view.Reason, ExpiresAt: a.Expires}
-		j.result.Approval = &waiting
+		t.result.Approval = &waiting
 		if noWait {
 			return api.Pending.Errorf("waiting for approval %s, which expires at %s: %s. To run it once it is approved: wardgate-cli resume %[1]s",
 				a.ID, a.Expires.Format(time.RFC3339), view.Reason)
 		}
-		j.out.Waiting(waiting)
+		t.out.Waiting(waiting)
 
 		waitCtx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -251,25 +251,25 @@ func (j *job) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 		case g.draining.Err() != nil:
 			return errDraining()
 		case ctx.Err() != nil:
-			j.withdraw(ctx, a)
+			t.withdraw(ctx, a)
 			return api.Refused.Errorf("the request for approval was withdrawn")
 		default:
 			return err
 		}
 	}
-	j.record.Approver, j.record.Narrow = a.DecidedBy, a.Grants
+	t.record.Approver, t.record.Narrow = a.DecidedBy, a.Grants
 	if a.Status != store.Approved {
-		g.claim(ctx, a) // finish records it
+		g.markSettled(ctx, a) // finish records it
 	}
 	return outcome(a)
 }
 
-func (j *job) withdraw(ctx context.Context, a *store.Approval) {
-	if err := j.gate.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
-		j.gate.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
+func (t *task) withdraw(ctx context.Context, a *store.Approval) {
+	if err := t.gate.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
+		t.gate.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
 		return
 	}
-	j.gate.claim(ctx, a) // finish records it
+	t.gate.markSettled(ctx, a) // finish records it
 }
 
 // outcome returns why an approval that is over lets nothing run.

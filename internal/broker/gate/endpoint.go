@@ -108,44 +108,44 @@ func (w *requestWork) outgoing(policy.Decision) io.Reader {
 
 func (w *requestWork) ready() error { return nil }
 
-func (w *requestWork) preview(context.Context, *job, *approval.View) error { return nil }
+func (w *requestWork) preview(context.Context, *task, *approval.View) error { return nil }
 
-func (w *requestWork) execute(ctx context.Context, j *job) (err error) {
+func (w *requestWork) execute(ctx context.Context, t *task) (err error) {
 	defer func() {
 		if failure, ok := errors.AsType[*gateway.Error](err); ok && failure.Cause != nil && ctx.Err() == nil {
-			j.gate.opts.Log.Warn("an endpoint failed", "id", j.req.ID, "endpoint", w.endpoint.Name, "error", j.mask(failure.Cause.Error()))
+			t.gate.opts.Log.Warn("an endpoint failed", "id", t.req.ID, "endpoint", w.endpoint.Name, "error", t.mask(failure.Cause.Error()))
 		}
 		err = gatewayError(err)
 	}()
 	sendCtx := ctx
-	if j.req.Timeout > 0 {
+	if t.req.Timeout > 0 {
 		var cancel context.CancelFunc
-		sendCtx, cancel = context.WithTimeout(ctx, time.Duration(j.req.Timeout))
+		sendCtx, cancel = context.WithTimeout(ctx, time.Duration(t.req.Timeout))
 		defer cancel()
 	}
-	j.record.InputBytes = j.input.size
-	resp, err := w.endpoint.Send(sendCtx, w.request, j.input.reader(), j.input.size, j.caller.Agent, j.caller.SourceIP)
+	t.record.InputBytes = t.input.size
+	resp, err := w.endpoint.Send(sendCtx, w.request, t.input.reader(), t.input.size, t.caller.Agent, t.caller.SourceIP)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
-	j.record.Status = resp.Status
+	t.record.Status = resp.Status
 	if resp.Status >= http.StatusBadRequest {
-		j.result.ExitCode = 1
+		t.result.ExitCode = 1
 	}
-	return j.relay(ctx, resp)
+	return t.relay(ctx, resp)
 }
 
 // showInput puts the start of the input into a view, unpacked if it is a compressed body.
-func (j *job) showInput(view *approval.View) error {
-	w, isRequest := j.work.(*requestWork)
-	if !isRequest || j.input.whole == nil || w.request.Header.Get("Content-Encoding") == "" {
-		return j.input.show(view)
+func (t *task) showInput(view *approval.View) error {
+	w, isRequest := t.work.(*requestWork)
+	if !isRequest || t.input.whole == nil || w.request.Header.Get("Content-Encoding") == "" {
+		return t.input.show(view)
 	}
-	body, err := w.request.Content(j.input.reader())
+	body, err := w.request.Content(t.input.reader())
 	if err != nil {
 		return gatewayError(err)
 	}
-	unpacked := input{stream: io.NopCloser(body), size: j.input.size}
+	unpacked := input{stream: io.NopCloser(body), size: t.input.size}
 	return unpacked.show(view)
 }

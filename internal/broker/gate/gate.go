@@ -2,7 +2,7 @@
 //
 //	authenticate -> plan -> decide -> approve -> guardrails -> record -> execute -> scan -> record result
 //
-// [Gate.Authenticate] gives a [Caller], and [Gate.Do] does the rest; job.run lists the steps.
+// [Gate.Authenticate] gives a [Caller], and [Gate.Do] does the rest; task.run lists the steps.
 // An error at any step refuses the action. The gate reads text: what an allowed program then
 // does is for the conclave's sandbox to hold.
 package gate
@@ -21,7 +21,6 @@ import (
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/hub"
-	"wardgate/internal/broker/quota"
 	"wardgate/internal/broker/store"
 )
 
@@ -56,7 +55,8 @@ type Gate struct {
 	setup atomic.Pointer[Setup]
 	hub   *hub.Hub
 	desk  *approval.Desk
-	large *quota.Quota // of MaxLarge
+	open  *quota // of MaxOpen
+	large *quota // of MaxLarge
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
@@ -70,7 +70,13 @@ type Gate struct {
 
 // New returns a Gate, which must be closed.
 func New(setup *Setup, opts Options) *Gate {
-	g := &Gate{opts: opts, desk: approval.NewDesk(opts.Store, opts.Log), large: quota.New(MaxLarge), active: map[*Action]context.CancelCauseFunc{}}
+	g := &Gate{
+		opts:   opts,
+		desk:   approval.NewDesk(opts.Store, opts.Log),
+		open:   newQuota(MaxOpen),
+		large:  newQuota(MaxLarge),
+		active: map[*Action]context.CancelCauseFunc{},
+	}
 	g.setup.Store(setup)
 	g.hub = hub.New(hub.Options{Authenticate: g.admitsDaemon, OnChange: opts.OnConclave, Log: opts.Log})
 	g.draining, g.drain = context.WithCancel(context.Background())
@@ -170,19 +176,19 @@ func (*Buffer) Approved() {}
 // Do takes an action through the gate. The end of ctx ends it, or withdraws its request for approval.
 // ctx must end once the caller has its reply, as that of an HTTP request does.
 func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
-	j := g.newJob(ctx, action, out)
-	defer j.close()
+	t := g.newTask(ctx, action, out)
+	defer t.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if !g.track(action, cancel) {
-		j.result.Fail(errDraining())
-		return j.result
+		t.result.Fail(errDraining())
+		return t.result
 	}
 	defer g.untrack(action)
-	if err := cmp.Or(j.checkID(), action.Malformed); err != nil {
-		return j.finish(ctx, err)
+	if err := cmp.Or(t.checkID(), action.Malformed); err != nil {
+		return t.finish(ctx, err)
 	}
-	return j.finish(ctx, j.run(ctx))
+	return t.finish(ctx, t.run(ctx))
 }
 
 func (g *Gate) track(action *Action, cancel context.CancelCauseFunc) bool {

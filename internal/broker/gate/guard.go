@@ -10,55 +10,55 @@ import (
 )
 
 // guard gives the guardrails, and then the second model, their veto. No approval gets past them.
-func (j *job) guard(ctx context.Context) error {
-	if w, ok := j.work.(*requestWork); ok && j.input.present() {
-		if err := j.input.spool(j.setup.Server.StateDir, j.maxInput); err != nil {
+func (t *task) guard(ctx context.Context) error {
+	if w, ok := t.work.(*requestWork); ok && t.input.present() {
+		if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
 			return err
 		}
-		if err := w.request.CheckBody(j.input.reader()); err != nil {
+		if err := w.request.CheckBody(t.input.reader()); err != nil {
 			return gatewayError(err)
 		}
 	}
-	if err := j.guardrails(); err != nil {
+	if err := t.guardrails(); err != nil {
 		return err
 	}
-	agent := j.agent
-	if j.setup.Auditor == nil || !agent.Auditor && !agent.ClassifyContent && len(agent.AllowedTopics) == 0 {
+	agent := t.agent
+	if t.setup.Auditor == nil || !agent.Auditor && !agent.ClassifyContent && len(agent.AllowedTopics) == 0 {
 		return nil
 	}
-	view := j.view()
+	view := t.view()
 	view.Passage = "" // no model is shown tool output
 	// A command's stdin may be waiting for the command's own output, so it is not read ahead.
-	if tool, _ := api.FindTool(j.req.Tool); !tool.Stdin || j.input.whole != nil {
-		if err := j.showInput(&view); err != nil {
+	if tool, _ := api.FindTool(t.req.Tool); !tool.Stdin || t.input.whole != nil {
+		if err := t.showInput(&view); err != nil {
 			return err
 		}
 	}
-	if err := j.setup.Auditor.Audit(ctx, agent, view.Mask(j.mask)); err != nil {
-		if j.approval != nil && ctx.Err() == nil {
-			j.withdraw(ctx, j.approval) // or the agent could resume it until the model says yes
+	if err := t.setup.Auditor.Audit(ctx, agent, view.Mask(t.mask)); err != nil {
+		if t.approval != nil && ctx.Err() == nil {
+			t.withdraw(ctx, t.approval) // or the agent could resume it until the model says yes
 		}
 		return api.Refused.Errorf("vetoed by the auditor: %v", err)
 	}
 	return nil
 }
 
-func (j *job) guardrails() error {
-	if err := policy.CodeSafety(&j.decision); err != nil {
+func (t *task) guardrails() error {
+	if err := policy.CodeSafety(&t.decision); err != nil {
 		return api.Refused.Errorf("vetoed: %v", err)
 	}
-	outgoing := j.outgoing(j.decision)
-	if outgoing == nil || !j.guarded || j.gate.opts.Flags.NoGuardrails || !j.agent.Tier.Guardrails() {
+	outgoing := t.outgoing(t.decision)
+	if outgoing == nil || !t.guarded || t.gate.opts.Flags.NoGuardrails || !t.agent.Tier.Guardrails() {
 		return nil
 	}
-	if w, ok := j.work.(*requestWork); ok && j.input.present() {
-		body, err := w.request.Content(j.input.reader())
+	if w, ok := t.work.(*requestWork); ok && t.input.present() {
+		body, err := w.request.Content(t.input.reader())
 		if err != nil {
 			return gatewayError(err)
 		}
 		outgoing = io.MultiReader(outgoing, strings.NewReader("\n"), body)
 	}
-	found, err := j.setup.Scanner.Leak(outgoing)
+	found, err := t.setup.Scanner.Leak(outgoing)
 	if err == nil && found != "" {
 		return api.Refused.Errorf("vetoed: the pii-redaction guardrail found %s in what would be sent over the network; leave it out, since the broker adds the credentials itself", found)
 	}

@@ -19,27 +19,27 @@ const taintRenewal = time.Minute
 // scanned is an action's output on its way through the filter and the screen.
 type scanned struct {
 	*scan.Pass
-	job    *job
+	task   *task
 	digest hash.Hash         // of stdout, as the caller gets it
 	errors hash.Hash         // of stderr, once there is any
 	keep   func(n int) error // set if the output gathers in memory: waits for room for n more bytes
 	taint  func()            // marks the agent if the output has been flagged
 }
 
-func (j *job) scan(ctx context.Context, options scan.PassOptions) *scanned {
-	s := &scanned{Pass: j.filter.Begin(options), job: j, digest: sha256.New()}
+func (t *task) scan(ctx context.Context, options scan.PassOptions) *scanned {
+	s := &scanned{Pass: t.filter.Begin(options), task: t, digest: sha256.New()}
 	var tainted time.Time
 	s.taint = func() {
-		if passage, flagged := s.Flagged(); flagged && j.agent.Taint && j.gate.opts.Now().Sub(tainted) >= taintRenewal {
-			tainted = j.gate.opts.Now()
-			j.gate.taint(ctx, j.caller.Agent, j.mask(passage))
+		if passage, flagged := s.Flagged(); flagged && t.agent.Taint && t.gate.opts.Now().Sub(tainted) >= taintRenewal {
+			tainted = t.gate.opts.Now()
+			t.gate.taint(ctx, t.caller.Agent, t.mask(passage))
 		}
 	}
-	if _, buffered := j.out.(interface{ Buffers() }); buffered || s.Holds() {
+	if _, buffered := t.out.(interface{ Buffers() }); buffered || s.Holds() {
 		var kept int64
 		s.keep = func(n int) error {
 			kept += int64(n)
-			return j.makeRoom(ctx, kept)
+			return t.waitIfLarge(ctx, kept)
 		}
 	}
 	return s
@@ -64,7 +64,7 @@ func (s *scanned) stderr(w io.Writer) io.Writer {
 func (s *scanned) into(w io.Writer) io.Writer {
 	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
 		s.taint() // first, since the agent can act on what it reads while the action still runs
-		s.job.record.OutputBytes += int64(len(p))
+		s.task.record.OutputBytes += int64(len(p))
 		return w.Write(p)
 	}))
 	if s.keep == nil {
@@ -80,26 +80,26 @@ func (s *scanned) into(w io.Writer) io.Writer {
 
 // end finishes the scan, and tells the record, the caller and the store what it found.
 func (s *scanned) end(ctx context.Context) scan.Report {
-	j, report := s.job, s.End()
-	j.record.Redactions, j.record.Score, j.record.Flagged = report.Redactions, report.Score, report.Flagged
+	t, report := s.task, s.End()
+	t.record.Redactions, t.record.Score, t.record.Flagged = report.Redactions, report.Score, report.Flagged
 	for name := range report.Findings {
-		j.record.Marks = append(j.record.Marks, "found:"+name)
+		t.record.Marks = append(t.record.Marks, "found:"+name)
 	}
 	s.sum()
-	j.result.Notices = append(j.result.Notices, report.Notices()...)
+	t.result.Notices = append(t.result.Notices, report.Notices()...)
 	if report.Flagged {
-		j.result.Screen = &api.Screen{Score: report.Score, Flagged: true, Withheld: report.Withheld}
+		t.result.Screen = &api.Screen{Score: report.Score, Flagged: true, Withheld: report.Withheld}
 	}
-	if report.Flagged && j.agent.Taint {
-		j.gate.taint(ctx, j.caller.Agent, j.mask(report.Passage))
+	if report.Flagged && t.agent.Taint {
+		t.gate.taint(ctx, t.caller.Agent, t.mask(report.Passage))
 	}
 	return report
 }
 
 func (s *scanned) sum() {
-	s.job.record.OutputDigest = hex.EncodeToString(s.digest.Sum(nil))
+	s.task.record.OutputDigest = hex.EncodeToString(s.digest.Sum(nil))
 	if s.errors != nil {
-		s.job.record.StderrDigest = hex.EncodeToString(s.errors.Sum(nil))
+		s.task.record.StderrDigest = hex.EncodeToString(s.errors.Sum(nil))
 	}
 }
 
@@ -108,7 +108,7 @@ func (s *scanned) stopped(report scan.Report) error {
 	if !report.Blocked && !report.Withheld {
 		return report.Err
 	}
-	notices := s.job.result.Notices
-	s.job.result.Notices = nil
+	notices := s.task.result.Notices
+	s.task.result.Notices = nil
 	return api.Refused.Errorf("the action ran; %s", strings.Join(notices, "; "))
 }

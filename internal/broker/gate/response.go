@@ -47,11 +47,11 @@ func (r *response) Write(p []byte) (int, error) {
 }
 
 // relay passes an endpoint's response through the scan to the caller.
-func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
-	r := &response{out: j.out, head: api.Head{Status: upstream.Status, Header: j.scrub(upstream.Header)}}
-	headerNotices, options := slices.Clone(j.result.Notices), j.agent.Scan
+func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
+	r := &response{out: t.out, head: api.Head{Status: upstream.Status, Header: t.scrub(upstream.Header)}}
+	headerNotices, options := slices.Clone(t.result.Notices), t.agent.Scan
 	options.Live, options.CanAsk = upstream.Live, true
-	output := j.scan(ctx, options)
+	output := t.scan(ctx, options)
 	if !upstream.Live && upstream.Size > 0 && upstream.Size <= maxWholeResponse {
 		r.whole = bytes.NewBuffer(make([]byte, 0, upstream.Size))
 	} else if !output.Holds() || upstream.Live {
@@ -71,30 +71,30 @@ func (j *job) relay(ctx context.Context, upstream *gateway.Response) error {
 			return err
 		}
 		output.sum()
-		if err := j.approveResponse(ctx, r.whole.Bytes()); err != nil {
+		if err := t.approveResponse(ctx, r.whole.Bytes()); err != nil {
 			return err
 		}
 		report.NeedsApproval = false // what was redacted or flagged is still to be said
-		j.result.Notices = append(headerNotices, report.Notices()...)
+		t.result.Notices = append(headerNotices, report.Notices()...)
 	}
 	if r.whole == nil {
 		r.sendHead()
 		return nil
 	}
 	r.head.Header.Set("Content-Length", strconv.Itoa(r.whole.Len()))
-	for _, notice := range j.result.Notices {
+	for _, notice := range t.result.Notices {
 		r.head.Header.Add(api.NoticeHeader, notice)
 	}
 	r.sendHead()
-	_, err = j.out.Stdout().Write(r.whole.Bytes())
+	_, err = t.out.Stdout().Write(r.whole.Bytes())
 	return err
 }
 
 // scrub redacts a response's headers, which can echo a credential as well as its body can.
-func (j *job) scrub(header http.Header) http.Header {
+func (t *task) scrub(header http.Header) http.Header {
 	redact := func(text string) string {
 		var clean strings.Builder
-		pass := j.setup.Filter.Begin(scan.PassOptions{Off: j.agent.Scan.Off})
+		pass := t.setup.Filter.Begin(scan.PassOptions{Off: t.agent.Scan.Off})
 		_, _ = io.WriteString(pass.Writer(&clean), text) // a Builder takes all
 		pass.End()
 		return clean.String()
@@ -114,39 +114,39 @@ func (j *job) scrub(header http.Header) http.Header {
 			values[i] = redact(value)
 		}
 	}
-	j.result.Notices = append(j.result.Notices, "redacted from the response's headers: a secret")
+	t.result.Notices = append(t.result.Notices, "redacted from the response's headers: a secret")
 	return header
 }
 
 // approveResponse asks whether the caller may see a response in which an `ask` filter found something.
-func (j *job) approveResponse(ctx context.Context, body []byte) error {
-	found := strings.Join(j.result.Notices, "; ")
-	switch approval.Immediate(j.chain(), false) {
+func (t *task) approveResponse(ctx context.Context, body []byte) error {
+	found := strings.Join(t.result.Notices, "; ")
+	switch approval.Immediate(t.approvers(), false) {
 	case policy.Deny:
 		return api.Refused.Errorf("the action ran; %s, and nobody approves requests here (auto-reject)", found)
 	case policy.Allow:
 		return nil
 	}
-	view := j.view()
+	view := t.view()
 	view.Reason = "the request was sent, and its response waits: " + found
 	view.Body, view.BodySize, view.Partial = string(body[:min(len(body), approval.MaxShown)]), int64(len(body)), len(body) > approval.MaxShown
-	view.BodyDigest = j.record.OutputDigest
+	view.BodyDigest = t.record.OutputDigest
 	// The response is tool output, which no model is shown, and it cannot wait for a later broker.
 	a := &store.Approval{ID: api.NewID(), HumanOnly: true}
-	if err := j.file(ctx, a, approval.Held{View: view}, nil); err != nil {
+	if err := t.saveApproval(ctx, a, approval.Held{View: view}, nil); err != nil {
 		return err
 	}
-	err := j.wait(ctx, a, false)
-	j.out.Approved()
+	err := t.wait(ctx, a, false)
+	t.out.Approved()
 	if err != nil {
-		if j.gate.draining.Err() != nil {
-			j.withdraw(ctx, a)
+		if t.gate.draining.Err() != nil {
+			t.withdraw(ctx, a)
 			return api.Failed.Errorf("the action ran, and its response is lost: the broker stopped while it waited for approval")
 		}
 		return api.Refused.Errorf("the action ran, and its response was not released: %v", err)
 	}
-	if _, err := j.gate.opts.Store.Use(ctx, a.ID); err != nil {
+	if _, err := t.gate.opts.Store.Use(ctx, a.ID); err != nil {
 		return err
 	}
-	return j.gate.opts.Store.Release(ctx, a.ID)
+	return t.gate.opts.Store.Release(ctx, a.ID)
 }

@@ -40,7 +40,7 @@ func (g *Gate) settle(ctx context.Context, a *store.Approval) {
 	// The agent may have sent the id again since, for another action.
 	asked, err := g.opts.Audit.List(ctx, audit.Filter{ID: a.ID, Agent: a.Agent, Phases: []audit.Phase{audit.Waiting},
 		Until: a.Created.Add(time.Microsecond), Limit: 1})
-	if err != nil || !g.claim(ctx, a) || len(asked) == 0 {
+	if err != nil || !g.markSettled(ctx, a) || len(asked) == 0 {
 		return
 	}
 	r, result := asked[0], api.Failure(refusal)
@@ -54,7 +54,7 @@ func (g *Gate) settle(ctx context.Context, a *store.Approval) {
 }
 
 // claim reports whether the caller is the first to set about recording the end of a.
-func (g *Gate) claim(ctx context.Context, a *store.Approval) bool {
+func (g *Gate) markSettled(ctx context.Context, a *store.Approval) bool {
 	first, _ := g.opts.Store.Settle(context.WithoutCancel(ctx), a.ID) // if that fails, settleAbandoned finds it again
 	return first
 }

@@ -68,12 +68,12 @@ func (w *conclaveWork) describeTool(view *approval.View) {
 
 // preview shows the approver a write's diff, or where a folder really is. The action is then
 // bound to what was found.
-func (w *conclaveWork) preview(ctx context.Context, j *job, view *approval.View) error {
+func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View) error {
 	if tool, _ := api.FindTool(w.req.Tool); !tool.Writes && tool.Name != api.ToolRequestAccess {
 		return nil
 	}
 	var output api.Collector
-	exit, err := w.call(ctx, j, true, output.Stdout(), io.Discard)
+	exit, err := w.call(ctx, t, true, output.Stdout(), io.Discard)
 	if err != nil {
 		return err
 	}
@@ -84,10 +84,10 @@ func (w *conclaveWork) preview(ctx context.Context, j *job, view *approval.View)
 		if exit.Path != view.Path {
 			view.Line += ", which is " + exit.Path
 		}
-		j.expect = exit.Path
+		t.expect = exit.Path
 		return nil
 	}
-	j.expect = exit.Digest
+	t.expect = exit.Digest
 	if diff := output.Reply(api.Result{}).Stdout; w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
 		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
 		view.Content, view.Body = view.Body, ""
@@ -96,28 +96,28 @@ func (w *conclaveWork) preview(ctx context.Context, j *job, view *approval.View)
 }
 
 // grantFolder saves the grant for a folder, once the daemon has found it within its ceiling.
-func (w *conclaveWork) grantFolder(ctx context.Context, j *job) error {
-	exit, err := w.call(ctx, j, false, io.Discard, io.Discard)
+func (w *conclaveWork) grantFolder(ctx context.Context, t *task) error {
+	exit, err := w.call(ctx, t, false, io.Discard, io.Discard)
 	if err != nil || exit.Code != 0 {
 		return err
 	}
-	if j.expect != "" && exit.Path != j.expect {
+	if t.expect != "" && exit.Path != t.expect {
 		return api.Refused.Errorf("refused: %s no longer leads to the folder that was approved; ask again", w.req.Path)
 	}
-	grant := &store.Grant{Agent: j.caller.Agent, Scope: j.scope, Expires: j.gate.opts.Now().Add(w.folderPeriod()),
-		Reason: j.mask(w.req.Reason), Match: policy.Grant{Folder: &policy.Folder{Path: exit.Path, Write: w.req.Write}}}
-	if err := j.gate.opts.Store.AddGrants(ctx, grant); err != nil {
+	grant := &store.Grant{Agent: t.caller.Agent, Scope: t.scope, Expires: t.gate.opts.Now().Add(w.folderPeriod()),
+		Reason: t.mask(w.req.Reason), Match: policy.Grant{Folder: &policy.Folder{Path: exit.Path, Write: w.req.Write}}}
+	if err := t.gate.opts.Store.AddGrants(ctx, grant); err != nil {
 		return err
 	}
-	j.record.Grant = grant.ID
-	_, err = fmt.Fprintf(j.out.Stdout(), "you may %s %s until %s\n", w.access(), exit.Path, grant.Expires.Format(time.RFC3339))
+	t.record.Grant = grant.ID
+	_, err = fmt.Fprintf(t.out.Stdout(), "you may %s %s until %s\n", w.access(), exit.Path, grant.Expires.Format(time.RFC3339))
 	return err
 }
 
 // listCLIs adds the policy's verdict to each program that the daemon reports.
-func (w *conclaveWork) listCLIs(ctx context.Context, j *job, stdout, stderr io.Writer) error {
+func (w *conclaveWork) listCLIs(ctx context.Context, t *task, stdout, stderr io.Writer) error {
 	var output api.Collector
-	if exit, err := w.call(ctx, j, false, output.Stdout(), stderr); err != nil || exit.Code != 0 {
+	if exit, err := w.call(ctx, t, false, output.Stdout(), stderr); err != nil || exit.Code != 0 {
 		return err
 	}
 	var clis []api.CLI

@@ -1,4 +1,4 @@
-package quota
+package gate
 
 import (
 	"context"
@@ -7,21 +7,26 @@ import (
 	"testing/synctest"
 )
 
-func TestEachAgentHasItsOwn(t *testing.T) {
+func TestEachAgentHasItsOwnQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := New(1)
-		if !q.Try("a") || q.Try("a") || !q.Try("b") {
+		q := newQuota(1)
+		try := func(agent string) bool {
+			taken, _ := q.take(agent)
+			return taken
+		}
+		if !try("a") || try("a") || !try("b") {
 			t.Fatal("each agent must get exactly one")
 		}
 		ctx, leave := context.WithCancel(t.Context())
 		ended := make(chan error, 2)
 		for range 2 {
-			go func() { ended <- q.Wait(ctx, "a") }()
+			go func() { ended <- q.wait(ctx, "a") }()
 		}
 		for turn, agent := range []string{"b", "a"} {
 			synctest.Wait()
-			q.Release(agent)
-			if synctest.Wait(); len(ended) != turn {
+			q.release(agent)
+			synctest.Wait()
+			if len(ended) != turn {
 				t.Fatalf("%d got in after a release by %s", len(ended), agent)
 			}
 		}
@@ -29,7 +34,8 @@ func TestEachAgentHasItsOwn(t *testing.T) {
 		if first, second := <-ended, <-ended; first != nil || !errors.Is(second, context.Canceled) {
 			t.Errorf("got %v and %v", first, second)
 		}
-		if q.Release("a"); len(q.held) > 0 {
+		q.release("a")
+		if len(q.held) > 0 {
 			t.Errorf("still counted: %v", q.held)
 		}
 	})

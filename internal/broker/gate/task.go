@@ -1,0 +1,205 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/store"
+	"wardgate/internal/wire"
+	"wardgate/policy"
+)
+
+const maxIDLength = 64
+
+// task is one action on its way through the gate. One goroutine owns it.
+type task struct {
+	gate   *Gate
+	caller Caller
+	req    api.Request
+	input  input
+	out    Output
+
+	request context.Context // the caller's, which outlasts the task
+	large   bool            // it has its turn among the agent's large actions
+
+	// These are set by decide, which runs again after a wait.
+	setup *Setup
+	agent *config.Agent
+	*planned
+	taint *store.Taint // set if the agent's taint bears on this action
+
+	approval *store.Approval // set once an approver has been asked
+	expect   string          // what the preview found, which must still hold at the start
+
+	began    time.Time
+	started  bool // the start is on record
+	record   audit.Record
+	result   api.Result
+	observed Observation
+}
+
+func (g *Gate) newTask(request context.Context, action *Action, out Output) *task {
+	t := &task{gate: g, request: request, caller: action.Caller, req: action.Request, out: out, setup: g.setup.Load(), began: g.opts.Now()}
+	t.input = newInput(action)
+	if t.req.ID == "" {
+		t.req.ID = api.NewID()
+	}
+	t.result = api.Result{ID: t.req.ID, Action: policy.Allow.String()}
+	return t
+}
+
+func (t *task) close() { t.input.close() }
+
+// run is the gate's steps, in order.
+func (t *task) run(ctx context.Context) error {
+	if t.req.DryRun {
+		return t.dryRun(ctx)
+	}
+	enter := t.enter
+	if t.req.Resume {
+		enter = t.resume
+	}
+	for _, step := range []struct {
+		name string
+		do   func(context.Context) error
+	}{{"decide", enter}, {"approve", t.await}, {"guardrails", t.guard}, {"record", t.start}, {"execute", t.execute}} {
+		began := t.gate.opts.Now()
+		err := step.do(ctx)
+		if t.gate.opts.Observer.Tracing() {
+			t.observed.Steps = append(t.observed.Steps, wire.Span{Name: step.name, Start: began, Duration: t.gate.opts.Now().Sub(began)})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *task) execute(ctx context.Context) error { return t.work.execute(ctx, t) }
+
+func (t *task) checkID() error {
+	valid := len(t.req.ID) <= maxIDLength
+	for _, c := range t.req.ID {
+		valid = valid && (c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '-' || c == '_')
+	}
+	if !valid {
+		t.req.ID, t.result.ID = api.NewID(), ""
+		return api.Usage.Errorf("an id is at most %d letters, digits, - and _", maxIDLength)
+	}
+	return nil
+}
+
+// enter takes a new action as far as asking for approval, if it needs that.
+func (t *task) enter(ctx context.Context) error {
+	if err := t.decide(ctx); err != nil {
+		return err
+	}
+	if err := t.refusal(); err != nil {
+		return err
+	}
+	if err := t.input.check(t.req.Tool, t.maxInput); err != nil {
+		return err
+	}
+	if err := t.ready(); err != nil {
+		return err
+	}
+	if err := t.countLimits(ctx); err != nil {
+		return err
+	}
+	return t.ask(ctx)
+}
+
+// decide plans the request under the config and the state of this moment.
+func (t *task) decide(ctx context.Context) error {
+	if err := t.waitIfLarge(ctx, int64(len(t.req.Command))); err != nil {
+		return err
+	}
+	g := t.gate
+	t.setup = g.setup.Load()
+	t.agent = g.opts.Flags.agent(t.setup.Agent(t.caller.Agent))
+	state, err := g.state(ctx)
+	if err != nil {
+		return err
+	}
+	if err := g.admit(t.setup.Config, state, t.caller); err != nil {
+		return err
+	}
+	now := g.opts.Now()
+	p := planner{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now,
+		grants:   func(scope string) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) },
+		conclave: func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, t.setup.Config, name) },
+	}
+	plan, err := p.plan(&t.req)
+	if err != nil {
+		return err
+	}
+	t.planned, t.taint = plan, nil
+	t.record.Ruled = cmp.Or(t.record.Ruled, ruling(plan.decision).String())
+
+	exposes := t.decision.Network
+	if t.req.Tool == api.ToolHTTP {
+		exposes = t.decision.SideEffects
+	}
+	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted && exposes && t.decision.Verdict != policy.Deny {
+		t.taint = &taint
+		t.decision.Verdict, t.decision.AutoApprove = policy.Ask, false
+		t.decision.Reason = "the agent has read text that looks like planted instructions, so until " +
+			taint.Until.UTC().Format(time.RFC3339) + " a human must approve what it sends out"
+	}
+	return nil
+}
+
+func (t *task) refusal() error {
+	if err := t.decision.Err(); err != nil {
+		return api.Refused.Errorf("refused: %v", err)
+	}
+	return nil
+}
+
+func (t *task) countLimits(ctx context.Context) error {
+	if len(t.decision.Limits) == 0 {
+		return nil
+	}
+	err := t.gate.opts.Store.Take(ctx, t.caller.Agent, t.scope, t.decision.Limits)
+	over, limited := errors.AsType[*store.LimitError](err)
+	if !limited {
+		return err
+	}
+	refusal := api.RateLimited.Errorf("refused: %s: %v", t.decision.Limited(over.Limit), over)
+	refusal.RetryAfter = int(math.Ceil(over.RetryAfter.Seconds()))
+	return refusal
+}
+
+// dryRun tells what would become of the action. It counts and records nothing.
+func (t *task) dryRun(ctx context.Context) (err error) {
+	if err := t.decide(ctx); err != nil {
+		return err
+	}
+	if t.result.Decision, err = json.Marshal(t.decision); err != nil {
+		return err
+	}
+	if err := t.refusal(); err != nil {
+		return err
+	}
+	verdict, err := t.immediateVerdict()
+	if err != nil {
+		return err
+	}
+	if err := t.guardrails(); err != nil {
+		return err
+	}
+	if verdict == policy.Ask {
+		t.result.Action, t.result.ExitCode = verdict.String(), api.ExitPending
+		t.result.Message = "it would wait for approval: " + t.mask(t.decision.Reason)
+	}
+	return nil
+}
+
+type job = task
