@@ -35,7 +35,7 @@ func (b *bench) components() error {
 		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", "", 500},
 		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", "", 500},
 		{"recording a command", "internal/broker/audit", "Append/sqlite/record", "ns/op", "", 150e3},
-		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", "", float64(listTarget)},
+		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", "", 500e6},
 	}, func(c component) string { return c.name }) {
 		got, err := b.goBench(c, c.bench)
 		base := 1.0

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"bytes"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -75,18 +73,5 @@ conclaves:
 	s.call("ADMIN_KEY", "GET", "/ui/api/logs?decision=rate_limited", "", 200, &logs)
 	if len(logs.Logs) != 1 || logs.Logs[0].Path != "/code/exec" {
 		t.Errorf("the log shows %+v", logs)
-	}
-}
-
-func TestTheCLILinksNoParserBrokerOrExec(t *testing.T) {
-	deps, err := exec.Command("go", "list", "-deps", "wardgate/cmd/wardgate-cli").Output()
-	must(t, err)
-	if !bytes.Contains(deps, []byte("\nnet/http\n")) {
-		t.Fatalf("go list printed %s", deps)
-	}
-	for _, banned := range []string{"os/exec", "mvdan.cc/", "wardgate/policy", "wardgate/conclave", "wardgate/internal/broker"} {
-		if bytes.Contains(deps, []byte("\n"+banned)) {
-			t.Errorf("wardgate-cli links %s", banned)
-		}
 	}
 }

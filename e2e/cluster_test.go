@@ -77,7 +77,7 @@ func TestKillingEitherBrokerLosesNothing(t *testing.T) {
 
 func TestAWaiterMovesToTheOtherBroker(t *testing.T) {
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM}
-	if full() {
+	if slow() {
 		signals = append(signals, syscall.SIGSTOP) // the CLI waits 15 s for a frozen broker, twice
 	}
 	for _, signal := range signals {

@@ -53,7 +53,7 @@ func TestTheWholeTreeEnds(t *testing.T) {
 		"frozen broker": {func(s system, _ *os.Process) error { return s.Broker.Signal(syscall.SIGSTOP) }, 125, "outcome unknown"},
 		"killed daemon": {func(s system, _ *os.Process) error { return s.Daemon.Signal(os.Kill) }, 125, "outcome unknown"},
 	} {
-		if name == "frozen broker" && !full() {
+		if name == "frozen broker" && !slow() {
 			continue // the CLI waits 15 s for it
 		}
 		t.Run(name, func(t *testing.T) {

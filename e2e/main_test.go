@@ -48,6 +48,9 @@ func TestMain(m *testing.M) {
 
 func raced() bool { return os.Getenv("WARDGATE_TEST_RACE") == "1" }
 
+// slow reports whether to run the cases that only wait out a timeout, as CI does.
+func slow() bool { return full() || os.Getenv("WARDGATE_NO_SKIP") == "1" }
+
 // agents opens most configs.
 const agents = `
 agents:

@@ -1,4 +1,4 @@
-package schema
+package brokercli
 
 import (
 	"encoding/json"
@@ -24,23 +24,23 @@ func checkCurrent(t *testing.T, path, want string) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || string(got) != want {
-		t.Errorf("%s is out of date (%v); run: go test ./internal/brokercli/schema -update", path, err)
+		t.Errorf("%s is out of date (%v); run: go test ./internal/brokercli -update", path, err)
 	}
 }
 
 func TestCommittedSchemasAreCurrent(t *testing.T) {
-	for name := range files() {
-		text, err := JSON(name)
+	for name := range configTypes() {
+		text, err := configSchema(name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		checkCurrent(t, "../../../docs/schemas/"+name+".json", string(text))
+		checkCurrent(t, "../../docs/schemas/"+name+".json", string(text))
 	}
 }
 
 func validate(t *testing.T, name, document string) error {
 	t.Helper()
-	text, err := JSON(name)
+	text, err := configSchema(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func TestSchemasAgreeWithTheLoader(t *testing.T) {
 		"cli":      {"server: https://a": true, "server: {a: b}": false},
 	} {
 		for document, valid := range documents {
-			_, loadErr := conffile.Parse(name, []byte(document), reflect.New(files()[name]).Interface())
+			_, loadErr := conffile.Parse(name, []byte(document), reflect.New(configTypes()[name]).Interface())
 			if err := validate(t, name, document); (err == nil) != valid || (loadErr == nil) != valid {
 				t.Errorf("%s: want valid=%v; the schema says %v, the loader %v", document, valid, err, loadErr)
 			}

@@ -1,4 +1,4 @@
-package schema
+package brokercli
 
 import (
 	"fmt"
@@ -16,13 +16,13 @@ import (
 	"wardgate/policy"
 )
 
-const referencePath = "../../../docs/configuration.md"
+const referencePath = "../../docs/configuration.md"
 
 // sections gives the heading of each type that has a table of its own. Other types are listed in their parent's.
 var sections = map[reflect.Type]string{
-	files()["broker"]:                        "Top level",
-	files()["conclave"]:                      "The daemon's config",
-	files()["cli"]:                           "The agent's config",
+	configTypes()["broker"]:                  "Top level",
+	configTypes()["conclave"]:                "The daemon's config",
+	configTypes()["cli"]:                     "The agent's config",
 	reflect.TypeFor[config.Server]():         "Server",
 	reflect.TypeFor[config.Security]():       "Security",
 	reflect.TypeFor[config.AgentSpec]():      "Agent",
@@ -49,14 +49,14 @@ func TestReferenceHasEveryKey(t *testing.T) {
 		if place == nil {
 			t.Fatalf("%s has no table under the heading %q", referencePath, heading)
 		}
-		page = page[:place[2]] + "| Key | Type | Meaning |\n|---|---|---|\n" + rows(t, typ, "") + page[place[3]:]
+		page = page[:place[2]] + "| Key | Type | Meaning |\n|---|---|---|\n" + referenceRows(t, typ, "") + page[place[3]:]
 	}
 	checkCurrent(t, referencePath, page)
 }
 
 func TestReferenceExamplesLoad(t *testing.T) {
 	examples := regexp.MustCompile("(?s)```yaml\n# (broker|conclave|cli)\\b(.*?)```").FindAllStringSubmatch(readReference(t), -1)
-	if len(examples) < len(files()) {
+	if len(examples) < len(configTypes()) {
 		t.Fatalf("found %d examples", len(examples))
 	}
 	for _, example := range examples {
@@ -81,10 +81,10 @@ func readReference(t *testing.T) string {
 	return string(page)
 }
 
-func rows(t *testing.T, typ reflect.Type, prefix string) string {
+func referenceRows(t *testing.T, typ reflect.Type, prefix string) string {
 	escape := strings.NewReplacer("|", `\|`, "*", `\*`, "<", "&lt;")
 	var table strings.Builder
-	for _, key := range keys(typ) {
+	for _, key := range documentedKeys(typ) {
 		doc := strings.TrimSuffix(key.Field.Tag.Get("doc"), ".")
 		if doc == "" {
 			t.Errorf("%s.%s has no doc tag", typ, key.Field.Name)
@@ -92,17 +92,17 @@ func rows(t *testing.T, typ reflect.Type, prefix string) string {
 		if key.Also != "" {
 			doc += ". Also spelt `" + key.Also + "`"
 		}
-		kind, inner, step := describe(key.Field.Type, key.Field.Tag)
+		kind, inner, step := describeKey(key.Field.Type, key.Field.Tag)
 		fmt.Fprintf(&table, "| `%s%s` | %s | %s. |\n", prefix, key.Name, kind, escape.Replace(doc))
 		if inner != nil {
-			table.WriteString(rows(t, inner, prefix+key.Name+step+"."))
+			table.WriteString(referenceRows(t, inner, prefix+key.Name+step+"."))
 		}
 	}
 	return table.String()
 }
 
-// describe names a type. If its keys belong in this table, it also returns their struct and the way to it.
-func describe(t reflect.Type, tag reflect.StructTag) (kind string, inner reflect.Type, step string) {
+// describeKey names a type. If its keys belong in this table, it also returns their struct and the way to it.
+func describeKey(t reflect.Type, tag reflect.StructTag) (kind string, inner reflect.Type, step string) {
 	switch heading := sections[t]; {
 	case heading != "":
 		return fmt.Sprintf("[%s](#%[1]s)", strings.ToLower(heading)), nil, ""
@@ -110,19 +110,19 @@ func describe(t reflect.Type, tag reflect.StructTag) (kind string, inner reflect
 		return "duration", nil, ""
 	case t == reflect.TypeFor[conffile.List]():
 		return "text or list", nil, ""
-	case isText(t) && len(choices(t, tag)) > 0:
-		return "`" + strings.Join(choices(t, tag), "`, `") + "`", nil, ""
+	case isText(t) && len(fixedChoices(t, tag)) > 0:
+		return "`" + strings.Join(fixedChoices(t, tag), "`, `") + "`", nil, ""
 	case isText(t):
 		return "text", nil, ""
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
-		return describe(t.Elem(), tag)
+		return describeKey(t.Elem(), tag)
 	case reflect.Slice:
-		kind, inner, _ = describe(t.Elem(), tag)
+		kind, inner, _ = describeKey(t.Elem(), tag)
 		return "list of " + kind, inner, "[]"
 	case reflect.Map:
-		kind, inner, _ = describe(t.Elem(), tag)
+		kind, inner, _ = describeKey(t.Elem(), tag)
 		return "name: " + kind, inner, ".NAME"
 	case reflect.Struct:
 		return "block", t, ""
