@@ -88,7 +88,9 @@ func onlyRedacted(original, answer []byte) error {
 	if bytes.Contains(answer, []byte(token)) {
 		return errors.New("the token was not redacted")
 	}
-	pieces, rest, kept := bytes.Split(answer, []byte(marker)), original, 0
+	pieces := bytes.Split(answer, []byte(marker))
+	rest := original
+	kept := 0
 	for _, piece := range pieces {
 		var found bool
 		if _, rest, found = bytes.Cut(rest, piece); !found {
@@ -96,7 +98,8 @@ func onlyRedacted(original, answer []byte) error {
 		}
 		kept += len(piece)
 	}
-	if !bytes.HasPrefix(original, pieces[0]) || !bytes.HasSuffix(original, pieces[len(pieces)-1]) || kept < len(original)*98/100 {
+	if !bytes.HasPrefix(original, pieces[0]) || !bytes.HasSuffix(original, pieces[len(pieces)-1]) ||
+		kept < len(original)*98/100 {
 		return fmt.Errorf("the answer is cut: it keeps %d of %d bytes", kept, len(original))
 	}
 	return nil

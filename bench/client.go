@@ -79,7 +79,11 @@ func (c *client) request(method, path string, body []byte, want check) op {
 	var encoded bytes.Buffer
 	req, err := http.NewRequest(method, "http://"+c.addr+path, bytes.NewReader(body))
 	if err == nil {
-		req.Header = http.Header{"Authorization": {"Bearer " + c.key}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		req.Header = http.Header{
+			"Authorization": {"Bearer " + c.key},
+			"Content-Type":  {"application/json"},
+			"Accept":        {"application/json, text/event-stream"},
+		}
 		err = req.Write(&encoded)
 	}
 	if err != nil {

@@ -75,7 +75,8 @@ func (b *bench) goBench(c component, pattern string) (float64, error) {
 			return 0, fmt.Errorf("go test: %w\n%s", err, output)
 		}
 	}
-	cmd := exec.CommandContext(b.ctx, binary, "-test.run", "^$", "-test.bench", pattern, "-test.benchtime", (b.budget / 4).String())
+	cmd := exec.CommandContext(b.ctx, binary, "-test.run", "^$", "-test.bench", pattern, "-test.benchtime",
+		(b.budget / 4).String())
 	cmd.Env = append(os.Environ(), fmt.Sprint("WARDGATE_BENCH_RECORDS=", 1_000_000/b.shrink), "TMPDIR="+b.dir)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

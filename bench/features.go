@@ -50,7 +50,8 @@ func (b *bench) features() error {
 		if err != nil {
 			return err
 		}
-		if sizes[i] = picked(t, f.features(), func(f feature) string { return f.name }); len(sizes[i]) == 0 {
+		sizes[i] = picked(t, f.features(), func(f feature) string { return f.name })
+		if len(sizes[i]) == 0 {
 			return nil
 		}
 		if err := f.start(); err != nil {
@@ -100,7 +101,8 @@ func (b *bench) newFixture(scale int) (f *fixture, err error) {
 
 func (f *fixture) start() error {
 	upstream := "http://" + f.b.upstream(f.todo)
-	config := featureConfig + repeat("  c%d: {key_env: C%[1]d_KEY, use: [coding]}\n", 10*f.scale) + fmt.Sprintf(endpointConfig, upstream) +
+	config := featureConfig + repeat("  c%d: {key_env: C%[1]d_KEY, use: [coding]}\n", 10*f.scale) +
+		fmt.Sprintf(endpointConfig, upstream) +
 		repeat("  e%d: {upstream: '"+upstream+"', auth: {type: bearer, credential_env: UPSTREAM_KEY}}\n", 10*f.scale)
 	if err := f.system.start(config, ""); err != nil {
 		return err
@@ -110,7 +112,9 @@ func (f *fixture) start() error {
 }
 
 func (f *fixture) features() []feature {
-	text, words, matches := filtered(f.text), strings.Repeat("word ", 10*f.scale)+"end", 0
+	text := filtered(f.text)
+	words := strings.Repeat("word ", 10*f.scale) + "end"
+	matches := 0
 	for line := range bytes.Lines(f.text) {
 		matches += min(1, bytes.Count(line, []byte("func")))
 	}
@@ -118,26 +122,46 @@ func (f *fixture) features() []feature {
 	dryRun := object{"conclave": "code", "command": "cat " + words, "dry_run": true}
 	return []feature{
 		{name: "exec, 10 kB out", ways: f.line("cat text.txt", nil, text)},
-		{name: "five-stage pipeline, 10 kB", ways: f.line("cat text.txt | grep func | cut -c1-40 | sort | wc -l", nil, exactly(fmt.Appendln(nil, matches)))},
+		{
+			name: "five-stage pipeline, 10 kB",
+			ways: f.line("cat text.txt | grep func | cut -c1-40 | sort | wc -l", nil, exactly(fmt.Appendln(nil, matches))),
+		},
 		{name: "stdin, 10 kB", ways: f.line("cat", f.text, text)},
-		{name: "template, 10 kB out", ways: f.tool(api.ToolRun, object{"command": "show", "args": []string{"text.txt"}}, nil, text)},
+		{
+			name: "template, 10 kB out",
+			ways: f.tool(api.ToolRun, object{"command": "show", "args": []string{"text.txt"}}, nil, text),
+		},
 		{name: "check, 10 words", ways: ways{process(f.CLI("check", "code", "cat "+words), nil, containing("allow")),
-			f.agent.request("POST", "/conclaves/code/tools/"+api.ToolExec, encode(dryRun), replying(exactly(nil))), f.call(api.ToolExec, dryRun, replying(exactly(nil)))}},
+			f.agent.request("POST", "/conclaves/code/tools/"+api.ToolExec, encode(dryRun), replying(exactly(nil))),
+			f.call(api.ToolExec, dryRun, replying(exactly(nil)))}},
 		{name: "approval, 10 words", ways: f.approved(f.line("echo "+words, nil, said))},
 		{name: "ask answered by a grant, 10 words", ways: f.line(`printf '%s\n' '`+words+"'", nil, said)},
 		{name: "read, 10 kB", ways: f.tool(api.ToolRead, object{"path": "text.txt"}, nil, text)},
 		f.creating("write, 10 kB", api.ToolWrite, "new.txt", f.text, exactly(f.text)),
-		{"edit, 10 kB", f.tool(api.ToolEdit, object{"path": "edit.txt", "old": "// old\n", "new": "// new\n"}, nil, exactly(nil)), func() error {
+		{"edit, 10 kB", f.tool(api.ToolEdit, object{
+			"path": "edit.txt",
+			"old":  "// old\n",
+			"new":  "// new\n",
+		}, nil, exactly(nil)), func() error {
 			return errors.Join(f.take("edit.txt", exactly(f.ending("// new\n"))), f.put(files{"edit.txt": f.ending("// old\n")}))
 		}},
 		{name: "ls, 100 entries", ways: f.tool(api.ToolList, object{"path": "many"}, nil, containing("file"+last+"0"))},
 		f.spreadsheet("spreadsheet, 100 rows", 100*f.scale),
 		f.spreadsheet("spreadsheet, 10,000 rows", 10_000*f.scale/f.b.shrink),
-		f.creating("docx, 10 sections", api.ToolDocument, "new.docx", f.report(), zipped("word/document.xml", "Section "+last)),
+		f.creating("docx, 10 sections", api.ToolDocument, "new.docx", f.report(),
+			zipped("word/document.xml", "Section "+last)),
 		f.creating("pdf, 10 sections", api.ToolDocument, "new.pdf", f.report(), containing("%%EOF")),
-		{name: "gateway, 4 KiB", ways: ways{process(f.CLI("-s", "/api/todo"), nil, filtered(f.todo)), f.agent.request("GET", "/api/todo", nil, filtered(f.todo)),
-			f.call(api.ToolHTTP, object{"path": "/api/todo"}, replying(filtered(f.todo)))}},
-		{name: "screen, 10 kB", ways: ways{process(f.CLI("screen"), f.text, containing("0.")), f.agent.request("POST", "/screen", f.text, containing(`"flagged":false`))}},
+		{
+			name: "gateway, 4 KiB",
+			ways: ways{process(f.CLI("-s", "/api/todo"), nil, filtered(f.todo)),
+				f.agent.request("GET", "/api/todo", nil, filtered(f.todo)),
+				f.call(api.ToolHTTP, object{"path": "/api/todo"}, replying(filtered(f.todo)))},
+		},
+		{
+			name: "screen, 10 kB",
+			ways: ways{process(f.CLI("screen"), f.text, containing("0.")),
+				f.agent.request("POST", "/screen", f.text, containing(`"flagged":false`))},
+		},
 		{name: "conclaves, 10", ways: f.listing("conclaves", "/conclaves/", "list_conclaves", containing(`"c`+last+`"`))},
 		{name: "endpoints, 10", ways: f.listing("endpoints", "/endpoints", "list_endpoints", containing(`"e`+last+`"`))},
 		{name: "tools of 10 conclaves", ways: ways{2: f.rpc("tools/list", object{}, containing("run_show"))}},
@@ -148,16 +172,20 @@ func (f *fixture) features() []feature {
 func (f *fixture) ending(line string) []byte { return []byte(string(f.text) + line) }
 
 func (f *fixture) report() []byte {
-	return []byte(repeat("## Section %d\n\nSome **bold** words, and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n", 10*f.scale))
+	return []byte(repeat("## Section %d\n\nSome **bold** words, "+
+		"and `code`.\n\n- one\n- two\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n", 10*f.scale))
 }
 
 func (f *fixture) spreadsheet(name string, rows int) feature {
-	return f.creating(name, api.ToolSpreadsheet, "new.xlsx", []byte(repeat("%d,milk,1.5\n", rows)), zipped("xl/worksheets/sheet1.xml", fmt.Sprintf("<v>%d</v>", rows)))
+	return f.creating(name, api.ToolSpreadsheet, "new.xlsx", []byte(repeat("%d,milk,1.5\n", rows)),
+		zipped("xl/worksheets/sheet1.xml", fmt.Sprintf("<v>%d</v>", rows)))
 }
 
 // creating is a feature that makes a file of the content.
 func (f *fixture) creating(name, tool, path string, content []byte, want check) feature {
-	return feature{name, f.tool(tool, object{"path": path}, content, exactly(nil)), func() error { return f.take(path, want) }}
+	return feature{name, f.tool(tool, object{"path": path}, content, exactly(nil)), func() error {
+		return f.take(path, want)
+	}}
 }
 
 // take checks a file of the workspace and removes it, so that it cannot pass for the next op's.

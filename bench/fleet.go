@@ -54,14 +54,16 @@ func (b *bench) fleet() error {
 		}
 	}
 	if t.wants(memoryRow) {
-		t.add(memoryRow, mebibytes(float64(peaks[0])), mebibytes(float64(peaks[1])), verdict("under "+mebibytes(fleetMemoryTarget), peaks[1] < fleetMemoryTarget))
+		t.add(memoryRow, mebibytes(float64(peaks[0])), mebibytes(float64(peaks[1])),
+			verdict("under "+mebibytes(fleetMemoryTarget), peaks[1] < fleetMemoryTarget))
 	}
 	return many.connected(size)()
 }
 
 // launchFleet starts a system with size connected conclaves. One has a daemon, and the rest only a link.
 func (b *bench) launchFleet(size int, workspace files) (*system, error) {
-	others := repeat("  c%d: {key_env: C%[1]d_KEY, cwd: /srv/%[1]d, use: [coding], approvals: {mode: deny-side-effects}}\n", size-1)
+	others := repeat("  c%d: {key_env: C%[1]d_KEY, cwd: /srv/%[1]d, use: [coding], "+
+		"approvals: {mode: deny-side-effects}}\n", size-1)
 	s, err := b.launch(b.bin(), readOnlyConfig+others, workspace)
 	if err != nil {
 		return nil, err
@@ -70,7 +72,11 @@ func (b *bench) launchFleet(size int, workspace files) (*system, error) {
 	group.SetLimit(crowd)
 	memory := new(wire.Memory)
 	for i := 1; i < size; i++ {
-		target := wire.Target{URL: "ws://" + s.Addr + wire.Path, Name: fmt.Sprint("c", i), Key: s.Key(fmt.Sprintf("C%d_KEY", i))}
+		target := wire.Target{
+			URL:  "ws://" + s.Addr + wire.Path,
+			Name: fmt.Sprint("c", i),
+			Key:  s.Key(fmt.Sprintf("C%d_KEY", i)),
+		}
 		group.Go(func() error { return b.link(target, memory) })
 	}
 	if err := group.Wait(); err != nil {
@@ -86,7 +92,9 @@ func (b *bench) link(target wire.Target, memory *wire.Memory) error {
 		return err
 	}
 	b.later(conn.Close)
-	go conn.ServeDaemon(func(s *wire.Stream, _ *wire.Start) { s.Close() }, func() {}) //nolint:errcheck // the last count misses a link that ends
+	go conn.ServeDaemon(func(s *wire.Stream, _ *wire.Start) {
+		s.Close()
+	}, func() {}) //nolint:errcheck // the last count misses a link that ends
 	return conn.Hello(&wire.Hello{Version: "bench", Workspace: "/srv"})
 }
 

@@ -71,7 +71,8 @@ type headline struct {
 
 func (b *bench) headline() error {
 	small, secret := lines(b.source, smallSize), planted(b.source)
-	t := b.table("headline", append(append([]string{"Workload"}, contenderNames()...), "Against existing", "Against OpenSSH")...)
+	t := b.table("headline",
+		append(append([]string{"Workload"}, contenderNames()...), "Against existing", "Against OpenSSH")...)
 	var costs [][]string
 	for _, h := range []headline{
 		{"small cat, whole CLI process", latency, 1.4, 2, "", "small.txt", small},
@@ -92,7 +93,8 @@ func (b *bench) headline() error {
 		t.add(cells...)
 		costs = append(costs, cost...)
 	}
-	t = b.table("CPU time for each operation", "Workload", "Contender", "Client", "Broker", "Daemon", "Their children", "Load generator")
+	t = b.table("CPU time for each operation", "Workload", "Contender", "Client", "Broker", "Daemon", "Their children",
+		"Load generator")
 	for _, cost := range costs {
 		t.add(cost...)
 	}
@@ -186,7 +188,9 @@ func (b *bench) upstream(body []byte) string {
 	return server.Listener.Addr().String()
 }
 
-func (b *bench) speeds(h headline, entrants [contenders]entrant) (figures [contenders]float64, costs [][]string, err error) {
+func (b *bench) speeds(
+	h headline, entrants [contenders]entrant,
+) (figures [contenders]float64, costs [][]string, err error) {
 	callers := 1
 	if h.unit == rate {
 		callers = crowd
@@ -202,7 +206,8 @@ func (b *bench) speeds(h headline, entrants [contenders]entrant) (figures [conte
 		if r.took == nil {
 			continue
 		}
-		if figures[i] = r.median().Seconds(); h.unit == rate {
+		figures[i] = r.median().Seconds()
+		if h.unit == rate {
 			figures[i] = r.perSecond()
 		}
 		cost := []string{h.name, entrants[i].name, duration(r.clients / time.Duration(len(r.took)))}

@@ -28,23 +28,24 @@ func sourceText(size int) ([]byte, error) {
 		return nil, err
 	}
 	var text []byte
-	err = filepath.WalkDir(filepath.Join(strings.TrimSpace(string(root)), "src")+"/", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
+	err = filepath.WalkDir(filepath.Join(strings.TrimSpace(string(root)), "src")+"/",
+		func(path string, entry fs.DirEntry, err error) error {
+			switch {
+			case err != nil:
+				return err
+			case len(text) >= size:
+				return fs.SkipAll
+			case slices.Contains([]string{"cmd", "vendor", "testdata"}, entry.Name()):
+				return fs.SkipDir
+			case entry.IsDir() || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
+				return nil
+			}
+			file, err := os.ReadFile(path)
+			if utf8.RuneCount(file) == len(file) && !bytes.Contains(file, []byte("DO NOT EDIT")) {
+				text = append(text, file...)
+			}
 			return err
-		case len(text) >= size:
-			return fs.SkipAll
-		case slices.Contains([]string{"cmd", "vendor", "testdata"}, entry.Name()):
-			return fs.SkipDir
-		case entry.IsDir() || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
-			return nil
-		}
-		file, err := os.ReadFile(path)
-		if utf8.RuneCount(file) == len(file) && !bytes.Contains(file, []byte("DO NOT EDIT")) {
-			text = append(text, file...)
-		}
-		return err
-	})
+		})
 	if err == nil && len(text) < size {
 		err = fmt.Errorf("GOROOT has only %d of the %d bytes of source text that are needed", len(text), size)
 	}

@@ -34,7 +34,8 @@ func main() {
 	o := options{only: regexp.MustCompile(""), shrink: 1}
 	flag.StringVar(&o.peer, "peer", "", "a `folder` with the existing Wardgate's wardgate, wardgate-exec and wardgate-cli")
 	flag.TextVar(o.only, "only", o.only, "run only the rows whose TABLE/ROW matches this `regexp`")
-	flag.DurationVar(&o.budget, "time", 2*time.Second, "how long each contender of a headline row runs; other rows get a tenth")
+	flag.DurationVar(&o.budget, "time", 2*time.Second,
+		"how long each contender of a headline row runs; other rows get a tenth")
 	flag.StringVar(&o.profiles, "profile", "", "write the broker's CPU profile of each headline row into this `folder`")
 	flag.Parse()
 

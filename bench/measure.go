@@ -74,7 +74,9 @@ func (b *bench) medians(row string, contenders ...contender) ([]time.Duration, e
 // turn has each caller repeat the op until length has passed, and at least once.
 func (b *bench) turn(c contender, length time.Duration, callers int, r *result) error {
 	took := make([][]time.Duration, callers)
-	clients, generator, start := cpuTime(syscall.RUSAGE_CHILDREN), cpuTime(syscall.RUSAGE_SELF), time.Now()
+	clients := cpuTime(syscall.RUSAGE_CHILDREN)
+	generator := cpuTime(syscall.RUSAGE_SELF)
+	start := time.Now()
 	group, ctx := errgroup.WithContext(b.ctx)
 	for i := range callers {
 		group.Go(func() (err error) {

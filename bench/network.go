@@ -35,7 +35,9 @@ func (b *bench) network() error {
 		{"small cat, JSON API", 0, func(s *system) op { return s.post("cat small.txt", exactly(small)) }},
 		{"small stdin, CLI", 0, func(s *system) op { return s.count(small) }},
 		{"9 MB out, CLI", len(b.source), func(s *system) op { return s.exec("cat large.txt", filtered(b.source)) }},
-		{"90 MB out, CLI", len(tenfold), func(s *system) op { return s.exec("cat"+strings.Repeat(" large.txt", 10), filtered(tenfold)) }},
+		{"90 MB out, CLI", len(tenfold), func(s *system) op {
+			return s.exec("cat"+strings.Repeat(" large.txt", 10), filtered(tenfold))
+		}},
 		{"9 MB in, CLI", len(b.source), func(s *system) op { return s.count(b.source) }},
 		{"90 MB in, CLI", len(tenfold), func(s *system) op { return s.count(tenfold) }},
 	}, func(row transfer) string { return row.name })
@@ -96,7 +98,10 @@ func (b *bench) connect(r route, workspace files) (*system, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, secure, trust, daemon := readOnlyConfig, "", "", s.Addr
+	config := readOnlyConfig
+	secure := ""
+	trust := ""
+	daemon := s.Addr
 	if r.farAgent {
 		s.agent.addr = far
 	}
@@ -105,9 +110,12 @@ func (b *bench) connect(r route, workspace files) (*system, error) {
 	}
 	if r.tls {
 		config += `server: {listen: "$ADDR", tls: {cert_file: cert.pem, key_file: key.pem}}`
-		secure, trust, err = "s", "ca_file: $DIR/ca.pem\n", s.certify()
+		secure = "s"
+		trust = "ca_file: $DIR/ca.pem\n"
+		err = s.certify()
 	}
-	if err := errors.Join(err, s.Write("cli.yaml", fmt.Sprintf("server: http%s://%s\nkey_env: AGENT_KEY\n%s", secure, s.agent.addr, trust))); err != nil {
+	if err := errors.Join(err, s.Write("cli.yaml",
+		fmt.Sprintf("server: http%s://%s\nkey_env: AGENT_KEY\n%s", secure, s.agent.addr, trust))); err != nil {
 		return nil, err
 	}
 	return s, s.start(config, fmt.Sprintf("server: ws%s://%s/conclaves/ws\n%s", secure, daemon, trust))

@@ -70,11 +70,13 @@ func (b *bench) records() error {
 		return err
 	}
 	for _, q := range rows {
-		took, err := b.medians(q.name, contender{name: "small log", do: q.op(small)}, contender{name: "large log", do: q.op(large)})
+		took, err := b.medians(q.name, contender{name: "small log", do: q.op(small)},
+			contender{name: "large log", do: q.op(large)})
 		if err != nil {
 			return err
 		}
-		t.add("`"+q.name+"`", duration(took[0]), grown(took[1], took[0]), verdict("under "+duration(listTarget), took[1] < listTarget))
+		t.add("`"+q.name+"`", duration(took[0]), grown(took[1], took[0]),
+			verdict("under "+duration(listTarget), took[1] < listTarget))
 	}
 	return nil
 }
@@ -116,7 +118,14 @@ func (b *bench) fill(dir string, n int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
-	rare := audit.Record{Phase: audit.Refused, Agent: "coder", Tool: api.ToolExec, Scope: "conclave:code", Line: rareLine, Verdict: "deny"}
+	rare := audit.Record{
+		Phase:   audit.Refused,
+		Agent:   "coder",
+		Tool:    api.ToolExec,
+		Scope:   "conclave:code",
+		Line:    rareLine,
+		Verdict: "deny",
+	}
 	if _, err := log.Append(b.ctx, &rare); err != nil {
 		return err
 	}
@@ -138,11 +147,26 @@ func (b *bench) fill(dir string, n int) (err error) {
 // command makes the two records of the i-th command, by one of 20 agents on one of 50 conclaves.
 func command(i int) (start, end audit.Record) {
 	random := rand.New(rand.NewPCG(uint64(i), 0))
-	lines := []string{"cat pkg%d/main.go", "git status && git diff HEAD~%d", "go test ./... -run TestCase%d 2>&1 | tail -20", "ls -la build/%d"}
-	start = audit.Record{Phase: audit.Start, ID: fmt.Sprintf("%016x", i), Agent: fmt.Sprint("agent", random.IntN(20)), Via: "cli", SourceIP: "127.0.0.1",
-		Tool: api.ToolExec, Scope: fmt.Sprint("conclave:c", i%50), Dir: "/srv/project", Line: fmt.Sprintf(lines[i%len(lines)], random.IntN(1_000_000)),
-		Verdict: "allow", Rule: "read-only (config.yaml:12)", Tier: "balanced"}
+	lines := []string{"cat pkg%d/main.go", "git status && git diff HEAD~%d",
+		"go test ./... -run TestCase%d 2>&1 | tail -20", "ls -la build/%d"}
+	start = audit.Record{
+		Phase:    audit.Start,
+		ID:       fmt.Sprintf("%016x", i),
+		Agent:    fmt.Sprint("agent", random.IntN(20)),
+		Via:      "cli",
+		SourceIP: "127.0.0.1",
+		Tool:     api.ToolExec,
+		Scope:    fmt.Sprint("conclave:c", i%50),
+		Dir:      "/srv/project",
+		Line:     fmt.Sprintf(lines[i%len(lines)], random.IntN(1_000_000)),
+		Verdict:  "allow",
+		Rule:     "read-only (config.yaml:12)",
+		Tier:     "balanced",
+	}
 	end = start
-	end.Phase, end.ExitCode, end.OutputBytes, end.Duration = audit.End, new(0), 1234, time.Duration(1+random.IntN(100))*time.Millisecond
+	end.Phase = audit.End
+	end.ExitCode = new(0)
+	end.OutputBytes = 1234
+	end.Duration = time.Duration(1+random.IntN(100)) * time.Millisecond
 	return start, end
 }

@@ -58,7 +58,8 @@ func (b *bench) startSSH() (*system, error) {
 		exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(s.Dir, "key")).Run()); err != nil {
 		return nil, err
 	}
-	if s.Broker, err = s.Start("sshd", exec.Command(sshd, "-D", "-e", "-f", filepath.Join(s.Dir, "sshd_config"))); err != nil {
+	if s.Broker, err = s.Start("sshd",
+		exec.Command(sshd, "-D", "-e", "-f", filepath.Join(s.Dir, "sshd_config"))); err != nil {
 		return nil, err
 	}
 	if err := s.Broker.AwaitLog("listening"); err != nil {

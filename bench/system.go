@@ -86,7 +86,11 @@ func (b *bench) peerBin() (string, error) {
 		return "", err
 	}
 	bin, err := os.MkdirTemp(b.dir, "peer")
-	for ours, theirs := range map[string]string{"wardgate": "wardgate", "wardgate-cli": "wardgate-cli", "conclave": "wardgate-exec"} {
+	for ours, theirs := range map[string]string{
+		"wardgate":     "wardgate",
+		"wardgate-cli": "wardgate-cli",
+		"conclave":     "wardgate-exec",
+	} {
 		_, missing := os.Stat(filepath.Join(peer, theirs))
 		err = errors.Join(err, missing, os.Symlink(filepath.Join(peer, theirs), filepath.Join(bin, ours)))
 	}

@@ -31,7 +31,8 @@ func picked[Row any](t *table, rows []Row, name func(Row) string) []Row {
 func (t *table) add(cells ...string) {
 	if !t.begun {
 		t.begun = true
-		fmt.Fprintf(t.b.out, "\n## %s\n\n| %s |\n%s|\n", t.name, strings.Join(t.columns, " | "), strings.Repeat("|---", len(t.columns)))
+		fmt.Fprintf(t.b.out, "\n## %s\n\n| %s |\n%s|\n", t.name, strings.Join(t.columns, " | "),
+			strings.Repeat("|---", len(t.columns)))
 	}
 	fmt.Fprintf(t.b.out, "| %s |\n", strings.Join(cells, " | "))
 	t.b.rows++

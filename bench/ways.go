@@ -33,12 +33,14 @@ func (s *system) tool(name string, args object, content []byte, stdout check) wa
 	args = maps.Clone(args)
 	args["conclave"] = "code"
 	if content != nil {
-		if args["content"] = string(content); tool.Stdin {
+		args["content"] = string(content)
+		if tool.Stdin {
 			flags = append(flags, "-i")
 		}
 	}
 	return ways{process(s.CLI(append(flags, words...)...), content, stdout),
-		s.agent.request("POST", "/conclaves/code/tools/"+name, encode(args), replying(stdout)), s.call(name, args, replying(stdout))}
+		s.agent.request("POST", "/conclaves/code/tools/"+name, encode(args), replying(stdout)),
+		s.call(name, args, replying(stdout))}
 }
 
 // line runs a command line.
@@ -67,7 +69,8 @@ func (s *system) call(tool string, args object, want check) op {
 				StructuredContent json.RawMessage
 			}
 		}
-		if err := json.Unmarshal(answer, &message); err != nil || message.Result.IsError || message.Result.StructuredContent == nil {
+		if err := json.Unmarshal(answer, &message); err != nil || message.Result.IsError ||
+			message.Result.StructuredContent == nil {
 			return fmt.Errorf("the call failed: %.300q", answer)
 		}
 		return want(bytes.NewReader(message.Result.StructuredContent))
@@ -75,5 +78,10 @@ func (s *system) call(tool string, args object, want check) op {
 }
 
 func (s *system) rpc(method string, params object, want check) op {
-	return s.agent.request("POST", "/mcp", encode(object{"jsonrpc": "2.0", "id": 1, "method": method, "params": params}), want)
+	return s.agent.request("POST", "/mcp", encode(object{
+		"jsonrpc": "2.0",
+		"id":      1,
+		"method":  method,
+		"params":  params,
+	}), want)
 }

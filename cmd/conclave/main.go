@@ -32,7 +32,8 @@ type serve struct{}
 func (serve) Run(ctx context.Context, line *commandLine) error {
 	config, err := conclave.Load(line.Config, os.LookupEnv)
 	if _, missing := os.Stat(line.Config); errors.Is(missing, os.ErrNotExist) {
-		return fmt.Errorf("there is no config at %s; name another with -config, or write one with: conclave pair", line.Config)
+		return fmt.Errorf("there is no config at %s; name another with -config, or write one with: conclave pair",
+			line.Config)
 	} else if err != nil {
 		return err
 	}
@@ -46,10 +47,16 @@ type pair struct {
 }
 
 func (p pair) Run(ctx context.Context, line *commandLine) error {
-	name, err := conclave.Pair(ctx, conclave.Pairing{Server: p.Server, CAFile: p.CAFile, Code: p.Code, Config: line.Config})
+	name, err := conclave.Pair(ctx, conclave.Pairing{
+		Server: p.Server,
+		CAFile: p.CAFile,
+		Code:   p.Code,
+		Config: line.Config,
+	})
 	if err == nil {
 		fmt.Printf("Paired as %q. Start the daemon with: conclave -config %s\n", name, line.Config)
-		fmt.Println("Commands run in an empty private folder, unless you add working_dir to that file or the broker sets a cwd.")
+		fmt.Println("Commands run in an empty private folder, " +
+			"unless you add working_dir to that file or the broker sets a cwd.")
 	}
 	return err
 }
@@ -69,7 +76,8 @@ func (doctor) Run(ctx context.Context, line *commandLine) error {
 func main() {
 	conclave.Main()
 	var line commandLine
-	parser := kong.Must(&line, kong.Name("conclave"), kong.Description("Runs an agent's commands, in a sandbox, for a Wardgate broker."),
+	parser := kong.Must(&line, kong.Name("conclave"),
+		kong.Description("Runs an agent's commands, in a sandbox, for a Wardgate broker."),
 		kong.Vars{"config": conclave.DefaultConfig, "version": "conclave " + version.String()})
 	command, err := parser.Parse(term.NormalizeFlags(os.Args[1:]))
 	if err != nil {

@@ -53,7 +53,9 @@ func decodeExec(r *http.Request) (api.Request, error) {
 	if err == nil && body.Raw == "" {
 		err = api.Usage.Errorf("raw is required: the command line")
 	}
-	body.Tool, body.Conclave, body.Args = api.ToolExec, r.PathValue("conclave"), api.Args{Command: body.Raw, Cwd: body.Cwd}
+	body.Tool = api.ToolExec
+	body.Conclave = r.PathValue("conclave")
+	body.Args = api.Args{Command: body.Raw, Cwd: body.Cwd}
 	return body.Request, err
 }
 

@@ -69,7 +69,12 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 	local.Listen = listener.Addr().String()
 	b.url = local.LocalURL()
 
-	b.store, err = store.Open(ctx, store.Options{Dir: cfg.Server.StateDir, DatabaseURL: cfg.Server.DatabaseURL, Broker: true, Log: log})
+	b.store, err = store.Open(ctx, store.Options{
+		Dir:         cfg.Server.StateDir,
+		DatabaseURL: cfg.Server.DatabaseURL,
+		Broker:      true,
+		Log:         log,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +91,15 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 		log.Info("security.model is not set, so the auditor and the content and topic checks are off")
 	}
 	b.handlers = approver.NewSet(b.store, log)
-	b.gate = gate.New(b.setup(cfg), gate.Options{OnConclave: presence.Changed, Store: b.store, Audit: b.audit, Flags: flags, Observer: b.telemetry, Now: time.Now, Log: log})
+	b.gate = gate.New(b.setup(cfg), gate.Options{
+		OnConclave: presence.Changed,
+		Store:      b.store,
+		Audit:      b.audit,
+		Flags:      flags,
+		Observer:   b.telemetry,
+		Now:        time.Now,
+		Log:        log,
+	})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
 		Marks: flags.Marks(), Now: time.Now, Log: log})
 	b.mcp = mcp.New(b.gate, b.store)
@@ -110,7 +123,8 @@ func closeOnError(err *error, close func() error) {
 // prepare does all that can fail with a config, before any of it is in force.
 func (b *Broker) prepare(cfg *config.Config) error {
 	if b.flags.Dangerous() && !cfg.Server.Loopback() {
-		return fmt.Errorf("the --dangerously-skip flags work only on a loopback listener, and server.listen is %s", cfg.Server.Listen)
+		return fmt.Errorf("the --dangerously-skip flags work only on a loopback listener, and server.listen is %s",
+			cfg.Server.Listen)
 	}
 	if b.flags.LLMJudge {
 		if err := cfg.Approvals.CheckHandlers([]string{config.HandlerLLMJudge}); err != nil {
@@ -140,8 +154,13 @@ func (b *Broker) setup(cfg *config.Config) *gate.Setup {
 }
 
 func (b *Broker) serve(listener net.Listener) {
-	b.server = &http.Server{Handler: b.routes(), ReadHeaderTimeout: maxHeaderWait, IdleTimeout: maxIdle, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelWarn)}
+	b.server = &http.Server{
+		Handler:           b.routes(),
+		ReadHeaderTimeout: maxHeaderWait,
+		IdleTimeout:       maxIdle,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(b.log.Handler(), slog.LevelWarn),
+	}
 	if b.certificate.Load() != nil {
 		listener = tls.NewListener(listener, &tls.Config{
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return b.certificate.Load(), nil }})

@@ -30,7 +30,11 @@ func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Cal
 	if err != nil {
 		return err
 	}
-	records, err := b.audit.List(r.Context(), audit.Filter{Agent: caller.Agent, Phases: []audit.Phase{audit.End, audit.Refused}, Limit: limit})
+	records, err := b.audit.List(r.Context(), audit.Filter{
+		Agent:  caller.Agent,
+		Phases: []audit.Phase{audit.End, audit.Refused},
+		Limit:  limit,
+	})
 	if err != nil {
 		return err
 	}

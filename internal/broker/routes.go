@@ -93,7 +93,9 @@ func (b *Broker) authenticated(h agentHandler) http.Handler {
 		} else if err != nil {
 			return api.Unavailable.Errorf("did not start: the broker cannot check the key while its database is away")
 		}
-		caller.Via, caller.SourceIP, caller.RequestID = "api", httpio.SourceIP(r), r.Header.Get("X-Request-Id")
+		caller.Via = "api"
+		caller.SourceIP = httpio.SourceIP(r)
+		caller.RequestID = r.Header.Get("X-Request-Id")
 		caller.TraceParent = r.Header.Get("Traceparent")
 		if streams(r) {
 			caller.Via = "cli"

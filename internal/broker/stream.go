@@ -59,7 +59,8 @@ func (s *stream) send(frame api.Frame, payload []byte) error {
 	if err := api.WriteFrame(s.w, frame, payload); err != nil {
 		return err
 	}
-	if s.ended = frame == api.FrameResult; s.ended {
+	s.ended = frame == api.FrameResult
+	if s.ended {
 		return nil // the server sends it together with the end of the response
 	}
 	return s.control.Flush()

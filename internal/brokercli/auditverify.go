@@ -69,7 +69,9 @@ func (c *auditVerifyCmd) keys(p *program) (audit.Keys, error) {
 	return audit.TrustedKeys(dir)
 }
 
-func (c *auditVerifyCmd) verify(ctx context.Context, p *program, keys audit.Keys, receipts []api.Receipt) (report audit.Report, err error) {
+func (c *auditVerifyCmd) verify(
+	ctx context.Context, p *program, keys audit.Keys, receipts []api.Receipt,
+) (report audit.Report, err error) {
 	switch c.File {
 	case "":
 		err = p.withStore(ctx, func(s *store.Store, _ string) error {
@@ -91,7 +93,8 @@ func (c *auditVerifyCmd) verify(ctx context.Context, p *program, keys audit.Keys
 // unverified words an error from verifying.
 func unverified(err error) error {
 	if errors.Is(err, audit.ErrUntrusted) {
-		err = fmt.Errorf("%w\nif it is another broker's, run `wardgate audit key` there, and pass that to `wardgate audit trust` or --key", err)
+		err = fmt.Errorf("%w\nif it is another broker's, run `wardgate audit key` there, "+
+			"and pass that to `wardgate audit trust` or --key", err)
 	}
 	if _, broken := errors.AsType[*audit.BrokenError](err); broken {
 		err = fmt.Errorf("the audit log does not verify: %w", err)

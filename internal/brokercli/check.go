@@ -30,6 +30,7 @@ func (*checkCmd) Run(p *program) error {
 	if len(report.Missing) > 0 {
 		return errors.Join(report.Missing...)
 	}
-	p.printf("%s is valid (agents: %d, conclaves: %d, endpoints: %d)\n", p.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
+	p.printf("%s is valid (agents: %d, conclaves: %d, endpoints: %d)\n", p.Config, len(cfg.Agents), len(cfg.Conclaves),
+		len(cfg.Endpoints))
 	return nil
 }

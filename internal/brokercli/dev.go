@@ -76,7 +76,8 @@ func (c *devCmd) Run(ctx context.Context, p *program) error {
 		}()
 		return nil
 	})
-	if stopDaemon(); daemonEnded != nil {
+	stopDaemon()
+	if daemonEnded != nil {
 		err = errors.Join(err, <-daemonEnded)
 	}
 	return err
@@ -90,12 +91,23 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 	}
 	workspace := realPath(c.Dir)
 	if within(workspace, root) {
-		return nil, fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME", workspace, root)
+		return nil, fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME",
+			workspace, root)
 	}
 	dir := filepath.Join(root, fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
-	s := &starter{Tier: c.SecurityTier, Listen: c.Listen, Workspace: workspace, Conclave: "code", CLIConfig: cliConfig,
-		AdminKey: newKey(), AgentKey: newKey(), ConclaveKey: newKey(),
-		Config: filepath.Join(dir, defaultConfig), Env: filepath.Join(dir, dotenv.Default), AgentFile: filepath.Join(dir, "cli.yaml")}
+	s := &starter{
+		Tier:        c.SecurityTier,
+		Listen:      c.Listen,
+		Workspace:   workspace,
+		Conclave:    "code",
+		CLIConfig:   cliConfig,
+		AdminKey:    newKey(),
+		AgentKey:    newKey(),
+		ConclaveKey: newKey(),
+		Config:      filepath.Join(dir, defaultConfig),
+		Env:         filepath.Join(dir, dotenv.Default),
+		AgentFile:   filepath.Join(dir, "cli.yaml"),
+	}
 	if _, err := os.Stat(s.Env); err != nil {
 		if err := s.replace(newFile{s.Env, "env"}); err != nil {
 			return nil, err
@@ -125,7 +137,8 @@ func (s *starter) announce(p *program) error {
 	if err := os.Remove(link); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(os.Symlink(filepath.Dir(s.Config), link), s.replace(newFile{s.AgentFile, "cli.yaml"})); err != nil {
+	if err := errors.Join(os.Symlink(filepath.Dir(s.Config), link),
+		s.replace(newFile{s.AgentFile, "cli.yaml"})); err != nil {
 		return err
 	}
 	text, err := s.render("dev.txt")
@@ -142,8 +155,14 @@ func (s *starter) LatestAgentFile() string {
 func (s *starter) Linked() bool { return realPath(s.CLIConfig) == realPath(s.AgentFile) }
 
 func (c *devCmd) daemonConfig(s *starter, cfg *config.Config) conclave.Config {
-	daemon := conclave.Config{Server: conffile.List{s.SocketURL()}, Name: s.Conclave, Key: s.ConclaveKey, WorkingDir: s.Workspace,
-		StateDir: filepath.Join(filepath.Dir(s.Config), "conclave"), Secrets: []string{s.Env, s.AgentFile, cfg.Server.StateDir}}
+	daemon := conclave.Config{
+		Server:     conffile.List{s.SocketURL()},
+		Name:       s.Conclave,
+		Key:        s.ConclaveKey,
+		WorkingDir: s.Workspace,
+		StateDir:   filepath.Join(filepath.Dir(s.Config), "conclave"),
+		Secrets:    []string{s.Env, s.AgentFile, cfg.Server.StateDir},
+	}
 	if c.NoSandbox {
 		daemon.Sandbox.Backend = "host"
 	}

@@ -34,7 +34,8 @@ func (d *doctor) checkBroker(ctx context.Context, cfg *config.Config) {
 		d.warn("broker: it is not running, so no conclave was checked; start it with wardgate serve")
 		return
 	} else if err != nil {
-		d.warn("broker: no conclave was checked, since %s gives: %v; check that this is the broker of %s", client.url, err, d.Config)
+		d.warn("broker: no conclave was checked, since %s gives: %v; check that this is the broker of %s", client.url,
+			err, d.Config)
 		return
 	}
 	d.ok("broker: it answers at %s", client.url)
@@ -59,7 +60,8 @@ func (d *doctor) checkConclaves(ctx context.Context, client *adminClient) error 
 				Daemon *wire.Hello
 			}
 		}
-		if err := client.call(ctx, http.MethodGet, fmt.Sprintf("/conclaves?limit=%d&offset=%d", conclavesPerPage, offset), nil, &page); err != nil {
+		if err := client.call(ctx, http.MethodGet, fmt.Sprintf("/conclaves?limit=%d&offset=%d", conclavesPerPage, offset),
+			nil, &page); err != nil {
 			return err
 		}
 		total = page.Total
@@ -75,7 +77,8 @@ func (d *doctor) checkConclaves(ctx context.Context, client *adminClient) error 
 		offline = append(offline[:maxNamedOffline], fmt.Sprintf("and %d more", more))
 	}
 	if len(offline) > 0 {
-		d.warn("conclaves not connected: %s; start each daemon, or run conclave doctor on its host", strings.Join(offline, ", "))
+		d.warn("conclaves not connected: %s; start each daemon, or run conclave doctor on its host",
+			strings.Join(offline, ", "))
 	}
 	return nil
 }

@@ -55,8 +55,10 @@ func (e *editor) read() (err error) {
 // add puts entry, a list or map of one item, into a top-level block, and returns the new key that variable holds.
 // The key is saved first, so that no config on disk ever names a variable that is not there.
 func (e *editor) add(block string, entry any, variable string) (key string, err error) {
-	if _, set := os.LookupEnv(variable); set || e.report.Uses(variable) || yamledit.RemoveVariable(e.vars, variable) != e.vars {
-		return "", fmt.Errorf("%s is already in use; remove it from %s and the environment, or choose another name", variable, e.Env)
+	if _, set := os.LookupEnv(variable); set || e.report.Uses(variable) ||
+		yamledit.RemoveVariable(e.vars, variable) != e.vars {
+		return "", fmt.Errorf("%s is already in use; remove it from %s and the environment, or choose another name",
+			variable, e.Env)
 	}
 	text, err := yamledit.Add(e.text, block, entry)
 	if err != nil {

@@ -105,7 +105,9 @@ func explain(rules *policy.Policy, at policy.Context, line string) explanation {
 	}
 	d := rules.Decide(plan, at)
 	if d.Veto != nil && d.Verdict != policy.Deny {
-		d.Verdict, d.Reason, d.Hint = policy.Deny, d.Veto.Reason, d.Veto.Hint
+		d.Verdict = policy.Deny
+		d.Reason = d.Veto.Reason
+		d.Hint = d.Veto.Hint
 	}
 	return explanation{line, d.Verdict.String(), d}
 }

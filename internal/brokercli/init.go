@@ -48,13 +48,16 @@ func (c *initCmd) Run(p *program) error {
 	if err != nil {
 		return err
 	}
-	files := []newFile{{s.Config, "config.yaml"}, {s.Env, "env"}, {s.DaemonFile, "conclave.yaml"}, {s.AgentFile, "cli.yaml"}}
+	files := []newFile{{s.Config, "config.yaml"}, {s.Env, "env"}, {s.DaemonFile, "conclave.yaml"},
+		{s.AgentFile, "cli.yaml"}}
 	for _, f := range files {
 		if _, err := os.Lstat(f.path); err == nil {
-			return fmt.Errorf("%s exists, and init overwrites nothing; run it in another folder, or use wardgate agent add and wardgate conclave add", f.path)
+			return fmt.Errorf("%s exists, and init overwrites nothing; run it in another folder, "+
+				"or use wardgate agent add and wardgate conclave add", f.path)
 		}
 		if within(s.Workspace, f.path) {
-			return fmt.Errorf("the workspace would hold %s, where the agent could read its keys; run init outside %s", f.path, s.Workspace)
+			return fmt.Errorf("the workspace would hold %s, where the agent could read its keys; run init outside %s",
+				f.path, s.Workspace)
 		}
 	}
 	if !c.Yes && !p.confirm(fmt.Sprintf("Write a %s config for the workspace %s?", s.Tier, s.Workspace)) {
@@ -71,10 +74,17 @@ func (c *initCmd) Run(p *program) error {
 func (c *initCmd) starter(p *program) (_ *starter, err error) {
 	dir := filepath.Dir(p.Config)
 	s := &starter{
-		Tier: c.SecurityTier, URL: "http://" + config.DefaultListen, Conclave: "code",
-		AdminKey: newKey(), AgentKey: newKey(), ConclaveKey: newKey(),
-		Config: p.Config, Env: p.Env, DaemonFile: filepath.Join(dir, "conclave.yaml"), AgentFile: filepath.Join(dir, "cli.yaml"),
-		CLIConfig: p.cliConfig,
+		Tier:        c.SecurityTier,
+		URL:         "http://" + config.DefaultListen,
+		Conclave:    "code",
+		AdminKey:    newKey(),
+		AgentKey:    newKey(),
+		ConclaveKey: newKey(),
+		Config:      p.Config,
+		Env:         p.Env,
+		DaemonFile:  filepath.Join(dir, "conclave.yaml"),
+		AgentFile:   filepath.Join(dir, "cli.yaml"),
+		CLIConfig:   p.cliConfig,
 	}
 	if p.Config != defaultConfig {
 		s.Flags = append(s.Flags, "-config", p.Config)
@@ -82,7 +92,8 @@ func (c *initCmd) starter(p *program) (_ *starter, err error) {
 	if p.Env != dotenv.Default {
 		s.Flags = append(s.Flags, "-env", p.Env)
 	}
-	if s.Workspace = c.Workspace; s.Workspace == "" {
+	s.Workspace = c.Workspace
+	if s.Workspace == "" {
 		s.Workspace = filepath.Join(dir, "workspace")
 	}
 	s.Workspace, err = filepath.Abs(s.Workspace)

@@ -39,14 +39,19 @@ func (c *replayCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
-	changes, index, replayed, differ, skipped := []change{}, map[change]int{}, 0, 0, 0
+	changes := []change{}
+	index := map[change]int{}
+	replayed := 0
+	differ := 0
+	skipped := 0
 	err = p.eachAction(ctx, c.Since, func(r *audit.Record) error {
 		verdict, reason, ok := gate.Replay(report.Config, r)
 		if !ok {
 			skipped++
 			return nil
 		}
-		if replayed++; verdict.String() == r.Ruled {
+		replayed++
+		if verdict.String() == r.Ruled {
 			return nil
 		}
 		differ++

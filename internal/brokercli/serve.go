@@ -31,7 +31,9 @@ func (c *serveCmd) Run(ctx context.Context, p *program) error {
 
 // serve runs the broker until SIGINT or SIGTERM, and reloads its config on SIGHUP.
 // started, if set, is called once it listens.
-func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger) error) error {
+func (p *program) serve(
+	ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger) error,
+) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -60,7 +62,9 @@ func (p *program) serve(ctx context.Context, cfg *config.Config, flags gate.Flag
 	return errors.Join(err, b.Close(drain))
 }
 
-func (p *program) untilStopped(ctx context.Context, b *broker.Broker, signals <-chan os.Signal, log *slog.Logger) error {
+func (p *program) untilStopped(
+	ctx context.Context, b *broker.Broker, signals <-chan os.Signal, log *slog.Logger,
+) error {
 	for {
 		select {
 		case <-ctx.Done():

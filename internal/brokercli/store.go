@@ -16,7 +16,8 @@ type storeCmd struct {
 type storeCopyCmd struct{}
 
 func (*storeCopyCmd) Help() string {
-	return "Stop the broker and set server.database_url_env first. The database must be empty. The SQLite store is left as it is."
+	return "Stop the broker and set server.database_url_env first. The database must be empty. " +
+		"The SQLite store is left as it is."
 }
 
 func (*storeCopyCmd) Run(ctx context.Context, p *program) error {

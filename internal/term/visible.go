@@ -48,5 +48,6 @@ func escape(s, keep string) string {
 }
 
 func shows(r rune) bool {
-	return unicode.IsPrint(r) && (r < utf8.RuneSelf || !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+	return unicode.IsPrint(r) &&
+		(r < utf8.RuneSelf || !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
 }

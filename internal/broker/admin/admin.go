@@ -114,7 +114,10 @@ func (a *API) routes() []route {
 
 // record writes what the admin is about to do. If that fails, it is not done.
 func (a *API) record(r *http.Request, record audit.Record) error {
-	record.Phase, record.Via, record.SourceIP, record.Marks = audit.Admin, "admin", httpio.SourceIP(r), a.Marks
+	record.Phase = audit.Admin
+	record.Via = "admin"
+	record.SourceIP = httpio.SourceIP(r)
+	record.Marks = a.Marks
 	mask := a.Gate.Config().Scanner.Mask
 	record.Line, record.Reason = mask(record.Line), mask(record.Reason)
 	_, err := a.Audit.Append(context.WithoutCancel(r.Context()), &record)

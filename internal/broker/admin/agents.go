@@ -16,14 +16,20 @@ func (a *API) lock(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAgent(w, r, "unlock", "unlocked", func(ctx context.Context, id, _ string) error { return a.Store.Unlock(ctx, id) })
+	return a.changeAgent(w, r, "unlock", "unlocked", func(ctx context.Context, id, _ string) error {
+		return a.Store.Unlock(ctx, id)
+	})
 }
 
 func (a *API) clearTaint(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAgent(w, r, "clear", "cleared", func(ctx context.Context, id, _ string) error { return a.Store.ClearTaint(ctx, id) })
+	return a.changeAgent(w, r, "clear", "cleared", func(ctx context.Context, id, _ string) error {
+		return a.Store.ClearTaint(ctx, id)
+	})
 }
 
-func (a *API) changeAgent(w http.ResponseWriter, r *http.Request, verb, done string, change func(ctx context.Context, id, reason string) error) error {
+func (a *API) changeAgent(
+	w http.ResponseWriter, r *http.Request, verb, done string, change func(ctx context.Context, id, reason string) error,
+) error {
 	id := r.PathValue("id")
 	reason, err := reasonOf(r)
 	if err != nil {

@@ -60,8 +60,17 @@ func present(a *store.Approval) (Approval, error) {
 		return Approval{}, err
 	}
 	view := held.View.Map(term.Text)
-	shown := Approval{ID: a.ID, Agent: a.Agent, Status: a.Status, CreatedAt: a.Created, ExpiresAt: a.Expires, RespondedAt: a.Responded,
-		DecidedBy: a.DecidedBy, Reason: term.Text(a.Reason), View: view}
+	shown := Approval{
+		ID:          a.ID,
+		Agent:       a.Agent,
+		Status:      a.Status,
+		CreatedAt:   a.Created,
+		ExpiresAt:   a.Expires,
+		RespondedAt: a.Responded,
+		DecidedBy:   a.DecidedBy,
+		Reason:      term.Text(a.Reason),
+		View:        view,
+	}
 	shown.flatten()
 	grants, err := narrowGrants(a)
 	for _, grant := range grants {
@@ -109,7 +118,8 @@ func (a *API) pending(w http.ResponseWriter, r *http.Request) error {
 	}
 	brief := r.URL.Query().Has("brief")
 	return httpio.JSONList(w, "approvals", len(approvals), func(i int) (any, error) {
-		if listed := &approvals[i]; brief {
+		listed := &approvals[i]
+		if brief {
 			listed.Grants = nil
 			return present(listed)
 		}
@@ -167,7 +177,8 @@ func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
 		if decision.Grants, err = a.grantsFor(found, period); err != nil {
 			return err
 		}
-		if reply["grants"] = decision.Grants; len(decision.Grants) == 0 {
+		reply["grants"] = decision.Grants
+		if len(decision.Grants) == 0 {
 			reply["grant_error"] = "no narrow grant covers this action, so it is approved once"
 		}
 	}
@@ -189,7 +200,13 @@ func (a *API) grantsFor(found *store.Approval, period string) ([]*store.Grant, e
 	matches, err := narrowGrants(found)
 	var grants []*store.Grant
 	for _, match := range matches {
-		grants = append(grants, &store.Grant{Agent: found.Agent, Scope: found.Scope, Expires: expires, Reason: "approval " + found.ID, Match: match})
+		grants = append(grants, &store.Grant{
+			Agent:   found.Agent,
+			Scope:   found.Scope,
+			Expires: expires,
+			Reason:  "approval " + found.ID,
+			Match:   match,
+		})
 	}
 	return grants, err
 }
@@ -231,7 +248,14 @@ func (a *API) decide(r *http.Request, found *store.Approval, decision store.Deci
 	for _, grant := range decision.Grants {
 		lines = append(lines, describeGrant(grant))
 	}
-	record := audit.Record{Tool: "approval", Agent: found.Agent, Scope: found.Scope, Line: strings.Join(lines, "; "), Reason: decision.Reason, Approver: decision.By}
+	record := audit.Record{
+		Tool:     "approval",
+		Agent:    found.Agent,
+		Scope:    found.Scope,
+		Line:     strings.Join(lines, "; "),
+		Reason:   decision.Reason,
+		Approver: decision.By,
+	}
 	if err := a.record(r, record); err != nil {
 		a.Log.Error("cannot record an answer", "approval", found.ID, "error", err)
 	}

@@ -31,9 +31,16 @@ type conclaveState struct {
 }
 
 func (a *API) conclaveState(conclave *config.Conclave) conclaveState {
-	state := conclaveState{Name: conclave.Name, Description: conclave.Description, Paired: conclave.Paired, Agents: conclave.Agents}
+	state := conclaveState{
+		Name:        conclave.Name,
+		Description: conclave.Description,
+		Paired:      conclave.Paired,
+		Agents:      conclave.Agents,
+	}
 	if info, online := a.Gate.Hub().Status(conclave.Name); online {
-		state.Daemons, state.Running, state.Daemon = info.Daemons, info.Running, &info.Hello
+		state.Daemons = info.Daemons
+		state.Running = info.Running
+		state.Daemon = &info.Hello
 	}
 	return state
 }

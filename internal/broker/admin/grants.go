@@ -89,7 +89,15 @@ func (a *API) addGrant(w http.ResponseWriter, r *http.Request) error {
 		return api.Usage.Errorf("bad grant: %v", err)
 	}
 	grant.ID = cmp.Or(grant.ID, store.NewGrantID())
-	if err := a.record(r, audit.Record{Tool: "grant", Grant: grant.ID, Agent: grant.Agent, Scope: grant.Scope, Line: describeGrant(&grant.Grant), Reason: grant.Reason}); err != nil {
+	record := audit.Record{
+		Tool:   "grant",
+		Grant:  grant.ID,
+		Agent:  grant.Agent,
+		Scope:  grant.Scope,
+		Line:   describeGrant(&grant.Grant),
+		Reason: grant.Reason,
+	}
+	if err := a.record(r, record); err != nil {
 		return err
 	}
 	if err := a.Store.AddGrants(r.Context(), &grant.Grant); err != nil {
@@ -108,7 +116,14 @@ func (a *API) revokeGrant(w http.ResponseWriter, r *http.Request) error {
 	if i < 0 {
 		return api.NoSuch.Errorf("there is no grant %.100q", id)
 	}
-	if err := a.record(r, audit.Record{Tool: "revoke", Grant: id, Agent: grants[i].Agent, Scope: grants[i].Scope, Line: describeGrant(&grants[i])}); err != nil {
+	record := audit.Record{
+		Tool:  "revoke",
+		Grant: id,
+		Agent: grants[i].Agent,
+		Scope: grants[i].Scope,
+		Line:  describeGrant(&grants[i]),
+	}
+	if err := a.record(r, record); err != nil {
 		return err
 	}
 	if err := a.Store.RevokeGrant(r.Context(), id); err != nil {

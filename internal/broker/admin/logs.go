@@ -43,12 +43,27 @@ func newLogEntry(r *audit.Record) logEntry {
 	if r.Failure != "" {
 		result.Fail(&api.Error{Cause: api.Cause(r.Failure)})
 	}
-	entry := logEntry{RequestID: r.RequestID, Endpoint: strings.TrimPrefix(r.Scope, "endpoint:"), Method: r.Method, Path: r.Path, Upstream: r.Upstream,
-		SourceIP: r.SourceIP, Agent: r.Agent, Decision: result.Action, UpstreamStatus: r.Status, ResponseBytes: r.OutputBytes,
-		DurationMS: r.Duration.Milliseconds(), Timestamp: r.Time, Action: term.Line(r.Action())}
+	entry := logEntry{
+		RequestID:      r.RequestID,
+		Endpoint:       strings.TrimPrefix(r.Scope, "endpoint:"),
+		Method:         r.Method,
+		Path:           r.Path,
+		Upstream:       r.Upstream,
+		SourceIP:       r.SourceIP,
+		Agent:          r.Agent,
+		Decision:       result.Action,
+		UpstreamStatus: r.Status,
+		ResponseBytes:  r.OutputBytes,
+		DurationMS:     r.Duration.Milliseconds(),
+		Timestamp:      r.Time,
+		Action:         term.Line(r.Action()),
+	}
 	if name, ok := strings.CutPrefix(r.Scope, "conclave:"); ok {
 		tool, _ := api.FindTool(r.Tool)
-		entry.Endpoint, entry.Method, entry.Path, entry.UpstreamStatus = conclavesEndpoint, http.MethodPost, "/"+name+"/"+tool.Command, result.Status
+		entry.Endpoint = conclavesEndpoint
+		entry.Method = http.MethodPost
+		entry.Path = "/" + name + "/" + tool.Command
+		entry.UpstreamStatus = result.Status
 	}
 	return entry
 }
@@ -78,7 +93,8 @@ func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		for _, record := range records {
-			if entry := newLogEntry(&record); matches("endpoint", entry.Endpoint) && matches("decision", entry.Decision) && matches("method", entry.Method) {
+			if entry := newLogEntry(&record); matches("endpoint", entry.Endpoint) && matches("decision", entry.Decision) &&
+				matches("method", entry.Method) {
 				entries = append(entries, entry)
 			}
 			filter.Before = record.Seq

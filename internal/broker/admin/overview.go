@@ -27,7 +27,13 @@ type loaded struct {
 
 func (a *API) loaded(ctx context.Context) *loaded {
 	cfg := a.Gate.Config()
-	l := &loaded{Version: version.String(), PolicyHash: cfg.Hash, Flags: a.Marks, Agents: len(cfg.Agents), Endpoints: len(cfg.Endpoints)}
+	l := &loaded{
+		Version:    version.String(),
+		PolicyHash: cfg.Hash,
+		Flags:      a.Marks,
+		Agents:     len(cfg.Agents),
+		Endpoints:  len(cfg.Endpoints),
+	}
 	for _, conclave := range a.Gate.Conclaves(ctx) {
 		l.Conclaves++
 		if _, online := a.Gate.Hub().Status(conclave.Name); online {

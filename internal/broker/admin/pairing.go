@@ -72,7 +72,8 @@ func pairable(cfg *config.Config, kind store.Kind, name string) (err error) {
 		return api.Usage.Errorf("%v", err)
 	}
 	if !free {
-		return api.Usage.Errorf("the config gives %s %q a key; choose another name, or replace its key_env with paired: true", kind, name)
+		return api.Usage.Errorf("the config gives %s %q a key; choose another name, "+
+			"or replace its key_env with paired: true", kind, name)
 	}
 	return nil
 }

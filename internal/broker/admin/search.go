@@ -46,9 +46,24 @@ type summary struct {
 }
 
 func summarize(r *audit.Record) summary {
-	return summary{Seq: r.Seq, Time: r.Time, Phase: r.Phase, ID: r.ID, Agent: r.Agent, Via: r.Via, Scope: clip(r.Scope), Tool: clip(r.Tool),
-		Action: clip(r.Action()), Verdict: r.Verdict, Reason: clip(r.Reason), Approver: r.Approver,
-		ExitCode: r.ExitCode, Status: r.Status, Failure: r.Failure, Duration: r.Duration}
+	return summary{
+		Seq:      r.Seq,
+		Time:     r.Time,
+		Phase:    r.Phase,
+		ID:       r.ID,
+		Agent:    r.Agent,
+		Via:      r.Via,
+		Scope:    clip(r.Scope),
+		Tool:     clip(r.Tool),
+		Action:   clip(r.Action()),
+		Verdict:  r.Verdict,
+		Reason:   clip(r.Reason),
+		Approver: r.Approver,
+		ExitCode: r.ExitCode,
+		Status:   r.Status,
+		Failure:  r.Failure,
+		Duration: r.Duration,
+	}
 }
 
 func clip(text string) string {
@@ -74,8 +89,14 @@ func (a *API) search(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	query := r.URL.Query()
-	filter := audit.Filter{Text: query.Get("q"), Agent: query.Get("agent"), Scope: query.Get("scope"), Verdict: query.Get("verdict"),
-		Before: int64(before), Limit: limit}
+	filter := audit.Filter{
+		Text:    query.Get("q"),
+		Agent:   query.Get("agent"),
+		Scope:   query.Get("scope"),
+		Verdict: query.Get("verdict"),
+		Before:  int64(before),
+		Limit:   limit,
+	}
 	for _, phase := range list(r, "phase") {
 		filter.Phases = append(filter.Phases, audit.Phase(phase))
 	}

@@ -125,7 +125,8 @@ func (a *API) signOut(w http.ResponseWriter, r *http.Request) error {
 // setCookie keeps the cookie to the admin's routes, so that it never travels to an endpoint.
 // Origin is the browser's own word on its scheme, which holds behind any proxy.
 func setCookie(w http.ResponseWriter, r *http.Request, value string, seconds int) {
-	secure := r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:") || r.Header.Get("X-Forwarded-Proto") == "https"
+	secure := r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https:") ||
+		r.Header.Get("X-Forwarded-Proto") == "https"
 	w.Header().Set("Cache-Control", "no-store")
 	http.SetCookie(w, &http.Cookie{Name: sessionCookie, Value: value, Path: Prefix, MaxAge: seconds,
 		HttpOnly: true, Secure: secure, SameSite: http.SameSiteStrictMode})

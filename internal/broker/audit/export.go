@@ -111,7 +111,8 @@ func (v *verifier) close(line, digest string) error {
 		return err
 	}
 	if end.Records != v.report.Records {
-		return fmt.Errorf("%d records were exported and %d are here: some are missing or were added", end.Records, v.report.Records)
+		return fmt.Errorf("%d records were exported and %d are here: some are missing or were added", end.Records,
+			v.report.Records)
 	}
 	if end.Digest != digest {
 		return errors.New("the records are not the ones that were exported")

@@ -45,7 +45,8 @@ func ParseKeys(text string) (Keys, error) {
 		encoded, ok := strings.CutPrefix(line, KeyPrefix)
 		key, err := base64.StdEncoding.DecodeString(encoded)
 		if !ok || err != nil || len(key) != ed25519.PublicKeySize {
-			return nil, fmt.Errorf("line %d is not a public key in UTF-8 text, as `wardgate audit key` prints them (%s...)", i+1, KeyPrefix)
+			return nil, fmt.Errorf("line %d is not a public key in UTF-8 text, as `wardgate audit key` prints them (%s...)",
+				i+1, KeyPrefix)
 		}
 		keys[keyID(key)] = key
 	}
@@ -89,7 +90,8 @@ func Trust(dir string, more Keys) error {
 		return err
 	}
 	before := len(keys)
-	if maps.Copy(keys, more); len(keys) == before {
+	maps.Copy(keys, more)
+	if len(keys) == before {
 		return nil
 	}
 	return replaceFile(filepath.Join(dir, TrustedFile), []byte(keys.String()))

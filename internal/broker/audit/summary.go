@@ -84,7 +84,9 @@ type bounds struct{ first, last int64 }
 
 // eachEntry visits the entries of a block that may pass the filter, oldest first. It reports false, and
 // visits nothing, if the block has no summary or is not whole: Verify checks only those of whole blocks.
-func (r *Reader) eachEntry(ctx context.Context, block int64, in bounds, f *Filter, visit func(int64, entry)) (bool, error) {
+func (r *Reader) eachEntry(
+	ctx context.Context, block int64, in bounds, f *Filter, visit func(int64, entry),
+) (bool, error) {
 	seq, end := blockBounds(block)
 	if seq < in.first || end > in.last {
 		return false, nil

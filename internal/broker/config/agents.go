@@ -118,7 +118,8 @@ func (b *builder) agents(specs []AgentSpec) error {
 		if key := b.key(spec.KeyEnv, "agents", i, "key_env"); key != "" {
 			b.agentKeys[sha256.Sum256([]byte(key))] = a
 		}
-		if own, _ := spec.Tier.Screen(); spec.Tier != "" && spec.Tier != b.Security.Tier && own > 0 && own < a.Scan.Threshold {
+		if own, _ := spec.Tier.Screen(); spec.Tier != "" && spec.Tier != b.Security.Tier && own > 0 &&
+			own < a.Scan.Threshold {
 			b.warn(fmt.Errorf("security.risk_threshold replaces this tier's stricter %v", own), "agents", i, "tier")
 		}
 	}

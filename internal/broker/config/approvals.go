@@ -123,7 +123,8 @@ func (b *builder) approvals(a Approvals) (Approvals, error) {
 // CheckHandlers reports a handler that is unknown, listed twice or not configured.
 func (a *Approvals) CheckHandlers(names []string) error {
 	for i, name := range names {
-		err := conffile.OneOf("handler", cmp.Or(name, " "), HandlerHuman, HandlerAutoApprove, HandlerAutoReject, HandlerWebhook, HandlerSlack, HandlerLLMJudge)
+		err := conffile.OneOf("handler", cmp.Or(name, " "), HandlerHuman, HandlerAutoApprove, HandlerAutoReject,
+			HandlerWebhook, HandlerSlack, HandlerLLMJudge)
 		switch {
 		case slices.Contains(names[:i], name):
 			err = fmt.Errorf("%s is listed twice", name)
@@ -199,7 +200,9 @@ func (b *builder) judge(j *Judge) error {
 	}
 	// The shared model's key goes only to the shared model's server.
 	if shared := b.Security.Model; shared != nil && j.BaseURL == "" {
-		j.Name, j.BaseURL, j.Timeout = cmp.Or(j.Name, shared.Name), shared.BaseURL, cmp.Or(j.Timeout, shared.Timeout)
+		j.Name = cmp.Or(j.Name, shared.Name)
+		j.BaseURL = shared.BaseURL
+		j.Timeout = cmp.Or(j.Timeout, shared.Timeout)
 		if j.APIKeyEnv == "" {
 			j.APIKey = shared.APIKey
 		}
@@ -211,7 +214,8 @@ func (b *builder) model(m *Model, path ...any) error {
 	m.BaseURL, m.Timeout = cmp.Or(m.BaseURL, defaultModelURL), cmp.Or(m.Timeout, defaultCallTimeout)
 	m.APIKey = cmp.Or(b.secret(m.APIKeyEnv, append(path, "api_key_env")...), m.APIKey)
 	return conffile.At(firstError(
-		required("model", m.Name), conffile.At(checkURL(m.BaseURL), "base_url"), conffile.At(conffile.NotNegative(m.Timeout), "timeout"),
+		required("model", m.Name), conffile.At(checkURL(m.BaseURL), "base_url"),
+		conffile.At(conffile.NotNegative(m.Timeout), "timeout"),
 	), path...)
 }
 
@@ -224,7 +228,8 @@ func (b *builder) notify(n Notify) (Notify, error) {
 		b.holdHeaders(w.Headers)
 	}
 	if s := n.Slack; s != nil {
-		if err := firstError(required("webhook_url", s.WebhookURL), conffile.At(checkURL(s.WebhookURL), "webhook_url")); err != nil {
+		if err := firstError(required("webhook_url", s.WebhookURL),
+			conffile.At(checkURL(s.WebhookURL), "webhook_url")); err != nil {
 			return n, conffile.At(err, "notify", "slack")
 		}
 		b.hold(s.WebhookURL) // whoever has the URL can post

@@ -18,7 +18,8 @@ var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 // CheckName reports whether name can be that of a conclave or endpoint, which is a segment of a URL.
 func CheckName(name string) error {
 	if len(name) > MaxName || !plainName.MatchString(name) {
-		return fmt.Errorf("the name %.40q must be 1 to %d letters, digits, _, . or -, and not start with . or -", name, MaxName)
+		return fmt.Errorf("the name %.40q must be 1 to %d letters, digits, _, . or -, and not start with . or -",
+			name, MaxName)
 	}
 	return nil
 }

@@ -116,7 +116,8 @@ func (b *builder) conclaves(spec *Spec, keys map[string]string) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(spec.Conclaves)) {
 		own := spec.Conclaves[name]
 		if name == "ws" {
-			return conffile.At(errors.New("/conclaves/ws is the daemons' route; give the conclave another name"), "conclaves", name)
+			return conffile.At(errors.New("/conclaves/ws is the daemons' route; give the conclave another name"),
+				"conclaves", name)
 		}
 		if err := firstError(CheckName(name), checkKeySource(own.KeyEnv, own.Paired)); err != nil {
 			return conffile.At(err, "conclaves", name)
@@ -131,7 +132,8 @@ func (b *builder) conclaves(spec *Spec, keys map[string]string) (err error) {
 		}
 		b.Conclaves[name] = c
 	}
-	unlisted := orDefault(spec.Pairing.Conclave, ConclavePolicy{Approvals: ConclaveApprovals{Mode: policy.DenySideEffects}})
+	unlisted := orDefault(spec.Pairing.Conclave,
+		ConclavePolicy{Approvals: ConclaveApprovals{Mode: policy.DenySideEffects}})
 	if b.paired, err = b.conclave(unlisted, "pairing", "conclave"); err != nil {
 		return conffile.At(err, "pairing", "conclave")
 	}

@@ -51,9 +51,11 @@ func (t topic) note() Note {
 			"issue tokens with an exp claim."},
 		network: {"network", "commands have no network.",
 			"add network: true to the rules that need it, or to the conclave."},
-		environment: {"environment", "commands do not inherit the daemon's variables or HOME, and a line may set only harmless ones.",
+		environment: {"environment",
+			"commands do not inherit the daemon's variables or HOME, and a line may set only harmless ones.",
 			"list what commands need in the daemon's sandbox.env, and what agents may set in allow_env."},
-		roots: {"roots", "commands reach only the workspace and the system's programs, and with no cwd the workspace is not /.",
+		roots: {"roots",
+			"commands reach only the workspace and the system's programs, and with no cwd the workspace is not /.",
 			"set cwd, and list other folders in the daemon's filesystem.read_roots and write_roots."},
 		shells: {"shells", "a wildcard rule covers no shell, and a command behind env, xargs or find -exec is checked too.",
 			"name a shell in a rule of its own if agents really need one."},
@@ -61,13 +63,17 @@ func (t topic) note() Note {
 			"put -- before the placeholder, or set allow_options: true on the argument."},
 		sizeLimits: {"size limits", "max_input_bytes and max_output_bytes are enforced.",
 			"raise or remove them if they are too low."},
-		globs: {"globs", "an allow pattern that ends in /* stops at that segment's name (/tasks/* misses /tasks-admin), and an inner * is a wildcard, not a literal.",
+		globs: {"globs",
+			"an allow pattern that ends in /* stops at that segment's name (/tasks/* misses /tasks-admin), " +
+				"and an inner * is a wildcard, not a literal.",
 			"read these patterns again, and pin what each should match with examples."},
 		defaultFilters: {"filters", "API keys and private keys in output are redacted even with no filter.",
 			"set filter: {enabled: false} where an agent must see them."},
 		filterActions: {"filter actions", "log leaves a finding in place, and on an endpoint ask waits for an approver.",
 			"use action: redact to keep findings replaced."},
-		defaultRules: {"default rules", "an endpoint with no rules and no capabilities gets its preset's default_rules, if there are any, and no longer denies all.",
+		defaultRules: {"default rules",
+			"an endpoint with no rules and no capabilities gets its preset's default_rules, if there are any, " +
+				"and no longer denies all.",
 			"read the preset's default_rules, or give the endpoint rules of its own."},
 		postmarkAuth: {"postmark", "the preset sends the token in Postmark's own header, unless auth.type says otherwise.",
 			"remove type: bearer."},
@@ -122,7 +128,9 @@ func (s *survey) touch(t topic, touched bool, path ...any) {
 }
 
 func (s *survey) conclave(c ConclavePolicy, at ...any) {
-	runs := len(c.Commands) > 0 || slices.ContainsFunc(c.Rules, func(r policy.Rule) bool { return r.Action != policy.Deny })
+	runs := len(c.Commands) > 0 || slices.ContainsFunc(c.Rules, func(r policy.Rule) bool {
+		return r.Action != policy.Deny
+	})
 	decided := c.Network || slices.ContainsFunc(c.Rules, func(r policy.Rule) bool { return r.Network != nil })
 	s.touch(network, runs && !decided, at...)
 	s.touch(environment, runs && len(c.AllowEnv) == 0, at...)

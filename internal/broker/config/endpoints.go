@@ -15,7 +15,8 @@ import (
 
 // ReservedNames lists the first path segments of the broker's own routes, which no endpoint can have.
 func ReservedNames() []string {
-	return []string{"conclaves", "endpoints", "actions", "history", "screen", "ui", "hitl", "pairing", "health", "metrics", "mcp"}
+	return []string{"conclaves", "endpoints", "actions", "history", "screen", "ui", "hitl", "pairing", "health",
+		"metrics", "mcp"}
 }
 
 // EndpointSpec is an entry of `endpoints`.
@@ -80,7 +81,8 @@ func (b *builder) endpointFilters(spec *Spec) (err error) {
 		return conffile.At(err, "filter_defaults")
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Endpoints)) {
-		if b.Endpoints[name].Filter, err = b.Scanner.Compile(cmp.Or(spec.Endpoints[name].Filter, spec.FilterDefaults)); err != nil {
+		b.Endpoints[name].Filter, err = b.Scanner.Compile(cmp.Or(spec.Endpoints[name].Filter, spec.FilterDefaults))
+		if err != nil {
 			return conffile.At(err, "endpoints", name, "filter")
 		}
 	}

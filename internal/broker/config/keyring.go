@@ -89,7 +89,8 @@ func (k *keyring) claim(key string, path ...any) string {
 	case key == "":
 	case taken:
 		line, _ := k.file.Find(owner...)
-		k.refuse(fmt.Errorf("the same key is used on line %d, at %s; each needs a key of its own", line, pathText(owner)), path)
+		k.refuse(fmt.Errorf("the same key is used on line %d, at %s; each needs a key of its own", line,
+			pathText(owner)), path)
 	case key != strings.TrimSpace(key):
 		k.refuse(errors.New("the key starts or ends with a space or a line break; remove it"), path)
 	default:

@@ -95,7 +95,8 @@ func (b *builder) server(s Server) (Server, error) {
 	}
 	s.BaseURL = strings.TrimRight(cmp.Or(s.BaseURL, s.LocalURL()), "/")
 	var err error
-	if s.StateDir, err = filepath.Abs(cmp.Or(s.StateDir, filepath.Join(filepath.Dir(b.Path), "wardgate-state"))); err != nil {
+	s.StateDir, err = filepath.Abs(cmp.Or(s.StateDir, filepath.Join(filepath.Dir(b.Path), "wardgate-state")))
+	if err != nil {
 		return s, conffile.At(err, "server", "state_dir")
 	}
 	b.serverSecrets(&s)

@@ -51,7 +51,8 @@ func (b *builder) template(name string, spec TemplateSpec, filter *scan.Filter) 
 	if t.Template, err = templates.Compile(name, spec.Spec); err != nil {
 		return t, err
 	}
-	if t.Filter = filter; spec.Filter != nil {
+	t.Filter = filter
+	if spec.Filter != nil {
 		t.Filter, err = b.Scanner.Compile(spec.Filter)
 	}
 	return t, conffile.At(err, "filter")

@@ -26,7 +26,9 @@ func Register(mux *http.ServeMux) {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { serve(w, r, "index.html") })
 	}
 	mux.Handle("GET /ui/{$}", http.RedirectHandler("/", http.StatusFound))
-	mux.HandleFunc("GET /ui/static/{name}", func(w http.ResponseWriter, r *http.Request) { serve(w, r, r.PathValue("name")) })
+	mux.HandleFunc("GET /ui/static/{name}", func(w http.ResponseWriter, r *http.Request) {
+		serve(w, r, r.PathValue("name"))
+	})
 }
 
 func serve(w http.ResponseWriter, r *http.Request, name string) {

@@ -75,7 +75,8 @@ func JSONList(w http.ResponseWriter, key string, n int, item func(i int) (any, e
 }
 
 func beginJSON(w http.ResponseWriter, status int) *json.Encoder {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(MaxStall)) // if the connection is gone, so says the write
+	_ = http.NewResponseController(w).SetWriteDeadline(
+		time.Now().Add(MaxStall)) // if the connection is gone, so says the write
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
@@ -95,7 +96,8 @@ func ReadBody(r *http.Request) ([]byte, error) {
 			return data, nil
 		}
 	}
-	return nil, api.TooLarge.Errorf("refused: the request is larger than the limit of %d MiB; send bulk data on wardgate-cli's stdin", api.MaxJSONBody>>20)
+	return nil, api.TooLarge.Errorf("refused: the request is larger than the limit of %d MiB; "+
+		"send bulk data on wardgate-cli's stdin", api.MaxJSONBody>>20)
 }
 
 // ReadJSON reads a JSON body into v. Its errors are of type *api.Error.

@@ -28,7 +28,10 @@ func (s *Server) call(ctx context.Context, x *exchange, call *sdk.CallToolReques
 	}
 	decode := s.decoder(x.caller.Agent, name)
 	if decode == nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.100q; list the tools again", name)}
+		return nil, &jsonrpc.Error{
+			Code:    jsonrpc.CodeInvalidParams,
+			Message: fmt.Sprintf("unknown tool %.100q; list the tools again", name),
+		}
 	}
 	req, err := decode(args)
 	x.events.keepAlive()
@@ -73,7 +76,8 @@ func (s *Server) decoder(agent, name string) func([]byte) (api.Request, error) {
 func (s *Server) decode(agent string, spec api.Tool, args []byte) (api.Request, error) {
 	req, err := spec.Decode(args)
 	if err == nil && req.Conclave == "" && spec.Name != api.ToolHTTP {
-		if req.Conclave = s.menu(agent).only; req.Conclave == "" {
+		req.Conclave = s.menu(agent).only
+		if req.Conclave == "" {
 			err = api.Usage.Errorf("conclave is required: one of those that %s gives", toolConclaves)
 		}
 	}
@@ -112,5 +116,8 @@ func listing(key string, list any) *sdk.CallToolResult {
 	if err != nil {
 		return failure(err)
 	}
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text)}
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(text)}},
+		StructuredContent: json.RawMessage(text),
+	}
 }

@@ -118,7 +118,8 @@ func (e *events) keepAlive() {
 func (e *events) end() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.ended = true; e.ping != nil {
+	e.ended = true
+	if e.ping != nil {
 		e.ping.Stop()
 	}
 }

@@ -54,7 +54,9 @@ func New(g *gate.Gate, st *store.Store) *Server {
 	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "wardgate", Version: version.String()}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})
 	s.protocol.AddReceivingMiddleware(s.route)
-	s.handler = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.protocol }, &sdk.StreamableHTTPOptions{
+	s.handler = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server {
+		return s.protocol
+	}, &sdk.StreamableHTTPOptions{
 		Stateless: true, PropagateRequestCancellation: true,
 		// That check refuses a proxy on the same host, and a page that rebinds DNS has no key.
 		DisableLocalhostProtection: true,

@@ -36,7 +36,11 @@ func newProgress(ctx context.Context, call *sdk.CallToolRequest) *progress {
 	p := &progress{wake: make(chan struct{}, 1), done: make(chan struct{}), state: "wardgate: running\n"}
 	p.stopped.Go(func() {
 		for count := 1.0; p.await(p.wake, api.PingInterval); count++ {
-			err := call.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: call.Params.GetProgressToken(), Progress: count, Message: p.take()})
+			err := call.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
+				ProgressToken: call.Params.GetProgressToken(),
+				Progress:      count,
+				Message:       p.take(),
+			})
 			if err != nil || !p.await(nil, progressGap) {
 				return
 			}
@@ -97,7 +101,8 @@ func (p *progress) Stderr() io.Writer { return io.MultiWriter(p.Collector.Stderr
 func (p *progress) Approved()         { p.enter("running") }
 
 func (p *progress) Waiting(w api.Waiting) {
-	p.enter(fmt.Sprintf("waiting for approval %s, which expires at %s: %s", w.ID, w.ExpiresAt.Format(time.RFC3339), w.Reason))
+	p.enter(fmt.Sprintf("waiting for approval %s, which expires at %s: %s", w.ID, w.ExpiresAt.Format(time.RFC3339),
+		w.Reason))
 }
 
 // end returns once no more will be told.

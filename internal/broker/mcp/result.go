@@ -23,10 +23,12 @@ func present(reply api.Reply) *sdk.CallToolResult {
 	show := func(name, label string, output *string, exact []byte) {
 		text := *output
 		if exact != nil {
-			notes = append(notes, fmt.Sprintf("%s is not UTF-8; its exact bytes are in the structured content, as %[1]s_base64", name))
+			notes = append(notes,
+				fmt.Sprintf("%s is not UTF-8; its exact bytes are in the structured content, as %[1]s_base64", name))
 		}
 		if len(text) > maxText {
-			notes = append(notes, fmt.Sprintf("this text holds only the first 1 MiB of %s; narrow it, or read the structured content", name))
+			notes = append(notes,
+				fmt.Sprintf("this text holds only the first 1 MiB of %s; narrow it, or read the structured content", name))
 			text = strings.ToValidUTF8(text[:maxText], "")
 			if exact != nil {
 				*output = "" // a third copy would pass the size of event that clients take
@@ -59,7 +61,8 @@ func present(reply api.Reply) *sdk.CallToolResult {
 
 // translations names the tool for each command of wardgate-cli that a message advises.
 func translations(message string) (notices []string) {
-	own := []api.Tool{{Name: toolConclaves, Command: "conclaves"}, {Name: toolEndpoints, Command: "endpoints"}, {Name: toolResume, Command: "resume"}}
+	own := []api.Tool{{Name: toolConclaves, Command: "conclaves"}, {Name: toolEndpoints, Command: "endpoints"},
+		{Name: toolResume, Command: "resume"}}
 	for _, tool := range append(own, api.Tools()...) {
 		if command := "wardgate-cli " + tool.Command; tool.Command != "" && strings.Contains(message, command+" ") {
 			notices = append(notices, fmt.Sprintf("here, %s is the tool %s", command, tool.Name))

@@ -81,10 +81,16 @@ func (m *menu) describe(name string) *sdk.Tool {
 	addProperty(input, t.spell("timeout"), typed("string", "end it sooner than the configured limit, such as 30s"), false)
 	addProperty(input, t.spell("no_wait"), noWait(), false)
 	if t.Name == api.ToolExec {
-		addProperty(input, "dry_run", typed("boolean", "tell whether it would run, ask or be refused, and run nothing"), false)
+		addProperty(input, "dry_run",
+			typed("boolean", "tell whether it would run, ask or be refused, and run nothing"), false)
 	}
 	readOnly := t.Name == api.ToolRead || t.Name == api.ToolList || t.Name == api.ToolCLIs
-	return &sdk.Tool{Name: name, Description: t.Help, InputSchema: input, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly}}
+	return &sdk.Tool{
+		Name:        name,
+		Description: t.Help,
+		InputSchema: input,
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly},
+	}
 }
 
 func paramSchema(param api.Param) *jsonschema.Schema {
@@ -109,7 +115,8 @@ func (t *tool) addContent(input *jsonschema.Schema) {
 	}
 	if content != "" {
 		addProperty(input, t.spell("content"), typed("string", content), false)
-		addProperty(input, t.spell("content_base64"), typed("string", "in place of "+t.spell("content")+", for bytes that are not text"), false)
+		addProperty(input, t.spell("content_base64"),
+			typed("string", "in place of "+t.spell("content")+", for bytes that are not text"), false)
 	}
 	if t.Name == api.ToolSpreadsheet {
 		rows := typed("array", "in place of content: the rows, each an array or an object")

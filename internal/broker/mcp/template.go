@@ -53,7 +53,9 @@ func templateTools(offers []gate.Offer) map[string]*tool {
 func newTemplateTool(template gate.TemplateOffer) *tool {
 	run, _ := api.FindTool(api.ToolRun)
 	run.Help = cmp.Or(template.Description, "Run the template "+template.Usage+".")
-	run.Params = slices.DeleteFunc(slices.Clone(run.Params), func(p api.Param) bool { return p.Name == "command" || p.Name == "args" })
+	run.Params = slices.DeleteFunc(slices.Clone(run.Params), func(p api.Param) bool {
+		return p.Name == "command" || p.Name == "args"
+	})
 	return &tool{Tool: run, template: &template}
 }
 
@@ -87,13 +89,16 @@ func (t *tool) addArguments(input *jsonschema.Schema) {
 		schema := typed("string", arg.Description)
 		schema.Enum = oneOf(arg.Enum)
 		if len(arg.AllowedPaths) > 0 {
-			schema.Description = strings.TrimSpace(schema.Description + " (a path that matches " + strings.Join(arg.AllowedPaths, " or ") + ")")
+			schema.Description = strings.TrimSpace(schema.Description + " (a path that matches " +
+				strings.Join(arg.AllowedPaths, " or ") + ")")
 		}
 		if arg.Pattern != "" {
 			schema.Pattern = "^(?:" + arg.Pattern + ")$"
 		}
 		// A client's engine rejects, or reads otherwise, these parts of Go's syntax.
-		if slices.ContainsFunc([]string{"(?", "[:", `\A`, `\z`, `\Q`, `\p`, `\P`, `\x{`}, func(s string) bool { return strings.Contains(arg.Pattern, s) }) {
+		if slices.ContainsFunc([]string{"(?", "[:", `\A`, `\z`, `\Q`, `\p`, `\P`, `\x{`}, func(s string) bool {
+			return strings.Contains(arg.Pattern, s)
+		}) {
 			schema.Pattern, schema.Description = "", strings.TrimSpace(schema.Description+" (must match "+arg.Pattern+")")
 		}
 		if arg.Default != nil {
@@ -112,7 +117,8 @@ func (t *tool) positional(data []byte) ([]byte, error) {
 	call, values := map[string]any{"command": t.template.Name}, []string{}
 	var valid []string
 	for _, name := range []string{"conclave", "cwd", "content", "content_base64", "timeout", "no_wait"} {
-		if valid = append(valid, t.spell(name)); given[t.spell(name)] != nil {
+		valid = append(valid, t.spell(name))
+		if given[t.spell(name)] != nil {
 			call[name] = given[t.spell(name)]
 		}
 	}

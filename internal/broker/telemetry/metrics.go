@@ -32,12 +32,27 @@ func newMetrics() *metrics {
 	for _, tool := range api.Tools() {
 		m.tools[tool.Name] = true
 	}
-	m.actions = m.factory.NewCounterVec(prometheus.CounterOpts{Name: "actions_total", Help: "Actions that are over."}, []string{"tool", "verdict", "cause"})
-	m.duration = m.factory.NewHistogramVec(prometheus.HistogramOpts{Name: "action_duration_seconds", Help: "How long actions ran.",
-		Buckets: prometheus.ExponentialBuckets(0.001, 4, 11)}, []string{"tool"})
-	m.output = m.factory.NewCounter(prometheus.CounterOpts{Name: "output_bytes_total", Help: "Bytes of output sent to agents."})
-	m.redactions = m.factory.NewCounterVec(prometheus.CounterOpts{Name: "redactions_total", Help: "Findings that were redacted."}, []string{"pattern"})
-	m.flagged = m.factory.NewCounter(prometheus.CounterOpts{Name: "flagged_total", Help: "Outputs that the screen flagged."})
+	m.actions = m.factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "actions_total",
+		Help: "Actions that are over.",
+	}, []string{"tool", "verdict", "cause"})
+	m.duration = m.factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "action_duration_seconds",
+		Help:    "How long actions ran.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 4, 11),
+	}, []string{"tool"})
+	m.output = m.factory.NewCounter(prometheus.CounterOpts{
+		Name: "output_bytes_total",
+		Help: "Bytes of output sent to agents.",
+	})
+	m.redactions = m.factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "redactions_total",
+		Help: "Findings that were redacted.",
+	}, []string{"pattern"})
+	m.flagged = m.factory.NewCounter(prometheus.CounterOpts{
+		Name: "flagged_total",
+		Help: "Outputs that the screen flagged.",
+	})
 	return m
 }
 

@@ -42,9 +42,11 @@ func (t *Telemetry) Observe(o gate.Observation) {
 	if r.ExitCode != nil {
 		outcome = slog.Int("exit_code", *r.ExitCode)
 	}
-	t.log.LogAttrs(context.Background(), slog.LevelInfo, "action", slog.String("id", r.ID), text("agent", r.Agent), text("scope", r.Scope),
+	t.log.LogAttrs(context.Background(), slog.LevelInfo, "action", slog.String("id", r.ID), text("agent", r.Agent),
+		text("scope", r.Scope),
 		text("tool", r.Tool), text("action", r.Action()), slog.String("decision", r.Verdict),
-		slog.String("cause", r.Failure), outcome, slog.Int64("response_bytes", r.OutputBytes), slog.Int64("duration_ms", r.Duration.Milliseconds()),
+		slog.String("cause", r.Failure), outcome, slog.Int64("response_bytes", r.OutputBytes),
+		slog.Int64("duration_ms", r.Duration.Milliseconds()),
 		slog.String("source_ip", r.SourceIP), text("request_id", r.RequestID))
 }
 

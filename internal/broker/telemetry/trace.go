@@ -45,9 +45,11 @@ func newTracer(ctx context.Context, endpoint string, log *slog.Logger) (*tracer,
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export traces", "error", err) }))
 	batcher := sdk.NewBatchSpanProcessor(exporter)
 	service := func(name string) trace.Tracer {
-		about := resource.NewSchemaless(attribute.String("service.name", name), attribute.String("service.version", version.String()))
+		about := resource.NewSchemaless(attribute.String("service.name", name),
+			attribute.String("service.version", version.String()))
 		// A caller's traceparent does not get to say that its action goes unsampled.
-		return sdk.NewTracerProvider(sdk.WithSpanProcessor(batcher), sdk.WithResource(about), sdk.WithSampler(sdk.AlwaysSample())).Tracer("wardgate")
+		return sdk.NewTracerProvider(sdk.WithSpanProcessor(batcher), sdk.WithResource(about),
+			sdk.WithSampler(sdk.AlwaysSample())).Tracer("wardgate")
 	}
 	return &tracer{batcher, service("wardgate"), service("conclave")}, nil
 }
@@ -58,9 +60,11 @@ func (t *tracer) export(o gate.Observation) {
 		return
 	}
 	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": o.TraceParent})
-	ctx, root := t.broker.Start(ctx, "action", trace.WithTimestamp(o.Steps[0].Start), trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
-		attribute.String("wardgate.action.id", r.ID), attribute.String("wardgate.agent", r.Agent), attribute.String("wardgate.scope", valid(r.Scope)),
-		attribute.String("wardgate.tool", valid(r.Tool)), attribute.String("wardgate.verdict", r.Verdict)))
+	ctx, root := t.broker.Start(ctx, "action", trace.WithTimestamp(o.Steps[0].Start),
+		trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
+			attribute.String("wardgate.action.id", r.ID), attribute.String("wardgate.agent", r.Agent),
+			attribute.String("wardgate.scope", valid(r.Scope)),
+			attribute.String("wardgate.tool", valid(r.Tool)), attribute.String("wardgate.verdict", r.Verdict)))
 	if r.Failure != "" {
 		root.SetStatus(codes.Error, r.Failure)
 	}

@@ -147,8 +147,13 @@ func (b *block) trim(start, end, depth int) int {
 
 // reprint replaces the block's lines by its key and value. The comments around those lines are not among them.
 func (b *block) reprint(value *yaml.Node) (string, error) {
-	b.key.HeadComment, b.key.FootComment, value.FootComment = "", "", ""
-	return b.splice(b.key.Line-1, b.end, b.key.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{b.key, value}})
+	b.key.HeadComment = ""
+	b.key.FootComment = ""
+	value.FootComment = ""
+	return b.splice(b.key.Line-1, b.end, b.key.Column-1, &yaml.Node{
+		Kind:    yaml.MappingNode,
+		Content: []*yaml.Node{b.key, value},
+	})
 }
 
 // splice replaces the lines from start up to end by value.

@@ -76,7 +76,8 @@ func (s *Slack) call(r *http.Request) object {
 	if method == "apps.connections.open" {
 		token = AppToken
 	}
-	m := Message{r.FormValue("channel"), r.FormValue("ts"), r.FormValue("user"), r.FormValue("text"), r.FormValue("blocks")}
+	m := Message{r.FormValue("channel"), r.FormValue("ts"), r.FormValue("user"), r.FormValue("text"),
+		r.FormValue("blocks")}
 	switch {
 	case r.Header.Get("Authorization") != "Bearer "+token && r.PostFormValue("token") != token:
 		return object{"error": "invalid_auth"}
@@ -99,7 +100,8 @@ func (s *Slack) call(r *http.Request) object {
 
 func (s *Slack) serveSocket(w http.ResponseWriter, r *http.Request) {
 	upgrader := websocket.Upgrader{CheckOrigin: func(*http.Request) bool { return true }}
-	if conn, err := upgrader.Upgrade(w, r, nil); err == nil && conn.WriteJSON(object{"type": "hello", "num_connections": 1}) == nil {
+	if conn, err := upgrader.Upgrade(w, r, nil); err == nil &&
+		conn.WriteJSON(object{"type": "hello", "num_connections": 1}) == nil {
 		s.sockets <- conn
 	}
 }
@@ -142,17 +144,29 @@ func (s *Slack) Refresh() {
 func (s *Slack) Click(m Message, user, action, value string) {
 	s.t.Helper()
 	envelope := rand.Text()
-	s.check(s.socket.WriteJSON(object{"type": "interactive", "envelope_id": envelope, "accepts_response_payload": false, "payload": object{
-		"type": "block_actions", "team": object{"id": "T1"}, "user": object{"id": user}, "channel": object{"id": m.Channel},
-		"container": object{"type": "message", "message_ts": m.TS, "channel_id": m.Channel},
-		"message":   object{"type": "message", "ts": m.TS, "text": m.Text, "blocks": json.RawMessage(m.Blocks)},
-		"actions":   []object{{"type": "button", "block_id": "b1", "action_id": action, "value": value, "action_ts": "1700000001.000000"}},
-	}}))
+	s.check(s.socket.WriteJSON(object{
+		"type":                     "interactive",
+		"envelope_id":              envelope,
+		"accepts_response_payload": false,
+		"payload": object{
+			"type": "block_actions", "team": object{"id": "T1"}, "user": object{"id": user}, "channel": object{"id": m.Channel},
+			"container": object{"type": "message", "message_ts": m.TS, "channel_id": m.Channel},
+			"message":   object{"type": "message", "ts": m.TS, "text": m.Text, "blocks": json.RawMessage(m.Blocks)},
+			"actions": []object{{
+				"type":      "button",
+				"block_id":  "b1",
+				"action_id": action,
+				"value":     value,
+				"action_ts": "1700000001.000000",
+			}},
+		},
+	}))
 	var ack struct {
 		Envelope string `json:"envelope_id"`
 	}
 	s.check(s.socket.SetReadDeadline(time.Now().Add(patience)))
-	if s.check(s.socket.ReadJSON(&ack)); ack.Envelope != envelope {
+	s.check(s.socket.ReadJSON(&ack))
+	if ack.Envelope != envelope {
 		s.t.Fatalf("the acknowledgement is for %q, not %q", ack.Envelope, envelope)
 	}
 }

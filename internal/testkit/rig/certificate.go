@@ -25,7 +25,12 @@ func (r *Rig) Certify() error {
 	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "rig CA"}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "broker"}, NotBefore: from, NotAfter: until, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	leaf := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "broker"},
+		NotBefore:   from,
+		NotAfter:    until,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	write := func(name, kind string) func([]byte, error) error {
 		return func(der []byte, err error) error {
 			return errors.Join(err, r.Write(name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))))

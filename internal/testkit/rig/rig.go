@@ -22,7 +22,8 @@ import (
 
 // Build puts the three programs into dir. Its wardgate-cli reads cli.yaml in its working directory.
 func Build(dir string, flags ...string) error {
-	build := exec.Command("go", append(append([]string{"build", "-o", dir + "/", "-ldflags", "-s -w -X main.configPath=cli.yaml"}, flags...), "wardgate/cmd/...")...)
+	build := exec.Command("go", append(append([]string{"build", "-o", dir + "/", "-ldflags",
+		"-s -w -X main.configPath=cli.yaml"}, flags...), "wardgate/cmd/...")...)
 	if len(flags) == 0 {
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}
@@ -51,7 +52,14 @@ func New(bin, dir string) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rig{Bin: bin, Dir: dir, Workspace: filepath.Join(dir, "workspace"), Addr: addr, URL: "http://" + addr, Keys: map[string]string{}}
+	r := &Rig{
+		Bin:       bin,
+		Dir:       dir,
+		Workspace: filepath.Join(dir, "workspace"),
+		Addr:      addr,
+		URL:       "http://" + addr,
+		Keys:      map[string]string{},
+	}
 	return r, errors.Join(os.MkdirAll(r.Workspace, 0o755), r.Write("cli.yaml", "server: $URL\nkey_env: AGENT_KEY\n"))
 }
 
@@ -87,7 +95,8 @@ func (r *Rig) Configure(config string) error {
 	if !regexp.MustCompile(`(?m)^server:`).MatchString(config) {
 		config += "\nserver: {listen: \"$ADDR\", admin_key_env: ADMIN_KEY}\n"
 	}
-	for _, match := range regexp.MustCompile(`(?:key|credential|secret|token)_env: *(\w+)`).FindAllStringSubmatch(config, -1) {
+	for _, match := range regexp.MustCompile(`(?:key|credential|secret|token)_env: *(\w+)`).FindAllStringSubmatch(
+		config, -1) {
 		r.Key(match[1])
 	}
 	var env strings.Builder
@@ -128,7 +137,8 @@ func (r *Rig) StartDaemon(name, settings string) (err error) {
 	if !strings.Contains(settings, "server:") {
 		settings += "\nserver: ws://$ADDR/conclaves/ws"
 	}
-	config := fmt.Sprintf("%s\nname: %s\nkey: %s\nstate_dir: $DIR/%[2]s-state\n", settings, name, r.Key(strings.ToUpper(name)+"_KEY"))
+	config := fmt.Sprintf("%s\nname: %s\nkey: %s\nstate_dir: $DIR/%[2]s-state\n", settings, name,
+		r.Key(strings.ToUpper(name)+"_KEY"))
 	if err := r.Write(name+".yaml", config); err != nil {
 		return err
 	}
