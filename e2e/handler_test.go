@@ -164,18 +164,19 @@ func TestNotifiersFollowAReload(t *testing.T) {
 }
 
 func TestDoctor(t *testing.T) {
-	slack, hook, model := fake.NewSlack(t), fake.NewServer(t, fake.Silence), fake.NewServer(t, fake.Reply(200, `{"object":"list","data":[]}`))
+	slack, hook, model := fake.NewSlack(t), fake.NewServer(t, fake.Silence), fake.NewServer(t, fake.Says(`{"reason":"it lists files"}`))
 	s := handled(t, "approvals: {%s, webhook: {url: %q, secret_env: HOOK_SECRET}}\nsecurity: {model: {model: m, base_url: %q}}", slackBlock(slack), hook.URL, model.URL+"/v1")
 	s.wardgate("doctor").expect(t, 0, "ok    store: there is none yet", "warn  broker: it is not running",
 		"ok    approvals.slack", "ok    approvals.webhook", "ok    security.model")
-	if _, err := os.Stat(filepath.Join(s.Dir, "wardgate-state")); err == nil || len(hook.Requests()) > 0 || model.Requests()[0].Path != "/v1/models" {
+	if _, err := os.Stat(filepath.Join(s.Dir, "wardgate-state")); err == nil || len(hook.Requests()) > 0 || model.Requests()[0].Path != "/v1/chat/completions" {
 		t.Error("the doctor left a trace")
 	}
 	must(t, s.StartBroker("--overdrive"))
 	s.wardgate("doctor").expect(t, 0, "ok    store: it opens", "--overdrive", "not connected: code")
 	must(t, s.StartDaemon("code", "sandbox: {backend: host}"))
-	model.Answer(fake.Reply(404, ""))
-	s.wardgate("doctor").expect(t, 0, "warn  conclave code: on its host commands can do all", "warn  security.model")
+	s.wardgate("doctor").expect(t, 0, "warn  conclave code: on its host commands can do all")
+	model.Answer(fake.Reply(404, `{"error":{"message":"model 'm' not found"}}`))
+	s.wardgate("doctor").expect(t, 1, "FAIL  security.model", "model 'm' not found")
 
 	hook.Close()
 	model.Answer(fake.Reply(401, ""))

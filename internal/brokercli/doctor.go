@@ -1,6 +1,7 @@
 package brokercli
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,7 +14,6 @@ import (
 	"wardgate/internal/broker/approver"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
-	"wardgate/internal/broker/llm"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/term"
 )
@@ -164,22 +164,21 @@ func (d *doctor) checkTLS(server *config.Server, now time.Time) {
 
 // checkServices tries the handlers, notifiers and models side by side.
 func (d *doctor) checkServices(ctx context.Context, checks []approver.Check) {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
 	results := make([]error, len(checks))
 	var running sync.WaitGroup
 	for i, check := range checks {
-		running.Go(func() { results[i] = check.Run(ctx) })
+		running.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, cmp.Or(check.Timeout, checkTimeout))
+			defer cancel()
+			results[i] = check.Run(ctx)
+		})
 	}
 	running.Wait()
 	for i, check := range checks {
-		switch err := results[i]; {
-		case err == nil:
-			d.ok("%s: %s", check.Key, check.Shows)
-		case errors.Is(err, llm.ErrNoList):
-			d.warn("%s: %v; %s", check.Key, err, check.Mend)
-		default:
+		if err := results[i]; err != nil {
 			d.fail("%s: %v; %s", check.Key, err, check.Mend)
+		} else {
+			d.ok("%s: %s", check.Key, check.Shows)
 		}
 	}
 }

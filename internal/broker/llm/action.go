@@ -31,7 +31,7 @@ type action struct {
 	Purpose     string      `json:"purpose,omitempty"`
 	Headers     http.Header `json:"headers,omitempty"`
 	Input       string      `json:"input,omitempty"`
-	InputIsCut  bool        `json:"input_is_cut,omitempty"`
+	InputIsCut  bool        `json:"-"` // if so, no model is asked
 	Removes     int         `json:"lines_removed_from_file,omitempty"`
 }
 

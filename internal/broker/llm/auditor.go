@@ -62,10 +62,17 @@ func (a *Auditor) Audit(ctx context.Context, agent *config.Agent, view approval.
 	if len(asked) == 0 {
 		return nil
 	}
-	veto, err := a.review(ctx, asked, describe(view))
+	action := describe(view)
+	if action.InputIsCut {
+		return fmt.Errorf("its model is shown at most %d KiB of an input; send it in smaller parts", approval.MaxShown>>10)
+	}
+	veto, err := a.review(ctx, asked, action)
 	if err != nil {
 		if ctx.Err() == nil {
 			a.log.Error("the auditor's model failed, and the action is refused", "agent", agent.ID, "error", err)
+		}
+		if errors.Is(err, errNotWhole) {
+			return errors.New("the action is too long for its model to read whole; send it in smaller parts")
 		}
 		return errors.New("its model gave no usable answer; try again later, or tell the operator")
 	}

@@ -3,6 +3,7 @@ package llm
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -187,6 +188,69 @@ func TestEachFindingVetoes(t *testing.T) {
 		err := audit(t, m, config.Agent{Auditor: true, ClassifyContent: true, AllowedTopics: []string{"billing"}}, approval.View{SideEffects: true})
 		if err == nil || !strings.HasSuffix(err.Error(), findings[field]+": why") {
 			t.Errorf("%s: got %v", field, err)
+		}
+	}
+}
+
+// serveCounting is a server that always consents, and reports the prompt tokens that count gives.
+func serveCounting(t *testing.T, count func(promptBytes int) int) config.Model {
+	server, m := serve(t)
+	server.Answer(func(w http.ResponseWriter, _ *http.Request) {
+		requests := server.Requests()
+		messages, _ := sent(t, requests[len(requests)-1])
+		fmt.Fprintf(w, `{"choices":[{"finish_reason":"stop","message":{"content":%q}}],"usage":{"prompt_tokens":%d}}`,
+			consent, count(len(messages[0].Content)+len(messages[1].Content)))
+	})
+	return m
+}
+
+func TestWhatTheServerCutIsNotApproved(t *testing.T) {
+	halves := func(size int) int {
+		if size/4 > 4096 {
+			return 2050
+		}
+		return size / 4
+	}
+	for name, c := range map[string]struct {
+		size  int
+		count func(int) int
+		whole bool
+	}{
+		"far past the context":     {218_000, halves, false},
+		"just past it":             {16_000, halves, false},
+		"within it":                {10_000, halves, true},
+		"cut to an odd context":    {12_000, func(size int) int { return min(size/4, 3000) }, false},
+		"short, at a token a byte": {2000, func(size int) int { return min(size, 2048) }, false},
+		"a large context":          {218_000, func(size int) int { return size / 4 }, true},
+		"long, with no count":      {10_000, func(int) int { return 0 }, false},
+		"short, with no count":     {100, func(int) int { return 0 }, true},
+	} {
+		m := serveCounting(t, c.count)
+		view := approval.View{SideEffects: true, Body: strings.Repeat("x", c.size)}
+		answer, failure := judge(t, m, view)
+		veto := audit(t, m, config.Agent{Auditor: true}, view)
+		if (answer.Outcome == approval.Approve) != c.whole || (veto == nil) != c.whole {
+			t.Errorf("%s: the judge gave %+v, %v; the auditor %v", name, answer, failure, veto)
+		}
+	}
+}
+
+func TestTheAuditorVetoesAnInputOfWhichItHasOnlyTheStart(t *testing.T) {
+	_, m := serve(t, fake.Says(consent))
+	err := audit(t, m, config.Agent{Auditor: true}, approval.View{SideEffects: true, Partial: true})
+	if err == nil || !strings.Contains(err.Error(), "256 KiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheServersErrorTextIsLoggedAndNotToldToTheAgent(t *testing.T) {
+	for _, status := range []int{200, 404} {
+		_, m := serve(t, fake.Reply(status, `{"error":{"message":"no model m for the key hush"}}`))
+		var log strings.Builder
+		auditor := NewAuditor(m, slog.New(slog.NewTextHandler(&log, nil)))
+		err := auditor.Audit(t.Context(), &config.Agent{Auditor: true}, approval.View{SideEffects: true})
+		if !strings.Contains(log.String(), "no model m for the key [REDACTED]") || strings.Contains(fmt.Sprint(err), "no model") {
+			t.Errorf("the agent got %v, and the log %s", err, &log)
 		}
 	}
 }

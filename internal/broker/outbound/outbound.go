@@ -27,7 +27,10 @@ import (
 // MaxReply is the size of the largest reply that is read.
 const MaxReply = 1 << 20
 
-const maxIdle = time.Minute
+const (
+	maxIdle      = time.Minute
+	maxErrorBody = 4 << 10
+)
 
 // Client makes calls. Its idle connections close by themselves.
 type Client struct{ HTTP *http.Client }
@@ -52,6 +55,7 @@ type Call struct {
 // StatusError is a reply whose status is not 2xx.
 type StatusError struct {
 	Status     int
+	Body       []byte // its start, which may quote the request: Error leaves it out
 	retryAfter time.Duration
 }
 
@@ -102,7 +106,8 @@ func (c Client) try(ctx context.Context, call Call) ([]byte, error) {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return nil, &StatusError{resp.StatusCode, retryAfter(resp.Header.Get("Retry-After"))}
+		body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody)) // the status is the error in any case
+		return nil, &StatusError{resp.StatusCode, body, retryAfter(resp.Header.Get("Retry-After"))}
 	}
 	reply, err := io.ReadAll(io.LimitReader(resp.Body, MaxReply+1))
 	if err != nil {
