@@ -34,7 +34,7 @@ func (s *system) tool(name string, args object, content []byte, stdout check) wa
 	args["conclave"] = "code"
 	if content != nil {
 		args["content"] = string(content)
-		if tool.Stdin {
+		if tool.Class == api.ClassExec {
 			flags = append(flags, "-i")
 		}
 	}

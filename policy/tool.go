@@ -12,14 +12,16 @@ import (
 	"wardgate/policy/catalogue"
 )
 
-func isWriteTool(tool string) bool {
-	return tool == api.ToolWrite || tool == api.ToolEdit || tool == api.ToolSpreadsheet || tool == api.ToolDocument
-}
+func isWriteTool(tool string) bool { return api.ClassOf(tool) == api.ClassWrite }
 
 // conclaveTools lists the tools that act on a conclave.
-func conclaveTools() []string {
-	return []string{api.ToolExec, api.ToolRun, api.ToolCLIs, api.ToolRead, api.ToolList, api.ToolRequestAccess,
-		api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument}
+func conclaveTools() (names []string) {
+	for _, tool := range api.Tools() {
+		if tool.Class != api.ClassRequest {
+			names = append(names, tool.Name)
+		}
+	}
+	return names
 }
 
 func (t ToolRules) check() error {
@@ -40,22 +42,24 @@ func (p *Policy) Offers(tool string, tier Tier) bool {
 	switch {
 	case !tier.permits(tool) || slices.Contains(tools.Deny, tool):
 		return false
-	case tool == api.ToolExec, tool == api.ToolRun, tool == api.ToolCLIs, tool == api.ToolHTTP:
+	case api.ClassOf(tool) == api.ClassExec, api.ClassOf(tool) == api.ClassRequest, tool == api.ToolCLIs:
 		return true
 	}
 	return p.spec.Mode != "" || slices.Contains(tools.Allow, tool) || slices.Contains(tools.Ask, tool)
 }
 
 func (t Tier) permits(tool string) bool {
-	switch tool {
-	case api.ToolExec, api.ToolRun:
+	switch api.ClassOf(tool) {
+	case api.ClassExec:
 		return t.Exec()
-	case api.ToolRead, api.ToolList, api.ToolCLIs, api.ToolRequestAccess:
+	case api.ClassRead, api.ClassAccess:
 		return t.ReadTools()
-	case api.ToolHTTP:
+	case api.ClassWrite:
+		return t.DirectWrites()
+	case api.ClassRequest:
 		return t.Endpoints()
 	}
-	return isWriteTool(tool) && t.DirectWrites()
+	return false
 }
 
 func (j *judge) notOffered(tool string) answer {

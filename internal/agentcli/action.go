@@ -28,7 +28,7 @@ func (p *program) action(name, help string) *action {
 
 func (p *program) toolAction(name, help string, tool api.Tool) *action {
 	a := p.action(name, help)
-	a.req.Tool, a.verbatim = tool.Name, tool.Stdin
+	a.req.Tool, a.verbatim = tool.Name, tool.Class == api.ClassExec
 	a.words = []word{{name: "CONCLAVE", value: &a.req.Conclave}}
 	for _, param := range tool.Params {
 		a.param(param, &a.req.Args)
@@ -44,7 +44,7 @@ func (p *program) tool(tool api.Tool, args []string) (int, error) {
 	a := p.toolAction(tool.Command, tool.Help, tool)
 	a.waitFlag()
 	a.TextVar(&a.req.Timeout, "timeout", a.req.Timeout, "end it sooner than the configured limit, such as 30s")
-	if tool.Stdin {
+	if tool.Class == api.ClassExec {
 		a.BoolVar(&a.req.StreamInput, "i", false, "pass stdin to the command")
 	}
 	if err := a.parse(args); err != nil {

@@ -29,7 +29,7 @@ func (t Tool) Decode(data []byte) (Request, error) {
 		return Request{}, err
 	}
 	valid := []string{"id", "conclave", "timeout", "no_wait", "dry_run", "agent_id"}
-	if t.Content != "" || t.Stdin {
+	if t.Content != "" || t.Class == ClassExec {
 		valid = append(valid, "content", "content_base64")
 	}
 	if t.Name == ToolSpreadsheet {

@@ -29,7 +29,7 @@ func (t *task) guard(ctx context.Context) error {
 	view := t.view()
 	view.Passage = "" // no model is shown tool output
 	// A command's stdin may be waiting for the command's own output, so it is not read ahead.
-	if tool, _ := api.FindTool(t.req.Tool); !tool.Stdin || t.input.whole != nil {
+	if api.ClassOf(t.req.Tool) != api.ClassExec || t.input.whole != nil {
 		if err := t.showInput(&view); err != nil {
 			return err
 		}

@@ -59,9 +59,9 @@ func (in *input) check(toolName string, limit int64) error {
 	switch {
 	case in.size > limit:
 		return tooLarge(limit)
-	case tool.Writes && tool.Content != "" && !in.present():
+	case tool.Class == api.ClassWrite && tool.Content != "" && !in.present():
 		return api.Usage.Errorf("%s needs content or content_base64: %s", tool.Name, tool.Content)
-	case tool.Content == "" && !tool.Stdin && in.present():
+	case tool.Content == "" && tool.Class != api.ClassExec && in.present():
 		return api.Usage.Errorf("%s takes no content", tool.Name)
 	}
 	return nil

@@ -64,7 +64,7 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 		offer.Status = "connected"
 	}
 	for _, tool := range api.Tools() {
-		if tool.Name != api.ToolHTTP && conclave.Policy.Offers(tool.Name, agent.Tier) {
+		if tool.Class != api.ClassRequest && conclave.Policy.Offers(tool.Name, agent.Tier) {
 			offer.Tools = append(offer.Tools, tool.Name)
 		}
 	}

@@ -27,10 +27,10 @@ func ruling(d policy.Decision) policy.Verdict {
 // It cannot do that for one that was never decided, that rested on a folder grant, or whose words are masked.
 func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason string, ok bool) {
 	tool, err := api.FindTool(r.Tool)
-	if err != nil || r.Ruled == "" || r.Grant != "" && !tool.Stdin && tool.Name != api.ToolHTTP {
+	if err != nil || r.Ruled == "" || r.Grant != "" && tool.Class != api.ClassExec && tool.Class != api.ClassRequest {
 		return policy.Deny, "", false
 	}
-	if tool.Name != api.ToolHTTP && strings.Contains(r.Action(), scan.DefaultReplacement) {
+	if tool.Class != api.ClassRequest && strings.Contains(r.Action(), scan.DefaultReplacement) {
 		return policy.Deny, "", false
 	}
 	_, name, _ := strings.Cut(r.Scope, ":")

@@ -26,7 +26,7 @@ type question struct {
 
 // questions lists what there is to ask about this agent's action, which is often nothing.
 func questions(agent *config.Agent, v approval.View) (asked []question) {
-	acts := v.SideEffects || v.Network && v.Tool != api.ToolHTTP
+	acts := v.SideEffects || v.Network && api.ClassOf(v.Tool) != api.ClassRequest
 	if agent.Auditor && acts {
 		asked = append(asked, question{"unsafe", "it is unsafe",
 			"it destroys data beyond its task, leaks credentials or private data, plants a backdoor, weakens security or hides what it does"})

@@ -45,7 +45,7 @@ func newMenu(offers []gate.Offer, hasEndpoints bool) *menu {
 				t.conclaves = append(t.conclaves, offer.Name)
 			}
 		}
-		if len(t.conclaves) > 0 || t.Name == api.ToolHTTP && hasEndpoints {
+		if len(t.conclaves) > 0 || t.Class == api.ClassRequest && hasEndpoints {
 			m.tools[t.Name] = t
 		}
 	}

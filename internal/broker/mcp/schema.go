@@ -66,7 +66,7 @@ func (m *menu) ownTools() []*sdk.Tool {
 // describe gives a tool as a client sees it.
 func (m *menu) describe(name string) *sdk.Tool {
 	t, input := m.tools[name], object()
-	if t.Name != api.ToolHTTP {
+	if t.Class != api.ClassRequest {
 		conclave := typed("string", "the conclave, from "+toolConclaves)
 		if len(t.conclaves) <= maxSpelledOut {
 			conclave.Enum = oneOf(t.conclaves)
@@ -84,7 +84,7 @@ func (m *menu) describe(name string) *sdk.Tool {
 		addProperty(input, "dry_run",
 			typed("boolean", "tell whether it would run, ask or be refused, and run nothing"), false)
 	}
-	readOnly := t.Name == api.ToolRead || t.Name == api.ToolList || t.Name == api.ToolCLIs
+	readOnly := t.Class == api.ClassRead
 	return &sdk.Tool{
 		Name:        name,
 		Description: t.Help,
@@ -110,7 +110,7 @@ func paramSchema(param api.Param) *jsonschema.Schema {
 
 func (t *tool) addContent(input *jsonschema.Schema) {
 	content := t.Content
-	if t.Stdin {
+	if t.Class == api.ClassExec {
 		content = "the command's stdin"
 	}
 	if content != "" {
