@@ -175,7 +175,7 @@ func (r *reader) readFrame(h header) error {
 	case s == nil || h.kind == KindPing:
 		f.recycle(r.conn.mem)
 	case h.kind == KindCredit:
-		s.grant(int64(binary.BigEndian.Uint32(f.Data)))
+		s.addCredit(int64(binary.BigEndian.Uint32(f.Data)))
 	case h.kind == KindCancel:
 		s.cancel(ErrCanceled)
 	default:

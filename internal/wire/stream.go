@@ -136,7 +136,7 @@ func (s *Stream) spend(price int) bool {
 	return true
 }
 
-func (s *Stream) grant(credit int64) {
+func (s *Stream) addCredit(credit int64) {
 	s.mu.Lock()
 	s.credit += credit
 	s.mu.Unlock()

@@ -140,14 +140,14 @@ func (b *builder) checkAgent(spec AgentSpec) error {
 	return checkKeySource(spec.KeyEnv, spec.Paired)
 }
 
-// Scope lists the agents that may use a conclave or endpoint. An empty one admits all.
-type Scope []string
+// AgentList lists the agents that may use a conclave or endpoint. An empty one admits all.
+type AgentList []string
 
-// Admits reports whether the agent is in scope.
-func (s Scope) Admits(id string) bool { return len(s) == 0 || slices.Contains(s, id) }
+// Admits reports whether the agent is on the list, or the list is empty.
+func (s AgentList) Admits(id string) bool { return len(s) == 0 || slices.Contains(s, id) }
 
-// scope warns of names that are not listed. They are no error, since they may be JWT or paired agents.
-func (b *builder) scope(ids []string, path ...any) Scope {
+// agentList warns of names that are not listed. They are no error, since they may be JWT or paired agents.
+func (b *builder) agentList(ids []string, path ...any) AgentList {
 	for i, id := range ids {
 		if b.Agents[id] == nil && b.Server.JWT == nil {
 			b.warn(conffile.At(fmt.Errorf("agent %q is not listed, so only a paired agent can have this name", id), i), path...)

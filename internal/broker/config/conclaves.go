@@ -13,14 +13,12 @@ import (
 
 	"wardgate/internal/conffile"
 	"wardgate/internal/scan"
+	"wardgate/internal/wire"
 	"wardgate/policy"
 )
 
 // DefaultMaxBytes is the default for max_input_bytes and max_output_bytes.
 const DefaultMaxBytes = 1 << 30
-
-// agentPlaceholder in a conclave's cwd stands for the agent's id.
-const agentPlaceholder = "{agent}"
 
 // ConclaveSpec is an entry of `conclaves`.
 type ConclaveSpec struct {
@@ -57,7 +55,7 @@ type Pairing struct {
 type Conclave struct {
 	Name        string
 	Description string
-	Agents      Scope
+	Agents      AgentList
 	Cwd         string // may hold {agent}; empty leaves the workspace to the daemon
 	Policy      *policy.Policy
 	Templates   map[string]Template
@@ -85,12 +83,12 @@ func (c *Conclave) Context(agent *Agent, dir string, now time.Time) (policy.Cont
 			return policy.Context{}, fmt.Errorf("conclave %q has a workspace for each agent: %w", c.Name, err)
 		}
 	}
-	workspace := strings.ReplaceAll(c.Cwd, agentPlaceholder, agent.ID)
+	workspace := wire.ForAgent(c.Cwd, agent.ID)
 	return policy.Context{Tier: agent.Tier, Workspace: workspace, Dir: dir, Now: now, SkipGuardrails: !c.Guardrails}, nil
 }
 
 // PerAgent reports whether each agent has a workspace of its own.
-func (c *Conclave) PerAgent() bool { return strings.Contains(c.Cwd, agentPlaceholder) }
+func (c *Conclave) PerAgent() bool { return strings.Contains(c.Cwd, wire.AgentPlaceholder) }
 
 // PairedConclave returns the conclave for a daemon that was paired under name: the listed one, or else one
 // made from pairing.conclave. It returns false if the config gives that name a key of its own.
@@ -152,7 +150,7 @@ func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err err
 	}
 	c := &Conclave{
 		Description:    spec.Description,
-		Agents:         b.scope(spec.Agents, append(at, "agents")...),
+		Agents:         b.agentList(spec.Agents, append(at, "agents")...),
 		MaxInputBytes:  cmp.Or(spec.MaxInputBytes, DefaultMaxBytes),
 		MaxOutputBytes: cmp.Or(spec.MaxOutputBytes, DefaultMaxBytes),
 	}
@@ -183,9 +181,9 @@ func checkCwd(cwd string) error {
 	switch {
 	case cwd != "" && !path.IsAbs(cwd):
 		return fmt.Errorf("want an absolute path on the daemon's host, found %q", cwd)
-	case strings.ContainsAny(strings.ReplaceAll(cwd, agentPlaceholder, ""), "{}"):
+	case strings.ContainsAny(strings.ReplaceAll(cwd, wire.AgentPlaceholder, ""), "{}"):
 		return errors.New("the only placeholder is {agent}")
-	case strings.Count(cwd, agentPlaceholder) != strings.Count(path.Clean(cwd), agentPlaceholder):
+	case strings.Count(cwd, wire.AgentPlaceholder) != strings.Count(path.Clean(cwd), wire.AgentPlaceholder):
 		return errors.New(".. after {agent} would give all agents one workspace")
 	}
 	return nil

@@ -66,7 +66,7 @@ func (b *builder) endpoint(name string, spec EndpointSpec, presets *gateway.Pres
 	for _, secret := range e.Secrets() {
 		b.hold(secret)
 	}
-	b.scope(spec.Agents, "endpoints", name, "agents")
+	b.agentList(spec.Agents, "endpoints", name, "agents")
 	if variable := e.MissingCredential(); variable != "" {
 		b.warn(fmt.Errorf("%s has no value, so requests will fail", variable), "endpoints", name, "auth", "credential_env")
 	}
