@@ -27,6 +27,7 @@ const (
 	Unavailable Cause = "unavailable" // it did not start, and may be tried again
 	Upstream    Cause = "upstream"    // an endpoint's server failed
 	Cut         Cause = "output_cut"
+	Corrupted   Cause = "output_corrupted" // a filter changed output that is not text
 	Unknown     Cause = "outcome_unknown"
 	Failed      Cause = "failed"
 )

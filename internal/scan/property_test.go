@@ -36,6 +36,9 @@ func reference(text string, exprs, secrets []string) string {
 		if m[0] >= done {
 			out += text[done:m[0]] + gone
 		}
+		if m[1] > done {
+			out += strings.Repeat("\n", strings.Count(text[max(done, m[0]):m[1]], "\n"))
+		}
 		done = max(done, m[1])
 	}
 	return out + text[done:]

@@ -12,6 +12,7 @@ type stream struct {
 	w       io.Writer
 	scanner *scanner // from the first Write to finish
 	json    jsonState
+	input   binaryCheck
 
 	done     int    // the input before this position has been shown or replaced
 	foundEnd int    // where the last counted finding ends
@@ -32,6 +33,7 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	}
 	for n < len(p) && s.failure() == nil {
 		block := s.nextBlock(p[n:])
+		s.input.read(block)
 		s.startWindow()
 		s.render(s.scanner.feed(block))
 		n += len(block)
@@ -126,7 +128,22 @@ func (s *stream) redact(f span) {
 		s.keep([]byte(replacement))
 		count(&s.redactions, f.rule.name, 1)
 	}
+	// In an event stream an empty line would end the event.
+	if f.end > s.done && !s.pass.opts.Live {
+		s.keepLineBreaks(s.scanner.slice(s.done, f.end))
+	}
 	s.done = max(s.done, f.end)
+}
+
+// keepLineBreaks adds the line breaks of replaced text to the output, so that later lines keep their numbers.
+func (s *stream) keepLineBreaks(replaced []byte) {
+	for line := range bytes.Lines(replaced) {
+		if bytes.HasSuffix(line, []byte("\r\n")) {
+			s.keep([]byte("\r\n"))
+		} else if bytes.HasSuffix(line, []byte("\n")) {
+			s.keep([]byte("\n"))
+		}
+	}
 }
 
 // textUpTo returns the input from where it was last dealt with to pos.
@@ -179,6 +196,7 @@ func (s *stream) finish(r *Report) {
 			r.Passage = sc.screen.passage()
 		}
 	}
+	r.Corrupted = r.Corrupted || s.input.binary && len(s.redactions) > 0
 	for name, n := range s.redactions {
 		count(&r.Redactions, name, n)
 	}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,7 +42,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		close(heads)
 		results <- result
 		if result.Cause != "" {
-			bodyWriter.CloseWithError(errors.New(result.Message))
+			bodyWriter.CloseWithError(failure(result))
 		}
 		bodyWriter.Close()
 	}()
@@ -53,10 +52,14 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return refusal(req, <-results)
 }
 
+func failure(result api.Result) error {
+	return &api.Error{Cause: result.Cause, Message: result.Message}
+}
+
 // refusal is the response to a request that never got one from its endpoint.
 func refusal(req *http.Request, result api.Result) (*http.Response, error) {
-	if result.Cause == api.Unknown {
-		return nil, errors.New(result.Message)
+	if result.Cause == api.Unknown || result.Cause == api.Corrupted {
+		return nil, failure(result)
 	}
 	head := api.Head{Status: result.Status, Header: http.Header{"Content-Type": {"text/plain; charset=utf-8"}}}
 	if result.RetryAfter > 0 {

@@ -36,7 +36,8 @@ type transfer struct {
 }
 
 // Run makes the request through rt to the broker at server. The caller prints err, if there is
-// one, and exits with exit: 1 for a failure or a status of 400 and above, 2 for a wrong call.
+// one, and exits with exit: 1 for a failure or a status of 400 and above, 2 for a wrong call,
+// 125 for a binary body that a filter changed.
 func (c *Command) Run(ctx context.Context, rt http.RoundTripper, server *url.URL, stdin io.Reader, stdout, stderr io.Writer) (exit int, err error) {
 	t := &transfer{Command: c, server: server, stdout: stdout, stderr: stderr, started: time.Now()}
 	in := &inputs{stdin: stdin}
@@ -103,6 +104,10 @@ func (t *transfer) send(ctx context.Context, rt http.RoundTripper) error {
 func (t *transfer) outcome(err error) (int, error) {
 	if err == nil && t.response.StatusCode < http.StatusBadRequest {
 		return 0, nil
+	}
+	// curl has no such failure, so -s does not hide it.
+	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Cause == api.Corrupted {
+		return api.ExitSystem, failure
 	}
 	if t.silent && !t.showError && !errors.Is(err, errOtherServer) {
 		return exitFailed, nil

@@ -112,3 +112,11 @@ func (s *scanned) stopped(report scan.Report) error {
 	s.task.result.Notices = nil
 	return api.Refused.Errorf("the action ran; %s", strings.Join(notices, "; "))
 }
+
+// corrupted returns the failure, if the scan changed output that is not text.
+func corrupted(report scan.Report) error {
+	if !report.Corrupted {
+		return nil
+	}
+	return api.Corrupted.Errorf("%s", report.Corruption())
+}

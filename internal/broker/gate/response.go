@@ -65,6 +65,9 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 		}
 		return cmp.Or(stopped, err)
 	}
+	if err := corrupted(report); err != nil {
+		return err
+	}
 	if report.NeedsApproval {
 		r.whole = &bytes.Buffer{}
 		if err := output.Release(); err != nil {
