@@ -37,6 +37,7 @@ type daemon struct {
 	pool    *sandbox.Pool
 	clis    *programs.Registry
 	memory  wire.Memory
+	guard   files.Guard
 
 	slots chan struct{}  // holds a token for each running action
 	work  sync.WaitGroup // every dialler, link and action

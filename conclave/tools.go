@@ -1,11 +1,13 @@
 package conclave
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
 	"wardgate/internal/wire"
+	"wardgate/policy"
 )
 
 func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
@@ -72,7 +75,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		defer done()
 		job.Stdin = stdin
 	}
-	outcome, err := runner.Run(ctx, job)
+	outcome, err := a.runGuarded(ctx, job)
 	for _, segment := range outcome.Ran {
 		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel
 		program, _, _ = strings.Cut(program, "=")
@@ -86,6 +89,23 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		return wire.NotFound.Exit("the conclave has no such program; `wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
 	}
 	return wire.Exit{Code: outcome.Code}, err
+}
+
+// runGuarded runs a line, and takes back what it wrote over a secret with a redaction marker.
+func (a *action) runGuarded(ctx context.Context, job runner.Job) (runner.Outcome, error) {
+	writes := func(segment policy.SegmentDecision) bool { return segment.Rights.Write }
+	if !job.Decision.SideEffects && !slices.ContainsFunc(job.Decision.Segments, writes) {
+		return runner.Run(ctx, job)
+	}
+	copies := a.guard.Before(files.Line{
+		Text:    job.Plan.Line,
+		Stdin:   job.Stdin != nil,
+		Dir:     job.Context.Dir,
+		Roots:   job.Rights.Write,
+		Markers: a.start.Markers,
+	})
+	outcome, err := runner.Run(ctx, job)
+	return outcome, cmp.Or(copies.Restore(), err)
 }
 
 func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exit, error) {
@@ -109,12 +129,17 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 		return wire.Exit{}, err
 	}
 	defer worker.Release()
-	digest, err := files.Run(ctx, worker, request, std.stdin, std.stdout)
+	result, err := files.Run(ctx, worker, request, std.stdin, std.stdout)
 	a.span(start.Tool, began, time.Since(began))
 	if err != nil && ctx.Err() == nil && !errors.Is(err, sandbox.ErrNotAllowed) && !errors.Is(err, sandbox.ErrLost) {
 		return wire.Exit{Code: 1, Message: err.Error()}, nil // the tool's own failure, such as a missing file
 	}
-	return wire.Exit{Digest: digest}, err
+	if result.Marked && !start.Preview { // a later line may move the new file over a secret
+		for _, root := range p.write {
+			a.guard.Search(root)
+		}
+	}
+	return wire.Exit{Digest: result.Digest, Message: result.Notice}, err
 }
 
 // checkFileTool applies the daemon's switches, and the policy once more where a symlink leads elsewhere.

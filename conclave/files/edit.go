@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -9,6 +10,7 @@ import (
 )
 
 // edit copies old to dst with the one occurrence of from replaced by to.
+// Where the file has CRLF, an LF in either text stands for CRLF.
 func edit(dst io.Writer, old *original, from, to string, m markers) error {
 	if old == nil {
 		return syscall.ENOENT
@@ -16,34 +18,69 @@ func edit(dst io.Writer, old *original, from, to string, m markers) error {
 	if from == "" {
 		return errors.New("the text to replace is empty")
 	}
-	if err := m.checkEdit(old, from, to); err != nil {
+	if err := m.checkEdit(from, to); err != nil {
 		return err
 	}
-	found, err := countIn(old, from, 2)
-	switch {
-	case err != nil:
+	start, end, err := findOnce(old, from)
+	if errors.Is(err, errNoMatch) && m.count(from) > 0 {
+		return errors.New("the text to replace does not occur: the redaction marker in it may stand for a secret " +
+			"that you were not shown; edit the text around it")
+	}
+	if err != nil {
 		return err
-	case found.count == 0:
-		return notFound(old, from)
-	case found.count > 1:
-		return errors.New("the text to replace occurs more than once; include more of the text around it")
 	}
-	whole, end := old.reader(), found.last+int64(len(from))
-	return copyAll(dst, io.MultiReader(
-		io.NewSectionReader(whole, 0, found.last), strings.NewReader(to), io.NewSectionReader(whole, end, whole.Size()-end)))
+	// An edit that changes nothing but line ends is taken as typed.
+	if withCRLF(from) != withCRLF(to) && hasCRLF(old, start) {
+		to = withCRLF(to)
+	}
+	before := io.NewSectionReader(old.content, 0, start)
+	after := io.NewSectionReader(old.content, end, old.info.Size()-end)
+	return copyAll(dst, io.MultiReader(before, strings.NewReader(to), after))
 }
 
-// notFound names the cause that cannot be seen in the file's text.
-func notFound(old *original, from string) error {
-	if found, err := countIn(old, strings.ReplaceAll(from, "\n", "\r\n"), 1); err == nil && found.count > 0 {
-		return errors.New(`the text to replace differs only in its line ends: the file has CRLF, so write \r\n or edit within one line`)
+var errNoMatch = errors.New("the text to replace does not occur; it must match exactly, spaces included")
+
+// findOnce returns where text is in the file, either as typed or with CRLF for each LF.
+func findOnce(old *original, text string) (start, end int64, err error) {
+	typed, crlf := newCounter(text, 2), newCounter(withCRLF(text), 2)
+	if err := copyAll(io.MultiWriter(typed, crlf), old.reader()); err != nil {
+		return 0, 0, err
 	}
-	return errors.New("the text to replace does not occur; it must match exactly, spaces and line ends included")
+	count := typed.count + crlf.count
+	if bytes.HasSuffix(crlf.text, typed.text) { // then typed has counted each match of crlf too
+		count = typed.count
+	}
+	found := typed
+	if crlf.count > 0 {
+		found = crlf
+	}
+	switch count {
+	case 0:
+		return 0, 0, errNoMatch
+	case 1:
+		return found.last, found.last + int64(len(found.text)), nil
+	}
+	return 0, 0, errors.New("the text to replace occurs more than once; include more of the text around it")
 }
 
-func countIn(old *original, text string, enough int) (*counter, error) {
-	c := newCounter(text, enough)
-	return c, copyAll(c, old.reader())
+func withCRLF(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
+}
+
+// hasCRLF reports whether the line at offset ends in CRLF. For a last line with no end, the file's
+// first line decides. A read error is left for the copy that follows to report.
+func hasCRLF(old *original, offset int64) bool {
+	for _, from := range []int64{offset, 0} {
+		in := bufio.NewReader(io.NewSectionReader(old.content, from, old.info.Size()-from))
+		var previous byte
+		for next, err := in.ReadByte(); err == nil; next, err = in.ReadByte() {
+			if next == '\n' {
+				return previous == '\r'
+			}
+			previous = next
+		}
+	}
+	return false
 }
 
 // A counter counts the places, overlapping or not, where a text starts in what is written to it.
@@ -51,10 +88,10 @@ type counter struct {
 	text   []byte
 	enough int // the count at which to stop
 	count  int
-	last   int64 // the offset of the last
+	last   int64 // the offset of the last match
 
 	window []byte // what may still be the start of the text
-	offset int64  // of window
+	offset int64  // of window in all that was written
 }
 
 func newCounter(text string, enough int) *counter {
@@ -69,9 +106,11 @@ func (c *counter) Write(p []byte) (int, error) {
 			break
 		}
 		from += i
-		c.count, c.last = c.count+1, c.offset+int64(from)
+		c.count++
+		c.last = c.offset + int64(from)
 	}
 	done := max(0, len(c.window)-len(c.text)+1)
-	c.window, c.offset = append(c.window[:0], c.window[done:]...), c.offset+int64(done)
+	c.window = append(c.window[:0], c.window[done:]...)
+	c.offset += int64(done)
 	return len(p), nil
 }

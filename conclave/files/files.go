@@ -5,6 +5,8 @@
 // [Ops]. Every path is opened through an [os.Root], so it stays inside the roots whatever links do
 // meanwhile, with or without a sandbox. Whether an agent may use a tool is decided elsewhere.
 // A hard link inside a root is a file inside that root.
+//
+// A [Guard] holds command lines to the write tools' rule on redaction markers. It runs in the daemon.
 package files
 
 import (
@@ -34,6 +36,13 @@ type Request struct {
 	Expect  string // the digest from a preview; the write fails if the file has changed since
 }
 
+// Result is what a tool tells the daemon, beside its output.
+type Result struct {
+	Digest string // of the file as a preview found it
+	Notice string // for the caller, if the file does not hold the content as it was given
+	Marked bool   // the content holds a redaction marker
+}
+
 // Path is the absolute path of the tool's file. It is not cleaned, since ".." may follow a link.
 func (r Request) Path() string {
 	if filepath.IsAbs(r.Args.Path) {
@@ -50,77 +59,80 @@ func Ops() map[string]sandbox.Op {
 // Writes reports whether a tool changes a file.
 func Writes(tool string) bool { return tool != api.ToolRead && tool != api.ToolList }
 
-// Run calls a tool in w. A preview returns the digest of the file as it is now.
+// Run calls a tool in w.
 //
 // in is the content to write, or nil. The write takes effect only if in ends with io.EOF. If the
 // tool fails early, a Read of in may outlast Run, until the caller closes in.
 // A path outside the roots, or a redaction marker, is sandbox.ErrNotAllowed.
-func Run(ctx context.Context, w *sandbox.Worker, req Request, in io.Reader, out *os.File) (digest string, err error) {
+func Run(ctx context.Context, w *sandbox.Worker, req Request, in io.Reader, out *os.File) (result Result, err error) {
 	if in == nil {
-		err = w.Call(ctx, opName, req, &digest, out)
-		return digest, err
+		err = w.Call(ctx, opName, req, &result, out)
+		return result, err
 	}
 	feed, err := startFeed(in)
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	defer feed.close()
-	err = w.Call(ctx, opName, req, &digest, out, feed.content, feed.commit)
+	err = w.Call(ctx, opName, req, &result, out, feed.content, feed.commit)
 	if err != nil && feed.failure() != nil {
 		err = fmt.Errorf("%s was left as it was: reading its content: %w", req.Args.Path, feed.failure())
 	}
-	return digest, err
+	return result, err
 }
 
 // serve is Run's other half, inside the worker.
-func serve(ctx context.Context, req Request, files []*os.File) (string, error) {
+func serve(ctx context.Context, req Request, files []*os.File) (Result, error) {
 	out, in := files[0], &input{}
 	if len(files) == 3 {
 		in = &input{content: files[1], commit: files[2]}
 	}
 	t, err := locate(req)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	defer t.root.Close()
-	digest, err := t.run(ctx, req, in, out)
-	return digest, t.explain(err)
+	result, err := t.run(ctx, req, in, out)
+	return result, t.explain(err)
 }
 
-func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Writer) (string, error) {
+// A formatFunc turns a tool's content into the bytes of the file.
+type formatFunc func(dst io.Writer, src io.Reader) error
+
+func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Writer) (Result, error) {
+	var result Result
 	var render renderFunc
+	m, ext := markers(req.Markers), filepath.Ext(req.Args.Path)
 	switch req.Tool {
 	case api.ToolRead:
-		return "", t.read(out, req.Args.StartLine, req.Args.EndLine)
+		return Result{}, t.read(out, req.Args.StartLine, req.Args.EndLine)
 	case api.ToolList:
-		return "", t.list(out)
+		return Result{}, t.list(out)
 	case api.ToolWrite:
-		render = markers(req.Markers).guard(in, copyAll)
+		render = m.guard(in, copyAll, &result.Marked)
 	case api.ToolEdit:
-		render = func(dst io.Writer, old *original) error {
-			return edit(dst, old, req.Args.Old, req.Args.New, req.Markers)
-		}
+		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New, m) }
 	case api.ToolSpreadsheet:
-		render = convert(office.Spreadsheet, req, in)
+		render = m.guard(in, func(dst io.Writer, src io.Reader) (err error) {
+			result.Notice, err = office.Spreadsheet(dst, ext, src)
+			return err
+		}, &result.Marked)
 	case api.ToolDocument:
-		render = convert(office.Document, req, in)
+		format := func(dst io.Writer, src io.Reader) error { return office.Document(dst, ext, src) }
+		render = m.guard(in, format, &result.Marked)
 	default:
-		return "", errors.New("no such file tool: " + req.Tool)
+		return Result{}, errors.New("no such file tool: " + req.Tool)
 	}
-	for {
-		digest, err := t.change(ctx, req, render, out)
-		// An edit that another write overtook is made again on the new text, unless it was approved on the old.
-		if !errors.Is(err, errChanged) || req.Tool != api.ToolEdit || req.Expect != "" {
-			return digest, err
-		}
+	digest, err := t.change(ctx, req, render, out)
+	// An edit that another write overtook is made again on the new text, unless it was approved on the old.
+	for errors.Is(err, errChanged) && req.Tool == api.ToolEdit && req.Expect == "" {
+		digest, err = t.change(ctx, req, render, out)
 	}
-}
-
-// convert renders the content in the format that the path's extension names.
-func convert(format func(dst io.Writer, ext string, src io.Reader) error, req Request, in io.Reader) renderFunc {
-	return markers(req.Markers).guard(in, func(dst io.Writer, src io.Reader) error {
-		return format(dst, filepath.Ext(req.Args.Path), src)
-	})
+	if err != nil {
+		return Result{}, err // after a cancellation, render may still be using result
+	}
+	result.Digest = digest
+	return result, nil
 }
 
 func copyAll(dst io.Writer, src io.Reader) error {

@@ -93,7 +93,7 @@ func (f *fixture) fails(err error, want string) {
 	}
 }
 
-func (f *fixture) runTo(ctx context.Context, req Request, in io.Reader, out *os.File) (string, error) {
+func (f *fixture) runTo(ctx context.Context, req Request, in io.Reader, out *os.File) (Result, error) {
 	req.Dir, req.Roots = f.work, []string{f.work}
 	w := must(f.pool.Lease(ctx, sandbox.Rights{Write: req.Roots, ReadOnly: req.Preview || !Writes(req.Tool)}))
 	defer w.Release()
@@ -103,8 +103,8 @@ func (f *fixture) runTo(ctx context.Context, req Request, in io.Reader, out *os.
 func (f *fixture) run(req Request, in io.Reader) (output, digest string, err error) {
 	out := must(os.CreateTemp(filepath.Dir(f.work), "out"))
 	defer out.Close()
-	digest, err = f.runTo(f.Context(), req, in, out)
-	return string(must(os.ReadFile(out.Name()))), digest, err
+	result, err := f.runTo(f.Context(), req, in, out)
+	return string(must(os.ReadFile(out.Name()))), result.Digest, err
 }
 
 func (f *fixture) call(tool string, args api.Args) (string, error) {
@@ -166,7 +166,6 @@ func TestBadCalls(t *testing.T) {
 		{api.ToolEdit, api.Args{Path: "file"}, "is empty"},
 		{api.ToolEdit, api.Args{Path: "file", Old: "c"}, "does not occur"},
 		{api.ToolEdit, api.Args{Path: "file", Old: "aa"}, "more than once"},
-		{api.ToolEdit, api.Args{Path: "file", Old: "a\nb"}, "CRLF"},
 		{api.ToolHTTP, api.Args{Path: "file"}, "no such file tool"},
 	} {
 		_, err := f.call(c.tool, c.args)

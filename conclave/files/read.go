@@ -73,9 +73,13 @@ type Entry struct {
 	Size int64  `json:"size"` // in bytes, for a file
 }
 
+func openFolder(root *os.Root, name string) (*os.File, error) {
+	return root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+}
+
 // list prints the entries by name, one to a line.
 func (t target) list(out io.Writer) error {
-	dir, err := t.root.OpenFile(t.name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	dir, err := openFolder(t.root, t.name)
 	if err != nil {
 		return err
 	}
@@ -88,7 +92,8 @@ func (t target) list(out io.Writer) error {
 		return fmt.Errorf("it has more than %d entries; use find or ls", MaxEntries)
 	}
 	slices.Sort(names)
-	buffered, separator := bufio.NewWriter(out), "\n"
+	buffered := bufio.NewWriter(out)
+	separator := "\n"
 	fmt.Fprint(buffered, "[")
 	for _, name := range names {
 		info, err := t.root.Lstat(t.name + "/" + name)

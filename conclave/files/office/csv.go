@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -148,7 +147,7 @@ func writeCSV(dst io.Writer, s *sheet) error {
 		for i := range s.columns {
 			var text string
 			if i < len(row) {
-				text = defuse(row[i].text)
+				text = row[i].text
 			}
 			if strings.ContainsAny(text, separators+"\"\r\n") || text == "" && s.columns == 1 {
 				text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
@@ -161,23 +160,4 @@ func writeCSV(dst io.Writer, s *sheet) error {
 		_ = w.WriteByte('\n')
 	}
 	return w.Flush()
-}
-
-// defuse puts an apostrophe before text that a spreadsheet would take for a formula.
-func defuse(text string) string {
-	start := strings.TrimLeftFunc(text, unicode.IsSpace)
-	if len(start) < 2 || !strings.ContainsRune("=+-@", rune(start[0])) || isSignedNumber(start) {
-		return text
-	}
-	return "'" + text
-}
-
-// isSignedNumber accepts such as -5, +1.5e-3, -1,234.50 and -12%.
-func isSignedNumber(text string) bool {
-	if text[0] != '-' && text[0] != '+' {
-		return false
-	}
-	_, err := strconv.ParseFloat(text, 64)
-	return strings.Trim(text[1:], "0123456789.,%\u00a0\u202f") == "" ||
-		!errors.Is(err, strconv.ErrSyntax) && strings.Trim(text, "0123456789.eE+-") == ""
 }

@@ -197,7 +197,7 @@ func TestLibreOfficeOpensTheFiles(t *testing.T) {
 	dir := t.TempDir()
 	const rows = "007,=1+1,-1.10,1234567890123456789"
 	renderer(Document).save(t, dir, "report.docx", report())
-	renderer(Spreadsheet).save(t, dir, "book.xlsx", rows)
+	renderer(spreadsheet).save(t, dir, "book.xlsx", rows)
 	run(t, dir, "soffice", "-env:UserInstallation=file://"+dir+"/profile", "--headless", "--convert-to", "pdf", "report.docx", "book.xlsx")
 	showsReport(t, dir, "report.pdf")
 	holds(t, "the sheet", run(t, dir, "pdftotext", "book.pdf", "-"), strings.Split(rows, ",")...)

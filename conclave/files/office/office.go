@@ -19,20 +19,25 @@ import (
 )
 
 // Spreadsheet writes CSV, or a JSON array of rows, in the format that ext names: ".xlsx" or ".csv".
-func Spreadsheet(dst io.Writer, ext string, src io.Reader) error {
-	write, ok := map[string]func(io.Writer, *sheet) error{".xlsx": writeXLSX, ".csv": writeCSV}[strings.ToLower(ext)]
-	if !ok {
-		return errors.New("a spreadsheet's name must end in .xlsx or .csv")
+// The notice, if there is one, names the cells that the format could not hold as they were typed.
+func Spreadsheet(dst io.Writer, ext string, src io.Reader) (notice string, err error) {
+	ext = strings.ToLower(ext)
+	if ext != ".xlsx" && ext != ".csv" {
+		return "", errors.New("a spreadsheet's name must end in .xlsx or .csv")
 	}
 	text, err := readText(src, MaxSheetBytes)
 	if err != nil {
-		return err
+		return "", err
 	}
 	s, err := parseSheet(text)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return write(dst, s)
+	if ext == ".xlsx" {
+		return "", writeXLSX(dst, s)
+	}
+	notice = escapeFormulas(s)
+	return notice, writeCSV(dst, s)
 }
 
 // Document writes Markdown or plain text in the format that ext names: ".docx" or ".pdf".

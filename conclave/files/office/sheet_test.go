@@ -16,6 +16,12 @@ import (
 
 type renderer func(dst io.Writer, ext string, src io.Reader) error
 
+// spreadsheet is Spreadsheet without its notice.
+func spreadsheet(dst io.Writer, ext string, src io.Reader) error {
+	_, err := Spreadsheet(dst, ext, src)
+	return err
+}
+
 type fataler interface {
 	Helper()
 	Fatal(...any)
@@ -50,12 +56,12 @@ func must[T any](value T, err error) T {
 
 func csvOf(t fataler, content string) string {
 	t.Helper()
-	return string(renderer(Spreadsheet).render(t, ".CSV", content))
+	return string(renderer(spreadsheet).render(t, ".CSV", content))
 }
 
 func bookOf(t fataler, content string) *excelize.File {
 	t.Helper()
-	return must(excelize.OpenReader(bytes.NewReader(renderer(Spreadsheet).render(t, ".xlsx", content))))
+	return must(excelize.OpenReader(bytes.NewReader(renderer(spreadsheet).render(t, ".xlsx", content))))
 }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
@@ -103,6 +109,24 @@ func TestRows(t *testing.T) {
 	}
 }
 
+func TestCSVChangesNoCellSilently(t *testing.T) {
+	const phones = "+49 30 1234\n+1 (555) 123-4567\n+49 (0)30 12/34\n"
+	for _, c := range []struct{ ext, content, file, notice string }{
+		{".csv", phones, phones, ""},
+		{".csv", "a,+1-555-1234\n+1 2+A1,b\n", "a,'+1-555-1234\n'+1 2+A1,b\n", "2 in all; the first is row 1, column 2"},
+		{".xlsx", "=1+1\n", "", ""},
+	} {
+		var file strings.Builder
+		notice, err := Spreadsheet(&file, c.ext, strings.NewReader(c.content))
+		if err != nil || c.ext == ".csv" && file.String() != c.file {
+			t.Errorf("%q gave %q, %v", c.content, file.String(), err)
+		}
+		if !strings.Contains(notice, c.notice) || c.notice == "" && notice != "" {
+			t.Errorf("%q gave the notice %q", c.content, notice)
+		}
+	}
+}
+
 func TestCellsKeepTheirTypeAndLook(t *testing.T) {
 	const number, text = excelize.CellTypeUnset, excelize.CellTypeInlineString
 	for _, c := range []struct {
@@ -138,8 +162,8 @@ func TestAnyTextSurvivesInACell(t *testing.T) {
 }
 
 func TestSheetsThatAreRefused(t *testing.T) {
-	renderer(Spreadsheet).refuses(t, ".xls", map[string]string{"a": ".xlsx or .csv"})
-	renderer(Spreadsheet).refuses(t, ".xlsx", map[string]string{
+	renderer(spreadsheet).refuses(t, ".xls", map[string]string{"a": ".xlsx or .csv"})
+	renderer(spreadsheet).refuses(t, ".xlsx", map[string]string{
 		" \n":                 "empty",
 		"[]":                  "no cells",
 		"a\nZo\xeb":           "line 2: the byte 0xEB is not UTF-8",
@@ -185,7 +209,7 @@ func FuzzSpreadsheet(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		var once bytes.Buffer
-		if Spreadsheet(&once, ".csv", strings.NewReader(content)) != nil {
+		if spreadsheet(&once, ".csv", strings.NewReader(content)) != nil {
 			return
 		}
 		s, err := parseCSV("sep=,\n" + once.String())
@@ -193,7 +217,7 @@ func FuzzSpreadsheet(f *testing.F) {
 			t.Skip(err) // the apostrophe took a cell over its limit
 		}
 		for _, c := range slices.Concat(s.rows...) {
-			if defuse(c.text) != c.text {
+			if isFormula(c.text) {
 				t.Errorf("%q would be a formula", c.text)
 			}
 		}
@@ -206,6 +230,6 @@ func BenchmarkSheetOf100000Rows(b *testing.B) {
 		fmt.Fprintf(&content, "%d,%06d,Name %d,%d.25,2024-01-02\n", i, i, i, i%997)
 	}
 	for b.Loop() {
-		renderer(Spreadsheet).render(b, ".xlsx", content.String())
+		renderer(spreadsheet).render(b, ".xlsx", content.String())
 	}
 }

@@ -151,7 +151,8 @@ func (w *conclaveWork) execute(ctx context.Context, j *job) error {
 	} else {
 		_, err = w.call(ctx, j, false, stdout, stderr)
 	}
-	return cmp.Or(output.stopped(output.end(ctx)), err)
+	report := output.end(ctx)
+	return cmp.Or(output.stopped(report), err, corrupted(report))
 }
 
 // call sends the action to the daemon and waits for its end.
@@ -163,8 +164,9 @@ func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, s
 		start.Timeout = min(start.Timeout, asked)
 	}
 	if w.plan == nil {
-		start.Args, start.Markers = w.req.Args, j.filter.Markers()
+		start.Args = w.req.Args
 	}
+	start.Markers = j.filter.Markers()
 	stdin := j.input.reader()
 	if stdin != nil {
 		metered := &meter{Reader: stdin}
