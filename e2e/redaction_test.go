@@ -59,8 +59,9 @@ func TestARedactionInBinaryOutputFailsTheAction(t *testing.T) {
 	if _, _, err := s.Request("AGENT_KEY", "GET", "/api/file?padding=200000", ""); err == nil {
 		t.Error("a changed download looked whole")
 	}
-	for name, way := range s.ways("agent") {
-		reply := way(lineDeed("cat archive", [5]int{}))
+	ways := s.ways("agent")
+	for _, name := range []string{"cli", "api", "mcp"} {
+		reply := ways[name](lineDeed("cat archive", [5]int{}))
 		if reply.ExitCode != 125 || reply.Cause != api.Corrupted || !strings.Contains(reply.Message, why) {
 			t.Errorf("%s: got %+v", name, reply.Result)
 		}

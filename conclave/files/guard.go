@@ -220,8 +220,11 @@ func (c *Copies) restore(path string) (damaged bool, err error) {
 	}
 	defer t.root.Close()
 	t.name = filepath.Join(t.name, filepath.Base(path))
+	if old.is(t.root.Lstat(t.name)) {
+		return false, nil
+	}
 	now, ok := t.save()
-	if !ok || now.text == old.text || !markers(c.line.Markers).overwrite(path, old.text, now.text) {
+	if !ok || !markers(c.line.Markers).overwrite(path, old.text, now.text) {
 		return false, nil
 	}
 	render := func(dst io.Writer, old *original) error { return copyAll(dst, old.reader()) }
