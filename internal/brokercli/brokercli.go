@@ -17,7 +17,6 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/conffile"
-	"wardgate/internal/conffile/dotenv"
 	"wardgate/internal/term"
 	"wardgate/internal/version"
 )
@@ -49,7 +48,7 @@ func Main(ctx context.Context, cliConfig string, args []string, stdin io.Reader,
 	parser := kong.Must(grammar,
 		kong.Name("wardgate"),
 		kong.Description("The broker between AI agents and the shells and APIs that they use."),
-		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "dotenv": dotenv.Default},
+		kong.Vars{"version": "wardgate " + version.String(), "config": defaultConfig, "dotenv": conffile.DefaultEnv},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { answered = true }),
@@ -97,7 +96,7 @@ func (p *program) printf(format string, args ...any) { fmt.Fprintf(p.stdout, for
 
 // load reads the dotenv file and the config, as the broker does when it starts or reloads.
 func (p *program) load() (*config.Config, error) {
-	lookup, err := dotenv.Open(p.Env)
+	lookup, err := conffile.OpenEnv(p.Env)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +105,7 @@ func (p *program) load() (*config.Config, error) {
 
 // inspect is load for commands that can do without some of the keys.
 func (p *program) inspect() (*config.Report, error) {
-	lookup, err := dotenv.Open(p.Env)
+	lookup, err := conffile.OpenEnv(p.Env)
 	if err != nil {
 		return nil, err
 	}

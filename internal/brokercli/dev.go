@@ -14,7 +14,6 @@ import (
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gate"
 	"wardgate/internal/conffile"
-	"wardgate/internal/conffile/dotenv"
 	"wardgate/policy"
 )
 
@@ -44,7 +43,7 @@ func (p *program) preferDev() {
 		return
 	}
 	if dir, err := filepath.EvalSymlinks(filepath.Join(root, latestDev)); err == nil {
-		p.Config, p.Env = filepath.Join(dir, defaultConfig), filepath.Join(dir, dotenv.Default)
+		p.Config, p.Env = filepath.Join(dir, defaultConfig), filepath.Join(dir, conffile.DefaultEnv)
 		p.say("this folder has no " + defaultConfig + ", so that of the latest wardgate dev is used")
 	}
 }
@@ -105,7 +104,7 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 		AgentKey:    newKey(),
 		ConclaveKey: newKey(),
 		Config:      filepath.Join(dir, defaultConfig),
-		Env:         filepath.Join(dir, dotenv.Default),
+		Env:         filepath.Join(dir, conffile.DefaultEnv),
 		AgentFile:   filepath.Join(dir, "cli.yaml"),
 	}
 	if _, err := os.Stat(s.Env); err != nil {
@@ -113,7 +112,7 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 			return nil, err
 		}
 	}
-	lookup, err := dotenv.Open(s.Env)
+	lookup, err := conffile.OpenEnv(s.Env)
 	if err != nil {
 		return nil, err
 	}

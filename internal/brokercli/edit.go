@@ -10,7 +10,6 @@ import (
 	"wardgate/internal/broker/config"
 	"wardgate/internal/brokercli/yamledit"
 	"wardgate/internal/conffile"
-	"wardgate/internal/conffile/dotenv"
 )
 
 // editor changes the config and its dotenv file, while no other editor does.
@@ -43,7 +42,7 @@ func (e *editor) read() (err error) {
 	}
 	vars, err := conffile.ReadText(e.Env)
 	if err == nil {
-		_, err = dotenv.Read(e.Env)
+		_, err = conffile.ReadEnv(e.Env)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -66,6 +65,12 @@ func (e *editor) add(block string, entry any, variable string) (key string, err 
 	}
 	if _, err := config.InspectText(e.Config, []byte(text), noVariables); err != nil {
 		return "", fmt.Errorf("nothing was changed, since the config would not load: %w", err)
+	}
+	if info, err := os.Stat(e.Env); err == nil && info.Mode().IsRegular() && info.Mode()&0o004 != 0 {
+		if err := os.Chmod(e.Env, 0o600); err != nil {
+			return "", fmt.Errorf("nothing was changed, since every user could read the new key: %w", err)
+		}
+		e.say("every user could read " + e.Env + "; now only its owner can")
 	}
 	key = newKey()
 	if err := replaceFile(e.Env, yamledit.AddVariable(e.vars, variable, key)); err != nil {

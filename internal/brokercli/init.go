@@ -18,7 +18,7 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/broker/config"
-	"wardgate/internal/conffile/dotenv"
+	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
 
@@ -89,7 +89,7 @@ func (c *initCmd) starter(p *program) (_ *starter, err error) {
 	if p.Config != defaultConfig {
 		s.Flags = append(s.Flags, "-config", p.Config)
 	}
-	if p.Env != dotenv.Default {
+	if p.Env != conffile.DefaultEnv {
 		s.Flags = append(s.Flags, "-env", p.Env)
 	}
 	s.Workspace = c.Workspace

@@ -99,7 +99,7 @@ func findKey(config Config, envFile string) (string, error) {
 	if key := os.Getenv(config.KeyEnv); key != "" {
 		return key, nil
 	}
-	key, err := readVariable(cmp.Or(envFile, ".env"), config.KeyEnv)
+	key, err := conffile.ReadVariable(cmp.Or(envFile, conffile.DefaultEnv), config.KeyEnv)
 	if key != "" || err != nil && (envFile != "" || !errors.Is(err, os.ErrNotExist)) {
 		return key, err
 	}

@@ -1,10 +1,9 @@
 package yamledit
 
 import (
-	"regexp"
-	"strings"
+	"slices"
 
-	"github.com/joho/godotenv"
+	"wardgate/internal/conffile"
 )
 
 // AddVariable returns dotenv text with one more line. The value must need no quotes.
@@ -14,12 +13,10 @@ func AddVariable(text, name, value string) string {
 
 // RemoveVariable returns dotenv text without the lines that set name.
 func RemoveVariable(text, name string) string {
-	var kept strings.Builder
-	for _, line := range regexp.MustCompile(`[^\r\n]*(\r\n?|\n|$)`).FindAllString(text, -1) {
-		vars, _ := godotenv.Unmarshal(line) // a line that does not parse alone is part of a longer value
-		if _, sets := vars[name]; !sets {
-			kept.WriteString(line)
+	for _, entry := range slices.Backward(conffile.ParseEnv(text)) {
+		if entry.Name == name {
+			text = text[:entry.Start] + text[entry.End:]
 		}
 	}
-	return kept.String()
+	return text
 }
