@@ -214,10 +214,12 @@ func TestApprovingFromAPhone(t *testing.T) {
 	}
 
 	b.click("#request-" + granted + " .grant")
-	b.sees("dialog", "mkdir -p")
+	b.sees("dialog", "mkdir -p third")
+	evaluate[bool](b, `(s => { s.value = "true"; return s.dispatchEvent(new Event("change")) })(document.querySelector("dialog [name=operands]"))`)
+	b.sees("dialog", "mkdir -p (any operands)")
 	b.click("dialog .primary")
 	b.sees("#request-"+granted, "Approved")
-	s.cli("exec", "--no-wait", "code", "mkdir -p third").expect(t, 0)
+	s.cli("exec", "--no-wait", "code", "mkdir -p another").expect(t, 0)
 	b.click(`[href="#approvals/grants"]`)
 	b.click(".rows button")
 	b.click("dialog .danger")

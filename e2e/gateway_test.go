@@ -199,7 +199,8 @@ func TestTokensIdentifyAgents(t *testing.T) {
 	for status, all := range map[int][]jwt.MapClaims{
 		200: {{"sub": "visitor", "iss": "us", "exp": soon}},
 		403: {{"sub": "stranger", "iss": "us", "exp": soon}},
-		401: {{"sub": "visitor", "iss": "us"}, {"sub": "visitor", "iss": "us", "exp": 1}, {"sub": "visitor", "iss": "them", "exp": soon}, {"iss": "us", "exp": soon}},
+		401: {{"sub": "visitor", "iss": "us"}, {"sub": "visitor", "iss": "us", "exp": 1}, {"sub": "visitor", "iss": "them", "exp": soon}, {"iss": "us", "exp": soon},
+			{"sub": "visitor", "iss": "us", "exp": soon, "aud": "billing"}, {"sub": "visitor", "iss": "us", "exp": soon, "aud": []string{"a", "b"}}},
 	} {
 		for _, claims := range all {
 			var err error

@@ -50,6 +50,7 @@ func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
 }
 
 func (j *judge) line(plan *shell.Plan, tool string) Decision {
+	j.lineText = plan.Line
 	start := j.start()
 	d := j.newDecision(start.path)
 	d.Template = j.template != nil
@@ -116,7 +117,7 @@ func (d *Decision) add(s *segment, f *finding) {
 	}
 	for _, r := range f.rules {
 		if r.setsTerms() {
-			seg.Terms = appendNew(seg.Terms, r.label)
+			seg.Terms = appendNew(seg.Terms, r.key)
 		}
 		if d.Limits = append(d.Limits, r.limits...); r.Timeout > 0 {
 			d.Timeout = min(cmp.Or(d.Timeout, r.Timeout), r.Timeout)
@@ -150,7 +151,7 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 	}
 	s := &segment{text: was.Text, argv: knownArgs(final.Argv), env: knownArgs(final.Env), dir: location{path: final.Dir}}
 	for _, o := range final.Opens {
-		s.opens = append(s.opens, opening{catalogue.Arg{Text: o.Path}, o.Write})
+		s.opens = append(s.opens, opening{target: catalogue.Arg{Text: o.Path}, write: o.Write})
 	}
 	f := j.segment(s)
 	if f.veto != nil {
@@ -179,7 +180,7 @@ func (f *finding) exceeds(was *SegmentDecision) string {
 		}
 	}
 	for _, r := range f.rules {
-		if r.setsTerms() && !slices.Contains(was.Terms, r.label) {
+		if r.setsTerms() && !slices.Contains(was.Terms, r.key) {
 			return "it falls under " + r.label + ", which must be known beforehand"
 		}
 	}

@@ -291,9 +291,11 @@ rules:
 
 func TestEveryRunCountsTowardsARateLimit(t *testing.T) {
 	p := compile(t, limited)
+	key := p.Decide(parse(t, "curl"), inWorkspace).Limits[0].Key
+	limit := policy.RateLimit{Key: key, Rule: "rule 1", Max: 2, Window: time.Minute}
 	for line, want := range map[string]int{"ls": 0, "curl a | env curl b": 2, "for i in 1 2 3; do curl $i; done": 3} {
 		d := p.Decide(parse(t, line), inWorkspace)
-		if !slices.Equal(d.Limits, slices.Repeat([]policy.RateLimit{{Key: "rule 1", Max: 2, Window: time.Minute}}, want)) {
+		if !slices.Equal(d.Limits, slices.Repeat([]policy.RateLimit{limit}, want)) {
 			t.Errorf("%s: got %v, want %d counts", line, d.Limits, want)
 		}
 	}

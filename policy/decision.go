@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -68,13 +68,11 @@ func (d *Decision) Err() error {
 // Limited names the rule that sets one of d.Limits and, for a line, the first segment that it counts.
 func (d *Decision) Limited(limit RateLimit) string {
 	for _, s := range d.Segments {
-		for _, label := range s.Terms {
-			if label == limit.Key || strings.HasPrefix(label, limit.Key+" (") {
-				return quote(s.Text) + ": " + label
-			}
+		if slices.Contains(s.Terms, limit.Key) {
+			return quote(s.Text) + ": " + limit.Rule
 		}
 	}
-	return cmp.Or(d.Rule, limit.Key)
+	return limit.Rule
 }
 
 // SegmentDecision is the answer to one simple command.
@@ -91,7 +89,7 @@ type SegmentDecision struct {
 	// Programs lists what the segment may start: its own program, then those behind wrappers.
 	// AnyProgram stands for one that cannot be told.
 	Programs []string `json:"programs,omitempty"`
-	// Terms lists the rules whose ask, rate limit or timeout the segment is held to.
+	// Terms lists the keys of the rules whose ask, rate limit or timeout the segment is held to.
 	Terms []string `json:"terms,omitempty"`
 }
 

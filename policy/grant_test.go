@@ -13,7 +13,50 @@ func withGrants(grants ...policy.Grant) policy.Context {
 	return ctx
 }
 
-func TestAGrantFromAnApprovalIsNarrow(t *testing.T) {
+// granted returns the grants that an approval of the line yields.
+func granted(t *testing.T, line string, anyOperands bool) []policy.Grant {
+	return policy.ChooseGrants(sent(t, compile(t, unattended).NarrowGrants(parse(t, line), inWorkspace)), anyOperands)
+}
+
+func TestAGrantCoversOneArgvWithItsRedirects(t *testing.T) {
+	for approved, others := range map[string]string{
+		"rm scratch.txt":               "allow rm 'scratch.txt' \n ask rm thesis.txt \n ask rm scratch.txt thesis.txt \n ask rm *.txt",
+		"git push origin feature-x":    "ask git push origin main \n ask git push",
+		"git push":                     "ask git push origin main",
+		"mv a b":                       "ask mv b a \n ask mv 'a b'",
+		"for f in a b; do rm $f; done": "allow rm b \n ask rm c",
+		"timeout 5 rm a > log":         "ask timeout 5 rm b > log \n ask timeout 5 rm a > b",
+		"make >out 2>>err":             "allow make \n allow make > ./out \n ask make > err \n ask make > other \n ask ls > out",
+		"echo a >> notes":              "ask echo a > notes \n ask echo b >> notes \n ask cd src; echo a >> notes",
+		"cat *.md &> all":              "ask cat *.go &> all \n ask ls > all",
+		"{ ls; pwd; } > out":           "ask { echo other; } > out \n ask > out",
+		"pwd > out":                    "ask pwd > other",
+		`make > "$TMPDIR/log"`:         `ask make > $TMPDIR/../log` + "\n ask make > $HOME/log \n ask TMPDIR=$X; make > $TMPDIR/log",
+	} {
+		expect(t, unattended, withGrants(granted(t, approved, false)...), others+"\n allow "+approved)
+	}
+	for _, line := range []string{"rm *.o", "rm $X", "ls > $X", "ls > .git/hooks/pre-commit"} {
+		if grants := granted(t, line, false); len(grants) > 0 {
+			t.Errorf("%s: got %v", line, grants)
+		}
+	}
+}
+
+func TestTheSecondCheckHoldsAGrantedRedirectToItsFile(t *testing.T) {
+	for _, line := range []string{"cat a >> out", "cat * >> out"} {
+		ctx := withGrants(granted(t, line, false)...)
+		final := policy.Final{Argv: []string{"cat", "a"}, Dir: "/srv/ws", Opens: []policy.Open{{Path: "out", Write: true}}}
+		if _, err := recheck(t, unattended, line, final, ctx, ctx); err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
+		final.Resolve = func(name string) (string, error) { return strings.Replace(name, "/out", "/thesis", 1), nil }
+		if _, err := recheck(t, unattended, line, final, ctx, ctx); err == nil {
+			t.Errorf("%s: it may write through a symlink", line)
+		}
+	}
+}
+
+func TestAGrantForAnyOperandsPinsTheRest(t *testing.T) {
 	for approved, table := range map[string]string{
 		"git push origin main": `
 			allow git push origin next
@@ -37,7 +80,7 @@ func TestAGrantFromAnApprovalIsNarrow(t *testing.T) {
 		"sed -i s/a/b/ f":          "ask sed -i 'w x' f",
 		"timeout 5 make all":       "allow make all \n ask make clean",
 	} {
-		grants := sent(t, compile(t, unattended).NarrowGrants(parse(t, approved), inWorkspace))
+		grants := granted(t, approved, true)
 		if len(grants) != 1 {
 			t.Fatalf("%s: got the grants %v", approved, grants)
 		}
@@ -51,7 +94,7 @@ func TestAGrantFromAnApprovalIsNarrow(t *testing.T) {
 }
 
 func TestAGrantPinsOddVariables(t *testing.T) {
-	grants := compile(t, unattended).NarrowGrants(parse(t, "GOOS=js go build; GOOS=js go build; make $X; ls > a"), inWorkspace)
+	grants := granted(t, "GOOS=js go build; GOOS=js go build; make $X", false)
 	if len(grants) != 1 || grants[0].String() != "GOOS=js go build in /srv/ws" {
 		t.Fatalf("got %v", grants)
 	}

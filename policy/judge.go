@@ -17,6 +17,7 @@ type judge struct {
 	*Policy
 	scope
 	template *rule                        // set if a template gives the verdict
+	lineText string                       // in the first check of a line
 	final    bool                         // this is the second check
 	resolve  func(string) (string, error) // may be set in the second check
 }
@@ -44,7 +45,7 @@ type finding struct {
 	writes   bool // by its program or by a redirect
 	programs []string
 	rules    []*rule // those that won, once for each program
-	asked    []Grant // the narrow grants that would answer its asks
+	offers   []Grant // the narrow grants that would answer its asks
 	veto     *Refusal
 }
 
@@ -60,7 +61,11 @@ func (j *judge) segment(s *segment) finding {
 	}
 	j.programs(&f, calls)
 	for _, o := range s.opens {
-		f.answer = f.stricter(j.redirect(s.dir, o))
+		a := j.redirect(s.dir, o)
+		if a.verdict == Ask {
+			a = j.redirectByGrant(&f, s, o, a)
+		}
+		f.answer = f.stricter(a)
 		if o.write {
 			f.writes, f.risk = true, max(f.risk, riskWrite)
 		}

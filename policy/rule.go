@@ -2,6 +2,9 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,6 +19,7 @@ const defaultWindow = time.Minute
 // A rule is a compiled Rule, of a conclave or of an endpoint.
 type rule struct {
 	Rule
+	key      string // its identity, which depends on what it matches and not on where it stands
 	label    string // its name and place, for messages
 	because  string // what it does, in the operator's own words if there are any
 	subject  glob   // Match.Command or Match.Path
@@ -67,6 +71,12 @@ func (r *rule) describe() {
 
 func (r *rule) compile() (err error) {
 	r.describe()
+	matches, err := json.Marshal([]any{r.Match, r.TimeRange})
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(matches)
+	r.key = hex.EncodeToString(sum[:16])
 	if r.Match.ArgsPattern != "" {
 		if r.pattern, err = regexp.Compile(r.Match.ArgsPattern); err != nil {
 			return conffile.At(err, "match", "args_pattern")
@@ -79,7 +89,7 @@ func (r *rule) compile() (err error) {
 	}
 	if limit := r.RateLimit; limit != nil {
 		if limit.Max > 0 {
-			r.limits = []RateLimit{{Key: r.Name, Max: limit.Max, Window: cmp.Or(limit.Window, defaultWindow)}}
+			r.limits = []RateLimit{{Key: r.key, Rule: r.label, Max: limit.Max, Window: cmp.Or(limit.Window, defaultWindow)}}
 		}
 		err = conffile.At(notNegative(limit.Window), "rate_limit", "window")
 	}

@@ -51,8 +51,10 @@ type Match struct {
 type RateLimit struct {
 	Max    int           `yaml:"max" json:"max,omitempty" doc:"Matches allowed in the window; 0 is unlimited."`
 	Window time.Duration `yaml:"window" json:"window,omitempty" doc:"The sliding window. Default 1m."`
-	// Key names the rule within its conclave or endpoint. It is set in a Decision.
-	Key string `yaml:"-" json:"key,omitempty"`
+
+	// These are set in a Decision.
+	Key  string `yaml:"-" json:"key,omitempty"`  // identifies the rule within its conclave or endpoint
+	Rule string `yaml:"-" json:"rule,omitempty"` // its name, and file:line
 }
 
 // TimeRange holds when the day is among Days and the time is within any of Hours.

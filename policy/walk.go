@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -36,8 +37,11 @@ type segment struct {
 
 // An opening is a file that a redirect opens.
 type opening struct {
-	target catalogue.Arg
-	write  bool
+	target  catalogue.Arg
+	write   bool
+	appends bool
+	// inTempDir is the target as a path below tempDirName, if that is all that is unknown about it.
+	inTempDir string
 }
 
 // A state is what is known of the shell at one point of a line. It is a value: vars is copied on write.
@@ -166,7 +170,11 @@ func (w *walker) command(c *shell.Command) {
 	for _, r := range c.Redirects {
 		if r.OpensFile() {
 			for _, target := range w.expand(r.Target) {
-				s.opens = append(s.opens, opening{target, r.Writes()})
+				o := opening{target: target, write: r.Writes(), appends: r.Op == shell.AppendFile}
+				if target.Kind != catalogue.Known {
+					o.inTempDir = w.inTempDir(r.Target)
+				}
+				s.opens = append(s.opens, o)
 			}
 		}
 	}
@@ -187,6 +195,21 @@ func (w *walker) command(c *shell.Command) {
 			w.forget("PWD", "OLDPWD")
 		}
 	}
+}
+
+// inTempDir expands a word with tempDirName for TMPDIR. It returns "" unless that gives a path below it.
+func (w *walker) inTempDir(word shell.Word) string {
+	if w.lookup("TMPDIR").set {
+		return ""
+	}
+	outer := w.state
+	w.set("TMPDIR", catalogue.Arg{Text: tempDirName}, false)
+	args := w.expand(word)
+	w.state = outer
+	if len(args) != 1 || args[0].Kind != catalogue.Known || !strings.HasPrefix(path.Clean(args[0].Text), tempDirName+"/") {
+		return ""
+	}
+	return path.Clean(args[0].Text)
 }
 
 func (w *walker) compound(c *shell.Command) {

@@ -1,11 +1,16 @@
 package brokercli
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/url"
 	"slices"
 
 	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
@@ -71,7 +76,7 @@ type agentRemoveCmd struct {
 }
 
 // Run leaves the agent's name in each `agents` scope, since a scope that became empty would admit everyone.
-func (c *agentRemoveCmd) Run(p *program) error {
+func (c *agentRemoveCmd) Run(ctx context.Context, p *program) error {
 	e, err := p.edit()
 	if err != nil {
 		return err
@@ -86,6 +91,10 @@ func (c *agentRemoveCmd) Run(p *program) error {
 		return err
 	}
 	p.printf("Removed agent %s. %s\n", c.ID, reloadHint)
+	err = p.callAdminOrStore(ctx, http.MethodPost, "/agents/"+url.PathEscape(c.ID)+"/forget", nil, nil)
+	if err != nil && !errors.Is(err, store.ErrNoStore) {
+		p.say("its grants and requests are still there; see wardgate grants list: " + err.Error())
+	}
 	if agents[i].KeyEnv == "" {
 		p.say("its token or paired key still works, now with the default tier; stop it with: wardgate agent lock")
 	}

@@ -2,9 +2,11 @@ package brokercli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +42,7 @@ func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, n
 		path += "?brief"
 	}
 	var reply map[string][]admin.Approval
-	if err := p.callAdmin(ctx, http.MethodGet, path, nil, &reply); err != nil {
+	if err := p.callAdminOrStore(ctx, http.MethodGet, path, nil, &reply); err != nil {
 		return err
 	}
 	if asJSON {
@@ -70,7 +72,7 @@ type approvalsViewCmd struct {
 
 func (c *approvalsViewCmd) Run(ctx context.Context, p *program) error {
 	var a admin.Approval
-	if err := p.callAdmin(ctx, http.MethodGet, approvalPath(c.ID), nil, &a); err != nil {
+	if err := p.callAdminOrStore(ctx, http.MethodGet, approvalPath(c.ID), nil, &a); err != nil {
 		return err
 	}
 	if c.JSON {
@@ -85,16 +87,23 @@ func describeApproval(a admin.Approval) string {
 	for _, grant := range a.Grants {
 		text += fmt.Sprintf("%-10s %s\n", "can grant", grant)
 	}
+	for _, grant := range a.WiderGrants {
+		text += fmt.Sprintf("%-10s with --any-operands: %s\n", "can grant", grant)
+	}
 	return text
 }
 
 type approvalsApproveCmd struct {
 	approvalID
-	Grant string `placeholder:"DURATION" help:"Also grant the like of it, for a time such as 1h, or always."`
-	Yes   bool   `short:"y" help:"Save the grant without asking."`
+	Grant       string `placeholder:"DURATION" help:"Also grant this very command, for a time such as 1h, or always."`
+	AnyOperands bool   `help:"Widen the grant to the same program, subcommand and flags with any operands."`
+	Yes         bool   `short:"y" help:"Save the grant without asking."`
 }
 
 func (c *approvalsApproveCmd) Run(ctx context.Context, p *program) error {
+	if c.AnyOperands && c.Grant == "" {
+		return errors.New("--any-operands widens a grant, so it needs --grant; nothing was approved")
+	}
 	client, err := p.admin()
 	if err != nil {
 		return err
@@ -104,11 +113,14 @@ func (c *approvalsApproveCmd) Run(ctx context.Context, p *program) error {
 		if err := client.call(ctx, http.MethodGet, approvalPath(c.ID), nil, &a); err != nil {
 			return err
 		}
+		if c.AnyOperands && a.WiderGrants != nil {
+			a.Grants = a.WiderGrants
+		}
 		if err := p.reviewGrants(a.Grants, c.Yes); err != nil {
 			return err
 		}
 	}
-	done, err := client.approve(ctx, c.ID, c.Grant)
+	done, err := client.approve(ctx, c.ID, c.Grant, c.AnyOperands)
 	if err == nil {
 		p.printf("%s\n", done)
 	}
@@ -116,12 +128,13 @@ func (c *approvalsApproveCmd) Run(ctx context.Context, p *program) error {
 }
 
 // approve returns what was done, in words.
-func (c *adminClient) approve(ctx context.Context, id, grant string) (string, error) {
+func (c *adminClient) approve(ctx context.Context, id, grant string, anyOperands bool) (string, error) {
 	var reply struct {
 		Grants     []store.Grant
 		GrantError string `json:"grant_error"`
 	}
-	err := c.call(ctx, http.MethodPost, approvalPath(id)+"/approve?grant="+url.QueryEscape(grant), nil, &reply)
+	query := url.Values{"grant": {grant}, "any_operands": {strconv.FormatBool(anyOperands)}}
+	err := c.call(ctx, http.MethodPost, approvalPath(id)+"/approve?"+query.Encode(), nil, &reply)
 	done := []string{"Approved " + id}
 	for _, saved := range reply.Grants {
 		done = append(done, "saved "+saved.ID)
@@ -135,15 +148,13 @@ type approvalsDenyCmd struct {
 }
 
 func (c *approvalsDenyCmd) Run(ctx context.Context, p *program) error {
-	client, err := p.admin()
-	if err != nil {
+	return p.withAdminOrStore(ctx, func(client *adminClient) error {
+		done, err := client.deny(ctx, c.ID, c.Reason)
+		if err == nil {
+			p.printf("%s\n", done)
+		}
 		return err
-	}
-	done, err := client.deny(ctx, c.ID, c.Reason)
-	if err == nil {
-		p.printf("%s\n", done)
-	}
-	return err
+	})
 }
 
 // deny returns what was done, in words.

@@ -23,10 +23,13 @@ import (
 
 const adminTimeout = 30 * time.Second
 
+var errNoAdminKey = errors.New("no admin key")
+
 // adminClient calls the running broker's admin API.
 type adminClient struct {
 	url, key string
 	http     *http.Client
+	remote   bool // WARDGATE_URL names the broker, which may have another store than the config's
 }
 
 // admin finds the broker: by WARDGATE_URL and WARDGATE_ADMIN_KEY, else by what it left in its
@@ -40,6 +43,7 @@ func (p *program) admin() (*adminClient, error) {
 	c := &adminClient{http: &http.Client{Timeout: adminTimeout}}
 	c.url, _ = lookup("WARDGATE_URL")
 	c.key, _ = lookup("WARDGATE_ADMIN_KEY")
+	c.remote = c.url != ""
 	if c.url != "" && c.key != "" {
 		return c, nil
 	}
@@ -59,7 +63,8 @@ func (p *program) admin() (*adminClient, error) {
 	}
 	c.url, c.key = cmp.Or(c.url, local.URL, server.BaseURL), cmp.Or(local.Key, c.key, server.AdminKey)
 	if c.key == "" {
-		return nil, fmt.Errorf("no admin key: start the broker, run this as the user who can read %s, or set WARDGATE_ADMIN_KEY", server.StateDir)
+		return nil, fmt.Errorf("%w: start the broker, run this as the user who can read %s, or set WARDGATE_ADMIN_KEY",
+			errNoAdminKey, server.StateDir)
 	}
 	if server.TLS != nil && local.URL != "" {
 		c.http.Transport, err = pinned(server.TLS)

@@ -29,7 +29,7 @@ type grantsListCmd struct{ jsonFlag }
 
 func (c *grantsListCmd) Run(ctx context.Context, p *program) error {
 	var reply map[string][]admin.Grant
-	if err := p.callAdmin(ctx, http.MethodGet, "/grants", nil, &reply); err != nil {
+	if err := p.callAdminOrStore(ctx, http.MethodGet, "/grants", nil, &reply); err != nil {
 		return err
 	}
 	if c.JSON {
@@ -123,7 +123,7 @@ type grantsRevokeCmd struct {
 }
 
 func (c *grantsRevokeCmd) Run(ctx context.Context, p *program) error {
-	err := p.callAdmin(ctx, http.MethodDelete, "/grants/"+url.PathEscape(c.ID), nil, nil)
+	err := p.callAdminOrStore(ctx, http.MethodDelete, "/grants/"+url.PathEscape(c.ID), nil, nil)
 	if err == nil {
 		p.printf("Revoked %s.\n", c.ID)
 	}

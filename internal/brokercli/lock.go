@@ -16,7 +16,8 @@ type agentStateCmd struct {
 
 func (c *agentStateCmd) Run(ctx context.Context, p *program, call *kong.Context) error {
 	var reply struct{ Status string }
-	err := p.callAdmin(ctx, http.MethodPost, "/agents/"+url.PathEscape(c.ID)+"/"+call.Selected().Name, map[string]string{"reason": c.Reason}, &reply)
+	path := "/agents/" + url.PathEscape(c.ID) + "/" + call.Selected().Name
+	err := p.callAdminOrStore(ctx, http.MethodPost, path, map[string]string{"reason": c.Reason}, &reply)
 	if err == nil {
 		p.printf("Agent %s is %s.\n", c.ID, reply.Status)
 	}

@@ -146,9 +146,9 @@ func (m *monitor) press(ctx context.Context, key rune) {
 		m.show()
 		return
 	case 'a':
-		done, err = m.client.approve(ctx, id, "")
+		done, err = m.client.approve(ctx, id, "", false)
 	case 'g':
-		done, err = m.client.approve(ctx, id, monitorGrant)
+		done, err = m.client.approve(ctx, id, monitorGrant, false)
 	case 'd':
 		reason, entered := m.readReason()
 		if !entered {

@@ -51,7 +51,7 @@ type pairListCmd struct{}
 
 func (pairListCmd) Run(ctx context.Context, p *program) error {
 	var reply struct{ Paired []store.Identity }
-	if err := p.callAdmin(ctx, http.MethodGet, "/pairing", nil, &reply); err != nil {
+	if err := p.callAdminOrStore(ctx, http.MethodGet, "/pairing", nil, &reply); err != nil {
 		return err
 	}
 	var rows [][]string
@@ -67,7 +67,7 @@ type pairRevokeCmd struct {
 }
 
 func (c *pairRevokeCmd) Run(ctx context.Context, p *program) error {
-	err := p.callAdmin(ctx, http.MethodDelete, "/pairing/"+c.Kind+"/"+url.PathEscape(c.Name), nil, nil)
+	err := p.callAdminOrStore(ctx, http.MethodDelete, "/pairing/"+c.Kind+"/"+url.PathEscape(c.Name), nil, nil)
 	if err == nil {
 		p.printf("Revoked %s %s.\n", c.Kind, c.Name)
 	}

@@ -21,10 +21,11 @@ func (*storeCopyCmd) Help() string {
 }
 
 func (*storeCopyCmd) Run(ctx context.Context, p *program) error {
-	server, err := p.storeSettings()
+	cfg, err := p.storeConfig()
 	if err != nil {
 		return err
 	}
+	server := cfg.Server
 	if server.DatabaseURL == "" {
 		return errors.New("set server.database_url_env to the variable that holds the URL of the database to copy to")
 	}
@@ -36,8 +37,8 @@ func (*storeCopyCmd) Run(ctx context.Context, p *program) error {
 	return nil
 }
 
-// storeSettings returns where the store is. It needs no key but the database's URL.
-func (p *program) storeSettings() (*config.Server, error) {
+// storeConfig returns the config, for a command that opens the store. It needs no key but the database's URL.
+func (p *program) storeConfig() (*config.Config, error) {
 	p.preferDev()
 	report, err := p.inspect()
 	if err != nil {
@@ -47,15 +48,16 @@ func (p *program) storeSettings() (*config.Server, error) {
 	if server.DatabaseURLEnv != "" && server.DatabaseURL == "" {
 		return nil, fmt.Errorf("server.database_url_env: %s is not set", server.DatabaseURLEnv)
 	}
-	return server, nil
+	return report.Config, nil
 }
 
 // withStore calls do with the broker's store, whether or not the broker is running.
 func (p *program) withStore(ctx context.Context, do func(s *store.Store, stateDir string) error) error {
-	server, err := p.storeSettings()
+	cfg, err := p.storeConfig()
 	if err != nil {
 		return err
 	}
+	server := cfg.Server
 	s, err := store.Open(ctx, store.Options{Dir: server.StateDir, DatabaseURL: server.DatabaseURL})
 	if err != nil {
 		return err

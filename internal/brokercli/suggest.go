@@ -40,13 +40,20 @@ func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 		if r.Narrow == nil || !approval.ByPerson(r.Approver) {
 			return nil
 		}
-		var grants []policy.Grant
-		if err := json.Unmarshal(r.Narrow, &grants); err != nil {
+		var offers []policy.Grant
+		if err := json.Unmarshal(r.Narrow, &offers); err != nil {
 			return fmt.Errorf("record %d: %w", r.Seq, err)
 		}
-		for _, grant := range grants {
-			key := r.Scope + " " + grant.String()
-			drafts[key] = cmp.Or(drafts[key], &draft{scope: r.Scope, grant: grant})
+		for _, offer := range offers {
+			if offer.Pin != nil && offer.Pin.Writes != nil {
+				continue // no rule answers the ask of a redirect
+			}
+			wide := policy.ChooseGrants([]policy.Grant{offer}, true)[0]
+			key := r.Scope + " " + wide.String()
+			drafts[key] = cmp.Or(drafts[key], &draft{scope: r.Scope, grant: offer})
+			if drafts[key].grant.String() != offer.String() {
+				drafts[key].grant = wide // the approvals differ in their operands
+			}
 			if r.Phase == audit.End {
 				drafts[key].approved++
 			} else {

@@ -93,6 +93,7 @@ func (a *API) routes() []route {
 		{"POST /agents/{id}/lock", a.lock},
 		{"POST /agents/{id}/unlock", a.unlock},
 		{"POST /agents/{id}/clear", a.clearTaint},
+		{"POST /agents/{id}/forget", a.forget},
 		{"GET /logs", a.logs},
 		{"GET /logs/filters", a.logFilters},
 		{"DELETE /session", a.signOut},

@@ -27,6 +27,13 @@ func (a *API) clearTaint(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+// forget ends an agent's grants and its requests.
+func (a *API) forget(w http.ResponseWriter, r *http.Request) error {
+	return a.changeAgent(w, r, "forget", "forgotten", func(ctx context.Context, id, _ string) error {
+		return a.Store.ForgetAgent(ctx, id)
+	})
+}
+
 func (a *API) changeAgent(
 	w http.ResponseWriter, r *http.Request, verb, done string, change func(ctx context.Context, id, reason string) error,
 ) error {

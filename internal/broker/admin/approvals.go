@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,6 +39,8 @@ type Approval struct {
 	View approval.View `json:"view"`
 	// Grants says what approving with ?grant= would cover.
 	Grants []string `json:"grants,omitempty"`
+	// WiderGrants says what it would cover with &any_operands=true, if that is more.
+	WiderGrants []string `json:"any_operands_grants,omitempty"`
 
 	// The rest repeats View in the shape that Wardgate's clients read.
 	Endpoint    string            `json:"endpoint"`
@@ -72,11 +75,19 @@ func present(a *store.Approval) (Approval, error) {
 		View:        view,
 	}
 	shown.flatten()
-	grants, err := narrowGrants(a)
-	for _, grant := range grants {
-		shown.Grants = append(shown.Grants, term.Line(grant.String()))
+	offers, err := narrowGrants(a)
+	shown.Grants = describeChoice(offers, false)
+	if wider := describeChoice(offers, true); !slices.Equal(wider, shown.Grants) {
+		shown.WiderGrants = wider
 	}
 	return shown, err
+}
+
+func describeChoice(offers []policy.Grant, anyOperands bool) (lines []string) {
+	for _, grant := range policy.ChooseGrants(offers, anyOperands) {
+		lines = append(lines, term.Line(grant.String()))
+	}
+	return lines
 }
 
 func (a *Approval) flatten() {
@@ -174,7 +185,7 @@ func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
 	}
 	decision, reply := store.Decision{Approve: true}, map[string]any{"status": "approved"}
 	if period := r.URL.Query().Get("grant"); period != "" {
-		if decision.Grants, err = a.grantsFor(found, period); err != nil {
+		if decision.Grants, err = a.grantsFor(found, period, r.URL.Query().Get("any_operands") == "true"); err != nil {
 			return err
 		}
 		reply["grants"] = decision.Grants
@@ -188,7 +199,7 @@ func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
 	return httpio.JSON(w, http.StatusOK, reply)
 }
 
-func (a *API) grantsFor(found *store.Approval, period string) ([]*store.Grant, error) {
+func (a *API) grantsFor(found *store.Approval, period string, anyOperands bool) ([]*store.Grant, error) {
 	var expires time.Time
 	if period != "always" {
 		duration, err := time.ParseDuration(period)
@@ -197,9 +208,9 @@ func (a *API) grantsFor(found *store.Approval, period string) ([]*store.Grant, e
 		}
 		expires = a.Now().Add(duration)
 	}
-	matches, err := narrowGrants(found)
+	offers, err := narrowGrants(found)
 	var grants []*store.Grant
-	for _, match := range matches {
+	for _, match := range policy.ChooseGrants(offers, anyOperands) {
 		grants = append(grants, &store.Grant{
 			Agent:   found.Agent,
 			Scope:   found.Scope,

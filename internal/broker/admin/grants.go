@@ -89,6 +89,10 @@ func (a *API) addGrant(w http.ResponseWriter, r *http.Request) error {
 		return api.Usage.Errorf("bad grant: %v", err)
 	}
 	grant.ID = cmp.Or(grant.ID, store.NewGrantID())
+	// The record comes first, and must name the grant that will be in force.
+	if err := a.Store.MergeGrant(r.Context(), &grant.Grant); err != nil {
+		return err
+	}
 	record := audit.Record{
 		Tool:   "grant",
 		Grant:  grant.ID,

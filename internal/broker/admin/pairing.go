@@ -183,7 +183,7 @@ func (a *API) unpair(w http.ResponseWriter, r *http.Request) error {
 	if err := a.record(r, pairingRecord("pairing.revoke", "revoke the paired", kind, name)); err != nil {
 		return err
 	}
-	if err := a.Store.Unpair(r.Context(), kind, name); errors.Is(err, store.ErrNotFound) {
+	if err := a.Store.Revoke(r.Context(), kind, name); errors.Is(err, store.ErrNotFound) {
 		return api.NoSuch.Errorf("no %s %q is paired or has a code", kind, name)
 	} else if err != nil {
 		return err

@@ -49,6 +49,7 @@ interface Approval {
   reason?: string;
   view: RequestView;
   grants?: string[];
+  any_operands_grants?: string[];
 }
 
 interface Grant {

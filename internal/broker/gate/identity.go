@@ -59,6 +59,10 @@ func subject(token string, signer *config.JWT) (string, error) {
 	if _, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return []byte(signer.Secret), nil }, options...); err != nil {
 		return "", err
 	}
+	// A token for another service that shares the secret must not work here (RFC 7519, 4.1.3).
+	if signer.Audience == "" && len(claims.Audience) > 0 {
+		return "", errors.New("the token has an aud, and server.jwt.audience is not set")
+	}
 	if claims.Subject == "" || claims.Subject == store.AnyAgent || len(claims.Subject) > config.MaxName {
 		return "", ErrUnauthorized
 	}

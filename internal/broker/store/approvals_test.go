@@ -89,8 +89,8 @@ func TestRacingApproversGiveOneOutcome(t *testing.T) {
 func TestAnApprovalFailsWithItsGrant(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.ask("a")
-		g := &store.Grant{Agent: "coder", Scope: "s"}
-		wantErr(t, errOf(f.Decide(t.Context(), "a", store.Decision{Approve: true, Grants: []*store.Grant{g, g}})), store.ErrExists)
+		grants := []*store.Grant{{ID: "g", Agent: "coder", Scope: "s"}, {ID: "g", Agent: "coder", Scope: "t"}}
+		wantErr(t, errOf(f.Decide(t.Context(), "a", store.Decision{Approve: true, Grants: grants})), store.ErrExists)
 		equal(t, must(f.Approval(t.Context(), "a")).Status, store.Pending)
 		equal(t, f.rows("grants"), 0)
 	})

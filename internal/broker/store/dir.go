@@ -11,25 +11,40 @@ import (
 // ErrInUse means that a broker is running on the state directory.
 var ErrInUse = errors.New("in use by a running broker")
 
-// claim makes dir private and locks it until the returned file is closed or the process dies.
-func claim(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("state directory: %w", err)
+// lockDir makes the state directory private, and locks it until Close or the death of the process.
+func (s *Store) lockDir(offline bool) (err error) {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return fmt.Errorf("state directory: %w", err)
 	}
 	// A mounted volume may belong to another user. The files in it are private in any case.
-	if err := os.Chmod(dir, 0o700); err != nil && !errors.Is(err, os.ErrPermission) {
-		return nil, fmt.Errorf("state directory: %w", err)
+	if err := os.Chmod(s.dir, 0o700); err != nil && !errors.Is(err, os.ErrPermission) {
+		return fmt.Errorf("state directory: %w", err)
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, "broker.lock"), os.O_CREATE|os.O_RDWR, 0o600)
+	if s.startLock, err = flock(filepath.Join(s.dir, "start.lock"), syscall.LOCK_EX); err != nil {
+		return fmt.Errorf("state directory %s: %w", s.dir, err)
+	}
+	if !offline {
+		defer s.startLock.Close()
+	}
+	s.dirLock, err = flock(filepath.Join(s.dir, "broker.lock"), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("%w; each broker needs its own server.state_dir", ErrInUse)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("state directory: %w", err)
+		return fmt.Errorf("state directory %s: %w", s.dir, err)
 	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		lock.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = fmt.Errorf("%w; each broker needs its own server.state_dir", ErrInUse)
-		}
-		return nil, fmt.Errorf("state directory %s: %w", dir, err)
+	return nil
+}
+
+// flock locks a file, which it creates if need be. NFS locks only a file that is open for writing.
+func flock(name string, how int) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
 	}
-	return lock, nil
+	if err := syscall.Flock(int(file.Fd()), how); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }

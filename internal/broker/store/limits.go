@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"wardgate/policy"
@@ -40,7 +41,7 @@ func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.R
 	return s.write(ctx, areaLimits, func(tx *transaction) error {
 		var longest LimitError
 		for limit, n := range hits {
-			wait, err := tx.hit(fmt.Sprintf("%q %q %q", agent, scope, limit.Key), limit, n)
+			wait, err := tx.hit(agent, scope, limit, n)
 			if err != nil {
 				return err
 			}
@@ -57,9 +58,18 @@ func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.R
 
 // hit records n hits, or says how long they must wait. Hits are numbered, so that one look-up
 // decides however large the limit is: hit k fits once hit k-Max has left the window.
-func (t *transaction) hit(name string, limit policy.RateLimit, n int) (wait time.Duration, err error) {
-	var last int
-	if err := t.get("SELECT COALESCE(MAX(n), 0) FROM hits WHERE name = $1", []any{name}, &last); err != nil {
+func (t *transaction) hit(agent, scope string, limit policy.RateLimit, n int) (wait time.Duration, err error) {
+	name := fmt.Sprintf("%q %q %q", agent, scope, limit.Key)
+	last, err := t.lastHit(name)
+	if err == nil && last == 0 {
+		// Release 0.1 counted under the rule's number, as in "rule 3".
+		number, _, _ := strings.Cut(limit.Rule, " (")
+		err = t.exec("UPDATE hits SET name = $1 WHERE name = $2", name, fmt.Sprintf("%q %q %q", agent, scope, number))
+		if err == nil {
+			last, err = t.lastHit(name)
+		}
+	}
+	if err != nil {
 		return 0, err
 	}
 	var oldest time.Time
@@ -77,4 +87,9 @@ func (t *transaction) hit(name string, limit policy.RateLimit, n int) (wait time
 		}
 	}
 	return 0, nil
+}
+
+func (t *transaction) lastHit(name string) (n int, err error) {
+	err = t.get("SELECT COALESCE(MAX(n), 0) FROM hits WHERE name = $1", []any{name}, &n)
+	return n, err
 }

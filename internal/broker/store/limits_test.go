@@ -46,6 +46,15 @@ func TestRateLimitsSlideAndAreTakenTogether(t *testing.T) {
 	})
 }
 
+func TestHitsCountedUnderARulesNumberStillCount(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		check(t, f.Take(t.Context(), "coder", "s", []policy.RateLimit{{Key: "rule 2", Max: 2, Window: time.Hour}}))
+		limits := []policy.RateLimit{{Key: "digest", Rule: "rule 2 (config.yaml:9)", Max: 2, Window: time.Hour}}
+		check(t, f.Take(t.Context(), "coder", "s", limits))
+		equal(t, isA[*store.LimitError](f.Take(t.Context(), "coder", "s", limits)), true)
+	})
+}
+
 func TestBrokersShareARateLimit(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		equal(t, f.race(func(s *store.Store, _ int) error {

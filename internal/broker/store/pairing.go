@@ -39,7 +39,7 @@ func (s *Store) NewPairingCode(ctx context.Context, kind Kind, name string, expi
 	}
 	code := rand.Text()[:16]
 	err := s.write(ctx, areaState, func(tx *transaction) error {
-		if err := tx.exec("DELETE FROM pairing_codes WHERE kind = $1 AND name = $2", string(kind), name); err != nil {
+		if err := tx.revokeCodes(kind, name); err != nil {
 			return err
 		}
 		return tx.exec("INSERT INTO pairing_codes VALUES ($1, $2, $3, $4)", hash(code), string(kind), name, expires)
@@ -64,10 +64,11 @@ func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, 
 		} else if err != nil {
 			return err
 		}
-		tx.notify(TopicState)
-		return tx.exec(`INSERT INTO identities VALUES ($1, $2, $3, $4) ON CONFLICT (kind, name)
-			DO UPDATE SET key_hash = excluded.key_hash, created = excluded.created`,
-			string(kind), id.Name, id.keyHash, id.Created)
+		tx.revoked = append(tx.revoked, hash(code))
+		if err := tx.revokeKey(kind, id.Name); err != nil {
+			return err
+		}
+		return tx.exec("INSERT INTO identities VALUES ($1, $2, $3, $4)", string(kind), id.Name, id.keyHash, id.Created)
 	})
 	if err != nil {
 		return Identity{}, "", err
@@ -79,20 +80,6 @@ func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, 
 func (s *Store) Identities(ctx context.Context) ([]Identity, error) {
 	return fetch(ctx, s, func(i *Identity) []any { return []any{&i.Kind, &i.Name, &i.keyHash, stamp{&i.Created}} },
 		"SELECT kind, name, key_hash, created FROM identities ORDER BY kind, name")
-}
-
-// Unpair revokes an identity's key and any unused code for it. It returns ErrNotFound if there was neither.
-func (s *Store) Unpair(ctx context.Context, kind Kind, name string) error {
-	return s.write(ctx, areaState, func(tx *transaction) error {
-		ifNone := ErrNotFound
-		if n, err := tx.count("DELETE FROM pairing_codes WHERE kind = $1 AND name = $2", string(kind), name); err != nil {
-			return err
-		} else if n > 0 {
-			ifNone = nil
-		}
-		tx.notify(TopicState)
-		return tx.change(ifNone, "DELETE FROM identities WHERE kind = $1 AND name = $2", string(kind), name)
-	})
 }
 
 // hash needs no salt or stretching: keys and codes are long and random.

@@ -34,8 +34,9 @@ type session struct {
 // transaction is a session that writes.
 type transaction struct {
 	session
-	tx     *sql.Tx
-	topics []Topic
+	tx      *sql.Tx
+	topics  []Topic
+	revoked []string // hashes for the RevokedFile
 }
 
 func (s *Store) read(ctx context.Context, do func(session) error) error {
@@ -82,6 +83,11 @@ func (t *transaction) commit() error {
 	err := t.tx.Commit()
 	for _, topic := range t.topics {
 		s.changed(topic) // a commit that reports failure may still have happened
+	}
+	if err == nil && len(t.revoked) > 0 {
+		if err := s.appendRevoked(t.revoked); err != nil {
+			s.log.Error("store: restoring a backup would bring back a key that has just ended", "error", err)
+		}
 	}
 	return s.failed(err)
 }
@@ -142,6 +148,9 @@ func list[T any](q session, columns func(*T) []any, query string, args ...any) (
 	})
 	return all, err
 }
+
+// oneColumn is the columns argument of list for a query that has one column.
+func oneColumn[T any](value *T) []any { return []any{value} }
 
 // fetch is list as a call of its own.
 func fetch[T any](ctx context.Context, s *Store, columns func(*T) []any, query string, args ...any) (all []T, err error) {

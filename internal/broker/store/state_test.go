@@ -46,6 +46,45 @@ func TestGrantsCoverTheirAgentScopeAndTime(t *testing.T) {
 	})
 }
 
+func TestEqualGrantsAreOne(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		add := func(agent string, expires time.Time) store.Grant {
+			g := store.Grant{Agent: agent, Scope: "s", Expires: expires, Match: policy.Grant{Command: "make"}}
+			check(t, f.AddGrants(t.Context(), &g))
+			return g
+		}
+		want := add("coder", f.Now().Add(time.Hour))
+		equal(t, add("coder", f.Now().Add(time.Minute)), want)
+		for _, want.Expires = range []time.Time{f.Now().Add(2 * time.Hour), {}} {
+			add("coder", want.Expires)
+			add("coder", f.Now().Add(time.Minute))
+			equal(t, must(f.Grants(t.Context())), []store.Grant{want})
+		}
+
+		other := add("other", time.Time{})
+		must(storetest.SQL(t, f.options).Exec(`INSERT INTO grants
+			SELECT 'twin', agent, scope, created, expires, reason, covers FROM grants WHERE agent = 'coder'`))
+		check(t, f.RevokeGrant(t.Context(), "twin"))
+		equal(t, must(f.Grants(t.Context())), []store.Grant{other})
+	})
+}
+
+func TestRevokingAnAgentEndsWhatItHolds(t *testing.T) {
+	each(t, func(t *testing.T, f *fixture) {
+		ctx := t.Context()
+		must(f.NewPairingCode(ctx, store.KindAgent, "coder", f.Now().Add(time.Minute)))
+		kept := store.Grant{Agent: store.AnyAgent, Scope: "s"}
+		check(t, f.AddGrants(ctx, &store.Grant{Agent: "coder", Scope: "s"}, &kept))
+		f.ask("waits")
+		f.ask("approved")
+		must(f.Decide(ctx, "approved", store.Decision{Approve: true}))
+
+		check(t, f.Revoke(ctx, store.KindAgent, "coder"))
+		equal(t, must(f.Grants(ctx)), []store.Grant{kept})
+		equal(t, f.rows("approvals WHERE status = 'withdrawn' AND request IS NULL"), 2)
+	})
+}
+
 func TestLocksAndTaint(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		f.warm()
@@ -97,11 +136,11 @@ func TestAPairingCodeWorksOnce(t *testing.T) {
 		equal(t, f.rows("identities WHERE key_hash <> '"+key+"'"), 1)
 		_, asAgent := f.state().Identify(store.KindAgent, key)
 		unused := newCode()
-		check(t, f.Unpair(ctx, store.KindConclave, "code"))
+		check(t, f.Revoke(ctx, store.KindConclave, "code"))
 		_, revoked := f.state().Identify(store.KindConclave, key)
 		equal(t, asAgent || revoked, false)
 		refused(store.KindConclave, unused)
-		wantErr(t, f.Unpair(ctx, store.KindConclave, "code"), store.ErrNotFound)
+		wantErr(t, f.Revoke(ctx, store.KindConclave, "code"), store.ErrNotFound)
 	})
 }
 

@@ -28,6 +28,9 @@ type Options struct {
 	// Broker creates or upgrades the store, claims Dir for this process, and keeps the store
 	// tidy. Without it the store must exist already, and may be in use by a broker.
 	Broker bool
+	// Offline, with Broker, is for a short command that stands in for a stopped broker. A broker
+	// that starts meanwhile waits for it.
+	Offline bool
 
 	Now func() time.Time // default time.Now
 	Log *slog.Logger     // default none
@@ -35,12 +38,14 @@ type Options struct {
 
 // Store is an open store. Its methods are safe for concurrent use.
 type Store struct {
-	db      *sql.DB // its commits survive a power cut
-	quick   *sql.DB // its commits survive the death of this process
-	engine  engine
-	now     func() time.Time
-	log     *slog.Logger
-	dirLock *os.File
+	db        *sql.DB // its commits survive a power cut
+	quick     *sql.DB // its commits survive the death of this process
+	engine    engine
+	now       func() time.Time
+	log       *slog.Logger
+	dir       string
+	dirLock   *os.File
+	startLock *os.File // held by an Offline store
 
 	changes changes
 	cache   stateCache
@@ -74,7 +79,7 @@ type engine interface {
 
 // Open opens the store.
 func Open(ctx context.Context, o Options) (*Store, error) {
-	s := &Store{now: o.Now, log: o.Log}
+	s := &Store{dir: o.Dir, now: o.Now, log: o.Log}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -95,7 +100,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 
 func (s *Store) open(ctx context.Context, o Options) (err error) {
 	if o.Broker {
-		if s.dirLock, err = claim(o.Dir); err != nil {
+		if err := s.lockDir(o.Offline); err != nil {
 			return err
 		}
 	}
@@ -108,7 +113,10 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	if o.Broker {
-		return s.migrate(ctx)
+		if err := s.migrate(ctx); err != nil {
+			return err
+		}
+		return s.revokeAgain(ctx)
 	}
 	if err = s.checkFormat(ctx); s.engine.blank(err) {
 		return fmt.Errorf("%w in the database: no broker has run with it", ErrNoStore)
@@ -127,9 +135,8 @@ func (s *Store) Close() error {
 	if s.db != nil {
 		err = errors.Join(s.quick.Close(), s.db.Close())
 	}
-	if s.dirLock != nil {
-		s.dirLock.Close()
-	}
+	s.dirLock.Close() // does nothing to a nil file
+	s.startLock.Close()
 	return err
 }
 

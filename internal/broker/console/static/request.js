@@ -31,6 +31,12 @@ const PERIODS = [
   ["always", "Until revoked"],
 ];
 
+/** @type {[string, string][]} */
+const OPERANDS = [
+  ["false", "Exactly this command"],
+  ["true", "The same flags, with any operands"],
+];
+
 /** @param {number} risk */
 export const riskBadge = (risk) => badge(`risk ${risk.toFixed(2)}`, risk >= 0.7 ? "bad" : risk >= 0.4 ? "warn" : "");
 
@@ -110,15 +116,25 @@ async function askReason({ view }) {
 
 /**
  * @param {Approval} approval
- * @returns {Promise<string | undefined>} the period, unless the admin backs out
+ * @returns {Promise<Record<string, string> | undefined>} the query that grants it, unless the admin backs out
  */
-async function askPeriod({ view, grants = [] }) {
+async function askGrant({ view, grants = [], any_operands_grants: wider }) {
   const period = select(PERIODS);
+  const operands = select(OPERANDS, { name: "operands" });
+  const covered = h("div", {});
+  const show = () => {
+    const lines = (operands.value === "true" && wider) || grants;
+    fill(covered, listing(lines.join("\n") || "Nothing: its operands are not known in advance."));
+  };
+  operands.addEventListener("change", show);
+  show();
   const content = [
     field("For how long", period),
-    block(`${view.agent} may repeat this on ${place(view.scope)} without asking`, listing(grants.join("\n"))),
+    wider && field("What it covers", operands),
+    block(`${view.agent} may repeat this on ${place(view.scope)} without asking`, covered),
   ];
-  return (await dialog("Approve and grant", content, { label: "Grant", style: "primary" })) ? period.value : undefined;
+  if (!(await dialog("Approve and grant", content, { label: "Grant", style: "primary" }))) return undefined;
+  return { grant: period.value, any_operands: operands.value };
 }
 
 /**
@@ -159,15 +175,15 @@ export function requestCard(approval) {
     if (reason !== undefined) await answer("deny", { body: { reason } });
   };
   const grant = async () => {
-    const period = await askPeriod(approval);
-    if (period) await answer("approve", { query: { grant: period } });
+    const query = await askGrant(approval);
+    if (query) await answer("approve", { query });
   };
 
   const answers = h(
     "fieldset",
     { "aria-label": "Answer", disabled: true },
     button("Deny…", deny, "deny"),
-    approval.grants && button("Grant…", grant, "grant"),
+    (approval.grants || approval.any_operands_grants) && button("Grant…", grant, "grant"),
     button("Approve", () => answer("approve"), "primary approve"),
   );
   const element = h(
