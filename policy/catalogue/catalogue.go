@@ -98,6 +98,9 @@ type entry struct {
 	plain    bool   // its operands name no code
 	oneDash  bool   // its long flags take one dash, and there are no short ones
 	ordered  bool   // its options end at the first operand
+	// noGetopt marks a program that may not give a flag the value that getopt would. Git reads the
+	// flags of log and diff in several passes, and tree takes every value from the next argument.
+	noGetopt bool
 
 	wraps bool   // its operands are a command
 	skip  int    // operands that come before that command
@@ -209,6 +212,9 @@ func (e *entry) descend(u *Use, p *parsed) bool {
 	name := p.operands[0]
 	if u.Rest == nil {
 		u.Rest, u.Harmless = p.operands, u.Effect == Reads
+	}
+	if p.afterDashes {
+		u.raise(cmp.Or(e.effect, Runs), "a word after -- may be no subcommand")
 	}
 	sub := subcommand(e.subs, name)
 	if sub == nil {

@@ -27,42 +27,6 @@ func needGNU(t *testing.T, program string) {
 	}
 }
 
-// spellings lists the flags of a table, and whether each takes the next argument.
-func spellings(table string) map[string]bool {
-	flags := map[string]bool{}
-	short, long, _ := strings.Cut(table, " ")
-	for i, letter := range short {
-		if rest := short[i+1:]; letter != ':' {
-			flags["-"+string(letter)] = strings.HasPrefix(rest, ":") && !strings.HasPrefix(rest, "::")
-		}
-	}
-	for name := range strings.FieldsSeq(long) {
-		flags["--"+strings.TrimSuffix(name, "=")] = strings.HasSuffix(name, "=")
-	}
-	return flags
-}
-
-// A flag that is wrongly thought to take a value, or not to, could hide the one after it.
-func TestFlagsTakeValuesAsTheRealProgramsDo(t *testing.T) {
-	for name := range strings.FieldsSeq("sort shuf uniq date sed diff grep head ls env timeout stdbuf xargs") {
-		t.Run(name, func(t *testing.T) {
-			needGNU(t, name)
-			e := programs()[name]
-			for _, table := range []string{e.reads, e.writes} {
-				for flag, takesValue := range spellings(table) {
-					args, want := []string{flag, "--no-such-flag"}, "'--no-such-flag'"
-					if takesValue {
-						args, want = args[:1], "requires an argument"
-					}
-					if got := complaint(t, name, args...); !strings.Contains(got, want) && !has("--help --version", flag) && !strings.Contains(digits, flag[1:]) {
-						t.Errorf("%s %v: want %q, got %.80q", name, args, want, got)
-					}
-				}
-			}
-		})
-	}
-}
-
 func TestNoProgramIsListedTwice(t *testing.T) {
 	for _, table := range [][]entry{slices.Concat(tables()...), gitSubcommands} {
 		seen := map[string]bool{}

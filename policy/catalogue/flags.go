@@ -10,6 +10,7 @@ type flag struct {
 	dashes, name string
 	role         role
 	value        Arg
+	attached     bool // the value of this short flag is in the same argument
 }
 
 type role uint8
@@ -38,6 +39,8 @@ type parsed struct {
 	// value of one, and is read as both.
 	unknown string
 	open    bool // a supplied argument may be any flag
+
+	afterDashes bool // "--" ended the options
 }
 
 func (p *parsed) has(list string) bool {
@@ -63,6 +66,7 @@ func (e *entry) parse(args []Arg) parsed {
 		switch {
 		case arg.is("--") && p.unknown == "":
 			p.operands = append(p.operands, args[i+1:]...)
+			p.afterDashes = true
 			return p
 		case len(arg.Text) > 1 && arg.Text[0] == '-' || arg.Text == "-" && arg.Kind != Known:
 			if e.option(&p, arg, args[i+1:]) {
@@ -99,8 +103,17 @@ func (e *entry) option(p *parsed, arg Arg, following []Arg) bool {
 	if wantsValue = wantsValue && len(following) > 0; wantsValue {
 		f.value = following[0]
 	}
+	if e.noGetopt && wantsValue && mayBeFlag(f.value) {
+		p.doubt("the value of " + f.String() + " may be read as a flag")
+	}
 	p.add(f)
 	return wantsValue && p.unknown == ""
+}
+
+// mayBeFlag reports whether arg starts with a dash and is no negative number.
+func mayBeFlag(arg Arg) bool {
+	rest, dashed := strings.CutPrefix(arg.Text, "-")
+	return dashed && strings.Trim(rest, digits) != ""
 }
 
 func (p *parsed) add(f flag) {
@@ -141,7 +154,8 @@ func (e *entry) shortOptions(p *parsed, arg Arg) (f flag, wantsValue bool) {
 		rest = rest[1:]
 		if colons > 0 || rest == "" && arg.Kind == Known {
 			f.value = Arg{Text: rest, Kind: arg.Kind}
-			return f, colons == 1 && f.value.is("")
+			f.attached = !f.value.is("")
+			return f, colons == 1 && !f.attached
 		}
 		p.add(f)
 	}

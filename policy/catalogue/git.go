@@ -20,7 +20,7 @@ const (
 		"left-right left-only right-only boundary merge follow full-history full-diff simplify-by-decoration simplify-merges " +
 		"ancestry-path date-order author-date-order topo-order reverse no-walk parents children cc diff-merges= root notes " +
 		"no-notes count objects no-commit-id stdin"
-	gitRefFilters = " contains no-contains merged no-merged points-at= sort= format= color no-color column no-column ignore-case"
+	gitRefFilters = " contains= no-contains= merged= no-merged= points-at= sort= format= color no-color column no-column ignore-case"
 	gitListing    = "-l --list --contains --no-contains --merged --no-merged --points-at"
 	gitTransport  = "--upload-pack --receive-pack --exec"
 )
@@ -34,10 +34,10 @@ var gitProgram = []entry{{
 var gitSubcommands = []entry{
 	{names: "status", reads: "vsbzu::M:: verbose short branch show-stash ahead-behind no-ahead-behind porcelain long null " +
 		"untracked-files ignored ignore-submodules column no-column renames no-renames find-renames"},
-	{names: "log show whatchanged rev-list diff-tree", reads: gitLogFlags},
-	{names: "diff diff-files diff-index range-diff", reads: gitDiffLetters + gitDiffNames + " cached staged no-index merge-base cc ours theirs base"},
-	{names: "shortlog", reads: digits + "cens committer numbered summary email all no-merges since= until= after= before= author= format"},
-	{names: "blame annotate", reads: "bfnpctlsewC::M::L: root show-name show-number porcelain line-porcelain show-email ignore-rev= " +
+	{names: "log show whatchanged rev-list diff-tree", noGetopt: true, reads: gitLogFlags},
+	{names: "diff diff-files diff-index range-diff", noGetopt: true, reads: gitDiffLetters + gitDiffNames + " cached staged no-index merge-base cc ours theirs base"},
+	{names: "shortlog", noGetopt: true, reads: digits + "cens committer numbered summary email all no-merges since= until= after= before= author= format"},
+	{names: "blame annotate", noGetopt: true, reads: "bfnpctlsewC::M::L: root show-name show-number porcelain line-porcelain show-email ignore-rev= " +
 		"ignore-revs-file= date= since= abbrev"},
 	{names: "grep", starts: "-O --open-files-in-pager", reads: digits + "viwaIrEGFPnhHlLzocC:B:A:pWf:e:qm: cached no-index untracked " +
 		"exclude-standard invert-match ignore-case word-regexp text max-depth= extended-regexp basic-regexp fixed-strings " +
@@ -66,11 +66,17 @@ var gitSubcommands = []entry{
 	{names: "branch", operands: none, plain: true, lists: gitListing, risky: "-D -M -f --force",
 		reads: "alrvi all list remotes verbose show-current abbrev no-abbrev" + gitRefFilters},
 	{names: "tag", operands: none, plain: true, lists: gitListing, risky: "-f --force", reads: "lin:: list" + gitRefFilters},
-	{names: "config", operands: 1, lists: "--get --get-all --get-regexp", check: checkGitConfig,
+	{names: "config", ordered: true, operands: 1, lists: "--get --get-all --get-regexp", check: checkGitConfig,
 		reads: "lzf: list get get-all get-regexp global system local worktree file= show-origin show-scope name-only null bool int path type= default="},
 	{names: "remote", reads: "v verbose", subs: []entry{{names: "get-url", reads: " push all"}}},
-	{names: "reflog", reads: gitLogFlags, subs: []entry{{names: "show", reads: gitLogFlags}, {names: "expire delete drop", effect: Destroys}}},
-	{names: "stash", effect: Writes, subs: []entry{{names: "list show", reads: gitLogFlags}, {names: "drop clear", effect: Destroys}}},
+	{names: "reflog", noGetopt: true, reads: gitLogFlags, subs: []entry{
+		{names: "show", noGetopt: true, reads: gitLogFlags},
+		{names: "expire delete drop", effect: Destroys},
+	}},
+	{names: "stash", effect: Writes, subs: []entry{
+		{names: "list show", noGetopt: true, check: checkGitStash, reads: gitLogFlags},
+		{names: "drop clear", effect: Destroys},
+	}},
 	{names: "worktree", effect: Writes, subs: []entry{{names: "list", reads: "vz porcelain verbose"}}},
 	{names: "notes", effect: Writes, subs: []entry{{names: "list show"}}},
 
@@ -85,7 +91,10 @@ var gitSubcommands = []entry{
 	{names: "rebase", effect: Writes, plain: true, reads: "X:s:", starts: "-x --exec"},
 	{names: "difftool", effect: Runs, starts: "-x --extcmd"},
 	{names: "bisect", effect: Writes, subs: []entry{{names: "run", wraps: true, effect: Runs}}},
-	{names: "submodule", effect: Writes, reads: "q quiet", subs: []entry{{names: "status", reads: " cached recursive"}, {names: "foreach", check: checkShell}}},
+	{names: "submodule", effect: Writes, reads: "q quiet", subs: []entry{
+		{names: "status", reads: " cached recursive"},
+		{names: "foreach", check: checkShell},
+	}},
 	{names: "filter-branch", effect: Destroys, check: checkShell},
 	{names: "for-each-repo merge-index remote-ext submodule--helper bisect--helper", check: checkAnything},
 	{names: "bugreport bundle check-mailmap checkout-index column commit-graph commit-tree credential daemon diagnose fast-export " +
@@ -129,6 +138,13 @@ func checkGitConfig(u *Use, p *parsed) {
 	}
 	for i := 1; i < len(p.operands) && !p.has("--get --get-all --get-regexp"); i++ {
 		gitSetting(u, p.operands[i-1].Text, p.operands[i])
+	}
+}
+
+// checkGitStash finds flags after "--", which git stash drops before it hands the rest to git log.
+func checkGitStash(u *Use, p *parsed) {
+	if slices.ContainsFunc(p.operands, func(a Arg) bool { return mayBeFlag(a) || a.mayHideOption() }) {
+		u.raise(Runs, "a word after -- may be read as a flag")
 	}
 }
 

@@ -108,7 +108,7 @@ var textTools = []entry{
 	{names: "xxd", operands: 1, oneDash: true, ordered: true, reads: " a b e i p ps r u c= g= l= s="},
 	{names: "zcat", reads: "fq force quiet" + about},
 	{names: "file", reads: "bhiLkN0 brief mime mime-type mime-encoding extension keep-going dereference no-dereference" + about},
-	{names: "tree", reads: "adfFhiJlpstrugxCDnL:I:P: dirsfirst noreport prune gitignore du charset= filelimit=" + about},
+	{names: "tree", noGetopt: true, check: checkTree, reads: "adfFhiJlpstrugxCDnL:I:P: dirsfirst noreport prune gitignore du charset= filelimit=" + about},
 }
 
 // systemTools report on the machine.
@@ -155,6 +155,16 @@ func checkDate(u *Use, p *parsed) {
 	for _, operand := range p.operands {
 		if !strings.HasPrefix(operand.Text, "+") {
 			u.raise(Writes, "it sets the clock")
+		}
+	}
+}
+
+// checkTree refuses a value that is attached to a short flag. Tree reads it as more flags, so that
+// "-Po x out" writes the file out. A number is no flag.
+func checkTree(u *Use, p *parsed) {
+	for _, f := range p.flags {
+		if f.attached && f.dashes == "-" && (f.value.Kind != Known || strings.Trim(f.value.Text, digits) != "") {
+			u.raise(Runs, "it reads the letters after "+f.String()+" as flags")
 		}
 	}
 }
