@@ -46,7 +46,8 @@ func readAwk(u *Use, script string) {
 func (s *awkScript) token(text string) int {
 	before := s.slash
 	s.slash = opensRegex
-	if word := text[:len(text)-len(strings.TrimLeft(text, awkWordBytes))]; word != "" {
+	rest := strings.TrimLeft(text, awkWordBytes)
+	if word := strings.TrimSuffix(text, rest); word != "" {
 		if strings.Trim(word, digits+".") != "" && (strings.Contains(word, ".") || strings.Contains(digits, word[:1])) {
 			return 0 // a number that may run straight into a keyword
 		}

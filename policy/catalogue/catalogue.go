@@ -17,7 +17,7 @@ type Arg struct {
 	Kind Kind
 	Many bool // it may stand for any number of arguments
 
-	// The catalogue only hands these on.
+	// These are for the caller. The catalogue copies them, and does not read them.
 	Sample string // a text that a Later argument may turn out to have
 	Whole  bool   // it is a glob for all that a folder holds
 }
@@ -28,8 +28,8 @@ type Kind uint8
 // The kinds of argument.
 const (
 	Known    Kind = iota
-	Later         // a glob or variable, checked again once it is expanded: hope for the best
-	Supplied      // made up by a running program, and never checked: assume the worst
+	Later         // a glob or variable, taken to be harmless, since it is checked again once it is expanded
+	Supplied      // made by a running program and never checked, so it may be any text
 	Found         // like Supplied, but a path that cannot pass for an option
 )
 
@@ -107,7 +107,7 @@ type entry struct {
 	chdir string // flags, with their dashes, that name the directory to work in
 
 	subs  []entry
-	check func(*Use, *parsed) // what a table cannot say
+	check func(*Use, *parsed) // judges what the lists of flags cannot describe
 	look  func(*Use, []Arg)   // for a program whose arguments are no flags and operands
 }
 
@@ -151,8 +151,8 @@ func unlistedUse() Use { return Use{Effect: Runs, Why: whyUnlisted} }
 
 // IsShell reports whether the program of the given base name is a shell.
 func IsShell(name string) bool {
-	const shells = "sh bash rbash dash ash hush zsh rzsh ksh rksh mksh lksh pdksh oksh yash posh sash csh tcsh bsd-csh " +
-		"fish nu elvish xonsh osh ysh rc pwsh powershell"
+	const shells = "sh bash rbash dash ash hush zsh rzsh ksh rksh mksh lksh pdksh oksh yash posh sash csh tcsh " +
+		"bsd-csh fish nu elvish xonsh osh ysh rc pwsh powershell"
 	name = strings.TrimRight(strings.TrimSuffix(name, "-static"), "0123456789.-")
 	return has(shells, name)
 }
@@ -211,7 +211,8 @@ func (e *entry) descend(u *Use, p *parsed) bool {
 	}
 	name := p.operands[0]
 	if u.Rest == nil {
-		u.Rest, u.Harmless = p.operands, u.Effect == Reads
+		u.Rest = p.operands
+		u.Harmless = u.Effect == Reads
 	}
 	if p.afterDashes {
 		u.raise(cmp.Or(e.effect, Runs), "a word after -- may be no subcommand")
@@ -221,7 +222,7 @@ func (e *entry) descend(u *Use, p *parsed) bool {
 		u.raise(cmp.Or(e.effect, Runs), "this subcommand is not known to be read-only")
 		return false
 	}
-	// Options that are not harmless would be lost from the shape.
+	// Shape leaves out the options before the subcommand, so the use is Plain only if they have no effect.
 	shaped := u.Effect == Reads
 	u.Shape = append(u.Shape, name.Text)
 	sub.describe(u, p.operands[1:])
@@ -250,7 +251,8 @@ func (e *entry) finish(u *Use, p *parsed) {
 	default:
 		u.raise(e.effect, "it has side effects")
 	}
-	if u.Plain = e.plain; u.Plain {
+	u.Plain = e.plain
+	if u.Plain {
 		for _, arg := range p.args {
 			if strings.HasPrefix(arg.Text, "-") {
 				u.Shape = append(u.Shape, arg.Text)
@@ -319,8 +321,11 @@ func find(list, word string) (takesValue, found bool) {
 		}
 		at += from
 		from = at + len(word)
-		if (at == 0 || list[at-1] == ' ') && (from == len(list) || list[from] == ' ' || list[from] == '=') {
-			return from < len(list) && list[from] == '=', true
+		takesValue = strings.HasPrefix(list[from:], "=")
+		starts := at == 0 || list[at-1] == ' '
+		ends := takesValue || from == len(list) || list[from] == ' '
+		if starts && ends {
+			return takesValue, true
 		}
 	}
 }

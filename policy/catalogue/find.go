@@ -7,11 +7,11 @@ import (
 
 // The words of find's expression, without their dash. "=" marks those that take a value.
 const (
-	findReads = "H L P O1 O2 O3 a and o or not true false print print0 printf= ls prune quit empty readable writable executable " +
-		"name= iname= path= ipath= wholename= iwholename= regex= iregex= regextype= lname= ilname= type= xtype= fstype= " +
-		"size= perm= user= group= uid= gid= nouser nogroup links= inum= samefile= used= " +
-		"mtime= atime= ctime= mmin= amin= cmin= newer= anewer= cnewer= newermt= newerat= newerct= daystart " +
-		"maxdepth= mindepth= depth d follow mount xdev noleaf warn nowarn ignore_readdir_race help -help version -version"
+	findReads = "H L P O1 O2 O3 a and o or not true false print print0 printf= ls prune quit empty readable writable " +
+		"executable name= iname= path= ipath= wholename= iwholename= regex= iregex= regextype= lname= ilname= type= " +
+		"xtype= fstype= size= perm= user= group= uid= gid= nouser nogroup links= inum= samefile= used= mtime= atime= " +
+		"ctime= mmin= amin= cmin= newer= anewer= cnewer= newermt= newerat= newerct= daystart maxdepth= mindepth= " +
+		"depth d follow mount xdev noleaf warn nowarn ignore_readdir_race help -help version -version"
 	findWrites = "fprint= fprint0= fls= fprintf="
 	findStarts = "exec execdir ok okdir"
 )
@@ -19,7 +19,8 @@ const (
 // lookFind reads find's expression, which is no list of flags.
 func lookFind(u *Use, args []Arg) {
 	// A supplied word may be -exec, or the end of one.
-	if slices.ContainsFunc(args, func(a Arg) bool { return a.mayHideOption() || a.Kind == Supplied && strings.ContainsAny(a.Text, ";+{") }) {
+	mayExec := func(a Arg) bool { return a.mayHideOption() || a.Kind == Supplied && strings.ContainsAny(a.Text, ";+{") }
+	if slices.ContainsFunc(args, mayExec) {
 		u.mayStartAnything()
 	}
 	unknown := ""
@@ -51,7 +52,9 @@ func lookFind(u *Use, args []Arg) {
 func findCommand(u *Use, primary string, args []Arg) int {
 	end, batch := 0, false
 	for ; end < len(args) && !args[end].is(";"); end++ {
-		if batch = end > 0 && args[end].is("+") && strings.Contains(args[end-1].Text, "{}") && strings.HasPrefix(primary, "exec"); batch {
+		batch = end > 0 && args[end].is("+") && strings.Contains(args[end-1].Text, "{}") &&
+			strings.HasPrefix(primary, "exec")
+		if batch {
 			break
 		}
 	}

@@ -49,9 +49,11 @@ func (p *parsed) has(list string) bool {
 
 // exceeds reports whether there may be more operands than limit.
 func (p *parsed) exceeds(limit int) bool {
-	return len(p.operands) > limit || slices.ContainsFunc(p.operands, func(a Arg) bool { return a.Unchecked() && a.Many })
+	anyNumber := slices.ContainsFunc(p.operands, func(a Arg) bool { return a.Unchecked() && a.Many })
+	return anyNumber || len(p.operands) > limit
 }
 
+// doubt records the first reason why the arguments may not mean what they were read as.
 func (p *parsed) doubt(why string) {
 	if p.unknown == "" {
 		p.unknown = why
@@ -70,7 +72,8 @@ func (e *entry) parse(args []Arg) parsed {
 			return p
 		case len(arg.Text) > 1 && arg.Text[0] == '-' || arg.Text == "-" && arg.Kind != Known:
 			if e.option(&p, arg, args[i+1:]) {
-				if i++; args[i].Many {
+				i++
+				if args[i].Many {
 					e.noteSupplied(&p, args[i])
 				}
 			}
@@ -100,7 +103,8 @@ func (e *entry) option(p *parsed, arg Arg, following []Arg) bool {
 	} else {
 		f, wantsValue = e.shortOptions(p, arg)
 	}
-	if wantsValue = wantsValue && len(following) > 0; wantsValue {
+	wantsValue = wantsValue && len(following) > 0
+	if wantsValue {
 		f.value = following[0]
 	}
 	if e.noGetopt && wantsValue && mayBeFlag(f.value) {

@@ -61,7 +61,7 @@ func newPlayground(t *testing.T, program string) playground {
 	p := playground{t, t.TempDir()}
 	setup := "echo a >x"
 	if program == "git" {
-		setup += "; git init -q; git add x; git commit -qm a; echo b >x; git stash -q; echo c >x; echo d >list; git add list"
+		setup += "; git init -q; git add x; git commit -qm a; echo b >x; git stash -q; echo c >x"
 	}
 	if said := p.run("sh", "-ec", setup); said != "" {
 		t.Fatal(said)
@@ -155,7 +155,8 @@ func TestNoFlagHidesAWrite(t *testing.T) {
 		"git blame": "--output=out x", "git stash list": "--output=out", "git reflog": "--output=out",
 		"git config": "core.editor vim", "git branch": "new", "git tag": "new", "git hash-object": "-w x",
 		"git symbolic-ref": "HEAD refs/heads/another",
-		"tree":             "-o out", "sort": "-o out x", "shuf": "-o out x", "uniq": "x out", "sed": "-i p x", "tee": "out",
+		"tree":             "-o out", "sort": "-o out x", "shuf": "-o out x",
+		"uniq": "x out", "sed": "-i p x", "tee": "out",
 	} {
 		t.Run(command, func(t *testing.T) {
 			argv := strings.Fields(command)
@@ -208,6 +209,7 @@ func TestVerdictsWhereProgramsDifferFromGetopt(t *testing.T) {
 		"git shortlog --author -- --output=x":   false,
 		"git stash -- list":                     false,
 		"git stash list -- --output=x":          false,
+		"rg --engine --pre=x y":                 false,
 		"tree -Po x out":                        false,
 		"tree -aIo x out":                       false,
 		"git config --get core.editor vim":      true,

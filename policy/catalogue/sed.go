@@ -26,7 +26,8 @@ func (u *Use) script(p *parsed, parts []Arg) (script string, ok bool) {
 	texts := make([]string, len(parts))
 	ok = true
 	for i, part := range parts {
-		texts[i], ok = part.Text, ok && part.Kind == Known
+		texts[i] = part.Text
+		ok = ok && part.Kind == Known
 		if part.Unchecked() {
 			p.doubt("its script is supplied")
 		}

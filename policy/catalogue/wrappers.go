@@ -9,10 +9,12 @@ import (
 var wrappers = []entry{
 	{names: "env", wraps: true, chdir: "-C --chdir", check: checkEnv,
 		reads: "0vC: null debug chdir= help version", writes: "iu: ignore-environment unset="},
-	{names: "timeout", wraps: true, skip: 1, reads: "k:s:v preserve-status foreground kill-after= signal= verbose help version"},
+	{names: "timeout", wraps: true, skip: 1,
+		reads: "k:s:v preserve-status foreground kill-after= signal= verbose help version"},
 	{names: "nice", wraps: true, reads: digits + "n: adjustment= help version"},
 	{names: "nohup", wraps: true, reads: " help version"},
-	{names: "time", wraps: true, reads: "pqvVf: portability quiet verbose format= help version", writes: "ao: append output="},
+	{names: "time", wraps: true, reads: "pqvVf: portability quiet verbose format= help version",
+		writes: "ao: append output="},
 	{names: "command", wraps: true, reads: "pvV", check: checkCommand},
 	{names: "stdbuf", wraps: true, reads: "i:o:e: input= output= error= help version"},
 	{names: "xargs", wraps: true, check: checkXargs,
@@ -22,22 +24,28 @@ var wrappers = []entry{
 	{names: "setsid", wraps: true, effect: Runs, reads: "cfw ctty fork wait"},
 	{names: "ionice", wraps: true, effect: Runs, reads: "c:n:t class= classdata= ignore"},
 	{names: "taskset", wraps: true, effect: Runs, skip: 1, reads: "ac all-tasks cpu-list"},
-	{names: "chrt", wraps: true, effect: Runs, skip: 1, reads: "bfiorRv batch fifo idle other rr reset-on-fork verbose"},
+	{names: "chrt", wraps: true, effect: Runs, skip: 1,
+		reads: "bfiorRv batch fifo idle other rr reset-on-fork verbose"},
 	{names: "flock", wraps: true, effect: Writes, skip: 1,
 		reads: "sexnoFuw:E: shared exclusive nonblock close no-fork unlock timeout= conflict-exit-code= verbose"},
 	{names: "prlimit", wraps: true, effect: Runs, reads: " as core cpu data fsize memlock nofile nproc rss stack"},
 	{names: "setpriv", wraps: true, effect: Runs, reads: " nnp no-new-privs clear-groups reuid= regid="},
-	{names: "unshare", wraps: true, effect: Runs, reads: "CTUcfimnpru fork user map-root-user mount net pid ipc uts mount-proc"},
+	{names: "unshare", wraps: true, effect: Runs,
+		reads: "CTUcfimnpru fork user map-root-user mount net pid ipc uts mount-proc"},
 	{names: "strace ltrace", wraps: true, effect: Runs, reads: "cCfqrtTvye:s:"},
-	{names: "valgrind", wraps: true, effect: Runs, reads: "qsv tool leak-check show-leak-kinds track-origins error-exitcode"},
-	{names: "busybox toybox exec builtin fakeroot eatmydata chronic unbuffer linux32 linux64 i386 x86_64", wraps: true, effect: Runs},
+	{names: "valgrind", wraps: true, effect: Runs,
+		reads: "qsv tool leak-check show-leak-kinds track-origins error-exitcode"},
+	{names: "busybox toybox exec builtin fakeroot eatmydata chronic unbuffer linux32 linux64 i386 x86_64",
+		wraps: true, effect: Runs},
 	{names: "setarch", wraps: true, effect: Runs, skip: 1},
 	{names: "choom uclampset", wraps: true, effect: Runs, reads: "n:m:M: adjust="},
 	{names: "ssh-agent", wraps: true, effect: Runs, reads: "cDdksa:E:t:"},
-	{names: "dbus-run-session dbus-launch", wraps: true, effect: Runs, reads: " config-file= exit-with-session sh-syntax"},
+	{names: "dbus-run-session dbus-launch", wraps: true, effect: Runs,
+		reads: " config-file= exit-with-session sh-syntax"},
 	{names: "xvfb-run", wraps: true, effect: Runs, reads: "ale:f:n:s:w: auto-servernum server-args= server-num="},
 	{names: "logsave faketime", wraps: true, effect: Runs, skip: 1, reads: "afmsv"},
-	{names: "sudo", wraps: true, effect: Destroys, check: checkEnv, reads: "EHknSu:g: non-interactive preserve-env set-home stdin user= group="},
+	{names: "sudo", wraps: true, effect: Destroys, check: checkEnv,
+		reads: "EHknSu:g: non-interactive preserve-env set-home stdin user= group="},
 	{names: "doas pkexec", wraps: true, effect: Destroys, reads: "nu: user="},
 	{names: "chroot", wraps: true, effect: Destroys, skip: 1},
 	{names: "nsenter", wraps: true, effect: Destroys, reads: "at: all target="},
@@ -45,7 +53,8 @@ var wrappers = []entry{
 	{names: "coreutils", starts: "--coreutils-prog"},
 	{names: "su runuser sg newgrp script watch parallel tmux screen capsh at batch", check: checkShell},
 	// These start programs too, by options that are not read here.
-	{names: "run-parts start-stop-daemon systemd-run daemonize runcon numactl bwrap firejail proot entr", check: checkAnything},
+	{names: "run-parts start-stop-daemon systemd-run daemonize runcon numactl bwrap firejail proot entr",
+		check: checkAnything},
 }
 
 var loader = entry{wraps: true, effect: Runs, reads: " argv0= inhibit-cache library-path= list verify"}
@@ -91,7 +100,8 @@ func checkEnv(u *Use, p *parsed) {
 		p.operands = p.operands[1:]
 	}
 	for len(p.operands) > 0 && strings.Contains(p.operands[0].Text, "=") {
-		p.env, p.operands = append(p.env, p.operands[0]), p.operands[1:]
+		p.env = append(p.env, p.operands[0])
+		p.operands = p.operands[1:]
 	}
 }
 
@@ -117,7 +127,8 @@ func checkXargs(_ *Use, p *parsed) {
 		}
 	}
 	if marker != nil {
-		if p.operands = replaced(p.operands, marker.Text, Supplied); marker.Kind != Known {
+		p.operands = replaced(p.operands, marker.Text, Supplied)
+		if marker.Kind != Known {
 			p.doubt("the text that it replaces is not written out")
 		}
 	}
