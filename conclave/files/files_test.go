@@ -45,7 +45,8 @@ func newFixture(t testing.TB, backend string) *fixture {
 	}
 	t.Cleanup(pool.Close)
 	f := &fixture{TB: t, pool: pool, work: top + "/work", outside: top + "/outside"}
-	check(errors.Join(os.Mkdir(f.work, 0o755), os.Mkdir(f.outside, 0o755), os.WriteFile(f.outside+"/file", []byte("outside"), 0o644)))
+	check(errors.Join(os.Mkdir(f.work, 0o755), os.Mkdir(f.outside, 0o755),
+		os.WriteFile(f.outside+"/file", []byte("outside"), 0o644)))
 	return f
 }
 
@@ -144,7 +145,8 @@ func TestReadLines(t *testing.T) {
 func TestBadCalls(t *testing.T) {
 	f := newFixture(t, sandbox.BackendHost)
 	f.put("file", "aaa\r\nb\r\n")
-	check(errors.Join(syscall.Mkfifo(f.work+"/fifo", 0o644), os.Symlink("loop", f.work+"/loop"), os.WriteFile(f.work+"/locked", nil, 0o444)))
+	check(errors.Join(syscall.Mkfifo(f.work+"/fifo", 0o644), os.Symlink("loop", f.work+"/loop"),
+		os.WriteFile(f.work+"/locked", nil, 0o444)))
 	for _, c := range []struct {
 		tool string
 		args api.Args
@@ -182,7 +184,8 @@ func TestWrite(t *testing.T) {
 		f.holds("a/b/caf\xe9", content)
 
 		f.put("script", "old")
-		check(errors.Join(os.Chmod(f.work+"/script", 0o761), os.Symlink(f.work+"/script", f.work+"/link"), os.Symlink("made", f.work+"/dangling")))
+		check(errors.Join(os.Chmod(f.work+"/script", 0o761), os.Symlink(f.work+"/script", f.work+"/link"),
+			os.Symlink("made", f.work+"/dangling")))
 		check(errors.Join(f.write("link", ""), f.write(f.work+"/dangling", "new")))
 		f.holds("script", "")
 		f.holds("made", "new")
@@ -199,7 +202,9 @@ func (r readerFunc) Read(p []byte) (int, error) { return r(p) }
 
 // interrupted gives more than a pipe holds, so that the write is under way when it calls interrupt.
 func interrupted(interrupt func() error) io.Reader {
-	return io.MultiReader(bytes.NewReader(make([]byte, 2<<20)), readerFunc(func([]byte) (int, error) { return 0, interrupt() }))
+	return io.MultiReader(bytes.NewReader(make([]byte, 2<<20)), readerFunc(func([]byte) (int, error) {
+		return 0, interrupt()
+	}))
 }
 
 func TestInterruptedWrite(t *testing.T) {
@@ -263,8 +268,10 @@ func TestConcurrentEditsLoseNothing(t *testing.T) {
 
 func TestCounterAgainstEveryOffset(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		text, sought := rapid.StringMatching(`[ab]{0,30}`).Draw(t, "text"), rapid.StringMatching(`[ab]{1,4}`).Draw(t, "sought")
-		got, count, last := newCounter(sought, len(text)), 0, 0
+		text := rapid.StringMatching(`[ab]{0,30}`).Draw(t, "text")
+		sought := rapid.StringMatching(`[ab]{1,4}`).Draw(t, "sought")
+		got := newCounter(sought, len(text))
+		count, last := 0, 0
 		for piece := range slices.Chunk([]byte(text), rapid.IntRange(1, 9).Draw(t, "size")) {
 			must(got.Write(piece))
 		}
@@ -282,8 +289,12 @@ func TestCounterAgainstEveryOffset(t *testing.T) {
 func TestList(t *testing.T) {
 	eachBackend(t, func(t *testing.T, f *fixture) {
 		f.put("a\"\n", "12345")
-		check(errors.Join(os.Mkdir(f.work+"/b", 0o755), os.Symlink(f.outside, f.work+"/c"), syscall.Mkfifo(f.work+"/d", 0o644)))
-		for path, want := range map[string][]Entry{"b": {}, "": {{"a\"\n", "file", 5}, {"b", "directory", 0}, {"c", "symlink", 0}, {"d", "other", 0}}} {
+		check(errors.Join(os.Mkdir(f.work+"/b", 0o755), os.Symlink(f.outside, f.work+"/c"),
+			syscall.Mkfifo(f.work+"/d", 0o644)))
+		for path, want := range map[string][]Entry{
+			"b": {},
+			"":  {{"a\"\n", "file", 5}, {"b", "directory", 0}, {"c", "symlink", 0}, {"d", "other", 0}},
+		} {
 			var got []Entry
 			check(json.Unmarshal([]byte(must(f.call(api.ToolList, api.Args{Path: path}))), &got))
 			if !slices.Equal(got, want) {
@@ -295,8 +306,10 @@ func TestList(t *testing.T) {
 
 func TestPathsStayInside(t *testing.T) {
 	eachBackend(t, func(t *testing.T, f *fixture) {
-		check(errors.Join(os.Symlink(f.outside, f.work+"/dir"), os.Symlink("../outside/file", f.work+"/link"), os.Symlink("../outside/new", f.work+"/dangling")))
-		for _, path := range []string{f.outside + "/file", "../outside/file", "dir/file", "dir/new/file", "dir/../outside", "link", "dangling", f.work + "2/file", "none/../../outside/file"} {
+		check(errors.Join(os.Symlink(f.outside, f.work+"/dir"), os.Symlink("../outside/file", f.work+"/link"),
+			os.Symlink("../outside/new", f.work+"/dangling")))
+		for _, path := range []string{f.outside + "/file", "../outside/file", "dir/file", "dir/new/file",
+			"dir/../outside", "link", "dangling", f.work + "2/file", "none/../../outside/file"} {
 			for _, tool := range []string{api.ToolRead, api.ToolList, api.ToolWrite, api.ToolEdit} {
 				if _, err := f.call(tool, api.Args{Path: path, Old: "outside"}); !errors.Is(err, sandbox.ErrNotAllowed) {
 					t.Errorf("%s %s: got %v, want a refusal", tool, path, err)
@@ -393,16 +406,15 @@ func TestRedactionMarkers(t *testing.T) {
 	editing := func(from, to string) Request {
 		return Request{Tool: api.ToolEdit, Args: api.Args{Path: "file", Old: from, New: to}}
 	}
-	if err := run(editing("key = [REDACTED]", "k = [REDACTED]"), ""); err == nil || !strings.Contains(err.Error(), "stand for a secret") {
-		t.Errorf("an edit of what was read: %v", err)
-	}
+	f.fails(run(editing("key = [REDACTED]", "k = [REDACTED]"), ""), "stand for a secret")
 	f.holds("file", old)
 	check(errors.Join(run(editing("shows as [REDACTED]", "is [REDACTED]"), ""), run(writing("new"), masked)))
 	f.holds("file", "# is [REDACTED]\nkey = secret\n")
 }
 
 func TestErrorsKeepTheirKind(t *testing.T) {
-	if _, err := newFixture(t, sandbox.BackendHost).call(api.ToolRead, api.Args{Path: "none"}); !errors.Is(err, fs.ErrNotExist) {
+	_, err := newFixture(t, sandbox.BackendHost).call(api.ToolRead, api.Args{Path: "none"})
+	if !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -413,7 +425,9 @@ func BenchmarkStream(b *testing.B) {
 	b.Run("write", func(b *testing.B) {
 		b.SetBytes(size)
 		for b.Loop() {
-			must(f.runTo(b.Context(), writing("file"), io.LimitReader(readerFunc(func(p []byte) (int, error) { return len(p), nil }), size), os.Stdout))
+			must(f.runTo(b.Context(), writing("file"), io.LimitReader(readerFunc(func(p []byte) (int, error) {
+				return len(p), nil
+			}), size), os.Stdout))
 		}
 	})
 	b.Run("read", func(b *testing.B) {

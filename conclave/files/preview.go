@@ -22,7 +22,7 @@ func preview(out io.Writer, path string, old *original, render renderFunc) error
 	if err := copyAll(&before, old.reader()); err != nil {
 		return err
 	}
-	if quoted := strconv.Quote(path); quoted[1:len(quoted)-1] != path {
+	if quoted := strconv.Quote(path); quoted != `"`+path+`"` {
 		path = quoted // a name must not pass for lines of the diff
 	}
 	oldPath := path

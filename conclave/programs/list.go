@@ -16,7 +16,7 @@ import (
 const (
 	probeTimeout   = 5 * time.Second
 	parallelProbes = 8
-	// cacheTime bounds how long a version is believed, since a launcher may stay the same while its program changes.
+	// cacheTime is how long a version is cached. A launcher's file may stay the same while its program changes.
 	cacheTime = 10 * time.Minute
 )
 
@@ -28,7 +28,8 @@ type Host interface {
 	Output(ctx context.Context, argv []string) ([]byte, error)
 }
 
-// List reports on the tools of a category, the tool of a name, or all. An error is the caller's: no such category or name.
+// List reports on the tools of a category, the tool of a name, or all.
+// It fails only if there is no such category or name.
 func (r *Registry) List(ctx context.Context, host Host, category, name string) ([]api.CLI, error) {
 	tools, err := narrow(r.tools, "category", category, func(t tool) string { return t.Category }, plainCategory)
 	if err != nil {
@@ -74,16 +75,19 @@ func (t tool) version(ctx context.Context, host Host, path string) string {
 	if err != nil {
 		return ""
 	}
-	if p.file != nil && os.SameFile(p.file, file) && p.file.ModTime().Equal(file.ModTime()) && time.Since(p.at) < cacheTime {
+	if p.file != nil && os.SameFile(p.file, file) && p.file.ModTime().Equal(file.ModTime()) &&
+		time.Since(p.at) < cacheTime {
 		return p.version
 	}
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	output, _ := host.Output(limited, append([]string{t.Program}, t.VersionArgs...))
 	if ctx.Err() != nil {
-		return "" // the caller left, which says nothing about the tool
+		return "" // not cached, since the caller cancelled and the tool may be fine
 	}
-	p.file, p.at, p.version = file, time.Now(), string(versionPattern().Find(output))
+	p.file = file
+	p.at = time.Now()
+	p.version = string(versionPattern().Find(output))
 	return p.version
 }
 

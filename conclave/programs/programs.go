@@ -64,7 +64,7 @@ func Load(dir string) (*Registry, error) {
 	return r, nil
 }
 
-// add reads tools, or arrays of them.
+// add reads one tool, or an array of them.
 func (r *Registry) add(text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()

@@ -76,7 +76,15 @@ func load(t *testing.T, dir string) *Registry {
 func TestCategories(t *testing.T) {
 	r, host := load(t, ""), newHost(t, nil)
 	for category, want := range map[string]int{
-		"": 54, "LLM": 5, "Dev Tools": 10, "runtimes": 8, "package-manager": 7, "cloud": 9, "Databases": 5, "media": 5, "networking": 5,
+		"":                54,
+		"LLM":             5,
+		"Dev Tools":       10,
+		"runtimes":        8,
+		"package-manager": 7,
+		"cloud":           9,
+		"Databases":       5,
+		"media":           5,
+		"networking":      5,
 	} {
 		if got := len(list(t, r, host, category, "")); got != want {
 			t.Errorf("%q has %d tools, want %d", category, got, want)
@@ -114,7 +122,8 @@ func TestProbesRunTogetherTimeOutAndAreCached(t *testing.T) {
 		if took, runs := time.Since(began), host.runs.Load(); took != probeTimeout || runs != 4 {
 			t.Errorf("%d runs in %s of simulated time", runs, took)
 		}
-		if err := os.Rename(filepath.Join(folder(t, map[string]string{"git": "2.2"}), "git"), filepath.Join(host.dir, "git")); err != nil {
+		if err := os.Rename(filepath.Join(folder(t, map[string]string{"git": "2.2"}), "git"),
+			filepath.Join(host.dir, "git")); err != nil {
 			t.Fatal(err)
 		}
 		if got := list(t, r, host, "", "git")["git"].Version; got != "2.2" {
@@ -129,13 +138,19 @@ func TestOperatorsFiles(t *testing.T) {
 		"many.json": `[{"name": "git", "category": "ours", "install": "ask IT"}]`,
 		"notes.txt": "not read",
 	}))
-	if got := list(t, r, newHost(t, nil), "ours", ""); len(got) != 2 || got["git"].Install != "ask IT" || len(r.tools) != 55 {
+	if got := list(t, r, newHost(t, nil), "ours", ""); len(got) != 2 || got["git"].Install != "ask IT" ||
+		len(r.tools) != 55 {
 		t.Errorf("%d tools, and ours are %+v", len(r.tools), got)
 	}
 	for text, want := range map[string]string{
-		`{"name": "x"}`: "category", `{"binary": "x"}`: `"binary"`, `{"name": "../x", "category": "c"}`: "bare name", `[] []`: "one array", ``: "expected a tool",
+		`{"name": "x"}`:                     "category",
+		`{"binary": "x"}`:                   `"binary"`,
+		`{"name": "../x", "category": "c"}`: "bare name",
+		`[] []`:                             "one array",
+		``:                                  "expected a tool",
 	} {
-		if _, err := Load(folder(t, map[string]string{"bad.json": text})); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "bad.json") {
+		if _, err := Load(folder(t, map[string]string{"bad.json": text})); err == nil ||
+			!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "bad.json") {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

@@ -28,9 +28,10 @@ func parseCSV(text string) (*sheet, error) {
 		case errors.Is(err, io.EOF):
 			return s, nil
 		case err != nil:
-			return nil, fmt.Errorf(`not valid CSV: %w (put a cell that holds " in quotes, and double each " in it; JSON must start with [)`, err)
+			return nil, fmt.Errorf(`not valid CSV: %w (put a cell that holds " in quotes, `+
+				`and double each " in it; JSON must start with [)`, err)
 		case len(record) == 1 && (record[0] != "" || r.TrimLeadingSpace) && strings.TrimSpace(record[0]) == "":
-			continue // a line that only looks empty
+			continue // a line of white space
 		}
 		if err := s.add(csvRow(record)); err != nil {
 			line, _ := r.FieldPos(0)
@@ -42,7 +43,8 @@ func parseCSV(text string) (*sheet, error) {
 func csvRow(record []string) []cell {
 	row := make([]cell, len(record))
 	for i, text := range record {
-		if row[i].text = text; isPlainNumber(text) {
+		row[i].text = text
+		if isPlainNumber(text) {
 			row[i].kind = numberCell
 		}
 	}
@@ -57,8 +59,9 @@ func newCSVReader(text string) (_ *csv.Reader, err error) {
 			return nil, err
 		}
 	}
-	unquoted, spaced := 0, 0 // separators that no quote follows, and that a space follows
-	for line := range outlines(text) {
+	unquoted := 0 // separators that no quote follows
+	spaced := 0   // separators that a space follows
+	for line := range unquotedRecords(text) {
 		count := strings.Count(line, string(separator))
 		if count >= MaxColumns { // before the reader makes room for them all
 			return nil, errTooWide
@@ -67,7 +70,9 @@ func newCSVReader(text string) (_ *csv.Reader, err error) {
 		spaced += strings.Count(line, string(separator)+" ")
 	}
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.ReuseRecord = true
 	r.TrimLeadingSpace = spaced > 0 && spaced == unquoted && !unicode.IsSpace(separator) // as in "a, b, c"
 	return r, nil
 }
@@ -86,12 +91,14 @@ func cutSepLine(text string) (string, rune) {
 func commonSeparator(text string) (rune, error) {
 	const sample = 100
 	var lines []string
-	for line := range outlines(text) {
-		if lines = append(lines, line); len(lines) == sample {
+	for line := range unquotedRecords(text) {
+		lines = append(lines, line)
+		if len(lines) == sample {
 			break
 		}
 	}
-	best, rival, most := ',', rune(0), 0
+	best, most := ',', 0
+	var rival rune // a separator that as many lines have
 	for _, separator := range separators {
 		count := 0
 		for _, line := range lines {
@@ -100,7 +107,8 @@ func commonSeparator(text string) (rune, error) {
 			}
 		}
 		if count > most {
-			best, rival, most = separator, 0, count
+			best, most = separator, count
+			rival = 0
 		} else if count == most && count > 0 {
 			rival = separator
 		}
@@ -109,7 +117,7 @@ func commonSeparator(text string) (rune, error) {
 		if most <= len(lines)/2 {
 			return ',', nil // it is only in some cells' text
 		}
-		rival = ',' // a title above the table, or one column of lists
+		rival = ',' // the first line may be a title, or the file one column whose cells hold lists
 	}
 	if rival != 0 {
 		return 0, fmt.Errorf("the separator could be %q or %q; name it on a first line such as sep=%c", best, rival, best)
@@ -117,8 +125,8 @@ func commonSeparator(text string) (rune, error) {
 	return best, nil
 }
 
-// outlines yields each record that is not blank, less the text that it holds in quotes.
-func outlines(text string) iter.Seq[string] {
+// unquotedRecords yields each record that is not blank, without the text that it holds in quotes.
+func unquotedRecords(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		var line []byte
 		quoted := false

@@ -122,11 +122,13 @@ func (t *table) columnWidths(room float64, measure func(string, style) float64) 
 	for _, row := range t.rows {
 		for i, spans := range row {
 			word, whole := extent(spans, measure)
-			least[i], most[i] = max(least[i], padded(word)), max(most[i], padded(whole))
+			least[i] = max(least[i], padded(word))
+			most[i] = max(most[i], padded(whole))
 		}
 	}
 	widths := make([]float64, len(t.aligns))
-	widen(widths, most, widen(widths, least, room))
+	spare := widen(widths, least, room)
+	widen(widths, most, spare)
 	return widths
 }
 
@@ -136,8 +138,10 @@ func extent(spans []span, measure func(string, style) float64) (longest, whole f
 	for _, s := range spans {
 		for piece := range strings.SplitAfterSeq(s.text, " ") {
 			width := measure(piece, s.style)
-			word, whole = word+width, whole+width
-			if longest = max(longest, word); strings.HasSuffix(piece, " ") {
+			word += width
+			whole += width
+			longest = max(longest, word)
+			if strings.HasSuffix(piece, " ") {
 				word = 0
 			}
 		}
@@ -157,7 +161,8 @@ func widen(widths, wanted []float64, room float64) float64 {
 		share := room / float64(max(len(short), 1))
 		for _, i := range short {
 			wider := min(widths[i]+share, wanted[i])
-			widths[i], room = wider, room-(wider-widths[i])
+			room -= wider - widths[i]
+			widths[i] = wider
 		}
 	}
 	return room

@@ -110,18 +110,21 @@ func holds(t *testing.T, name, text string, wants ...string) {
 func TestDOCXHasRealStructure(t *testing.T) {
 	parts := partsOf(t, report())
 	body := parts["word/document.xml"]
-	holds(t, "the body", body, `"Heading1"`, `<w:ilvl w:val="2"/>`, "<w:tblHeader/>", "<w:strike/>", "<w:tab/>", "&lt;b&gt;")
+	holds(t, "the body", body, `"Heading1"`, `<w:ilvl w:val="2"/>`, "<w:tblHeader/>", "<w:strike/>", "<w:tab/>",
+		"&lt;b&gt;")
 	holds(t, "the numbering", parts["word/numbering.xml"], `<w:startOverride w:val="3"/>`)
 	for _, used := range regexp.MustCompile(`Style w:val=("\w+")`).FindAllStringSubmatch(body, -1) {
 		holds(t, "the style sheet", parts["word/styles.xml"], "w:styleId="+used[1])
 	}
-	if links := parts["word/_rels/document.xml.rels"]; strings.Count(links, "External") != 3 || strings.Contains(links, "file:") {
+	if links := parts["word/_rels/document.xml.rels"]; strings.Count(links, "External") != 3 ||
+		strings.Contains(links, "file:") {
 		t.Errorf("the links are %s", links)
 	}
 }
 
 func TestPDFLinks(t *testing.T) {
-	pdf := renderer(Document).render(t, ".pdf", "[a](https://example.com/\\)) [b](file:///x) ![c](https://example.com/c.png)")
+	pdf := renderer(Document).render(t, ".pdf",
+		"[a](https://example.com/\\)) [b](file:///x) ![c](https://example.com/c.png)")
 	links := regexp.MustCompile(`/URI \(.*\)`).FindAllString(string(pdf), -1)
 	if !slices.Equal(links, []string{`/URI (https://example.com/\))`}) {
 		t.Errorf("the links are %q", links)
@@ -134,7 +137,8 @@ func TestLinesFitAndLoseNothing(t *testing.T) {
 	for room := 15.0; room < 500; room += 7 {
 		var all string
 		for _, l := range setter.wrap(spans, bodySize, room) {
-			if all += l.String(); l.trimmed().width() > room {
+			all += l.String()
+			if l.trimmed().width() > room {
 				t.Errorf("%q is wider than %v", l, room)
 			}
 		}
@@ -148,8 +152,10 @@ func squeeze(text string) string { return strings.Join(strings.Fields(text), "")
 
 func TestShortColumnsKeepTheirWidth(t *testing.T) {
 	const room = 300
-	widths := must(parseMarkdown([]byte(tableOf(2) + "|1200.00|" + strings.Repeat("word ", 99)))).blocks[0].table.columnWidths(room, estimate)
-	if widths[0] < estimate("1200.00", 0)*9.5+2*cellPadding || widths[0] > room/4 || math.Abs(widths[0]+widths[1]-room) > 0.01 {
+	doc := must(parseMarkdown([]byte(tableOf(2) + "|1200.00|" + strings.Repeat("word ", 99))))
+	widths := doc.blocks[0].table.columnWidths(room, estimate)
+	if widths[0] < estimate("1200.00", 0)*9.5+2*cellPadding || widths[0] > room/4 ||
+		math.Abs(widths[0]+widths[1]-room) > 0.01 {
 		t.Errorf("the widths are %v", widths)
 	}
 }
@@ -184,10 +190,12 @@ func TestPDFReadsBack(t *testing.T) {
 	renderer(Document).save(t, dir, "report.pdf", report())
 	showsReport(t, dir, "report.pdf")
 
-	renderer(Document).save(t, dir, "table.pdf", "|Header|\n|-|\n"+strings.Repeat("|cafe\u0301|\n", 100)+"|"+strings.Repeat("tall ", 3000))
+	renderer(Document).save(t, dir, "table.pdf",
+		"|Header|\n|-|\n"+strings.Repeat("|cafe\u0301|\n", 100)+"|"+strings.Repeat("tall ", 3000))
 	text := run(t, dir, "pdftotext", "table.pdf", "-")
 	pages := strings.Count(text, "\f")
-	if pages < 4 || strings.Count(text, "Header") != pages || strings.Count(text, "café") != 100 || strings.Count(text, "tall") != 3000 {
+	if pages < 4 || strings.Count(text, "Header") != pages || strings.Count(text, "café") != 100 ||
+		strings.Count(text, "tall") != 3000 {
 		t.Errorf("the table's %d pages hold %q", pages, text)
 	}
 }
@@ -198,7 +206,8 @@ func TestLibreOfficeOpensTheFiles(t *testing.T) {
 	const rows = "007,=1+1,-1.10,1234567890123456789"
 	renderer(Document).save(t, dir, "report.docx", report())
 	renderer(spreadsheet).save(t, dir, "book.xlsx", rows)
-	run(t, dir, "soffice", "-env:UserInstallation=file://"+dir+"/profile", "--headless", "--convert-to", "pdf", "report.docx", "book.xlsx")
+	run(t, dir, "soffice", "-env:UserInstallation=file://"+dir+"/profile", "--headless", "--convert-to", "pdf",
+		"report.docx", "book.xlsx")
 	showsReport(t, dir, "report.pdf")
 	holds(t, "the sheet", run(t, dir, "pdftotext", "book.pdf", "-"), strings.Split(rows, ",")...)
 }

@@ -26,10 +26,11 @@ var (
 
 const (
 	relationTypes  = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-	wordNamespaces = `xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:r="` + relationTypes + `"`
+	wordNamespaces = `xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:r="` +
+		relationTypes + `"`
 )
 
-// markup is XML in the making. The document's own text enters it only through escaped.
+// markup builds XML. The document's own text must pass through escaped before it is added.
 type markup struct{ bytes.Buffer }
 
 func (m *markup) add(format string, args ...any) { fmt.Fprintf(m, format, args...) }
@@ -76,28 +77,35 @@ func relations(links []string) string {
 		m.add(`<Relationship Id="%[1]s" Type="%[2]s/%[1]s" Target="%[1]s.xml"/>`, part, relationTypes)
 	}
 	for i, link := range links {
-		m.add(`<Relationship Id="link%d" Type="%s/hyperlink" Target="%s" TargetMode="External"/>`, i, relationTypes, escaped(link))
+		m.add(`<Relationship Id="link%d" Type="%s/hyperlink" Target="%s" TargetMode="External"/>`, i, relationTypes,
+			escaped(link))
 	}
 	return m.String() + `</Relationships>`
 }
 
-// numbering defines bullets (0) and numbers (1), and an instance for each list, which counts afresh.
+// numbering defines bullets (0) and numbers (1), and an instance for each list, so that each restarts.
 func numbering(lists []list) string {
 	var m markup
 	m.add(`<w:numbering %s>`, wordNamespaces)
 	for id, format := range []string{"bullet", "decimal"} {
 		m.add(`<w:abstractNum w:abstractNumId="%d"><w:multiLevelType w:val="multilevel"/>`, id)
 		for depth := 1; depth <= MaxNesting; depth++ {
-			mark := []string{bullet(depth), fmt.Sprintf("%%%d.", depth)}[id]
-			m.add(`<w:lvl w:ilvl="%d"><w:start w:val="1"/><w:numFmt w:val="%s"/><w:lvlText w:val="%s"/><w:lvlJc w:val="left"/>`, depth-1, format, mark)
-			m.add(`<w:pPr><w:ind w:left="%d" w:hanging="%d"/></w:pPr></w:lvl>`, twips(place{depth: depth}.indent()), twips(indentStep-4))
+			mark := bullet(depth)
+			if format == "decimal" {
+				mark = fmt.Sprintf("%%%d.", depth)
+			}
+			m.add(`<w:lvl w:ilvl="%d"><w:start w:val="1"/><w:numFmt w:val="%s"/>`, depth-1, format)
+			m.add(`<w:lvlText w:val="%s"/><w:lvlJc w:val="left"/>`, mark)
+			m.add(`<w:pPr><w:ind w:left="%d" w:hanging="%d"/></w:pPr></w:lvl>`, twips(place{depth: depth}.indent()),
+				twips(indentStep-4))
 		}
 		m.add(`</w:abstractNum>`)
 	}
 	for i, l := range lists {
 		m.add(`<w:num w:numId="%d">`, i+1)
 		if l.ordered {
-			m.add(`<w:abstractNumId w:val="1"/><w:lvlOverride w:ilvl="%d"><w:startOverride w:val="%d"/></w:lvlOverride>`, l.depth-1, l.start)
+			m.add(`<w:abstractNumId w:val="1"/><w:lvlOverride w:ilvl="%d">`, l.depth-1)
+			m.add(`<w:startOverride w:val="%d"/></w:lvlOverride>`, l.start)
 		} else {
 			m.add(`<w:abstractNumId w:val="0"/>`)
 		}
@@ -115,8 +123,10 @@ func (w *docxWriter) body(doc *document) {
 			w.paragraph(b)
 		}
 	}
-	w.add(`<w:sectPr><w:footerReference w:type="default" r:id="footer"/><w:pgSz w:w="%d" w:h="%d"/>`, twips(pageWidth), twips(pageHeight))
-	w.add(`<w:pgMar w:top="%[1]d" w:right="%[1]d" w:bottom="%[1]d" w:left="%[1]d" w:header="%[2]d" w:footer="%[2]d" w:gutter="0"/>`, twips(margin), twips(margin/2))
+	w.add(`<w:sectPr><w:footerReference w:type="default" r:id="footer"/><w:pgSz w:w="%d" w:h="%d"/>`, twips(pageWidth),
+		twips(pageHeight))
+	w.add(`<w:pgMar w:top="%[1]d" w:right="%[1]d" w:bottom="%[1]d" w:left="%[1]d" `, twips(margin))
+	w.add(`w:header="%[1]d" w:footer="%[1]d" w:gutter="0"/>`, twips(margin/2))
 	w.add(`</w:sectPr></w:body></w:document>`)
 }
 
@@ -148,7 +158,8 @@ func (w *docxWriter) paragraph(b block) {
 		w.add(`<w:ind w:left="%d"/>`, twips(b.indent()))
 	}
 	w.add(`</w:pPr>`)
-	w.runs(b.spans, map[blockKind]style{headingBlock: bold, codeBlock: mono}[b.kind])
+	given := map[blockKind]style{headingBlock: bold, codeBlock: mono}
+	w.runs(b.spans, given[b.kind])
 	w.add(`</w:p>`)
 }
 
@@ -159,7 +170,9 @@ func (w *docxWriter) runs(spans []span, given style) {
 		for n < len(spans) && spans[n].alike(first) {
 			n++
 		}
-		first.text, first.style, spans = plainText(spans[:n]), first.style&^given, spans[n:]
+		first.text = plainText(spans[:n])
+		first.style &^= given
+		spans = spans[n:]
 		if first.link == "" {
 			w.run(first)
 			continue
@@ -191,18 +204,23 @@ func (w *docxWriter) run(s span) {
 	w.add(`</w:rPr>%s%s</w:t></w:r>`, open, strings.ReplaceAll(text, "&#x9;", `</w:t><w:tab/>`+open))
 }
 
-// estimate stands in for measuring, since the reader's program chooses the font.
+// estimate guesses the width of text at a size of one point, since the reader's program chooses the font.
 func estimate(text string, _ style) float64 { return 0.6 * float64(utf8.RuneCountInString(text)) }
 
 func (w *docxWriter) table(b block) {
 	widths := b.table.columnWidths(b.width(), estimate)
-	w.add(`<w:tbl><w:tblPr><w:tblStyle w:val="TableGrid"/><w:tblW w:w="0" w:type="auto"/><w:tblInd w:w="%d" w:type="dxa"/>`, twips(b.indent()))
+	w.add(`<w:tbl><w:tblPr><w:tblStyle w:val="TableGrid"/><w:tblW w:w="0" w:type="auto"/>`)
+	w.add(`<w:tblInd w:w="%d" w:type="dxa"/>`, twips(b.indent()))
 	w.add(`<w:tblLayout w:type="fixed"/><w:tblLook w:val="0020" w:firstRow="1"/></w:tblPr><w:tblGrid>`)
 	for _, width := range widths {
 		w.add(`<w:gridCol w:w="%d"/>`, twips(width))
 	}
 	w.add(`</w:tblGrid>`)
-	text := map[bool]string{false: "TableText", true: "TableTextSmall"}[b.table.crowded()]
+	textStyle := "TableText"
+	if b.table.crowded() {
+		textStyle = "TableTextSmall"
+	}
+	justify := [...]string{alignLeft: "left", alignCenter: "center", alignRight: "right"}
 	for n, row := range b.table.rows {
 		w.add(`<w:tr>`)
 		if n == 0 {
@@ -210,7 +228,7 @@ func (w *docxWriter) table(b block) {
 		}
 		for i, spans := range row {
 			w.add(`<w:tc><w:tcPr><w:tcW w:w="%d" w:type="dxa"/></w:tcPr>`, twips(widths[i]))
-			w.add(`<w:p><w:pPr><w:pStyle w:val="%s"/><w:jc w:val="%s"/></w:pPr>`, text, [...]string{"left", "center", "right"}[b.table.aligns[i]])
+			w.add(`<w:p><w:pPr><w:pStyle w:val="%s"/><w:jc w:val="%s"/></w:pPr>`, textStyle, justify[b.table.aligns[i]])
 			w.runs(spans, 0)
 			w.add(`</w:p></w:tc>`)
 		}

@@ -69,7 +69,8 @@ func (r *jsonReader) readRow() error {
 		return errors.New("a row must be an array or an object")
 	}
 	if len(r.rows) == 0 && kind == '{' {
-		r.rows, r.header = [][]cell{nil}, true
+		r.rows = [][]cell{nil} // readKey fills this header row
+		r.header = true
 	}
 	if r.header != (kind == '{') {
 		return errors.New("the rows must be all arrays or all objects")
@@ -107,7 +108,8 @@ func (r *jsonReader) readKey() (int, error) {
 		return column, nil
 	}
 	column := len(r.columnOf)
-	r.columnOf[key], r.rows[0] = column, append(r.rows[0], cell{text: key})
+	r.columnOf[key] = column
+	r.rows[0] = append(r.rows[0], cell{text: key})
 	return column, checkCell(key)
 }
 

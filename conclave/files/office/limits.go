@@ -32,7 +32,8 @@ func checkLines(source []byte) error {
 	const marks = "[>*+-"
 	number := 0
 	for line := range bytes.Lines(source) {
-		if number++; number > MaxDocumentLines {
+		number++
+		if number > MaxDocumentLines {
 			return fmt.Errorf("a document has at most %d lines", MaxDocumentLines)
 		}
 		count := 0

@@ -22,8 +22,8 @@ type walker struct {
 	newlines []int           // their offsets in source
 	used     map[string]bool // the destinations of links and images
 	line     int             // of the text that was last seen
-	item     *item           // waits for its first block
-	err      error           // the first
+	item     *item           // a list item that has no block yet
+	err      error           // the first failure
 }
 
 func parseMarkdown(source []byte) (*document, error) {
@@ -36,7 +36,7 @@ func parseMarkdown(source []byte) (*document, error) {
 	if err := checkLines(source); err != nil {
 		return nil, err
 	}
-	const beforeTables = 199
+	const beforeTables = 199 // the table extension has priority 200
 	markdown := goldmark.New(
 		goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.Linkify),
 		goldmark.WithParserOptions(parser.WithParagraphTransformers(util.Prioritized(wideTableGuard{w}, beforeTables))))
@@ -99,7 +99,7 @@ func (w *walker) block(node ast.Node, at place) {
 	case *gfm.Table:
 		w.add(block{kind: tableBlock, place: at, table: w.table(node)})
 	case *ast.LinkReferenceDefinition:
-		if !w.used[string(node.Destination)] { // then it is plain text that only looks like one
+		if !w.used[string(node.Destination)] { // no link uses it, so show it as typed
 			w.add(block{place: at, spans: w.verbatim(sourceLines(node), 0)})
 		}
 	default: // code and HTML
@@ -111,7 +111,8 @@ func (w *walker) add(b block) {
 	if b.kind != paragraphBlock && b.kind != headingBlock {
 		w.startItem(b.place)
 	}
-	b.item, w.item = w.item, nil
+	b.item = w.item
+	w.item = nil
 	w.blocks = append(w.blocks, b)
 }
 
@@ -159,8 +160,9 @@ func (w *walker) verbatim(lines []text.Segment, s style) (spans []span) {
 
 func (w *walker) table(node *gfm.Table) *table {
 	t := &table{}
+	aligns := map[gfm.Alignment]alignment{gfm.AlignCenter: alignCenter, gfm.AlignRight: alignRight}
 	for _, align := range node.Alignments {
-		t.aligns = append(t.aligns, map[gfm.Alignment]alignment{gfm.AlignCenter: alignCenter, gfm.AlignRight: alignRight}[align])
+		t.aligns = append(t.aligns, aligns[align])
 	}
 	like := span{style: bold}
 	for row := node.FirstChild(); row != nil; row = row.NextSibling() {
@@ -169,7 +171,8 @@ func (w *walker) table(node *gfm.Table) *table {
 			cells = append(cells, w.inlines(nil, cell, like))
 		}
 		w.refuseSurplus(row.LastChild())
-		t.rows, like = append(t.rows, cells), span{}
+		t.rows = append(t.rows, cells)
+		like = span{} // only the header is bold
 	}
 	return t
 }
@@ -182,6 +185,7 @@ func (w *walker) refuseSurplus(last ast.Node) {
 	end := last.Lines().At(0).Stop
 	if rest, _, _ := bytes.Cut(w.source[end:], []byte("\n")); len(bytes.Trim(rest, " \t|")) > 0 {
 		w.seek(end)
-		w.fail(fmt.Errorf(`the row has more cells than the %d of its header; write a | inside a cell as \|`, last.Parent().ChildCount()))
+		w.fail(fmt.Errorf(`the row has more cells than the %d of its header; write a | inside a cell as \|`,
+			last.Parent().ChildCount()))
 	}
 }

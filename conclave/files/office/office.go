@@ -2,6 +2,8 @@
 //
 // [Spreadsheet] and [Document] each read their whole input into a small model, which one writer for
 // each format renders. What a format cannot hold is an error: nothing is cut, rounded or left blank.
+// A .docx is written directly, since the library for it, godocx, has neither links nor list definitions.
+//
 // Text stays text, never a formula or markup, and nothing that the input names is opened or fetched.
 // The package does not judge what the text says or where a link leads, and does not bound its own
 // running time: the caller runs it in a sandbox worker, under a timeout.

@@ -30,19 +30,26 @@ type pdfWriter struct {
 
 func writePDF(dst io.Writer, doc *document) error {
 	pdf := fpdf.NewCustom(&fpdf.InitType{UnitStr: "pt", Size: fpdf.SizeType{Wd: pageWidth, Ht: pageHeight}})
-	w := &pdfWriter{typesetter: typesetter{advances: map[faceRune]float64{}}, pdf: pdf, lists: doc.lists, fonts: map[style]bool{}}
+	w := &pdfWriter{
+		typesetter: typesetter{advances: map[faceRune]float64{}},
+		pdf:        pdf,
+		lists:      doc.lists,
+		fonts:      map[style]bool{},
+	}
 	pdf.SetAutoPageBreak(false, 0)
 	pdf.SetDrawColor(lineGrey, lineGrey, lineGrey)
 	w.newPage()
 	gap := 0.0
 	for _, b := range doc.blocks {
-		w.at.quotes = w.at.quotes[:min(len(w.at.quotes), len(b.quotes))] // only these bars cross the gap
+		w.at.quotes = w.at.quotes[:min(len(w.at.quotes), len(b.quotes))] // of the quotes that both blocks are in
 		w.advanceBy(min(gap, pageBottom-w.y))
 		w.at = b.place
-		if w.block(b); w.err != nil {
+		w.block(b)
+		if w.err != nil {
 			return w.err
 		}
-		if gap = blockGap; b.tight {
+		gap = blockGap
+		if b.tight {
 			gap = tightGap
 		}
 	}
@@ -151,7 +158,8 @@ func (w *pdfWriter) draw(l line, x, y, size float64) {
 
 func (w *pdfWriter) setFont(s *span, size float64) {
 	face := s.style.face()
-	name, lines := "go"+strconv.Itoa(int(face)), ""
+	name := "go" + strconv.Itoa(int(face))
+	lines := "" // in fpdf, S strikes out and U underlines
 	if !w.fonts[face] {
 		w.fonts[face] = true
 		w.pdf.AddUTF8FontFromBytes(name, "", bytes.Clone(fontFile(face)))

@@ -1,6 +1,6 @@
 package office
 
-// pdfTable is a table on its way onto pages.
+// pdfTable draws one table, over as many pages as it needs.
 type pdfTable struct {
 	*pdfWriter
 	aligns []alignment
@@ -16,7 +16,8 @@ type pdfRow struct {
 }
 
 func (w *pdfWriter) table(source *table) {
-	t := pdfTable{w, source.aligns, source.columnWidths(w.at.width(), w.measure), source.fontSize()}
+	widths := source.columnWidths(w.at.width(), w.measure)
+	t := pdfTable{pdfWriter: w, aligns: source.aligns, widths: widths, size: source.fontSize()}
 	header := t.wrapRow(source.rows[0])
 	header.shaded = true
 	w.need(t.height(min(header.lines, maxUnbroken)) + t.height(2))
@@ -35,7 +36,8 @@ const maxUnbroken = 15
 func (t pdfTable) wrapRow(cells [][]span) (row pdfRow) {
 	for i, spans := range cells {
 		lines := t.wrap(spans, t.size, t.widths[i]-2*cellPadding)
-		row.cells, row.lines = append(row.cells, lines), max(row.lines, len(lines))
+		row.cells = append(row.cells, lines)
+		row.lines = max(row.lines, len(lines))
 	}
 	return row
 }

@@ -44,7 +44,8 @@ func parseSheet(text string) (*sheet, error) {
 
 // add appends a row, if the sheet can hold it.
 func (s *sheet) add(row []cell) error {
-	s.rows, s.columns = append(s.rows, row), max(s.columns, len(row))
+	s.rows = append(s.rows, row)
+	s.columns = max(s.columns, len(row))
 	switch {
 	case len(s.rows) > MaxRows:
 		return fmt.Errorf("a sheet holds at most %d rows", MaxRows)
@@ -79,7 +80,8 @@ func checkCell(text string) error {
 
 // isPlainNumber reports whether a spreadsheet can hold text as a number and still show it as typed.
 func isPlainNumber(text string) bool {
-	const maxDigits, maxDecimals = 15, 20 // that Excel keeps; that LibreOffice shows
+	const maxDigits = 15   // Excel rounds after these
+	const maxDecimals = 20 // LibreOffice shows no more
 	whole, decimals, pointed := strings.Cut(strings.TrimPrefix(text, "-"), ".")
 	if !isDigits(whole) || pointed && !isDigits(decimals) || whole[0] == '0' && whole != "0" {
 		return false

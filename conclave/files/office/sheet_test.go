@@ -41,7 +41,8 @@ func (r renderer) refuses(t *testing.T, ext string, cases map[string]string) {
 	t.Helper()
 	for content, want := range cases {
 		var out bytes.Buffer
-		if err := r(&out, ext, strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) || out.Len() > 0 {
+		if err := r(&out, ext, strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) ||
+			out.Len() > 0 {
 			t.Errorf("%.60q gave %d bytes and %v, want an error with %q", content, out.Len(), err, want)
 		}
 	}
@@ -148,7 +149,8 @@ func TestCellsKeepTheirTypeAndLook(t *testing.T) {
 }
 
 func TestAnyTextSurvivesInACell(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"=", "0", "7", ".", " ", "\n", "\r", "\t", `"`, ",", "<", "&amp;", "_x0041_", "я", "😀"})
+	pieces := rapid.SampledFrom([]string{"=", "0", "7", ".", " ", "\n", "\r", "\t", `"`, ",", "<", "&amp;", "_x0041_",
+		"я", "😀"})
 	rapid.Check(t, func(t *rapid.T) {
 		var row []string
 		for range 5 {

@@ -22,8 +22,14 @@ func (s style) face() style { return s & (bold | italic | mono) }
 
 func fontFile(s style) []byte {
 	return [...][]byte{
-		0: goregular.TTF, bold: gobold.TTF, italic: goitalic.TTF, bold | italic: gobolditalic.TTF,
-		mono: gomono.TTF, mono | bold: gomonobold.TTF, mono | italic: gomonoitalic.TTF, mono | bold | italic: gomonobolditalic.TTF,
+		0:                    goregular.TTF,
+		bold:                 gobold.TTF,
+		italic:               goitalic.TTF,
+		bold | italic:        gobolditalic.TTF,
+		mono:                 gomono.TTF,
+		mono | bold:          gomonobold.TTF,
+		mono | italic:        gomonoitalic.TTF,
+		mono | bold | italic: gomonobolditalic.TTF,
 	}[s.face()]
 }
 
@@ -95,7 +101,8 @@ func (t *typesetter) glyphs(spans []span, size float64) (glyphs line) {
 		for _, r := range norm.NFC.String(s.text) {
 			switch r {
 			case '\n':
-				glyphs, lineStart = append(glyphs, glyph{r: r, span: s}), len(glyphs)+1
+				glyphs = append(glyphs, glyph{r: r, span: s})
+				lineStart = len(glyphs)
 			case '\t':
 				for range tabStop - (len(glyphs)-lineStart)%tabStop {
 					glyphs = append(glyphs, glyph{' ', t.advance(' ', s.style) * size, s})
@@ -111,7 +118,9 @@ func (t *typesetter) glyphs(spans []span, size float64) (glyphs line) {
 // wrap breaks spans into at least one line, at spaces where it can.
 func (t *typesetter) wrap(spans []span, size, room float64) (lines []line) {
 	glyphs := t.glyphs(spans, size)
-	start, afterSpace, width := 0, 0, 0.0
+	start := 0      // of the current line
+	afterSpace := 0 // the last place where it may break
+	width := 0.0
 	for i, g := range glyphs {
 		if g.width < 0 && t.err == nil {
 			t.err = fmt.Errorf("line %d: the PDF font lacks the character %#U; replace it, or make a .docx", g.span.line, g.r)
@@ -119,7 +128,9 @@ func (t *typesetter) wrap(spans []span, size, room float64) (lines []line) {
 		width += g.width
 		switch {
 		case g.r == '\n':
-			lines, start, width = append(lines, glyphs[start:i]), i+1, 0
+			lines = append(lines, glyphs[start:i])
+			start = i + 1
+			width = 0
 		case g.r == ' ':
 			afterSpace = i + 1
 		case width > room && i > start:
@@ -127,7 +138,9 @@ func (t *typesetter) wrap(spans []span, size, room float64) (lines []line) {
 			if afterSpace > start {
 				end = afterSpace
 			}
-			lines, start, width = append(lines, glyphs[start:end].trimmed()), end, glyphs[end:i+1].width()
+			lines = append(lines, glyphs[start:end].trimmed())
+			start = end
+			width = glyphs[end : i+1].width()
 		}
 	}
 	return append(lines, glyphs[start:])

@@ -47,7 +47,9 @@ func writeXLSX(dst io.Writer, s *sheet) (err error) {
 // newZip trades a little size for speed.
 func newZip(dst io.Writer) *zip.Writer {
 	archive := zip.NewWriter(dst)
-	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
+	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
+		return flate.NewWriter(w, flate.BestSpeed)
+	})
 	return archive
 }
 
@@ -95,7 +97,7 @@ func (c cell) typed() (any, look) {
 	case boolCell:
 		return c.text == "true", look{decimals: -1}
 	case numberCell:
-		value, _ := strconv.ParseFloat(c.text, 64) // the kind vouches for it
+		value, _ := strconv.ParseFloat(c.text, 64) // a numberCell always parses
 		if strings.ContainsAny(c.text, "eE") {
 			return value, look{decimals: -1}
 		}
