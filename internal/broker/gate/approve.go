@@ -218,6 +218,10 @@ func (t *task) await(ctx context.Context) error {
 	}
 	// What was shown is what runs. A guardrail that is stricter by now still counts.
 	was.Decision.Veto = t.decision.Veto
+	// The daemon checks again under today's rules, so it must be told today's keys for them.
+	for i := range min(len(was.Decision.Segments), len(t.decision.Segments)) {
+		was.Decision.Segments[i].Terms = t.decision.Segments[i].Terms
+	}
 	t.decision, t.expect = was.Decision, was.Expect
 	return t.ready()
 }
