@@ -47,7 +47,7 @@ type JWT struct {
 	Secret    string `yaml:"secret" doc:"The HMAC secret itself. It wins over secret_env."`
 	SecretEnv string `yaml:"secret_env" doc:"Variable that holds the HMAC secret."`
 	Issuer    string `yaml:"issuer" doc:"The iss that a token must have."`
-	Audience  string `yaml:"audience" doc:"The aud that a token must have."`
+	Audience  string `yaml:"audience" doc:"The aud that a token must have. Without it, a token must have none."`
 }
 
 // Logging shapes the broker's own log.
