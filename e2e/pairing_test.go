@@ -59,6 +59,7 @@ func TestPairingAnAgent(t *testing.T) {
 		cmd.Dir, cmd.Env = home, []string{"PATH=" + s.Bin}
 		return cmd
 	}
+	must(t, os.WriteFile(filepath.Join(home, ".env"), []byte("OTHER=no line break"), 0o644))
 	pair := printed(t, told, "wardgate-cli pair")
 	code := regexp.MustCompile(`(\w{4}-){3}\w{4}`).FindString(pair)
 	s.launch(typed("conclave pair --config c.yaml --server "+s.URL+" "+code))().expect(t, 1, "not for this program")

@@ -85,10 +85,10 @@ func (b *Broker) agent(h agentHandler) http.Handler {
 // authenticated admits only requests with an agent's credential.
 func (b *Broker) authenticated(h agentHandler) http.Handler {
 	return httpio.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
-		caller, err := b.gate.Authenticate(r.Context(), httpio.Bearer(r))
+		caller, err := b.gate.Authenticate(r.Context(), httpio.AgentKey(r))
 		if errors.Is(err, gate.ErrUnauthorized) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "unauthorized: send an agent's key as the bearer token", http.StatusUnauthorized)
+			http.Error(w, "unauthorized: send an agent's key as the bearer token or in X-Api-Key", http.StatusUnauthorized)
 			return nil
 		} else if err != nil {
 			return api.Unavailable.Errorf("did not start: the broker cannot check the key while its database is away")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"wardgate/internal/broker/gateway"
 	"wardgate/internal/scan"
 	"wardgate/policy"
 )
@@ -173,12 +174,8 @@ func (s *survey) globs(action policy.Verdict, patterns []string, at ...any) {
 
 // globChanged reports whether pattern matches other names than it did in Wardgate 0.18.
 func globChanged(pattern string, action policy.Verdict) bool {
-	if prefix, open := strings.CutSuffix(pattern, "*"); open && !strings.HasSuffix(prefix, "*") {
-		return strings.Contains(prefix, "*") || action == policy.Allow && len(prefix) > 1 && strings.HasSuffix(prefix, "/")
-	}
-	return slices.ContainsFunc(strings.Split(pattern, "/"), func(segment string) bool {
-		return strings.Contains(segment, "*") && segment != "*" && segment != "**"
-	})
+	narrowed := action == policy.Allow && pattern != "/*" && strings.HasSuffix(pattern, "/*")
+	return narrowed || gateway.MatchedNothing(pattern)
 }
 
 func (s *survey) filter(f *scan.Spec, at ...any) {

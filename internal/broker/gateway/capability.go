@@ -29,7 +29,7 @@ func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	var rules []policy.Rule
 	for _, c := range preset.Capabilities {
 		if action, chosen := spec.Capabilities[c.Name]; chosen || preset.Disjoint && len(spec.Capabilities) > 0 {
-			rules = append(rules, c.withAction(action)...) // the zero action denies
+			rules = append(rules, preset.rulesOf(c, action)...) // the zero action denies
 		}
 	}
 	slices.SortStableFunc(rules, func(a, b policy.Rule) int {

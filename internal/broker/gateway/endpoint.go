@@ -28,6 +28,8 @@ type Endpoint struct {
 	byPath     map[string]string // other upstreams, for single paths
 	allowed    []base
 	credential credential
+	names      map[string][]string // see namesIn
+	dormant    []string            // see Preset.dormantWarnings
 	ruleList   []policy.Rule
 	rules      *policy.RequestRules
 	timeout    time.Duration
@@ -74,6 +76,8 @@ func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (s
 	if e.rules, err = policy.CompileRequestRules(e.ruleList); err != nil {
 		return nil, err
 	}
+	e.names = namesIn(e.ruleList)
+	e.dormant = preset.dormantWarnings(spec.Capabilities)
 	return e, nil
 }
 
@@ -127,7 +131,7 @@ func (e *Endpoint) MissingCredential() string { return e.credential.missing }
 func (e *Endpoint) Rules() []policy.Rule { return e.ruleList }
 
 // Warnings lists what loads but is unlikely to be meant.
-func (e *Endpoint) Warnings() []string { return e.rules.Warnings() }
+func (e *Endpoint) Warnings() []string { return slices.Concat(e.dormant, e.rules.Warnings()) }
 
 // Close drops the idle connections. Requests that are under way finish.
 func (e *Endpoint) Close() { e.transport.CloseIdleConnections() }
@@ -140,12 +144,7 @@ func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
 		return whole
 	}
 	given := e.decidePath(r.Method, r.GivenPath, c)
-	limits := whole.Limits
-	for _, limit := range given.Limits {
-		if !slices.Contains(limits, limit) {
-			limits = append(limits, limit)
-		}
-	}
+	limits := addLimits(whole.Limits, given.Limits)
 	if given.Verdict < whole.Verdict {
 		whole = given
 	}
@@ -154,5 +153,21 @@ func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
 }
 
 func (e *Endpoint) decidePath(method, path string, c policy.Context) policy.Decision {
-	return e.rules.Decide(method, path, c, otherReadings(path)...)
+	readings := otherReadings(path)
+	named := e.namedReadings(append(readings, path))
+	decision := e.rules.Decide(method, path, c, append(readings, named...)...)
+	for _, reading := range named {
+		decision.Limits = addLimits(decision.Limits, e.rules.Decide(method, reading, c).Limits)
+	}
+	return decision
+}
+
+// addLimits appends those of more that limits lacks.
+func addLimits(limits, more []policy.RateLimit) []policy.RateLimit {
+	for _, limit := range more {
+		if !slices.Contains(limits, limit) {
+			limits = append(limits, limit)
+		}
+	}
+	return limits
 }

@@ -38,7 +38,7 @@ func ours(folded string) bool {
 
 func withheldFromUpstream(folded string) bool {
 	switch folded {
-	case "authorization", "x-agent-id", "forwarded", "x-real-ip": // who is asking: the broker says that
+	case "authorization", "x-api-key", "x-agent-id", "forwarded", "x-real-ip": // who is asking: the broker says that
 		return true
 	case "host", "content-length", "expect": // the transport's own
 		return true

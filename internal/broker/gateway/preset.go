@@ -24,6 +24,8 @@ var builtIn embed.FS
 // ones, each of which is parsed only when it is first used.
 type Presets struct {
 	byName map[string]func() (*Preset, error)
+	// missingDir is set if presets_dir names a folder that does not exist.
+	missingDir bool
 }
 
 // LoadPresets reads the files directly in dir, if there is such a directory, and adds custom.
@@ -53,7 +55,7 @@ func builtInPresets() *Presets {
 			if err != nil {
 				return nil, err
 			}
-			preset := new(Preset)
+			preset := &Preset{standIn: p.missingDir}
 			_, err = conffile.Parse(path, text, preset)
 			return preset, err
 		})
@@ -69,6 +71,7 @@ func (p *Presets) add(name string, preset *Preset) {
 func (p *Presets) addDir(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
+		p.missingDir = dir != ""
 		return nil
 	} else if err != nil {
 		return err

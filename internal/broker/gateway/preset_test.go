@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"wardgate/internal/conffile"
+	"wardgate/policy"
 )
 
 func TestBuiltInPresetsKeepTheirNames(t *testing.T) {
@@ -29,8 +31,10 @@ func TestBuiltInPresetsKeepTheirNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Join(preset.capabilityNames(), " "); got != want {
-			t.Errorf("%s has %s", name, got)
+		for capability := range strings.FieldsSeq(want) {
+			if !slices.Contains(preset.capabilityNames(), capability) {
+				t.Errorf("%s lacks %s", name, capability)
+			}
 		}
 	}
 }
@@ -73,7 +77,11 @@ func TestBuiltInExamples(t *testing.T) {
 
 func TestCapabilityCoversNoMoreThanItsName(t *testing.T) {
 	checkVerdicts(t, compile(t, bearer+"preset: github\ncapabilities: {manage_repos: allow, update_issues: allow}"), map[string]string{
-		"DELETE /repos/a/b":                  "allow",
+		"POST /user/repos":                   "allow",
+		"DELETE /repos/a/b":                  "deny",
+		"PATCH /repos/a/b":                   "deny",
+		"POST /repos/a/b/forks":              "deny",
+		"PUT /repos/a/b/issues/1/lock":       "deny",
 		"PATCH /repos/a/b/issues/1":          "allow",
 		"DELETE /repos/a/b/hooks/1":          "deny",
 		"PATCH /repos/a/b/issues/comments/1": "deny",
@@ -189,5 +197,62 @@ func TestBadPresets(t *testing.T) {
 		if _, err := LoadPresets("", map[string]Preset{"p": preset}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestMigratedPresetAllowsNoMore(t *testing.T) {
+	dir := presetDir(t, map[string]string{"shop.yaml": `capabilities:
+  - {name: read, rules: [{match: {method: GET}}]}
+  - {name: export, rules: [{match: {method: GET, path: /files/*.csv}}]}
+  - name: write
+    rules:
+      - {match: {method: POST, path: /shops/*/orders}}
+      - {match: {method: DELETE, path: /shops/*/*}}
+      - {match: {method: PUT, path: /shops/*/*}, examples: {match: [PUT /shops/a/b]}}
+`})
+	for _, tt := range []struct {
+		dir, config string
+		want        map[string]string
+	}{
+		{dir, "preset: shop\ncapabilities: {read: allow, export: ask, write: allow}", map[string]string{
+			"POST /shops/a/orders": "allow", "DELETE /shops/a/b": "deny", "PUT /shops/a/b": "allow", "GET /files/a.csv": "deny",
+		}},
+		{dir + "/missing", "preset: github\ncapabilities: {manage_releases: allow, manage_files: allow}", map[string]string{
+			"POST /repos/a/b/releases": "allow", "DELETE /repos/a/b/releases/1": "deny", "PUT /repos/a/b/contents/c": "deny",
+		}},
+	} {
+		presets, err := LoadPresets(tt.dir, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		e := compileWith(t, bearer+nowhere+tt.config, presets)
+		checkVerdicts(t, e, tt.want)
+		if warnings := strings.Join(e.Warnings(), "\n"); !strings.Contains(warnings, `does not let "DELETE /`) {
+			t.Errorf("%s: the warnings are %q", tt.config, warnings)
+		}
+	}
+}
+
+func TestNumberDoesNotGetPastARuleOnAName(t *testing.T) {
+	e := compile(t, bearer+`preset: github
+capabilities: {read_data: allow}
+rules:
+  - {match: {path: /repositories/1/*}, action: allow}
+  - {match: {path: /repos/Acme/secret-*/contents/*}, action: deny}
+  - {match: {path: /repos/acme/site/hooks}, action: ask}
+  - {match: {path: /repos/acme/site/commits}, action: allow, rate_limit: {max: 1, window: 1h}}
+  - {match: {path: /orgs/acme/*}, action: deny}`)
+	checkVerdicts(t, e, map[string]string{
+		"GET /repositories/42/contents/a":     "deny",
+		"GET /Repositories/%342%2Fcontents/a": "deny",
+		"GET /repositories/42/hooks":          "ask",
+		"GET /organizations/42/members":       "deny",
+		"GET /repositories/42/issues":         "allow",
+		"GET /repositories/1/contents/a":      "allow",
+		"GET /repos/acme/site/contents/a":     "allow",
+	})
+	r, err := plan(e, "GET /repositories/42/commits")
+	if err != nil || len(e.Decide(r, policy.Context{}).Limits) != 1 {
+		t.Errorf("the name's rate limit is not counted: %v", err)
 	}
 }

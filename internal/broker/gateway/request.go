@@ -83,7 +83,8 @@ func planQuery(query string) (string, error) {
 
 // planHeader returns the agent's headers that may go upstream.
 func (e *Endpoint) planHeader(header http.Header) (http.Header, error) {
-	key := lastWord(header.Get("Authorization"))
+	keys := []string{lastWord(header.Get("Authorization")), header.Get("X-Api-Key")}
+	holdsKey := func(value string) bool { return lastWord(value) != "" && slices.Contains(keys, lastWord(value)) }
 	out := make(http.Header, len(header))
 	for name, values := range header {
 		folded := fold(name)
@@ -95,7 +96,7 @@ func (e *Endpoint) planHeader(header http.Header) (http.Header, error) {
 		case strings.HasPrefix(folded, "x-wardgate-sealed-"):
 			return nil, badRequest("sealed credentials are not supported")
 		case withheldFromUpstream(folded), folded == fold(e.credential.header), hopByHop(name, header):
-		case key != "" && slices.ContainsFunc(values, func(value string) bool { return lastWord(value) == key }):
+		case slices.ContainsFunc(values, holdsKey):
 			// An SDK has put the agent's key in a header of its own.
 		default:
 			name = http.CanonicalHeaderKey(name)

@@ -93,6 +93,7 @@ func (e *Endpoint) roundTrip(x *exchange, r *Request, body io.Reader, size int64
 		return nil, err
 	}
 	x.plain, response.Body = plain, x
+	e.rewriteLinks(r, req.URL, response.Header)
 	return response, nil
 }
 

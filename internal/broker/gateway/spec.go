@@ -51,6 +51,8 @@ type Preset struct {
 	Capabilities  []Capability      `yaml:"capabilities" json:"capabilities,omitempty" doc:"What an endpoint can turn on."`
 	Disjoint      bool              `yaml:"disjoint" json:"disjoint,omitempty" doc:"No capability includes another, so one that is not chosen counts as deny."`
 	DefaultRules  []policy.Rule     `yaml:"default_rules" json:"default_rules,omitempty" doc:"The rules of an endpoint that has neither rules nor capabilities."`
+
+	standIn bool // a built-in preset, used because presets_dir names a folder that does not exist
 }
 
 // Capability is a named set of requests.

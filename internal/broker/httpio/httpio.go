@@ -118,6 +118,14 @@ func Bearer(r *http.Request) string {
 	return strings.TrimSpace(token)
 }
 
+// AgentKey is the bearer token, or else X-Api-Key, in which some model SDKs send their key.
+func AgentKey(r *http.Request) string {
+	if token := Bearer(r); token != "" {
+		return token
+	}
+	return r.Header.Get("X-Api-Key")
+}
+
 // SourceIP is the address of the peer, which may be a proxy. No header can change it.
 func SourceIP(r *http.Request) string {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)

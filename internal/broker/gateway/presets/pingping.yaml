@@ -17,7 +17,7 @@ capabilities:
     rules:
       - {match: {method: PUT, path: /monitors/*/}, examples: {match: [PUT /monitors/42]}}
   - name: delete_monitors
-    description: Delete monitors
+    description: Stop monitoring a site, and delete its monitor
     rules:
       - {match: {method: DELETE, path: /monitors/*/}, examples: {match: [DELETE /monitors/42]}}
   - name: manage_checks

@@ -11,6 +11,9 @@ capabilities:
     description: Read all that the credential can see
     rules:
       - {match: {method: GET, path: /*}, examples: {match: [GET /stats/aggregate]}}
+  - name: query_stats
+    description: Query statistics through version 2 of the API
+    rules:
       - {match: {method: POST, path: /v2/query}, examples: {match: [POST /v2/query]}}
   - name: send_events
     description: Record page views and custom events

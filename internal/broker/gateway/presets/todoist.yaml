@@ -12,11 +12,17 @@ capabilities:
     description: Create tasks
     rules:
       - {match: {method: POST, path: /tasks}, examples: {match: [POST /tasks]}}
+  - name: quick_add_tasks
+    description: Create tasks from a line of text
+    rules:
       - {match: {method: POST, path: /tasks/quick}, examples: {match: [POST /tasks/quick]}}
   - name: close_tasks
-    description: Complete and reopen tasks
+    description: Mark tasks as done
     rules:
       - {match: {method: POST, path: /tasks/*/close}, examples: {match: [POST /tasks/42/close]}}
+  - name: reopen_tasks
+    description: Reopen completed tasks
+    rules:
       - {match: {method: POST, path: /tasks/*/reopen}, examples: {match: [POST /tasks/42/reopen]}}
   - name: update_tasks
     description: Change and move tasks
