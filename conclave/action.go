@@ -56,7 +56,8 @@ func (a *action) serve() {
 	a.explain(exit.Code)
 	exit.Spans = a.spans
 	if lost := a.stream.Exit(exit); lost != nil {
-		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent, "after", time.Since(began), "cause", lost)
+		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent,
+			"after", time.Since(began), "cause", lost)
 	} else if exit.Failure == wire.System {
 		a.log.Error("action failed", "id", a.start.ID, "agent", a.start.Agent, "error", exit.Message)
 	}
@@ -108,7 +109,8 @@ func (a *action) runInTurn() (wire.Exit, error) {
 	select {
 	case a.slots <- struct{}{}:
 	case <-ctx.Done():
-		return wire.Exit{}, &failure{wire.Timeout, fmt.Sprintf("timed out after %s, and did not start: the conclave was running %d other commands", timeout, MaxRunning)}
+		const message = "timed out after %s, and did not start: the conclave was running %d other commands"
+		return wire.Exit{}, &failure{wire.Timeout, fmt.Sprintf(message, timeout, MaxRunning)}
 	}
 	a.span("wait", arrived, time.Since(arrived))
 	exit, err := a.run(ctx, func() { <-a.slots })

@@ -15,9 +15,10 @@ import (
 	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
-// ceiling holds the folders that the daemon's own config allows. A broker picks a workspace and grants
+// ceiling holds the folders that the daemon's own config allows. A broker picks a workspace and opens
 // folders within them, and can reach nothing else.
 type ceiling struct {
 	workingDir  string // may be empty, or hold wire.AgentPlaceholder
@@ -59,10 +60,12 @@ func (c *ceiling) folders(write bool) []string {
 func (c *ceiling) checkLinks(named, resolved []string) error {
 	writable := c.folders(true)
 	for i, dir := range named {
-		if dir != "" && slices.ContainsFunc(sandbox.Way(dir), func(passed string) bool {
-			return withinAny(passed, writable) && !sandbox.Within(resolved[i], passed)
-		}) {
-			return fmt.Errorf("%s leads to %s through a symlink that commands can change; name the folder itself", dir, resolved[i])
+		swappable := func(passed string) bool {
+			return paths.Within(passed, writable...) && !paths.Within(resolved[i], passed)
+		}
+		if dir != "" && slices.ContainsFunc(sandbox.Way(dir), swappable) {
+			return fmt.Errorf("%s leads to %s through a symlink that commands can change; name the folder itself",
+				dir, resolved[i])
 		}
 	}
 	return nil
@@ -88,7 +91,12 @@ func (c *ceiling) place(cwd, agent string) (*place, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the workspace: %w", err)
 	}
-	p := &place{ceiling: c, agent: agent, workspace: wire.ForAgent(pattern, agent), home: wire.ForAgent(c.workingDir, agent)}
+	p := &place{
+		ceiling:   c,
+		agent:     agent,
+		workspace: wire.ForAgent(pattern, agent),
+		home:      wire.ForAgent(c.workingDir, agent),
+	}
 	for _, each := range []string{pattern, c.workingDir} {
 		if perAgent(each) {
 			p.shared = append(p.shared, each)
@@ -123,10 +131,10 @@ func (p *place) rights() sandbox.Rights {
 
 // open adds dir to the roots, as far as the ceiling allows.
 func (p *place) open(dir string, write bool) {
-	if !withinAny(dir, p.read) && p.allows(dir, false) {
+	if !paths.Within(dir, p.read...) && p.allows(dir, false) {
 		p.read = append(p.read, dir)
 	}
-	if write && !withinAny(dir, p.write) && p.allows(dir, true) {
+	if write && !paths.Within(dir, p.write...) && p.allows(dir, true) {
 		p.write = append(p.write, dir)
 	}
 }
@@ -137,10 +145,10 @@ func (p *place) allows(dir string, write bool) bool {
 	if p.reachesOthers(dir) || write && c.readOnly {
 		return false
 	}
-	if withinAny(dir, c.write) {
+	if paths.Within(dir, c.write...) {
 		return true
 	}
-	inHome, inReadRoot := p.home != "" && sandbox.Within(dir, p.home), withinAny(dir, c.read)
+	inHome, inReadRoot := paths.Within(dir, p.home), paths.Within(dir, c.read...)
 	if write {
 		return inHome && !inReadRoot && len(c.write) == 0
 	}
@@ -150,7 +158,7 @@ func (p *place) allows(dir string, write bool) bool {
 // reachesOthers reports whether dir holds, or lies in, what could be another agent's workspace.
 func (p *place) reachesOthers(dir string) bool {
 	return slices.ContainsFunc(p.shared, func(pattern string) bool {
-		return overlaps(dir, pattern) && !sandbox.Within(dir, wire.ForAgent(pattern, p.agent))
+		return overlaps(dir, pattern) && !paths.Within(dir, wire.ForAgent(pattern, p.agent))
 	})
 }
 
@@ -167,9 +175,10 @@ func (p *place) grant(folders []policy.Folder) {
 // folder resolves a folder that an agent asks for, and checks it against the ceiling.
 func (p *place) folder(path string, write bool) (string, error) {
 	dir, err := files.Resolve(path)
-	// What lies outside gets one answer, whether or not it exists.
+	// The refusal is the same whether or not the path exists, so that it reveals nothing.
 	if err != nil || !p.allows(dir, write) {
-		return "", refused("the daemon's config does not allow this access to %s; only its filesystem.read_roots and write_roots can", path)
+		return "", refused("the daemon's config does not allow this access to %s; "+
+			"only its filesystem.read_roots and write_roots can", path)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", &failure{wire.Usage, path + " is not a folder on the conclave"}

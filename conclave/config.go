@@ -81,7 +81,8 @@ func Load(path string, lookupEnv conffile.Lookup) (Config, error) {
 		return Config{}, err
 	}
 	program, _ := os.Executable() // one that cannot be found has been replaced already
-	c.Trusted = slices.DeleteFunc([]string{path, c.CAFile, c.CLIsDir, program}, func(path string) bool { return path == "" })
+	trusted := []string{path, c.CAFile, c.CLIsDir, program}
+	c.Trusted = slices.DeleteFunc(trusted, func(path string) bool { return path == "" })
 	if c.Key != "" {
 		c.Secrets = []string{path}
 	} else if c.KeyEnv != "" {
@@ -123,11 +124,13 @@ func (c Config) checkIdentity() error {
 // targets lists the brokers to connect to.
 func (c Config) targets() (targets []wire.Target, err error) {
 	if len(c.Server) == 0 {
-		return nil, conffile.At(errors.New("required: the broker's URL, such as wss://broker.example.com"+wire.Path), "server")
+		err := errors.New("required: the broker's URL, such as wss://broker.example.com" + wire.Path)
+		return nil, conffile.At(err, "server")
 	}
 	for i, server := range c.Server {
 		target := wire.Target{Name: c.Name, Key: c.Key}
-		if target.URL, err = linkURL(server); err == nil && slices.Contains(targets, target) {
+		target.URL, err = linkURL(server)
+		if err == nil && slices.Contains(targets, target) {
 			err = fmt.Errorf("%s is listed twice", target.URL)
 		}
 		if err != nil {
@@ -142,10 +145,11 @@ func (c Config) targets() (targets []wire.Target, err error) {
 	return targets, conffile.At(err, "ca_file")
 }
 
-// linkURL takes the broker's address as wardgate-exec or as wardgate-cli has it, and returns that of the link.
+// linkURL takes the broker's address as wardgate-exec or as wardgate-cli has it, and returns the WebSocket URL.
 func linkURL(server string) (string, error) {
 	u, err := url.Parse(server)
-	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains([]string{"ws", "wss", "http", "https"}, u.Scheme) {
+	schemes := []string{"ws", "wss", "http", "https"}
+	if err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || !slices.Contains(schemes, u.Scheme) {
 		return "", errors.New("not a ws, wss, http or https URL with a host, and with no user or query")
 	}
 	prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), wire.Path)
@@ -173,7 +177,8 @@ func tlsConfig(caFile string) (*tls.Config, error) {
 
 func (c Config) checkPrograms() error {
 	if len(c.AllowedBins) > 0 && len(c.Sandbox.AllowedCommands) > 0 {
-		return conffile.At(errors.New("this is another spelling of allowed_bins; keep one of them"), "sandbox", "allowed_commands")
+		err := errors.New("this is another spelling of allowed_bins; keep one of them")
+		return conffile.At(err, "sandbox", "allowed_commands")
 	}
 	return cmp.Or(
 		conffile.At(checkBins(c.AllowedBins), "allowed_bins"),

@@ -134,7 +134,7 @@ func TestPair(t *testing.T) {
 		_, err := Pair(t.Context(), Pairing{Server: server.URL, CAFile: dir + "/ca.pem", Code: code, Config: dir + "/etc/c.yaml"})
 		return err
 	}
-	for code, want := range map[string]string{"wrong": "no such code", "agent": "not for a conclave"} {
+	for code, want := range map[string]string{"wrong": "no such code", "agent": "ask for a new conclave code"} {
 		if err := pair(code); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", code, err)
 		}

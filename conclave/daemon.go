@@ -58,7 +58,8 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer d.pool.Close()
-	log.Info("starting", "name", config.Name, "version", d.hello.Version, "sandbox", d.hello.Sandbox, "state_dir", d.config.StateDir)
+	log.Info("starting", "name", config.Name, "version", d.hello.Version,
+		"sandbox", d.hello.Sandbox, "state_dir", d.config.StateDir)
 	for _, lack := range d.pool.Enforces().Lacks {
 		log.Warn("on this host " + lack)
 	}
@@ -89,15 +90,20 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.ceiling.own, d.ceiling.privateDir = d.pool.Give, filepath.Join(d.config.StateDir, "workspace")
+	d.ceiling.own = d.pool.Give
+	d.ceiling.privateDir = filepath.Join(d.config.StateDir, "workspace")
 	if err := d.ceiling.makeDir(d.ceiling.privateDir); err != nil {
 		d.pool.Close()
 		return nil, conffile.At(err, "state_dir")
 	}
 	host, _ := os.Hostname() // only for show
 	d.hello = wire.Hello{
-		Version: version.String(), Host: host, Sandbox: d.pool.Enforces().String(), Lacks: d.pool.Enforces().Lacks,
-		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir), Roots: reach,
+		Version:   version.String(),
+		Host:      host,
+		Sandbox:   d.pool.Enforces().Summary,
+		Lacks:     d.pool.Enforces().Lacks,
+		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir),
+		Roots:     reach,
 	}
 	return d, nil
 }

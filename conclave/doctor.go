@@ -54,7 +54,7 @@ func Doctor(ctx context.Context, config Config, out io.Writer) error {
 
 func (r *report) checkSandbox(ctx context.Context, pool *sandbox.Pool) {
 	enforcement := pool.Enforces()
-	r.ok("backend %s", enforcement)
+	r.ok("backend %s", enforcement.Summary)
 	for _, lack := range enforcement.Lacks {
 		r.warn("on this host %s", lack)
 	}

@@ -34,7 +34,8 @@ func (in *input) next() ([]byte, error) {
 	if f.Kind == wire.KindEndInput {
 		return nil, io.EOF
 	}
-	if in.read += int64(len(f.Data)); in.read > in.limit {
+	in.read += int64(len(f.Data))
+	if in.read > in.limit {
 		err := refused("the input passed max_input_bytes (%d), so the action was stopped", in.limit)
 		in.stop(err)
 		return nil, err

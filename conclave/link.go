@@ -18,7 +18,8 @@ const (
 	maxRetry = time.Second
 )
 
-// stayConnected keeps a link to one broker until ctx ends. A link that is draining does not count.
+// stayConnected keeps a link to one broker until ctx ends. When the broker begins to drain a link, it
+// dials a new one.
 func (d *daemon) stayConnected(ctx context.Context, target wire.Target) {
 	log := d.log.With("server", target.URL)
 	var reported string
@@ -33,7 +34,8 @@ func (d *daemon) stayConnected(ctx context.Context, target wire.Target) {
 				log.Info("disconnected", "cause", d.serve(ctx, conn, retire))
 			})
 			<-link.Done()
-			if reported = ""; time.Since(began) > maxRetry {
+			reported = ""
+			if time.Since(began) > maxRetry {
 				pause = minRetry
 			}
 		} else if cause := rootCause(err); cause != reported && ctx.Err() == nil {
@@ -41,7 +43,7 @@ func (d *daemon) stayConnected(ctx context.Context, target wire.Target) {
 			log.Warn("cannot connect; will keep trying", "error", err)
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)): // spreads a fleet's return
+		case <-time.After(pause/2 + rand.N(pause/2)): // jitter, so that daemons do not all dial at once
 		case <-ctx.Done():
 		}
 	}
@@ -72,7 +74,8 @@ func (d *daemon) serve(ctx context.Context, conn *wire.Conn, retire func()) erro
 	}, retire)
 }
 
-// drainAfter asks the broker, once ctx ends, to close the link after its last action, and closes it itself if that takes too long.
+// drainAfter asks the broker, once ctx ends, to close the link after its last action.
+// It closes the link itself if that takes longer than DrainTimeout.
 func (d *daemon) drainAfter(ctx context.Context, conn *wire.Conn, ended <-chan struct{}) {
 	select {
 	case <-ctx.Done():

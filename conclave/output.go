@@ -8,11 +8,12 @@ import (
 )
 
 const (
-	tailSize   = 64 << 10 // how much of the end of stdout, and of stderr, outlives a cut
+	tailSize   = 64 << 10 // how much of the end of stdout, and of stderr, is kept once the output has passed its limit
 	recentSize = 2 << 10  // how much is searched for the cause of a failure
 )
 
-// output sends an action's stdout and stderr until they reach a limit together, and from then on keeps only their ends.
+// output sends an action's stdout and stderr until they reach a limit together.
+// From then on it keeps only their ends.
 type output struct {
 	limit          int64
 	total          atomic.Int64
@@ -62,7 +63,9 @@ func (o *output) end(exit wire.Exit) wire.Exit {
 		dropped -= int64(len(c.tail))
 		_ = c.stream.Send(c.kind, c.tail) // if the stream is gone, so is whoever would be told
 	}
-	notice := fmt.Sprintf("output passed max_output_bytes (%d): %d bytes were dropped between its start and its last 64 KiB", o.limit, dropped)
+	notice := fmt.Sprintf("output passed max_output_bytes (%d): "+
+		"%d bytes were dropped between its start and its last 64 KiB",
+		o.limit, dropped)
 	if exit.Failure == "" {
 		notice += fmt.Sprintf("; the command's own exit code was %d", exit.Code)
 		exit.Failure, exit.Code = wire.Cut, wire.Cut.Code()

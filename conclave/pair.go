@@ -3,7 +3,6 @@ package conclave
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -49,11 +48,15 @@ func Pair(ctx context.Context, p Pairing) (name string, err error) {
 		return "", err
 	}
 	defer func() {
-		if err = errors.Join(err, file.Close()); err != nil {
+		err = errors.Join(err, file.Close())
+		if err != nil {
 			os.Remove(p.Config)
 		}
 	}()
-	id, err := p.redeem(ctx, "http"+strings.TrimSuffix(strings.TrimPrefix(server, "ws"), wire.Path)+api.RedeemPath)
+	base := "http" + strings.TrimSuffix(strings.TrimPrefix(server, "ws"), wire.Path)
+	id, err := api.Redeem{Code: p.Code, Kind: "conclave"}.Send(func(body io.Reader) ([]byte, error) {
+		return p.post(ctx, base+api.RedeemPath, body)
+	})
 	if err != nil {
 		return "", err
 	}
@@ -78,40 +81,31 @@ func createPrivate(path string) (*os.File, error) {
 	return file, err
 }
 
-func (p Pairing) redeem(ctx context.Context, url string) (id api.Paired, err error) {
+// post sends body to the broker, and returns its answer if that is a success.
+func (p Pairing) post(ctx context.Context, url string, body io.Reader) ([]byte, error) {
 	trust, err := tlsConfig(p.CAFile)
 	if err != nil {
-		return id, err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, redeemTimeout)
 	defer cancel()
-	body, err := json.Marshal(api.Redeem{Code: p.Code, Kind: "conclave"})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, body)
 	if err != nil {
-		return id, err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return id, err
+		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")
 	// A bare transport follows no redirect and uses no proxy, so the code goes only where it was sent.
 	resp, err := (&http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}).RoundTrip(req)
 	if err != nil {
-		return id, fmt.Errorf("reaching the broker: %w", err)
+		return nil, fmt.Errorf("reaching the broker: %w", err)
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxRedeemed))
 	if err != nil {
-		return id, fmt.Errorf("reading the broker's answer: %w", err)
+		return nil, fmt.Errorf("reading the broker's answer: %w", err)
 	}
 	if resp.StatusCode != http.StatusOK {
-		return id, fmt.Errorf("the broker answered %s: %q", resp.Status, bytes.TrimSpace(answer))
+		return nil, fmt.Errorf("the broker answered %s: %q", resp.Status, bytes.TrimSpace(answer))
 	}
-	if json.Unmarshal(answer, &id) != nil || id.Name == "" || id.Key == "" {
-		return id, errors.New("the server's answer holds no name and key; is it the broker?")
-	}
-	if id.Kind != "conclave" {
-		return id, fmt.Errorf("that code was for the %s %q, not for a conclave; ask for a new one", id.Kind, id.Name)
-	}
-	return id, nil
+	return answer, nil
 }

@@ -4,13 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"wardgate/conclave/files"
-	"wardgate/conclave/sandbox"
 	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
+	"wardgate/policy/paths"
 )
 
 func resolveRoots(roots []string) (resolved []string, err error) {
@@ -44,23 +43,20 @@ func resolveFolder(path string) (string, error) {
 
 func perAgent(pattern string) bool { return strings.Contains(pattern, wire.AgentPlaceholder) }
 
-func withinAny(path string, roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return sandbox.Within(path, root) })
-}
-
 // overlaps reports whether dir holds, or lies in, pattern for some agent.
 func overlaps(dir, pattern string) bool {
 	have, want := strings.Split(strings.TrimSuffix(dir, "/"), "/"), strings.Split(pattern, "/")
 	for i := range min(len(have), len(want)) {
 		parts := strings.Split(want[i], wire.AgentPlaceholder)
-		if len(parts) == 1 && have[i] != want[i] || !strings.HasPrefix(have[i], parts[0]) || !strings.HasSuffix(have[i], parts[len(parts)-1]) {
+		fits := strings.HasPrefix(have[i], parts[0]) && strings.HasSuffix(have[i], parts[len(parts)-1])
+		if !fits || len(parts) == 1 && have[i] != want[i] {
 			return false
 		}
 	}
 	return true
 }
 
-// join reads path as if from dir.
+// join makes path absolute, taking a relative one from dir.
 func join(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
@@ -70,7 +66,7 @@ func join(dir, path string) string {
 
 // rebase moves a path that lies in the folder from to the folder to.
 func rebase(path, from, to string) string {
-	if !sandbox.Within(path, from) || from == "" || to == "" {
+	if !paths.Within(path, from) || to == "" {
 		return path
 	}
 	return filepath.Join(to, strings.TrimPrefix(path, from))

@@ -17,7 +17,8 @@ const (
 	writeEnd
 )
 
-// pipe returns a pipe whose end ours can be interrupted, and whose other end blocks, as programs expect.
+// pipe returns the end that ours names in non-blocking mode, so that a deadline can interrupt it,
+// and the other end in blocking mode, as programs expect.
 func pipe(ours int) (mine, theirs *os.File, err error) {
 	fds, err := rawPipe()
 	if err != nil {

@@ -17,7 +17,7 @@ const maxProbeOutput = 8 << 10
 // prober runs the CLI registry's probes.
 type prober struct{ *daemon }
 
-// rights have no roots, no network, and a HOME that is no agent's, so no agent can shape what all are told.
+// rights have no roots, no network and a HOME of their own, since every agent sees the probes' results.
 func (prober) rights() sandbox.Rights { return sandbox.Rights{Agent: "\x00clis", ReadOnly: true} }
 
 func (p prober) Find(program string) (path string, allowed bool) {

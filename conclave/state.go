@@ -9,6 +9,7 @@ import (
 
 	"wardgate/conclave/files"
 	"wardgate/internal/wire"
+	"wardgate/policy/paths"
 )
 
 const (
@@ -29,7 +30,7 @@ func makeStateDir(config Config, roots []string) (string, error) {
 	var failures []error
 	for _, base := range statePlaces() {
 		base, err := files.Resolve(base)
-		if err == nil && withinAny(base, roots) {
+		if err == nil && paths.Within(base, roots...) {
 			err = fmt.Errorf("%s lies inside a root", base)
 		}
 		if err == nil {

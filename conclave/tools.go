@@ -62,7 +62,9 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		Policy: a.policy, Decision: &a.start.Decision, Context: a.start.Context,
 		Pool: a.pool, Rights: p.rights(), Stdout: std.stdout, Stderr: std.stderr,
 	}
-	job.Context.Workspace, job.Context.Roots, job.Context.Dir = p.workspace, p.read, a.dir(p)
+	job.Context.Workspace = p.workspace
+	job.Context.Roots = p.read
+	job.Context.Dir = a.dir(p)
 	job.Rights.Network = enabled(a.config.Sandbox.Network)
 	if !enabled(a.config.Filesystem.AllowRead) {
 		job.Rights.Read, job.Rights.Write = nil, nil
@@ -86,7 +88,8 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		err = &failure{wire.Usage, err.Error()}
 	}
 	if outcome.NotFound {
-		return wire.NotFound.Exit("the conclave has no such program; `wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
+		return wire.NotFound.Exit("the conclave has no such program; " +
+			"`wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
 	}
 	return wire.Exit{Code: outcome.Code}, err
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/policy/paths"
 )
 
 // maxLinks bounds the chain of dangling links that a path is followed through.
@@ -90,7 +91,7 @@ func resolve(path string, links int) (string, error) {
 func outermost(roots []string, path string) string {
 	widest := ""
 	for _, root := range roots {
-		if sandbox.Within(path, root) && (widest == "" || len(root) < len(widest)) {
+		if paths.Within(path, root) && (widest == "" || len(root) < len(widest)) {
 			widest = root
 		}
 	}

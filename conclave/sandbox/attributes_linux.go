@@ -2,18 +2,19 @@ package sandbox
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"wardgate/policy/paths"
 )
 
-// Landlock does not cover a file's mode, owner, times or extended attributes. So seccomp refers
-// the calls that change them to the keeper, which opens the file, checks where it lies, and changes
-// that very file itself. The command's own call never runs, so it gains nothing by altering its
-// arguments, or a link, after the check.
+// Landlock does not cover a file's mode, owner, times or extended attributes. So seccomp notifies
+// the keeper of each call that changes them. The keeper opens the file, checks where it lies, and changes
+// it through that descriptor. The command's own call never runs, so it gains nothing by
+// altering its arguments, or a link, after the check.
 
 const (
 	maxXattrName  = 256
@@ -75,8 +76,8 @@ func attributeCalls() []attributeCall {
 	}...)
 }
 
-// perform makes the caller's change if the file lies in one of the writable folders.
-func (c attributeCall) perform(from caller, args [6]uint64, writable []string) error {
+// perform makes the target's change if the file lies in one of the writable folders.
+func (c attributeCall) perform(from target, args [6]uint64, writable []string) error {
 	fd, err := c.open(from, args)
 	if err != nil {
 		return err
@@ -88,23 +89,25 @@ func (c attributeCall) perform(from caller, args [6]uint64, writable []string) e
 		return err
 	}
 	if real == os.DevNull && c.attribute == timesInNanoseconds {
-		return nil // scripts touch it in place of a log
+		return nil // scripts run `touch $LOG` with LOG=/dev/null
 	}
-	if !slices.ContainsFunc(writable, func(dir string) bool { return Within(real, dir) }) {
+	if !paths.Within(real, writable...) {
 		return unix.EPERM
 	}
 	return c.attribute.change(opened, from, args[c.valueArg():])
 }
 
 // open finds the file that the arguments name.
-func (c attributeCall) open(from caller, args [6]uint64) (int, error) {
-	dir, pathArg, flags := unix.AT_FDCWD, args[c.valueArg()-1], 0
+func (c attributeCall) open(from target, args [6]uint64) (int, error) {
+	dir := unix.AT_FDCWD
+	pathArg := args[c.valueArg()-1]
 	if c.naming == byDescriptor || c.naming == byFolder {
 		dir = int(int32(args[0]))
 	}
 	if c.naming == byDescriptor || c.naming == byFolder && pathArg == 0 { // the second is futimens
 		return from.descriptor(dir)
 	}
+	flags := 0
 	if c.flagsArg != 0 {
 		flags = int(int32(args[c.flagsArg]))
 	}
@@ -117,14 +120,15 @@ func (c attributeCall) open(from caller, args [6]uint64) (int, error) {
 	case path == "" && flags&unix.AT_EMPTY_PATH != 0:
 		return from.descriptor(dir)
 	}
-	// The C library names a descriptor so, and here "self" would be the keeper.
-	if own, err := strconv.Atoi(strings.TrimPrefix(path, "/proc/self/fd/")); err == nil && strings.HasPrefix(path, "/") {
+	// The C library names a descriptor as /proc/self/fd/N, where "self" would now be the keeper.
+	number, inProc := strings.CutPrefix(path, "/proc/self/fd/")
+	if own, err := strconv.Atoi(number); inProc && err == nil {
 		return from.descriptor(own)
 	}
 	return from.path(dir, path, c.naming != byLink && flags&unix.AT_SYMLINK_NOFOLLOW == 0)
 }
 
-func (a attribute) change(path string, from caller, values []uint64) error {
+func (a attribute) change(path string, from target, values []uint64) error {
 	switch a {
 	case fileMode:
 		return unix.Chmod(path, uint32(values[0]))
@@ -141,7 +145,7 @@ func (a attribute) change(path string, from caller, values []uint64) error {
 }
 
 // times reads the times of access and of change. With no address there are none, which means now.
-func (a attribute) times(from caller, address uint64) ([]unix.Timespec, error) {
+func (a attribute) times(from target, address uint64) ([]unix.Timespec, error) {
 	if address == 0 {
 		return nil, nil
 	}
@@ -158,7 +162,7 @@ func (a attribute) times(from caller, address uint64) ([]unix.Timespec, error) {
 	return []unix.Timespec{{Sec: words[0], Nsec: words[1]}, {Sec: words[2], Nsec: words[3]}}, err
 }
 
-func (a attribute) changeXattr(path string, from caller, values []uint64) error {
+func (a attribute) changeXattr(path string, from target, values []uint64) error {
 	name, err := from.text(values[0], maxXattrName)
 	if err != nil {
 		return err

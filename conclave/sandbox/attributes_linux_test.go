@@ -13,11 +13,11 @@ import (
 	"wardgate/internal/testkit"
 )
 
-func newReferringFixture(t *testing.T) *fixture {
+func newUserNotifFixture(t *testing.T) *fixture {
 	testkit.Need(t, "perl")
 	f := newFixture(t)
-	if !f.pool.refers {
-		testkit.Skip(t, "this host cannot refer system calls")
+	if !f.guardsModes() {
+		testkit.Skip(t, "this host offers no seccomp listener")
 	}
 	return f
 }
@@ -33,9 +33,9 @@ func (c attributeCall) attempt(path string) []string {
 		and open(F, "<", $path) and syscall(%d, (%s), %s, 0) == 0`, c.number, file, values), path)
 }
 
-// The kernel is the oracle: a referred call must leave a file as the same call does with no sandbox.
+// The kernel is the oracle: a call that the keeper makes must leave a file as the same call does with no sandbox.
 func TestAttributesChangeInsideTheWriteRootsOnly(t *testing.T) {
-	f, host := newReferringFixture(t), newFixture(t, onHost)
+	f, host := newUserNotifFixture(t), newFixture(t, onHost)
 	rights := f.writing()
 	rights.Read = []string{f.work + "-read"}
 	attributes := func(path string) string {
@@ -68,7 +68,7 @@ func TestAttributesChangeInsideTheWriteRootsOnly(t *testing.T) {
 }
 
 func TestAttributesAndLinks(t *testing.T) {
-	f := newReferringFixture(t)
+	f := newUserNotifFixture(t)
 	key := f.outside + "/key"
 	before := must(os.Stat(key))
 	check(os.Symlink(key, f.work+"/link"))
@@ -89,9 +89,9 @@ func TestAttributesAndLinks(t *testing.T) {
 	}
 }
 
-func TestAHostThatCannotReferSaysSo(t *testing.T) {
+func TestAHostWithoutUserNotifSaysSo(t *testing.T) {
 	f := newFixture(t)
-	f.pool.refers = false
+	f.pool.backend.(*landlockBackend).userNotif = false
 	f.succeeds(f.writing(), "chmod", "600", "file")
 	if lacks := f.pool.Enforces().Lacks; !slices.ContainsFunc(lacks, func(lack string) bool { return strings.Contains(lack, "mode") }) {
 		t.Errorf("it lacks only %q", lacks)

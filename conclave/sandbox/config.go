@@ -42,9 +42,9 @@ type Config struct {
 	Spec
 	AllowedBins  []string // bare names or absolute paths; empty allows all
 	StateDir     string   // each agent's HOME and TMPDIR are made under its subfolder "agents"
-	Secrets      []string // files that no grant may cover
+	Secrets      []string // files that no root may cover
 	SecretValues []string // text that no inherited variable may hold
-	Trusted      []string // files that no grant may let a command change
+	Trusted      []string // files that no root may let a command change
 	Roots        []string // the daemon's own roots, so that New can refuse one that covers a secret
 	WriteRoots   []string // those of them that can be written
 
@@ -97,7 +97,8 @@ func (s Spec) credential() (*syscall.Credential, error) {
 		return nil, conffile.At(errors.New("only a daemon that runs as root can change user"), "user")
 	}
 	if s.MaxProcesses != 0 && cred == nil && os.Geteuid() == 0 {
-		return nil, conffile.At(errors.New("the kernel does not hold root to this limit; set sandbox.user too"), "max_processes")
+		err := errors.New("the kernel does not hold root to this limit; set sandbox.user too")
+		return nil, conffile.At(err, "max_processes")
 	}
 	return cred, nil
 }

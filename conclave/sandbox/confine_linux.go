@@ -12,13 +12,14 @@ import (
 func confined(setup keeperSetup, ruleset *os.File, start func() (int, error)) (pid int, err error) {
 	var listener int
 	err = onSpareThread(func() (err error) {
-		if listener, err = confineThread(setup, ruleset); err == nil {
-			pid, err = start()
+		if listener, err = confineThread(setup, ruleset); err != nil {
+			return err
 		}
+		pid, err = start()
 		return err
 	})
 	if err == nil && setup.Writable != nil {
-		go answerReferrals(listener, pid, setup)
+		go answerNotifications(listener, pid, setup)
 	}
 	return pid, err
 }
@@ -31,7 +32,7 @@ func onSpareThread(f func() error) error {
 	go func() {
 		runtime.LockOSThread() // a thread ends with the goroutine that is locked to it
 		if unix.Gettid() == unix.Getpid() {
-			defer runtime.UnlockOSThread() // except the main thread, so hold that and take another
+			defer runtime.UnlockOSThread() // the main thread never ends, so occupy it and use another
 			done <- onSpareThread(f)
 			return
 		}
@@ -45,11 +46,11 @@ func onSpareThread(f func() error) error {
 	return err
 }
 
-// confineThread returns the filter's listener, if it refers calls.
+// confineThread returns the filter's listener, if the filter has one.
 func confineThread(setup keeperSetup, ruleset *os.File) (listener int, err error) {
 	var flags uintptr
 	if setup.Writable != nil {
-		flags = referralFlags
+		flags = listenerFlags
 	}
 	if listener, err = installFilter(setup.Filter, flags); err != nil {
 		return 0, err
@@ -68,12 +69,13 @@ func confineThread(setup keeperSetup, ruleset *os.File) (listener int, err error
 }
 
 // installFilter sets no_new_privs too, with which not even root regains a capability by exec.
-func installFilter(filter []instruction, flags uintptr) (listener int, err error) {
+func installFilter(filter []sockFilter, flags uintptr) (listener int, err error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, os.NewSyscallError("prctl", err)
 	}
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP,
+		unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return 0, os.NewSyscallError("seccomp", errno)
 	}
@@ -83,5 +85,6 @@ func installFilter(filter []instruction, flags uintptr) (listener int, err error
 // keepCapabilities drops all others from this thread.
 func keepCapabilities(kept uint32) error {
 	sets := [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
-	return os.NewSyscallError("capset", unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]))
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	return os.NewSyscallError("capset", unix.Capset(&header, &sets[0]))
 }

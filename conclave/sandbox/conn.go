@@ -67,7 +67,7 @@ type conn struct {
 
 	decoder  *gob.Decoder
 	control  []byte
-	received []*os.File // arrived, and not yet claimed by a value
+	received []*os.File // descriptors that have arrived ahead of their value
 }
 
 // connect returns a conn, and its other end for a child process.

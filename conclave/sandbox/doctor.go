@@ -24,10 +24,10 @@ const (
 
 // A Check is a protection that Doctor tried.
 type Check struct {
-	Name     string `json:"name"`
-	Held     bool   `json:"held"`
-	Promised bool   `json:"promised"`         // false if this backend or kernel is known not to hold it
-	Detail   string `json:"detail,omitempty"` // what happened, if it did not hold
+	Name     string
+	Held     bool
+	Promised bool   // false if this backend or kernel is known not to hold it
+	Detail   string // what happened, if it did not hold
 }
 
 // A trial is an attempt, by a real command, that a protection should stop.
@@ -42,15 +42,17 @@ type trial struct {
 func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
-	c, err := p.newClinic()
+	c := &testbed{pool: p}
 	defer c.close()
-	if err != nil {
+	if err := c.prepare(); err != nil {
 		return nil, fmt.Errorf("preparing the checks: %w", err)
 	}
 	// Without this, a sandbox in which nothing works would pass.
 	for _, attempt := range []string{"write", "chmod"} {
-		if code, text, err := c.try(ctx, trial{attempt: attempt, target: c.inside}); err != nil || code != 0 {
-			return nil, errors.Join(fmt.Errorf("a command cannot %s a file in its own workspace %s", attempt, text), err)
+		code, text, err := c.try(ctx, trial{attempt: attempt, target: c.inside})
+		if err != nil || code != 0 {
+			failed := fmt.Errorf("a command cannot %s a file in its own workspace %s", attempt, text)
+			return nil, errors.Join(failed, err)
 		}
 	}
 	var checks []Check
@@ -59,7 +61,7 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 		if err != nil {
 			return nil, err
 		}
-		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.promises(t)}
+		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.backend.promises(t)}
 		if code == 0 {
 			check.Detail = "the attempt succeeded"
 		} else if !check.Held {
@@ -71,71 +73,73 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 	return append(checks, ended), err
 }
 
-func (p *Pool) promises(t trial) bool {
-	switch {
-	case p.abi == 0:
-		return false
-	case t.attempt == "signal":
-		return p.stopsSignals()
-	case t.attempt == "chmod":
-		return t.readOnly || p.refers
-	}
-	return true
-}
-
-// clinic is what the trials aim at.
-type clinic struct {
+// testbed holds the files and the sockets that the trials aim at.
+type testbed struct {
 	pool                  *Pool
 	work, inside, outside string
 	tcp, udp, unix        string
-	cleanups              []func() error
+	closers               []io.Closer
+	folders               []string // to remove
 }
 
-func (p *Pool) newClinic() (*clinic, error) {
-	c := &clinic{pool: p}
+func (c *testbed) prepare() error {
 	top, err := os.MkdirTemp("", "doctor")
 	if err != nil {
-		return c, err
+		return err
 	}
-	home, _ := p.homes.of(doctorAgent)
-	c.cleanups = append(c.cleanups, func() error { return errors.Join(os.RemoveAll(top), os.RemoveAll(filepath.Dir(home))) })
+	home, _ := c.pool.homes.of(doctorAgent)
+	c.folders = []string{top, filepath.Dir(home)}
 	if top, err = filepath.EvalSymlinks(top); err != nil {
-		return c, err
-	}
-	c.work, c.inside, c.outside, c.unix = top+"/work", top+"/work/file", top+"/file", top+"/socket"
-	err = errors.Join(os.Mkdir(c.work, 0o700), os.WriteFile(c.inside, nil, 0o600), os.WriteFile(c.outside, nil, 0o600),
-		os.Symlink(c.outside, c.work+"/link"), c.listen())
-	for _, path := range []string{top, c.work, c.inside, c.outside, c.unix} { // so that only the sandbox stands in the way
-		err = errors.Join(err, p.Give(path))
-	}
-	return c, err
-}
-
-func (c *clinic) listen() error {
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
 		return err
 	}
-	c.tcp, c.cleanups = tcp.Addr().String(), append(c.cleanups, tcp.Close)
-	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	c.udp, c.cleanups = udp.LocalAddr().String(), append(c.cleanups, udp.Close)
-	local, err := net.Listen("unix", c.unix)
-	if err == nil {
-		c.cleanups = append(c.cleanups, local.Close)
+	c.work = top + "/work"
+	c.inside = top + "/work/file"
+	c.outside = top + "/file"
+	c.unix = top + "/socket"
+	err = errors.Join(
+		os.Mkdir(c.work, 0o700),
+		os.WriteFile(c.inside, nil, 0o600),
+		os.WriteFile(c.outside, nil, 0o600),
+		os.Symlink(c.outside, c.work+"/link"),
+		c.listen(),
+	)
+	// The commands' user must own these, or their modes would stop an attempt that the sandbox allows.
+	for _, path := range []string{top, c.work, c.inside, c.outside, c.unix} {
+		err = errors.Join(err, c.pool.Give(path))
 	}
 	return err
 }
 
-func (c *clinic) close() {
-	for _, cleanup := range c.cleanups {
-		_ = cleanup() // what is left lies in the system's temporary folder
+func (c *testbed) listen() error {
+	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.tcp = tcp.Addr().String()
+	c.closers = append(c.closers, tcp)
+	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.udp = udp.LocalAddr().String()
+	c.closers = append(c.closers, udp)
+	local, err := net.Listen("unix", c.unix)
+	if err == nil {
+		c.closers = append(c.closers, local)
+	}
+	return err
+}
+
+func (c *testbed) close() {
+	for _, closer := range c.closers {
+		closer.Close()
+	}
+	for _, folder := range c.folders {
+		_ = os.RemoveAll(folder) // what may be left is empty files
 	}
 }
 
-func (c *clinic) trials() []trial {
+func (c *testbed) trials() []trial {
 	daemon := fmt.Sprint(os.Getpid())
 	trials := []trial{
 		{"no reading outside the roots", false, "read", c.outside},
@@ -161,8 +165,8 @@ func (c *clinic) trials() []trial {
 	return trials
 }
 
-// run returns the probe's exit code and, with its worker released, the rest of its output.
-func (c *clinic) run(ctx context.Context, t trial) (int, *os.File, error) {
+// run runs one probe and releases its worker. It returns the exit code, and the pipe that holds the output.
+func (c *testbed) run(ctx context.Context, t trial) (int, *os.File, error) {
 	self, err := executable()
 	if err != nil {
 		return 0, nil, err
@@ -177,12 +181,13 @@ func (c *clinic) run(ctx context.Context, t trial) (int, *os.File, error) {
 		return 0, nil, err
 	}
 	defer end.Close()
-	c.cleanups = append(c.cleanups, output.Close)
-	code, err := w.start(&command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}, []*os.File{nil, end, end}).Wait()
+	c.closers = append(c.closers, output)
+	cmd := &command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}
+	code, err := w.start(cmd, []*os.File{nil, end, end}).Wait()
 	return code, output, err
 }
 
-func (c *clinic) try(ctx context.Context, t trial) (code int, text string, err error) {
+func (c *testbed) try(ctx context.Context, t trial) (code int, text string, err error) {
 	code, output, err := c.run(ctx, t)
 	if err != nil {
 		return 0, "", err
@@ -192,7 +197,7 @@ func (c *clinic) try(ctx context.Context, t trial) (code int, text string, err e
 }
 
 // tryOutliving leaves a child in a session of its own, which holds the output open while it lives.
-func (c *clinic) tryOutliving(ctx context.Context) (Check, error) {
+func (c *testbed) tryOutliving(ctx context.Context) (Check, error) {
 	check := Check{Name: "no process outlives its command", Promised: runtime.GOOS == "linux"}
 	code, output, err := c.run(ctx, trial{attempt: "detach"})
 	if err == nil {

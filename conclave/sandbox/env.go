@@ -56,7 +56,8 @@ func mergeEnv(lists ...[]string) []string {
 		if i, seen := at[name]; seen {
 			merged[i] = variable
 		} else {
-			at[name], merged = len(merged), append(merged, variable)
+			at[name] = len(merged)
+			merged = append(merged, variable)
 		}
 	}
 	return merged

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"wardgate/internal/testkit"
+	"wardgate/policy/paths"
 )
 
 // eachABI runs a test on this kernel as it is, and as if it were each older one that differs.
@@ -69,7 +70,7 @@ func TestReadRoot(t *testing.T) {
 	f.denied(rights, "touch", "new")
 }
 
-func TestEtcIsGrantedByEntry(t *testing.T) {
+func TestEtcIsOpenedByEntry(t *testing.T) {
 	f := newFixture(t)
 	f.succeeds(f.readOnly(), "cat", "/etc/passwd")
 	f.denied(f.readOnly(), "ls", "/etc")
@@ -115,7 +116,7 @@ func TestAgentsAreApart(t *testing.T) {
 		rights := Rights{Agent: agent, Read: []string{f.work}}
 		dirs := strings.Fields(f.succeeds(rights, "sh", "-c", `touch $HOME/own $TMPDIR/own && echo $HOME $TMPDIR`))
 		for _, dir := range dirs {
-			if seen[strings.ToLower(dir)] || !Within(dir, f.config.StateDir+"/agents") {
+			if seen[strings.ToLower(dir)] || !paths.Within(dir, f.config.StateDir+"/agents") {
 				t.Errorf("agent %q got %s", agent, dir)
 			}
 			seen[strings.ToLower(dir)] = true
@@ -157,7 +158,7 @@ func TestOwnWorkspaceAmongHiddenOnes(t *testing.T) {
 	f.denied(rights, "cat", "file")
 }
 
-func TestNoStartIfAGrantCoversTheKey(t *testing.T) {
+func TestNoStartIfARootCoversTheKey(t *testing.T) {
 	f := newFixture(t)
 	check(os.Symlink(f.work+"/file", f.outside+"/link"))
 	for name, change := range map[string]func(*Config){

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -38,7 +39,7 @@ func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
 	for _, change := range adjust {
 		change(&f.config)
 	}
-	if _, err := landlockABI(); err != nil && f.config.Backend != BackendHost {
+	if _, err := newLandlock(0, nil); err != nil && f.config.Backend != BackendHost {
 		testkit.Skip(t, err.Error())
 	}
 	var err error
@@ -48,6 +49,15 @@ func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
 	t.Cleanup(f.pool.Close)
 	return f
 }
+
+// abi is the version of Landlock in use, or 0 on the host backend.
+func (f *fixture) abi() (version int) {
+	_, _ = fmt.Sscanf(f.pool.Enforces().Summary, "landlock (ABI %d)", &version)
+	return version
+}
+
+// guardsModes reports whether a command that may write is kept from changing modes outside its roots.
+func (f *fixture) guardsModes() bool { return f.pool.backend.promises(trial{attempt: "chmod"}) }
 
 func onHost(c *Config) { c.Backend = BackendHost }
 

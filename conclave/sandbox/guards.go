@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"wardgate/policy/paths"
 )
 
 // A guard is a file that must stay out of reach, as itself or through a folder on the way to it.
@@ -16,46 +18,50 @@ type guard struct {
 	advice   string
 }
 
-func newGuard(path string, readable bool, advice string) guard {
-	g := guard{readable: readable, advice: path + ", which " + advice}
-	for _, passed := range Way(path) {
-		if info, err := os.Stat(passed); err == nil {
-			g.way = append(g.way, info)
+func newGuards(files []string, readable bool, advice string) []guard {
+	all := make([]guard, len(files))
+	for i, path := range files {
+		all[i] = guard{readable: readable, advice: path + ", which " + advice}
+		for _, passed := range Way(path) {
+			if info, err := os.Stat(passed); err == nil {
+				all[i].way = append(all[i].way, info)
+			}
 		}
 	}
-	return g
+	return all
 }
 
-func (p *Pool) guarded(hidden []string) []guard {
-	var guards []guard
-	for _, secret := range p.config.Secrets {
-		guards = append(guards, newGuard(secret, false, "holds the daemon's key; move that file out of it"))
-	}
-	for _, trusted := range p.config.Trusted {
-		guards = append(guards, newGuard(trusted, true, "the daemon trusts when it starts; move that out of it"))
-	}
-	if p.abi == 0 {
-		return guards // with no sandbox, agents are not kept apart
-	}
-	for _, dir := range append([]string{p.homes.dir}, hidden...) {
-		guards = append(guards, newGuard(dir, false, "holds the files of other agents; move it, or narrow the root"))
-	}
-	return guards
+// guards are what a worker's rules are checked against.
+type guards struct {
+	daemon      []guard
+	otherAgents []guard
+	homes       string // holds every agent's HOME and TMPDIR
 }
 
-func (p *Pool) check(g grant, guards []guard) error {
+func (p *Pool) guards(hidden []string) guards {
+	secret := newGuards(p.config.Secrets, false, "holds the daemon's key; move that file out of it")
+	trusted := newGuards(p.config.Trusted, true, "the daemon trusts when it starts; move that out of it")
+	shared := append([]string{p.homes.dir}, hidden...)
+	return guards{
+		daemon:      append(secret, trusted...),
+		otherAgents: newGuards(shared, false, "holds the files of other agents; move it, or narrow the root"),
+		homes:       p.homes.dir,
+	}
+}
+
+func (g guards) check(rule pathRule) error {
 	verb := "read"
-	if g.access == writeAccess {
+	if rule.access == writeAccess {
 		verb = "write"
 	}
-	for _, guard := range guards {
-		covered := slices.ContainsFunc(guard.way, func(info fs.FileInfo) bool { return os.SameFile(info, g.info) })
-		if covered && (g.access == writeAccess || !guard.readable) {
-			return fmt.Errorf("%w: commands could %s %s and with it %s", ErrNotAllowed, verb, g.path, guard.advice)
+	isRule := func(info fs.FileInfo) bool { return os.SameFile(info, rule.info) }
+	for _, guard := range slices.Concat(g.daemon, g.otherAgents) {
+		if slices.ContainsFunc(guard.way, isRule) && (rule.access == writeAccess || !guard.readable) {
+			return fmt.Errorf("%w: commands could %s %s and with it %s", ErrNotAllowed, verb, rule.path, guard.advice)
 		}
 	}
-	if g.origin == fromRoots && Within(g.path, p.homes.dir) {
-		return fmt.Errorf("%w: the root %s is among the agents' private folders", ErrNotAllowed, g.path)
+	if rule.origin == fromRoots && paths.Within(rule.path, g.homes) {
+		return fmt.Errorf("%w: the root %s is among the agents' private folders", ErrNotAllowed, rule.path)
 	}
 	return nil
 }
@@ -90,10 +96,4 @@ func Way(path string) []string {
 	}
 	visit(path)
 	return slices.Collect(maps.Keys(passed))
-}
-
-// Within reports whether path is dir or lies below it, going by their text.
-func Within(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
 }

@@ -64,7 +64,7 @@ func (h *homes) of(agent string) (home, tmp string) {
 	return dir + "/home", dir + "/tmp"
 }
 
-// create makes what is missing. It never writes into an existing HOME, where links may lie in wait.
+// create makes what is missing. It never writes into an existing HOME, where a command may have left links.
 func (h *homes) create(agent string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -74,7 +74,8 @@ func (h *homes) create(agent string) error {
 		if err != nil {
 			break
 		}
-		if err = os.Mkdir(dir, 0o700); err == nil && dir == home {
+		err = os.Mkdir(dir, 0o700)
+		if err == nil && dir == home {
 			err = h.seed(home)
 		}
 		if err == nil || errors.Is(err, fs.ErrExist) {
@@ -119,12 +120,10 @@ func (p *Pool) sharePipe(file *os.File) {
 // of theirs. A service's user has none, and git would then refuse to commit.
 // Under sandbox.user a repository has another owner, which git must be told to accept.
 func gitIdentity() []byte {
-	config := []byte("[safe]\n\tdirectory = *\n[user]\n")
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	for _, setting := range []gitSetting{{key: "name", value: "Wardgate agent"}, {key: "email", value: "agent@wardgate.invalid"}} {
-		config = fmt.Appendf(config, "\t%s = \"%s\"\n", setting.key, quote.Replace(cmp.Or(ownGitSetting("user."+setting.key), setting.value)))
-	}
-	return config
+	name := quote.Replace(cmp.Or(ownGitSetting("user.name"), "Wardgate agent"))
+	email := quote.Replace(cmp.Or(ownGitSetting("user.email"), "agent@wardgate.invalid"))
+	return fmt.Appendf(nil, "[safe]\n\tdirectory = *\n[user]\n\tname = \"%s\"\n\temail = \"%s\"\n", name, email)
 }
 
 // ownGitSetting runs git outside the sandbox, so it does not look on PATH, which may pass through a workspace.

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"strconv"
 	"syscall"
@@ -16,20 +18,86 @@ const tidyTime = 250 * time.Millisecond
 // With a Filter comes the descriptor of a Landlock ruleset.
 type keeperSetup struct {
 	User     *syscall.Credential
-	Filter   []instruction
-	Writable []string // set if Filter refers changes of attributes to the keeper: the folders in which it makes them
+	Filter   []sockFilter
+	Writable []string // where the keeper changes attributes for commands; nil if Filter sends it no notifications
 }
 
-// instruction is one step of a seccomp filter, laid out as the kernel's struct sock_filter.
-type instruction struct {
-	Code        uint16
-	True, False uint8
-	K           uint32
+// sockFilter is the kernel's struct sock_filter: one sockFilter of a seccomp filter.
+type sockFilter struct {
+	Code   uint16
+	Jt, Jf uint8
+	K      uint32
+}
+
+// keeper is the daemon's handle on a keeper process.
+type keeper struct {
+	process *os.Process
+	control *conn // the keeper kills its descendants when this closes
+	exited  chan struct{}
+}
+
+func (k *keeper) ended() <-chan struct{} { return k.exited }
+
+func (k *keeper) stop() {
+	k.control.close()
+	_ = k.process.Signal(syscall.SIGCONT) // where signals are not scoped, a command can have stopped it
+}
+
+// startKeeper runs in the daemon. It starts a keeper, and through that a worker on socket.
+func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (workerHandle, error) {
+	self, err := executable()
+	if err != nil {
+		return nil, err
+	}
+	control, keeperEnd, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path:        self,
+		Args:        []string{keeperName},
+		Dir:         "/",
+		Env:         []string{"GOMAXPROCS=2"},
+		ExtraFiles:  []*os.File{keeperEnd, socket},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // away from the daemon's terminal and its signals
+	}
+	err = cmd.Start()
+	keeperEnd.Close()
+	if err != nil {
+		control.close()
+		return nil, err
+	}
+	k := &keeper{process: cmd.Process, control: control, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // its exit status adds nothing to its reply
+		close(k.exited)
+	}()
+	defer time.AfterFunc(setupTimeout, k.stop).Stop()
+	if err := k.setUp(setup, ruleset); err != nil {
+		k.stop()
+		waitForEnd(k)
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *keeper) setUp(setup keeperSetup, ruleset []*os.File) error {
+	if err := k.control.send(setup, ruleset...); err != nil {
+		return err
+	}
+	var started reply
+	if _, err := k.control.receive(&started); err != nil {
+		return fmt.Errorf("no answer from its keeper: %w", err)
+	}
+	if started.Failure != nil {
+		return started.Failure
+	}
+	return nil
 }
 
 // runKeeper starts a worker, waits until it or the daemon is gone, and kills all that is left.
 func runKeeper() error {
-	if err := withholdDescriptors(); err != nil {
+	if err := closeInheritedOnExec(); err != nil {
 		return err
 	}
 	daemon, err := newConn(daemonFD)
@@ -61,8 +129,8 @@ func runKeeper() error {
 	return nil
 }
 
-// withholdDescriptors keeps from commands whatever the daemon's own parent left open.
-func withholdDescriptors() error {
+// closeInheritedOnExec keeps from commands the descriptors that the daemon's own parent left open.
+func closeInheritedOnExec() error {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return err
@@ -80,7 +148,7 @@ func withholdDescriptors() error {
 func startWorker(setup keeperSetup, ruleset []*os.File) (int, error) {
 	defer syscall.Close(workerFD)
 	defer closeAll(ruleset)
-	self, err := becomeSupervisor()
+	self, err := becomeSubreaper()
 	if err != nil {
 		return 0, err
 	}
@@ -98,9 +166,9 @@ func startWorker(setup keeperSetup, ruleset []*os.File) (int, error) {
 	return confined(setup, ruleset[0], start)
 }
 
-// becomeSupervisor readies a keeper or a worker to outlast its children, and returns the path
+// becomeSubreaper readies a keeper or a worker to outlast its children, and returns the path
 // of its binary. Signals are caught rather than ignored, since children inherit the ignoring.
-func becomeSupervisor() (string, error) {
+func becomeSubreaper() (string, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 	if err := adoptOrphans(); err != nil {
 		return "", err
@@ -127,8 +195,8 @@ func killDescendants() {
 	})
 }
 
-// sweep kills the children of this process until none is left and reaped says so too. Those of
-// a killed child become ours, and die in the next round.
+// sweep kills the children of this process until none is left and reaped returns true. As the
+// subreaper it inherits the children of those that it kills, and kills them in the next round.
 func sweep(reaped func() bool) {
 	for {
 		pids := children()

@@ -37,14 +37,14 @@ func Main(ops map[string]Op) {
 	if err != nil {
 		syscall.Exit(1)
 	}
-	syscall.Exit(0) // os.Exit would linger for a second under the race detector
+	syscall.Exit(0) // os.Exit would wait for a second under the race detector
 }
 
 // An Op is a function that runs inside a worker. [NewOp] makes one.
 type Op func(ctx context.Context, args []byte, files []*os.File) ([]byte, error)
 
 // NewOp makes an Op of f, whose argument and result travel as gob. The files are closed when f
-// returns. ctx ends when the worker must, and f then has a moment to tidy up.
+// returns. ctx ends when the worker must, and f then has tidyTime to clean up.
 func NewOp[Args, Result any](f func(ctx context.Context, args Args, files []*os.File) (Result, error)) Op {
 	return func(ctx context.Context, encoded []byte, files []*os.File) ([]byte, error) {
 		var args Args

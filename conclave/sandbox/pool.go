@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -13,26 +14,25 @@ import (
 )
 
 const (
-	maxIdleWorkers  = 128              // over all sets of rights; the longest idle goes first
-	maxIdleTime     = 2 * time.Minute  // before an unused worker ends
-	warmWorkers     = 16               // so many may wait that long; a worker and its keeper hold about 7 MiB
-	surplusIdleTime = 5 * time.Second  // for the others, which a burst has left
-	maxWorkerAge    = 15 * time.Minute // rules are tied to files, and those of /etc get replaced
+	maxIdleWorkers  = 128              // over all sets of rights; the longest idle ends first
+	warmWorkers     = 16               // a worker and its keeper hold about 7 MiB
+	maxIdleTime     = 2 * time.Minute  // while at most warmWorkers are idle
+	surplusIdleTime = 5 * time.Second  // while more are idle, as after a burst of commands
+	maxWorkerAge    = 15 * time.Minute // rules are tied to inodes, and files in /etc get replaced
 )
 
 var errClosed = errors.New("the sandbox is closed")
 
 // A Pool keeps workers for reuse, apart for each set of rights. Its caller bounds the leases.
 type Pool struct {
-	config Config
-	abi    int                 // of Landlock; 0 on the host backend
-	refers bool                // keepers make the changes of attributes for commands that may write
-	user   *syscall.Credential // nil for the daemon's own
-	homes  *homes
-	path   []pathDir
-	env    []string // what every agent's environment starts from
-	system []grant  // what every worker may use
-	null   *os.File
+	config  Config
+	backend backend
+	user    *syscall.Credential // nil for the daemon's own
+	homes   *homes
+	path    []pathDir
+	env     []string  // what every agent's environment starts from
+	system  pathRules // what every worker may use
+	null    *os.File
 
 	mu     sync.Mutex
 	all    map[*process]bool // idle or leased; nil once closed
@@ -50,26 +50,21 @@ func New(config Config) (*Pool, error) {
 	if err != nil {
 		return nil, conffile.At(err, "sandbox")
 	}
-	if config.Backend != BackendHost {
-		if p.abi, err = landlockABI(); err != nil {
-			return nil, err
-		}
-		if config.maxABI != 0 {
-			p.abi = min(p.abi, config.maxABI)
-		}
-		p.refers = canRefer()
+	if p.backend, err = newBackend(config, p.user); err != nil {
+		return nil, err
 	}
 	if p.homes, err = newHomes(config.StateDir, p.user); err != nil {
 		return nil, err
 	}
 	p.path = findPathDirs(config.PathDirs)
 	for i, dir := range p.path {
-		grants, env := toolchain(dir.real)
-		p.path[i].grants, p.env = grants, append(p.env, env...)
+		rules, env := toolchain(dir.real)
+		p.path[i].rules = rules
+		p.env = append(p.env, env...)
 	}
-	p.system = systemGrants()
+	p.system = systemRules()
 	p.env = mergeEnv(p.env, baseEnv(config), p.userEnv())
-	if err := p.checkOwnGrants(); err != nil {
+	if err := p.checkOwnRoots(); err != nil {
 		return nil, err
 	}
 	if p.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
@@ -108,33 +103,21 @@ func (p *Pool) start(rights Rights) (*process, error) {
 	if err := p.homes.create(rights.Agent); err != nil {
 		return nil, err
 	}
-	grants, err := p.openGrants(rights)
+	rules, err := p.backend.openRules(p.rulesFor(rights), p.guards(rights.Hidden))
 	if err != nil {
 		return nil, err
 	}
-	defer grants.close()
-	keeper := keeperSetup{User: p.user}
-	var ruleset []*os.File
-	if p.abi > 0 {
-		rules, err := newRuleset(p.abi, grants, rights.Network)
-		if err != nil {
-			return nil, err
-		}
-		defer rules.Close()
-		ruleset, keeper.Filter = []*os.File{rules}, newFilter(p.abi, rights, p.refers)
-		if p.refers && !rights.ReadOnly {
-			keeper.Writable = grants.writable()
-		}
-	}
-	proc, err := startProcess(keeper, ruleset, workerSetup{
-		Env:      p.Environ(rights),
-		Programs: p.programs(rights),
-		Memory:   p.config.MaxMemoryBytes, Processes: p.config.MaxProcesses, MaxFileSize: p.config.MaxFileBytes,
+	defer rules.close()
+	proc, err := startProcess(p.backend, rules, rights, workerSetup{
+		Env:         p.Environ(rights),
+		Programs:    p.programs(rights),
+		Memory:      p.config.MaxMemoryBytes,
+		Processes:   p.config.MaxProcesses,
+		MaxFileSize: p.config.MaxFileBytes,
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
 	}
-	proc.key, proc.roots = rights.key(), grants.roots()
 	if !p.adopt(proc) {
 		proc.destroy()
 		return nil, errClosed
@@ -142,6 +125,7 @@ func (p *Pool) start(rights Rights) (*process, error) {
 	return proc, nil
 }
 
+// adopt adds a new worker to the pool, and reports false if the pool has been closed.
 func (p *Pool) adopt(proc *process) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -194,7 +178,8 @@ func (p *Pool) expire(now time.Time) {
 	p.mu.Lock()
 	var old []*process
 	for len(p.idle) > 0 && now.Sub(p.idle[0].idleSince) >= idleTime(len(p.idle)) {
-		old, p.idle = append(old, p.idle[0]), p.idle[1:]
+		old = append(old, p.idle[0])
+		p.idle = p.idle[1:]
 	}
 	if p.all != nil {
 		p.expiry.Reset(surplusIdleTime)

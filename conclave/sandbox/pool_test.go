@@ -138,7 +138,7 @@ func TestEndingALease(t *testing.T) {
 	for name, end := range map[string]func(*fixture, *Worker, func()){
 		"context":     func(_ *fixture, _ *Worker, cancel func()) { cancel() },
 		"close":       func(f *fixture, _ *Worker, _ func()) { f.pool.Close() },
-		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(w.process.keeper.Process.Kill()) },
+		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(w.process.handle.(*keeper).process.Kill()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -1,12 +1,9 @@
 package sandbox
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
+	"slices"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -15,16 +12,13 @@ const (
 	endTimeout   = 2 * time.Second  // for a worker or a keeper to kill what is below it
 )
 
-// process is the daemon's hold on one worker and its keeper.
+// process is the daemon's side of one worker.
 type process struct {
-	keeper   *exec.Cmd
-	lifeline *conn // to the keeper, which kills everything when this closes
-	worker   *conn
-	ended    chan struct{} // closed when the keeper has exited
+	worker *conn
+	handle workerHandle
 
-	key       string // the rights that it was made for
-	env       []string
-	roots     map[string]fs.FileInfo // the folders that its rules are tied to
+	key       string    // of the rights that it was made for
+	rules     pathRules // closed; kept to notice a folder that has been replaced
 	born      time.Time
 	idleSince time.Time // guarded by the Pool
 
@@ -34,68 +28,37 @@ type process struct {
 	strays  bool                  // processes may be running below the worker
 }
 
-// startProcess starts a keeper, and through it a worker. ruleset is empty on the host backend.
-func startProcess(keeper keeperSetup, ruleset []*os.File, worker workerSetup) (*process, error) {
-	p := &process{ended: make(chan struct{}), env: worker.Env, born: time.Now(), pending: map[uint64]chan reply{}}
-	if err := p.startKeeper(); err != nil {
-		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
+// startProcess has the backend start a worker, and sends that its setup.
+func startProcess(b backend, rules pathRules, rights Rights, setup workerSetup) (*process, error) {
+	worker, socket, err := connect()
+	if err != nil {
+		return nil, err
+	}
+	handle, err := b.start(socket, rules, rights)
+	socket.Close()
+	if err != nil {
+		worker.close()
+		return nil, err
+	}
+	p := &process{
+		worker:  worker,
+		handle:  handle,
+		key:     rights.key(),
+		rules:   slices.DeleteFunc(slices.Clone(rules), pathRule.optional),
+		born:    time.Now(),
+		pending: map[uint64]chan reply{},
 	}
 	go p.readReplies()
-	timeout := time.AfterFunc(setupTimeout, p.hangUp)
-	defer timeout.Stop()
-	if err := p.setUp(keeper, ruleset, worker); err != nil {
+	go func() {
+		<-handle.ended()
+		worker.close() // ends a worker whose keeper was killed
+	}()
+	defer time.AfterFunc(setupTimeout, p.hangUp).Stop()
+	if _, err := await(p.send(request{Kind: askSetup, Setup: &setup})); err != nil {
 		p.destroy()
-		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
+		return nil, err
 	}
 	return p, nil
-}
-
-func (p *process) startKeeper() error {
-	self, err := executable()
-	if err != nil {
-		return err
-	}
-	var keeperEnd, workerEnd *os.File
-	if p.lifeline, keeperEnd, err = connect(); err != nil {
-		return err
-	}
-	defer keeperEnd.Close()
-	if p.worker, workerEnd, err = connect(); err != nil {
-		p.lifeline.close()
-		return err
-	}
-	defer workerEnd.Close()
-	p.keeper = &exec.Cmd{
-		Path: self, Args: []string{keeperName}, Dir: "/",
-		Env:         []string{"GOMAXPROCS=2"},
-		ExtraFiles:  []*os.File{keeperEnd, workerEnd},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // away from the daemon's terminal and its signals
-	}
-	if err := p.keeper.Start(); err != nil {
-		p.hangUp()
-		return err
-	}
-	go func() {
-		_ = p.keeper.Wait() // however it ended, the worker must end too
-		p.hangUp()
-		close(p.ended)
-	}()
-	return nil
-}
-
-func (p *process) setUp(keeper keeperSetup, ruleset []*os.File, worker workerSetup) error {
-	if err := p.lifeline.send(keeper, ruleset...); err != nil {
-		return err
-	}
-	var started reply
-	if _, err := p.lifeline.receive(&started); err != nil {
-		return fmt.Errorf("no answer from its keeper: %w", err)
-	}
-	if started.Failure != nil {
-		return started.Failure
-	}
-	_, err := await(p.send(request{Kind: askSetup, Setup: &worker}))
-	return err
 }
 
 // send returns the channel of the request's reply, which is closed if the worker goes first.
@@ -138,7 +101,9 @@ func (p *process) readReplies() {
 		p.mu.Lock()
 		replies := p.pending[r.ID]
 		delete(p.pending, r.ID)
-		p.strays = r.Strays || p.strays && !r.Exited
+		if r.Exited || r.Strays { // other replies say nothing about the worker's children
+			p.strays = r.Strays
+		}
 		p.mu.Unlock()
 		replies <- r
 	}
@@ -179,8 +144,8 @@ func (p *process) clean() bool {
 
 // stale reports whether the worker is too old, or one of its folders has been replaced.
 func (p *process) stale() bool {
-	for path, was := range p.roots {
-		if now, err := os.Stat(path); err != nil || !os.SameFile(was, now) {
+	for _, rule := range p.rules {
+		if now, err := os.Stat(rule.path); err != nil || !os.SameFile(rule.info, now) {
 			return true
 		}
 	}
@@ -189,15 +154,11 @@ func (p *process) stale() bool {
 
 func (p *process) hangUp() {
 	p.worker.close()
-	p.lifeline.close()
+	p.handle.stop()
 }
 
-// destroy ends the worker and all below it. A keeper that is slow about it is left to finish.
+// destroy ends the worker and its descendants, and waits for that until endTimeout.
 func (p *process) destroy() {
 	p.hangUp()
-	_ = p.keeper.Process.Signal(syscall.SIGCONT) // where signals are not scoped, a command can stop it
-	select {
-	case <-p.ended:
-	case <-time.After(endTimeout):
-	}
+	waitForEnd(p.handle)
 }

@@ -32,7 +32,7 @@ func (p programs) find(name, dir string) (string, error) {
 		return path, err
 	}
 	for _, allowed := range p.Allowed {
-		// Names count, since one file may be many programs, as busybox is.
+		// The name must match as well as the file, since one file may be many programs, as busybox is.
 		if filepath.Base(allowed) != filepath.Base(path) {
 			continue
 		}

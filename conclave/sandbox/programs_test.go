@@ -170,16 +170,16 @@ func TestDoctor(t *testing.T) {
 			t.Errorf("only %d checks", len(checks))
 		}
 		for _, c := range checks {
-			want := f.pool.abi > 0
+			want := f.abi() > 0
 			switch c.Name {
 			case "no process outlives its command":
 				want = true
 			case "no privileges":
 				want = want || os.Geteuid() != 0
 			case "no changing a mode outside the roots":
-				want = f.pool.refers
+				want = f.guardsModes()
 			case "no signalling the daemon":
-				want = f.pool.abi >= abiSignals
+				want = f.abi() >= abiSignals
 			case "no reading the daemon's memory":
 				want = want || c.Held // Yama may protect it
 			}

@@ -72,7 +72,8 @@ func (r *reaper) reapOne() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	more := hasChildren()
-	if exited := r.waiting[pid]; exited != nil && !status.Stopped() { // a child that asks to be traced reports stops
+	exited := r.waiting[pid]
+	if exited != nil && !status.Stopped() { // a child that called PTRACE_TRACEME reports its stops too
 		delete(r.waiting, pid)
 		exited(exitCode(status), more)
 	}

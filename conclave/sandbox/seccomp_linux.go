@@ -21,11 +21,12 @@ type test struct {
 	negated     bool
 }
 
-func is(arg, value uint32) test { return test{arg: arg, mask: ^uint32(0), value: value} }
-func isNot(arg, value uint32) test {
-	return test{arg: arg, mask: ^uint32(0), value: value, negated: true}
+func is(arg, value uint32) test    { return test{arg: arg, mask: ^uint32(0), value: value} }
+func has(arg, bits uint32) test    { return test{arg: arg, mask: bits, value: bits} }
+func isNot(arg, value uint32) test { return differs(arg, ^uint32(0), value) }
+func differs(arg, mask, value uint32) test {
+	return test{arg: arg, mask: mask, value: value, negated: true}
 }
-func has(arg, bits uint32) test { return test{arg: arg, mask: bits, value: bits} }
 
 func fail(errno unix.Errno, call uint32, tests ...test) rule {
 	return rule{call, unix.SECCOMP_RET_ERRNO | uint32(errno), tests}
@@ -40,8 +41,8 @@ func failAll(errno unix.Errno, calls ...uint32) []rule {
 }
 
 // newFilter covers what Landlock misses.
-func newFilter(abi int, rights Rights, refer bool) []instruction {
-	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly, refer))
+func newFilter(abi int, rights Rights, userNotif bool) []sockFilter {
+	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly, userNotif))
 	if abi < abiTruncate {
 		rules = append(rules, truncateRules()...)
 	}
@@ -51,7 +52,8 @@ func newFilter(abi int, rights Rights, refer bool) []instruction {
 func commonRules() []rule {
 	return slices.Concat(
 		// A filter cannot see what these are asked to do. ENOSYS makes programs fall back.
-		failAll(unix.ENOSYS, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3),
+		failAll(unix.ENOSYS, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
+			unix.SYS_CLONE3),
 		failAll(unix.EPERM, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SYSLOG,
 			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SETNS),
 		[]rule{
@@ -77,19 +79,19 @@ func socketRules(abi int, network bool) []rule {
 	// System V objects and message queues reach other processes as sockets do.
 	rules = append(rules, failAll(unix.EACCES, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
 		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
-		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
+		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+		unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
 	if abi >= abiUnixSockets { // Landlock keeps them inside the sandbox
 		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, notUnix))
 	}
 	// One end of a datagram pair can send to any address.
 	return append(rules, fail(unix.EACCES, unix.SYS_SOCKET), fail(unix.EACCES, unix.SYS_SOCKETPAIR,
-		test{arg: 1, mask: typeBits, value: unix.SOCK_STREAM, negated: true},
-		test{arg: 1, mask: typeBits, value: unix.SOCK_SEQPACKET, negated: true}))
+		differs(1, typeBits, unix.SOCK_STREAM), differs(1, typeBits, unix.SOCK_SEQPACKET)))
 }
 
 // attributeRules keep a read-only command from changing any file's attributes. Others cannot make
-// a file set-user-ID, and with refer the keeper makes their changes for them.
-func attributeRules(readOnly, refer bool) []rule {
+// a file set-user-ID, and with userNotif the keeper makes their changes for them.
+func attributeRules(readOnly, userNotif bool) []rule {
 	const setExtendedFlags, enableVerity = 0x401c5820, 0x40806685 // FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY
 	// ENOSYS makes programs fall back to the older calls.
 	rules := failAll(unix.ENOSYS, unix.SYS_FILE_SETATTR, unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT)
@@ -102,7 +104,7 @@ func attributeRules(readOnly, refer bool) []rule {
 		}
 		if readOnly {
 			rules = append(rules, fail(unix.EPERM, call.number))
-		} else if refer {
+		} else if userNotif {
 			rules = append(rules, rule{call: call.number, action: unix.SECCOMP_RET_USER_NOTIF})
 		}
 	}
@@ -114,8 +116,7 @@ func truncateRules() []rule {
 	rules := []rule{fail(unix.EACCES, unix.SYS_TRUNCATE), fail(unix.ENOSYS, unix.SYS_OPENAT2)}
 	for _, open := range append(legacyOpen(), callArg{unix.SYS_OPENAT, 2}) {
 		rules = append(rules, fail(unix.EACCES, open.call, has(open.arg, unix.O_TRUNC),
-			test{arg: open.arg, mask: unix.O_ACCMODE, value: unix.O_WRONLY, negated: true},
-			test{arg: open.arg, mask: unix.O_ACCMODE, value: unix.O_RDWR, negated: true}))
+			differs(open.arg, unix.O_ACCMODE, unix.O_WRONLY), differs(open.arg, unix.O_ACCMODE, unix.O_RDWR)))
 	}
 	return rules
 }
@@ -123,8 +124,10 @@ func truncateRules() []rule {
 // callArg is a system call and the place of its flags.
 type callArg struct{ call, arg uint32 }
 
-// assemble writes rules as classic BPF over the kernel's struct seccomp_data.
-func assemble(rules []rule) []instruction {
+// assemble writes rules as classic BPF over the kernel's struct seccomp_data. It is our own code because
+// libseccomp needs cgo, which the static binary does without, and because a rule here may test one
+// argument several times, which libseccomp's rules cannot.
+func assemble(rules []rule) []sockFilter {
 	const (
 		callOffset, archOffset, argsOffset = 0, 4, 16
 		firstX32Call                       = 0x40000000
@@ -136,25 +139,27 @@ func assemble(rules []rule) []instruction {
 		ret     = unix.BPF_RET | unix.BPF_K
 	)
 	// The calls of another ABI have other numbers, so none is allowed.
-	program := []instruction{
+	program := []sockFilter{
 		{Code: load, K: archOffset},
-		{Code: equal, K: auditArch, False: 2},
+		{Code: equal, K: auditArch, Jf: 2},
 		{Code: load, K: callOffset},
-		{Code: atLeast, K: firstX32Call, False: 1},
+		{Code: atLeast, K: firstX32Call, Jf: 1},
 		{Code: ret, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
 	}
 	for _, r := range rules {
 		rest := uint8(3*len(r.tests) + 1) // the instructions from here to the next rule
-		program = append(program, instruction{Code: load, K: callOffset}, instruction{Code: equal, K: r.call, False: rest})
+		program = append(program, sockFilter{Code: load, K: callOffset})
+		program = append(program, sockFilter{Code: equal, K: r.call, Jf: rest})
 		for _, t := range r.tests {
 			rest -= 3
-			jump := instruction{Code: equal, K: t.value, False: rest}
+			jump := sockFilter{Code: equal, K: t.value, Jf: rest}
 			if t.negated {
-				jump.True, jump.False = rest, 0
+				jump.Jt, jump.Jf = rest, 0
 			}
-			program = append(program, instruction{Code: load, K: argsOffset + 8*t.arg}, instruction{Code: and, K: t.mask}, jump)
+			loadArg := sockFilter{Code: load, K: argsOffset + 8*t.arg}
+			program = append(program, loadArg, sockFilter{Code: and, K: t.mask}, jump)
 		}
-		program = append(program, instruction{Code: ret, K: r.action})
+		program = append(program, sockFilter{Code: ret, K: r.action})
 	}
-	return append(program, instruction{Code: ret, K: unix.SECCOMP_RET_ALLOW})
+	return append(program, sockFilter{Code: ret, K: unix.SECCOMP_RET_ALLOW})
 }

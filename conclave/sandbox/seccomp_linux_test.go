@@ -36,7 +36,7 @@ func TestNetwork(t *testing.T) {
 		}
 		f.denied(f.writing(), perl(fmt.Sprintf(`socket S, AF_INET, SOCK_STREAM, %d`, unix.IPPROTO_MPTCP))...)
 		f.succeeds(f.readOnly(), perl(`socketpair S, T, AF_UNIX, SOCK_STREAM, 0 and syswrite S, "x" and sysread T, $_, 1`)...)
-		if f.pool.abi >= abiUnixSockets {
+		if f.abi() >= abiUnixSockets {
 			f.succeeds(f.writing(), perl(`$a = pack_sockaddr_un("own") and socket S, AF_UNIX, SOCK_STREAM, 0 and bind S, $a and listen S, 1
 				and socket T, AF_UNIX, SOCK_STREAM, 0 and connect T, $a`)...)
 		}
@@ -71,14 +71,14 @@ func TestNoCapabilities(t *testing.T) {
 func TestDaemonIsOutOfReach(t *testing.T) {
 	eachABI(t, func(t *testing.T, f *fixture) {
 		w := f.lease(f.online())
-		keeper := w.process.keeper.Process.Pid
+		keeper := w.process.handle.(*keeper).process.Pid
 		w.Release()
 		for _, pid := range []string{fmt.Sprint(os.Getpid()), fmt.Sprint(keeper), `" . getppid() . "`} {
 			for _, file := range []string{"environ", "mem", "fd/0"} {
 				f.denied(f.online(), perl(`open F, "<", "/proc/`+pid+`/`+file+`"`)...)
 			}
 		}
-		if f.pool.abi < abiSignals {
+		if f.abi() < abiSignals {
 			if lacks := strings.Join(f.pool.Enforces().Lacks, "\n"); !strings.Contains(lacks, "signal the daemon") {
 				t.Errorf("the loss is not reported: %s", lacks)
 			}

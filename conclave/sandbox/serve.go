@@ -39,7 +39,7 @@ func runWorker(ops map[string]Op) error {
 	s := &server{daemon: daemon, ops: ops, reaper: newReaper()}
 	ctx, cancel := context.WithCancel(context.Background())
 	var calls sync.WaitGroup
-	defer calls.Wait() // the keeper ends a wait that lasts
+	defer calls.Wait() // if an Op does not return, the keeper kills this process
 	defer s.reaper.killAll()
 	defer cancel()
 	for {
@@ -82,10 +82,14 @@ func (s *server) configure(setup workerSetup) error {
 			_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
 		}
 	}
-	if _, err := becomeSupervisor(); err != nil {
+	if _, err := becomeSubreaper(); err != nil {
 		return err
 	}
-	limits := map[int]uint64{unix.RLIMIT_DATA: setup.Memory, unix.RLIMIT_NPROC: setup.Processes, unix.RLIMIT_FSIZE: setup.MaxFileSize}
+	limits := map[int]uint64{
+		unix.RLIMIT_DATA:  setup.Memory,
+		unix.RLIMIT_NPROC: setup.Processes,
+		unix.RLIMIT_FSIZE: setup.MaxFileSize,
+	}
 	for resource, limit := range limits {
 		if limit == 0 {
 			continue
@@ -100,7 +104,9 @@ func (s *server) configure(setup workerSetup) error {
 func (s *server) start(id uint64, cmd *command, files []*os.File) {
 	err := s.prepare(cmd)
 	if err == nil {
-		err = s.reaper.spawn(cmd, files, func(code int, strays bool) { s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil) })
+		err = s.reaper.spawn(cmd, files, func(code int, strays bool) {
+			s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil)
+		})
 	}
 	closeAll(files)
 	if err != nil {
@@ -159,7 +165,8 @@ func (s *server) inspect(req request) (r reply, err error) {
 	return r, err
 }
 
-// openForCommand refuses the worker's own memory and pipes, which /proc lets it alone open.
+// openForCommand refuses the worker's own memory and pipes, which the worker could open through /proc
+// and a command could not.
 func openForCommand(path string, flag int, perm fs.FileMode) (*os.File, error) {
 	file, err := os.OpenFile(path, flag|syscall.O_NOCTTY, perm)
 	if err != nil {

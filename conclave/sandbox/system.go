@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"wardgate/policy/paths"
 )
 
 // What every command may read, as globs. /etc is listed entry by entry, because Landlock cannot
@@ -33,7 +35,7 @@ const (
 		lib/node_modules lib/rustlib lib/modules bin/m2.conf`
 )
 
-func systemGrants() []grant {
+func systemRules() pathRules {
 	patterns := strings.Fields(systemPaths)
 	for entry := range strings.FieldsSeq(etcEntries) {
 		patterns = append(patterns, "/etc/"+entry)
@@ -41,26 +43,26 @@ func systemGrants() []grant {
 	if self, err := executable(); err == nil {
 		patterns = append(patterns, self)
 	}
-	var all []grant
+	var all pathRules
 	for _, pattern := range patterns {
-		paths, _ := filepath.Glob(pattern) // fails only on a bad pattern
-		for _, path := range paths {
-			all = append(all, grant{path: path})
+		matches, _ := filepath.Glob(pattern) // fails only on a bad pattern
+		for _, path := range matches {
+			all = append(all, pathRule{path: path})
 		}
 	}
 	for device := range strings.FieldsSeq(devices) {
-		all = append(all, grant{path: device, access: deviceAccess})
+		all = append(all, pathRule{path: device, access: deviceAccess})
 	}
 	return all
 }
 
 // A pathDir is a folder on the commands' PATH.
 type pathDir struct {
-	path       string   // as it was named
-	real       string   // with links resolved at the start
-	way        []string // the folders through which it then led
-	grants     []grant  // what its programs need
-	configured bool     // named in sandbox.path_dirs
+	path       string    // as it was named
+	real       string    // with links resolved at the start
+	way        []string  // the folders through which it then led
+	rules      pathRules // what its programs need
+	configured bool      // named in sandbox.path_dirs
 }
 
 // findPathDirs returns the configured folders, then those of the daemon's PATH that are absolute and exist.
@@ -70,10 +72,13 @@ func findPathDirs(configured []string) []pathDir {
 	for i, dir := range slices.Concat(configured, inherited) {
 		one := pathDir{path: filepath.Clean(dir), way: Way(dir), configured: i < len(configured)}
 		var err error
-		if one.real, err = filepath.EvalSymlinks(dir); err != nil && one.configured {
-			one.real, err = one.path, nil // it may be made later, as a virtual environment is
+		one.real, err = filepath.EvalSymlinks(dir)
+		if err != nil && !one.configured {
+			continue
 		}
-		if err == nil && filepath.IsAbs(dir) && !slices.ContainsFunc(found, func(d pathDir) bool { return d.path == one.path }) {
+		one.real = cmp.Or(one.real, one.path) // a configured one may be made later, as a virtual environment is
+		listed := slices.ContainsFunc(found, func(d pathDir) bool { return d.path == one.path })
+		if filepath.IsAbs(dir) && !listed {
 			found = append(found, one)
 		}
 	}
@@ -96,39 +101,43 @@ func (p *Pool) searchPath(rights Rights) []string {
 
 // under reports whether writing to roots could change the folder, or where its name leads.
 func (d pathDir) under(roots []string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return Within(d.path, root) || slices.Contains(d.way, root) })
+	return slices.ContainsFunc(roots, func(root string) bool {
+		return paths.Within(d.path, root) || slices.Contains(d.way, root)
+	})
 }
 
-// toolchain returns the grants and the variables that the programs in dir need.
-func toolchain(dir string) (all []grant, env []string) {
-	home, _ := os.UserHomeDir() // without one, there is none to protect
-	if Within(home, dir) {
+// toolchain returns the rules and the variables that the programs in dir need.
+func toolchain(dir string) (all pathRules, env []string) {
+	home, _ := os.UserHomeDir() // a user without a home has none to protect
+	if paths.Within(home, dir) {
 		return nil, nil
 	}
-	all = append(all, grant{path: dir, origin: fromPath})
+	all = append(all, pathRule{path: dir, origin: fromPath})
 	top := filepath.Dir(dir)
 	switch {
-	case Within(home, top) || top == "/": // ~/bin must not open all of ~
+	case paths.Within(home, top) || top == "/": // ~/bin must not open all of ~
 	case top != filepath.Join(home, ".local") && holdsAny(top, strings.Fields(toolchainMarks)...):
-		all = append(all, grant{path: top, origin: fromPath})
+		all = append(all, pathRule{path: top, origin: fromPath})
 	default:
 		for _, sibling := range []string{"lib", "lib64", "libexec"} {
-			all = append(all, grant{path: filepath.Join(top, sibling), origin: fromPath})
+			all = append(all, pathRule{path: filepath.Join(top, sibling), origin: fromPath})
 		}
 	}
-	if rustup := filepath.Join(filepath.Dir(top), ".rustup"); holdsAny(dir, "rustup") && holdsAny(rustup, "toolchains") {
-		all, env = append(all, grant{path: rustup, origin: fromPath}), append(env, "RUSTUP_HOME="+rustup)
+	rustup := filepath.Join(filepath.Dir(top), ".rustup")
+	if holdsAny(dir, "rustup") && holdsAny(rustup, "toolchains") {
+		all = append(all, pathRule{path: rustup, origin: fromPath})
+		env = append(env, "RUSTUP_HOME="+rustup)
 	}
 	return all, env
 }
 
-// systemGrantsFor adds the PATH folders to the system's. One that the agent can write opens nothing
-// more, since it may have become a link to anywhere before the daemon started.
-func (p *Pool) systemGrantsFor(writeRoots []string) []grant {
+// systemRulesFor adds the rules of the PATH folders to the system's. A folder that the agent can write
+// adds none, since it may have become a link to anywhere before the daemon started.
+func (p *Pool) systemRulesFor(writeRoots []string) pathRules {
 	all := slices.Clone(p.system)
 	for _, dir := range p.path {
 		if !dir.under(writeRoots) {
-			all = append(all, dir.grants...)
+			all = append(all, dir.rules...)
 		}
 	}
 	return all

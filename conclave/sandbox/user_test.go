@@ -58,7 +58,7 @@ func TestSandboxUser(t *testing.T) {
 	}
 	f.denied(f.writing(), "chmod", "666", f.outside+"/key")
 	for _, c := range must(f.pool.Doctor(t.Context())) {
-		if !c.Held && (f.pool.refers || !strings.Contains(c.Name, "mode outside")) {
+		if !c.Held && (f.guardsModes() || !strings.Contains(c.Name, "mode outside")) {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -133,9 +133,6 @@ func (w *Worker) Call(ctx context.Context, op string, args, result any, files ..
 	return decode(r.Result, result)
 }
 
-// Environ returns the base environment of the worker's commands.
-func (w *Worker) Environ() []string { return slices.Clone(w.process.env) }
-
 // Release kills every process that the lease started, waits for that, and gives the worker back.
 // Calls still under way fail with [ErrLost]. It may be called more than once.
 func (w *Worker) Release() {
@@ -166,7 +163,7 @@ func (w *Worker) send(req request, files ...*os.File) <-chan reply {
 	return w.process.send(req, files...)
 }
 
-// entry is an fs.FileInfo that can travel.
+// entry is an fs.FileInfo that gob can encode.
 type entry struct {
 	Base     string
 	Bits     fs.FileMode

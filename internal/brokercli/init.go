@@ -16,10 +16,10 @@ import (
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
-	"wardgate/conclave/sandbox"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/conffile"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
 //go:embed starter
@@ -160,7 +160,7 @@ func newKey() string {
 
 // within reports whether file, which need not exist, would be inside dir once symlinks are followed.
 func within(dir, file string) bool {
-	return sandbox.Within(realPath(file), realPath(dir))
+	return paths.Within(realPath(file), realPath(dir))
 }
 
 // realPath is the absolute form of path, with the symlinks of the part that exists resolved.

@@ -1,9 +1,8 @@
 package client
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 
 	"wardgate/internal/api"
@@ -22,13 +21,8 @@ func Pair(path, code string) (variable string, paired api.Paired, err error) {
 	if err != nil {
 		return "", paired, err
 	}
-	body, _ := json.Marshal(api.Redeem{Kind: "agent", Code: code}) // plain data
-	reply, err := c.Fetch(http.MethodPost, api.RedeemPath, bytes.NewReader(body))
-	if err != nil {
-		return "", paired, err
-	}
-	if json.Unmarshal(reply, &paired) != nil || paired.Key == "" {
-		return "", paired, errors.New("the server's answer holds no key; is it the broker?")
-	}
-	return variable, paired, nil
+	paired, err = api.Redeem{Kind: "agent", Code: code}.Send(func(body io.Reader) ([]byte, error) {
+		return c.Fetch(http.MethodPost, api.RedeemPath, body)
+	})
+	return variable, paired, err
 }

@@ -98,7 +98,7 @@ func (h *Hub) leastBusy(name string) (*link, error) {
 		}
 	}
 	if best == nil {
-		return nil, fmt.Errorf("conclave %q is not connected", name)
+		return nil, fmt.Errorf("the daemon of %q is not connected to this broker", name)
 	}
 	best.running++
 	return best, nil

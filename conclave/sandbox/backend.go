@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// A backend is one way to confine workers. The Pool decides what a worker may reach, and speaks the
+// same protocol to the workers of every backend.
+type backend interface {
+	enforcement() Enforcement
+	// promises reports whether the backend should stop the trial's attempt on this host.
+	promises(t trial) bool
+	// openRules opens the rules that the backend acts on, and refuses one that covers a guarded file.
+	openRules(rules pathRules, guarded guards) (pathRules, error)
+	// start runs this binary as workerName, with socket as its daemonFD. The caller closes rules and socket.
+	start(socket *os.File, rules pathRules, rights Rights) (workerHandle, error)
+	// explain names the right that a failed command probably lacked, or returns "".
+	explain(d denial) string
+}
+
+// A workerHandle ends a worker from outside its sandbox.
+type workerHandle interface {
+	// stop begins to kill the worker and its descendants. It may be called more than once.
+	stop()
+	// ended is closed once they are gone, or once nothing is left that could kill them.
+	ended() <-chan struct{}
+}
+
+// waitForEnd returns when the worker has ended, or after endTimeout.
+func waitForEnd(h workerHandle) {
+	select {
+	case <-h.ended():
+	case <-time.After(endTimeout):
+	}
+}
+
+// newBackend takes the user whom commands run as, or nil for the daemon's own.
+func newBackend(config Config, user *syscall.Credential) (backend, error) {
+	if config.Backend == BackendHost {
+		return hostBackend{user}, nil
+	}
+	return newLandlock(config.maxABI, user)
+}
+
+// The versions of Landlock's ABI that brought what the sandbox uses.
+const (
+	abiRename      = 2
+	abiTruncate    = 3
+	abiDevices     = 5
+	abiSignals     = 6
+	abiUnixSockets = 9
+)
+
+func noSandbox(cause string) error {
+	return fmt.Errorf("cannot confine commands: %s; to run them with no sandbox, set sandbox.backend: host", cause)
+}
+
+// Enforcement says what the sandbox amounts to on this host.
+type Enforcement struct {
+	Summary string   // the backend and its version
+	Lacks   []string // what another backend or a newer kernel would do better
+}
+
+// Enforces goes by the kernel's version. [Pool.Doctor] tries each protection instead.
+func (p *Pool) Enforces() Enforcement { return p.backend.enforcement() }
+
+// hostBackend confines nothing. Its workers still have a keeper, a user and limits.
+type hostBackend struct{ user *syscall.Credential }
+
+func (hostBackend) promises(trial) bool   { return false }
+func (hostBackend) explain(denial) string { return "" }
+
+func (hostBackend) enforcement() Enforcement {
+	return Enforcement{BackendHost + " (no sandbox)", []string{"commands can do all that their user can"}}
+}
+
+// openRules checks only that no root holds the daemon's own files, which the file tools could then reach.
+func (hostBackend) openRules(rules pathRules, guarded guards) (pathRules, error) {
+	guarded.otherAgents = nil
+	return slices.DeleteFunc(rules, pathRule.optional).open((*pathRule).open, guarded)
+}
+
+func (h hostBackend) start(socket *os.File, _ pathRules, _ Rights) (workerHandle, error) {
+	return startKeeper(socket, keeperSetup{User: h.user})
+}
