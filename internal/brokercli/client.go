@@ -18,7 +18,7 @@ import (
 
 	"wardgate/internal/broker/admin"
 	"wardgate/internal/broker/config"
-	"wardgate/internal/conffile/dotenv"
+	"wardgate/internal/conffile"
 )
 
 const adminTimeout = 30 * time.Second
@@ -36,7 +36,7 @@ type adminClient struct {
 // state directory, else by its config.
 func (p *program) admin() (*adminClient, error) {
 	p.preferDev()
-	lookup, err := dotenv.Open(p.Env)
+	lookup, err := conffile.OpenEnv(p.Env)
 	if err != nil {
 		return nil, err
 	}

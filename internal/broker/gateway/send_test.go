@@ -106,14 +106,14 @@ func TestFiltersGetAReadableBodyOrNone(t *testing.T) {
 }
 
 func TestResponseHeaders(t *testing.T) {
-	e := answering(t, 200, "body", "Accept-Ranges: bytes", "Connection: X-Private", "X-Private: 1", "Wardgate-Id: 1", "Link: </next>")
+	e := answering(t, 200, "body", "Accept-Ranges: bytes", "Connection: X-Private", "X-Private: 1", "Wardgate-Id: 1", "Link: <https://example.com/next>")
 	for method, length := range map[string]string{"GET": "", "HEAD": "4"} {
 		response, _, err := fetch(t, e, method+" /")
 		if err != nil {
 			t.Fatal(err)
 		}
 		h := response.Header
-		if h.Get("Link") != "</next>" || h.Get("Content-Length") != length || h.Get("Accept-Ranges")+h.Get("X-Private")+h.Get("Wardgate-Id") != "" {
+		if h.Get("Link") != "<https://example.com/next>" || h.Get("Content-Length") != length || h.Get("Accept-Ranges")+h.Get("X-Private")+h.Get("Wardgate-Id") != "" {
 			t.Errorf("%s: got %v", method, h)
 		}
 	}
