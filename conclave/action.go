@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"time"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -32,16 +32,8 @@ type stdio struct {
 	stdout, stderr *os.File
 }
 
-// failure is an error that the caller gets as one of our exit codes. Any other is a system failure.
-type failure struct {
-	kind    wire.Failure
-	message string
-}
-
-func (f *failure) Error() string { return f.message }
-
 func refused(format string, args ...any) error {
-	return &failure{wire.Refused, fmt.Sprintf(format, args...)}
+	return api.Refused.Errorf(format, args...)
 }
 
 func (a *action) serve() {
@@ -58,7 +50,7 @@ func (a *action) serve() {
 	if lost := a.stream.Exit(exit); lost != nil {
 		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent,
 			"after", time.Since(began), "cause", lost)
-	} else if exit.Failure == wire.System {
+	} else if exit.Cause == api.Failed {
 		a.log.Error("action failed", "id", a.start.ID, "agent", a.start.Agent, "error", exit.Message)
 	}
 }
@@ -88,16 +80,16 @@ func narrowed[N ~int64](ours, theirs N) N {
 }
 
 func exitFor(err error) wire.Exit {
-	if f, ok := errors.AsType[*failure](err); ok {
-		return f.kind.Exit(f.message)
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		return wire.Failed(known.Cause, known.Message)
 	}
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
-		return wire.Refused.Exit(refusal.Error())
+		return wire.Failed(api.Refused, refusal.Error())
 	}
 	if errors.Is(err, sandbox.ErrNotAllowed) {
-		return wire.Refused.Exit(err.Error())
+		return wire.Failed(api.Refused, err.Error())
 	}
-	return wire.System.Exit("on the conclave: " + err.Error())
+	return wire.Failed(api.Failed, "on the conclave: "+err.Error())
 }
 
 // runInTurn waits for a free slot and runs the action. Its timeout covers the wait.
@@ -110,12 +102,12 @@ func (a *action) runInTurn() (wire.Exit, error) {
 	case a.slots <- struct{}{}:
 	case <-ctx.Done():
 		const message = "timed out after %s, and did not start: the conclave was running %d other commands"
-		return wire.Exit{}, &failure{wire.Timeout, fmt.Sprintf(message, timeout, MaxRunning)}
+		return wire.Exit{}, api.TimedOut.Errorf(message, timeout, MaxRunning)
 	}
 	a.span("wait", arrived, time.Since(arrived))
 	exit, err := a.run(ctx, func() { <-a.slots })
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = &failure{wire.Timeout, fmt.Sprintf("timed out after %s", timeout)}
+		err = api.TimedOut.Errorf("timed out after %s", timeout)
 	}
 	return exit, err
 }

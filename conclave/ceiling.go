@@ -12,6 +12,7 @@ import (
 
 	"wardgate/conclave/files"
 	"wardgate/conclave/sandbox"
+	"wardgate/internal/api"
 	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
 	"wardgate/policy"
@@ -162,9 +163,9 @@ func (p *place) reachesOthers(dir string) bool {
 	})
 }
 
-// grant adds the folders that an approver has opened. A grant names a resolved path, so one that
+// openFolders adds the folders that an approver has opened. A grant names a resolved path, so one that
 // has since become a symlink opens nothing.
-func (p *place) grant(folders []policy.Folder) {
+func (p *place) openFolders(folders []policy.Folder) {
 	for _, folder := range folders {
 		if dir, err := filepath.EvalSymlinks(folder.Path); err == nil && dir == folder.Path {
 			p.open(dir, folder.Write)
@@ -181,7 +182,7 @@ func (p *place) folder(path string, write bool) (string, error) {
 			"only its filesystem.read_roots and write_roots can", path)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", &failure{wire.Usage, path + " is not a folder on the conclave"}
+		return "", api.Usage.Errorf("%s is not a folder on the conclave", path)
 	}
 	return dir, nil
 }

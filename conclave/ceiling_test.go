@@ -52,7 +52,7 @@ func TestPlaces(t *testing.T) {
 		p, err := ceiling.place(strings.Join(full(c.cwd), ""), c.agent)
 		if err == nil {
 			for _, dir := range full(c.grant) {
-				p.grant([]policy.Folder{{Path: dir, Write: true}})
+				p.openFolders([]policy.Folder{{Path: dir, Write: true}})
 			}
 			read, write = strings.Join(p.read, " "), strings.Join(p.write, " ")
 		}

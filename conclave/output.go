@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 )
 
@@ -66,9 +67,9 @@ func (o *output) end(exit wire.Exit) wire.Exit {
 	notice := fmt.Sprintf("output passed max_output_bytes (%d): "+
 		"%d bytes were dropped between its start and its last 64 KiB",
 		o.limit, dropped)
-	if exit.Failure == "" {
+	if exit.Cause == "" {
 		notice += fmt.Sprintf("; the command's own exit code was %d", exit.Code)
-		exit.Failure, exit.Code = wire.Cut, wire.Cut.Code()
+		exit.Cause, exit.Code = api.Cut, api.Cut.ExitCode()
 	}
 	if exit.Message != "" {
 		notice = exit.Message + "\n" + notice

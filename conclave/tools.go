@@ -27,7 +27,7 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	if err != nil {
 		return wire.Exit{}, err
 	}
-	place.grant(a.start.Context.Folders())
+	place.openFolders(a.start.Context.Folders())
 	switch a.start.Tool {
 	case api.ToolExec, api.ToolRun:
 		return a.runLine(ctx, place, std)
@@ -85,10 +85,10 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 	}
 	a.failed = outcome.Failed
 	if _, ok := errors.AsType[*runner.DirError](err); ok {
-		err = &failure{wire.Usage, err.Error()}
+		err = api.Usage.Errorf("%v", err)
 	}
 	if outcome.NotFound {
-		return wire.NotFound.Exit("the conclave has no such program; " +
+		return wire.Failed(api.NotFound, "the conclave has no such program; "+
 			"`wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
 	}
 	return wire.Exit{Code: outcome.Code}, err
@@ -172,7 +172,7 @@ func (a *action) checkFileTool(p *place, path string) error {
 func (a *action) listCLIs(ctx context.Context, std stdio) error {
 	list, err := a.clis.List(ctx, prober{a.daemon}, a.start.Args.Category, a.start.Args.Name)
 	if err != nil {
-		return &failure{wire.Usage, err.Error()}
+		return api.Usage.Errorf("%v", err)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

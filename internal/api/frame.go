@@ -18,6 +18,8 @@ const (
 	IDHeader = "Wardgate-Action"
 	// NoticeHeader tells of a redaction or a flag, on a response that is short enough to be sent whole.
 	NoticeHeader = "Wardgate-Notice"
+	// CauseHeader carries the [Cause] of a refusal that is sent as plain text.
+	CauseHeader = "Wardgate-Cause"
 	// ActionsPath takes a [Request].
 	ActionsPath = "/actions"
 

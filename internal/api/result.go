@@ -32,7 +32,7 @@ const (
 	Failed      Cause = "failed"
 )
 
-// forms gives a cause as each kind of caller sees it.
+// forms gives a cause as a result's action, an HTTP status and an exit code.
 func (c Cause) forms() (action string, status, exit int) {
 	switch c {
 	case Usage:
@@ -63,19 +63,30 @@ func (c Cause) forms() (action string, status, exit int) {
 	return "error", http.StatusInternalServerError, ExitSystem
 }
 
-// Error is a cause with a message that is fit for the agent to read.
+// ExitCode returns the exit code that stands for c.
+func (c Cause) ExitCode() int {
+	_, _, exit := c.forms()
+	return exit
+}
+
+// Error is the one type of failure, from the daemon to the CLI: a cause, and a message fit for the agent.
 type Error struct {
 	Cause      Cause
 	Message    string
 	RetryAfter int // seconds
 	Status     int // the HTTP status, if it is not the cause's usual one
+	// Err is the error behind it. It may name internal hosts or quote an upstream, so it is not sent.
+	Err error
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an [Error] with this cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Errorf returns an [Error] with this cause. It wraps the operand of a %w.
 func (c Cause) Errorf(format string, args ...any) *Error {
-	return &Error{Cause: c, Message: fmt.Sprintf(format, args...)}
+	err := fmt.Errorf(format, args...)
+	return &Error{Cause: c, Message: err.Error(), Err: errors.Unwrap(err)}
 }
 
 // Result is how an action ended.

@@ -76,46 +76,20 @@ type Start struct {
 	RTT time.Duration `json:"rtt,omitempty"` // set by [Conn.Start], to size the window for input
 }
 
-// Failure says why an action's exit code is ours and not the command's own.
-type Failure string
-
-// The failures.
-const (
-	Usage    Failure = "usage"
-	Timeout  Failure = "timeout"
-	System   Failure = "system"
-	Cut      Failure = "cut" // the output passed its limit
-	Refused  Failure = "refused"
-	NotFound Failure = "not_found"
-)
-
-// Code returns the exit code that stands for f.
-func (f Failure) Code() int {
-	switch f {
-	case Usage:
-		return api.ExitUsage
-	case Timeout:
-		return api.ExitTimeout
-	case Refused:
-		return api.ExitRefused
-	case NotFound:
-		return api.ExitNotFound
-	}
-	return api.ExitSystem
+// Failed returns the end of an action that failed for this cause.
+func Failed(cause api.Cause, message string) Exit {
+	return Exit{Code: cause.ExitCode(), Cause: cause, Message: message}
 }
-
-// Exit returns the end of an action that failed in this way.
-func (f Failure) Exit(message string) Exit { return Exit{Code: f.Code(), Failure: f, Message: message} }
 
 // Exit is how an action ended.
 type Exit struct {
-	Code    int     `json:"code"`
-	Failure Failure `json:"failure,omitempty"`
-	Message string  `json:"message,omitempty"` // for the caller's stderr
-	Dropped int64   `json:"dropped,omitempty"` // bytes of output, with Cut
-	Digest  string  `json:"digest,omitempty"`  // of the file as a preview found it
-	Path    string  `json:"path,omitempty"`    // the resolved folder of request_folder_access
-	Spans   []Span  `json:"spans,omitempty"`
+	Code    int       `json:"code"`
+	Cause   api.Cause `json:"cause,omitempty"`   // set if Code is ours, and not the command's own
+	Message string    `json:"message,omitempty"` // for the caller's stderr
+	Dropped int64     `json:"dropped,omitempty"` // bytes of output, with api.Cut
+	Digest  string    `json:"digest,omitempty"`  // of the file as a preview found it
+	Path    string    `json:"path,omitempty"`    // the resolved folder of request_folder_access
+	Spans   []Span    `json:"spans,omitempty"`
 }
 
 // Span times one phase or segment of an action, by the daemon's clock.
@@ -150,8 +124,13 @@ func DecodeExit(payload []byte) (Exit, error) {
 	if err := decode(payload, &e); err != nil {
 		return Exit{}, err
 	}
-	if e.Failure != "" || e.Code < 0 || e.Code > 255 {
-		e.Code = e.Failure.Code()
+	switch e.Cause {
+	case "", api.Usage, api.TimedOut, api.Cut, api.Refused, api.NotFound:
+	default:
+		e.Cause = api.Failed // a cause such as api.Unavailable would tell the caller that it is safe to run it again
+	}
+	if e.Cause != "" || e.Code < 0 || e.Code > 255 {
+		e.Code = e.Cause.ExitCode()
 	}
 	return e.trimmed(), nil
 }

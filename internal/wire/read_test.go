@@ -89,7 +89,7 @@ func FuzzRead(f *testing.F) {
 		held := 0
 		for _, frame := range s.inbox {
 			held += cap(frame.Data)
-			if exit, err := DecodeExit(frame.Data); err == nil && exit.Failure != "" && byte(exit.Code) == 0 {
+			if exit, err := DecodeExit(frame.Data); err == nil && exit.Cause != "" && byte(exit.Code) == 0 {
 				t.Fatalf("a failure has code %d", exit.Code)
 			}
 		}
@@ -113,7 +113,7 @@ func TestAnyExitFitsItsFrame(t *testing.T) {
 func TestDecodeExitNeverHidesAFailure(t *testing.T) {
 	for payload, want := range map[string]int{
 		`{"code":3}`: 3, `{"code":256}`: 125, `{"code":-1}`: 125,
-		`{"code":0,"failure":"timeout"}`: 124, `{"code":0,"failure":"unheard of"}`: 125,
+		`{"code":0,"cause":"timeout"}`: 124, `{"code":0,"cause":"unheard of"}`: 125, `{"cause":"pending"}`: 125,
 	} {
 		if exit, err := DecodeExit([]byte(payload)); err != nil || exit.Code != want {
 			t.Errorf("%s: code %d, error %v; want %d", payload, exit.Code, err, want)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -188,25 +187,9 @@ func (w *conclaveWork) call(ctx context.Context, j *job, preview bool, stdout, s
 		return exit, api.Unavailable.Errorf("%v; try again in a moment", err)
 	case err != nil:
 		return exit, api.Unknown.Errorf("%v; look at what the action did before you repeat it", err)
-	case exit.Failure != "":
-		return exit, failureCause(exit.Failure).Errorf("%s", cmp.Or(exit.Message, fmt.Sprintf("the conclave reports: %s", exit.Failure)))
+	case exit.Cause != "":
+		return exit, exit.Cause.Errorf("%s", cmp.Or(exit.Message, "the conclave reports: "+string(exit.Cause)))
 	}
 	j.result.ExitCode, j.result.Message = exit.Code, j.mask(exit.Message)
 	return exit, nil
-}
-
-func failureCause(failure wire.Failure) api.Cause {
-	switch failure {
-	case wire.Usage:
-		return api.Usage
-	case wire.Timeout:
-		return api.TimedOut
-	case wire.Cut:
-		return api.Cut
-	case wire.Refused:
-		return api.Refused
-	case wire.NotFound:
-		return api.NotFound
-	}
-	return api.Failed
 }

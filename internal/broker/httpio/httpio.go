@@ -42,6 +42,7 @@ func Adapt(log *slog.Logger, h Handler) http.HandlerFunc {
 // Refuse answers with a failed result's status, and its message as text.
 func Refuse(w http.ResponseWriter, result api.Result) {
 	RetryAfter(w, result)
+	w.Header().Set(api.CauseHeader, string(result.Cause))
 	http.Error(w, result.Message, result.Status)
 }
 
