@@ -46,5 +46,6 @@ func (p *program) openOffline(ctx context.Context) (*broker.Offline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return broker.OpenOffline(ctx, cfg, slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: slog.LevelWarn})))
+	log := slog.New(slog.NewTextHandler(p.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	return broker.OpenOffline(ctx, cfg, log)
 }

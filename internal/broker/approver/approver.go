@@ -26,14 +26,14 @@ type Set struct {
 	log   *slog.Logger
 	http  outbound.Client
 
-	listening *config.Slack // the settings of the connection, if there is one
-	hangUp    context.CancelFunc
-	listener  sync.WaitGroup
+	listening  *config.Slack // the settings of the connection, if there is one
+	disconnect context.CancelFunc
+	listener   sync.WaitGroup
 }
 
 // NewSet returns a Set, which must be closed before the store.
 func NewSet(st *store.Store, log *slog.Logger) *Set {
-	return &Set{store: st, log: log, http: outbound.New(), hangUp: func() {}}
+	return &Set{store: st, log: log, http: outbound.New(), disconnect: func() {}}
 }
 
 // Use returns the handlers of cfg, and from now on takes clicks in Slack as cfg says.
@@ -69,11 +69,12 @@ func (s *Set) listen(settings *config.Slack) {
 	if reflect.DeepEqual(settings, s.listening) {
 		return
 	}
-	s.hangUp()
+	s.disconnect()
 	s.listener.Wait()
-	if s.listening = settings; settings != nil {
+	s.listening = settings
+	if settings != nil {
 		ctx, cancel := context.WithCancel(context.Background())
-		s.hangUp = cancel
+		s.disconnect = cancel
 		s.listener.Go(func() { s.slack(settings).listen(ctx) })
 	}
 }

@@ -20,7 +20,7 @@ const (
 	maxReasonInSlack = 300
 )
 
-// plain is for the broker's own words.
+// plain shows text that the broker wrote.
 func plain(text string) *slack.TextBlockObject {
 	return slack.NewTextBlockObject(slack.PlainTextType, text, false, false)
 }
@@ -29,7 +29,7 @@ func heading(text string) slack.Block { return slack.NewHeaderBlock(plain(text))
 
 func note(text string) slack.Block { return slack.NewContextBlock("", plain(text)) }
 
-// verbatim is for anyone else's. In rich text a mention, a link or a style is an element of its
+// verbatim shows an agent's text. In rich text a mention, a link or a style is an element of its
 // own, so no characters in a text element can make one.
 func verbatim(text string) slack.Block {
 	return slack.NewRichTextBlock("", &slack.RichTextPreformatted{Type: slack.RTEPreformatted,
@@ -59,13 +59,14 @@ func question(r approval.Request, link string, value func(action string) string)
 		consoleButton(link),
 	}
 	if !whole {
-		blocks, buttons = append(blocks, note("Not all of it can be shown here. To approve it, read it in the console.")), buttons[1:]
+		blocks = append(blocks, note("Not all of it can be shown here. To approve it, read it in the console."))
+		buttons = buttons[1:] // no Approve
 	}
 	expiry := note(fmt.Sprintf("Request %s expires at %s.", r.ID, r.Expires.UTC().Format("15:04:05 MST on 2 January")))
 	return append(blocks, slack.NewActionBlock("", buttons...), expiry)
 }
 
-// outcome is the message that replaces it, and has no buttons.
+// outcome is the message for a request that is over, and has no buttons.
 func outcome(a *store.Approval, view approval.View) (text string, blocks []slack.Block) {
 	text = "Request " + string(a.Status)
 	request, _ := show(view)
@@ -79,7 +80,8 @@ func outcome(a *store.Approval, view approval.View) (text string, blocks []slack
 	}
 	line := slack.NewRichTextSection(slack.NewRichTextSectionTextElement("Answered by ", nil), who)
 	if a.Reason != "" {
-		line.Elements = append(line.Elements, slack.NewRichTextSectionTextElement(": "+term.Cut(term.Line(a.Reason), maxReasonInSlack), nil))
+		reason := ": " + term.Cut(term.Line(a.Reason), maxReasonInSlack)
+		line.Elements = append(line.Elements, slack.NewRichTextSectionTextElement(reason, nil))
 	}
 	return text, append(blocks, slack.NewRichTextBlock("", line))
 }

@@ -65,8 +65,10 @@ func (s slackApp) listen(ctx context.Context) {
 
 func (s slackApp) stayConnected(ctx context.Context, socket *socketmode.Client) {
 	for ctx.Err() == nil {
-		if err := socket.RunContext(ctx); ctx.Err() == nil {
-			s.log.Error("Slack refuses the connection, so no click can arrive; check approvals.slack.app_token_env", "error", err)
+		err := socket.RunContext(ctx)
+		if ctx.Err() == nil {
+			s.log.Error("Slack refuses the connection, so no click can arrive; check approvals.slack.app_token_env",
+				"error", err)
 		}
 		select {
 		case <-time.After(redialAfter):
@@ -77,7 +79,8 @@ func (s slackApp) stayConnected(ctx context.Context, socket *socketmode.Client) 
 
 // click decides a request, or tells the user why not.
 func (s slackApp) click(ctx context.Context, click *slack.InteractionCallback) {
-	actions, channel, user := click.ActionCallback.BlockActions, click.Channel.ID, click.User.ID
+	actions := click.ActionCallback.BlockActions
+	channel, user := click.Channel.ID, click.User.ID
 	if click.Type != slack.InteractionTypeBlockActions || len(actions) != 1 || channel != s.settings.Channel {
 		return
 	}
@@ -90,14 +93,15 @@ func (s slackApp) click(ctx context.Context, click *slack.InteractionCallback) {
 	id, _, _ := strings.Cut(action.Value, ".")
 	err := s.decide(ctx, id, action, user)
 	if err == nil {
-		s.settle(ctx, channel, click.Container.MessageTs, id)
+		s.showOutcome(ctx, channel, click.Container.MessageTs, id)
 		return
 	}
 	s.log.Warn("a click in Slack did not count", "user", user, "error", err)
 	if !errors.Is(err, errNotListed) && !errors.Is(err, errNotOurs) {
 		err = errors.New("the broker could not save it; try again")
 	}
-	if _, err := s.api.PostEphemeralContext(ctx, channel, user, slack.MsgOptionText("Your answer did not count: "+err.Error()+".", true)); err != nil {
+	text := slack.MsgOptionText("Your answer did not count: "+err.Error()+".", true)
+	if _, err := s.api.PostEphemeralContext(ctx, channel, user, text); err != nil {
 		s.log.Warn("cannot tell a user in Slack", "user", user, "error", err)
 	}
 }
@@ -122,7 +126,7 @@ func (s slackApp) decide(ctx context.Context, id string, action *slack.BlockActi
 		return errNotOurs
 	}
 	_, err = s.store.Decide(ctx, id, store.Decision{Approve: action.ActionID == actionApprove, By: approverPrefix + user})
-	if _, lost := errors.AsType[*store.StatusError](err); lost {
+	if _, over := errors.AsType[*store.StatusError](err); over {
 		return nil
 	}
 	return err

@@ -31,7 +31,8 @@ func summary(v approval.View) string {
 func deliver(ctx context.Context, client outbound.Client, key, url string, header http.Header, payload any) error {
 	body, err := json.Marshal(payload)
 	if err == nil {
-		_, err = client.Do(ctx, outbound.Call{URL: url, Header: header, JSON: body, Timeout: notifyTimeout, Retries: notifyRetries})
+		call := outbound.Call{URL: url, Header: header, JSON: body, Timeout: notifyTimeout, Retries: notifyRetries}
+		_, err = client.Do(ctx, call)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", key, err)
@@ -64,8 +65,9 @@ type slackNotifier struct {
 }
 
 func (n slackNotifier) Notify(ctx context.Context, r approval.Request) error {
+	buttons := slack.NewActionBlock("", consoleButton(n.console.link(r.ID)))
 	return deliver(ctx, n.http, "notify.slack", n.settings.WebhookURL, nil, map[string]any{
 		"text":   title,
-		"blocks": []slack.Block{heading(title), verbatim(summary(r.View)), slack.NewActionBlock("", consoleButton(n.console.link(r.ID)))},
+		"blocks": []slack.Block{heading(title), verbatim(summary(r.View)), buttons},
 	})
 }

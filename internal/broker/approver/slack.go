@@ -59,7 +59,7 @@ type slackHandler struct {
 // Review posts the request and waits. It never answers: a click goes straight to the store.
 func (h slackHandler) Review(ctx context.Context, r approval.Request) (approval.Answer, error) {
 	blocks := question(r, h.console.link(r.ID), func(action string) string { return h.button(action, r.ID, r.Expires) })
-	// A post is not broken off, or its buttons could be left standing.
+	// A cancelled post could still appear, and its buttons would then never be replaced.
 	post, cancel := context.WithTimeout(context.WithoutCancel(ctx), slackTimeout)
 	defer cancel()
 	channel, message, err := h.api.PostMessageContext(post, h.settings.Channel, slack.MsgOptionText(title, false),
@@ -71,12 +71,12 @@ func (h slackHandler) Review(ctx context.Context, r approval.Request) (approval.
 		h.log.Error("clicks in Slack will not count: set approvals.slack.channel to the channel's ID", "id", channel)
 	}
 	<-ctx.Done()
-	h.settle(context.WithoutCancel(ctx), channel, message, r.ID)
+	h.showOutcome(context.WithoutCancel(ctx), channel, message, r.ID)
 	return approval.Answer{}, nil
 }
 
-// settle replaces a message's buttons with the outcome, if there is one yet.
-func (s slackApp) settle(ctx context.Context, channel, message, id string) {
+// showOutcome replaces a message's buttons with the outcome, if there is one yet.
+func (s slackApp) showOutcome(ctx context.Context, channel, message, id string) {
 	ctx, cancel := context.WithTimeout(ctx, slackTimeout)
 	defer cancel()
 	var view approval.View
@@ -86,7 +86,8 @@ func (s slackApp) settle(ctx context.Context, channel, message, id string) {
 	}
 	if err == nil && a.Status != store.Pending {
 		text, blocks := outcome(a, view)
-		_, _, _, err = s.api.UpdateMessageContext(ctx, channel, message, slack.MsgOptionText(text, false), slack.MsgOptionBlocks(blocks...))
+		_, _, _, err = s.api.UpdateMessageContext(ctx, channel, message,
+			slack.MsgOptionText(text, false), slack.MsgOptionBlocks(blocks...))
 	}
 	if err != nil {
 		s.log.Warn("cannot show the outcome in Slack", "approval", id, "error", err)

@@ -44,25 +44,31 @@ type eventData struct {
 	approval.View
 }
 
+var errBadReply = errors.New(`the reply is not a JSON object whose "decision" is "approve", "deny" or "pass"`)
+
 // Review asks once: a second request could be answered by a second person.
 func (w webhook) Review(ctx context.Context, r approval.Request) (approval.Answer, error) {
 	now := time.Now().UTC()
-	body, err := json.Marshal(event{"approval.requested", now, eventData{r.ID, r.Expires.UTC(), w.console.link(r.ID), r.View}})
+	data := eventData{r.ID, r.Expires.UTC(), w.console.link(r.ID), r.View}
+	body, err := json.Marshal(event{"approval.requested", now, data})
 	if err != nil {
 		return approval.Answer{}, err
 	}
 	header := sign(w.settings.Key, "msg_"+rand.Text(), now, body)
-	reply, err := w.http.Do(ctx, outbound.Call{URL: w.settings.URL, Header: header, JSON: body, Timeout: w.settings.Timeout})
+	call := outbound.Call{URL: w.settings.URL, Header: header, JSON: body, Timeout: w.settings.Timeout}
+	reply, err := w.http.Do(ctx, call)
 	if err != nil {
 		return approval.Answer{}, err
 	}
 	var answer struct{ Decision, Reason, Approver string }
 	err = json.Unmarshal(reply, &answer)
-	outcome, known := map[string]approval.Outcome{"approve": approval.Approve, "deny": approval.Deny, "pass": approval.Pass}[answer.Decision]
+	outcomes := map[string]approval.Outcome{"approve": approval.Approve, "deny": approval.Deny, "pass": approval.Pass}
+	outcome, known := outcomes[answer.Decision]
 	if err != nil || !known {
-		return approval.Answer{}, errors.New(`the reply is not a JSON object whose "decision" is "approve", "deny" or "pass"`)
+		return approval.Answer{}, errBadReply
 	}
-	return approval.Answer{Outcome: outcome, By: term.Short(answer.Approver, maxApprover), Reason: term.Short(answer.Reason, maxReason)}, nil
+	by, reason := term.Short(answer.Approver, maxApprover), term.Short(answer.Reason, maxReason)
+	return approval.Answer{Outcome: outcome, By: by, Reason: reason}, nil
 }
 
 // sign returns the headers that show who sent body, and when.

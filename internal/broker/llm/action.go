@@ -43,9 +43,21 @@ type segment struct {
 
 func describe(v approval.View) action {
 	_, hunks, _ := strings.Cut(v.Diff, "\n@@")
-	a := action{Agent: v.Agent, Where: v.Scope, Tool: v.Tool, Directory: v.Dir, Line: v.Line,
-		Risk: v.Risk, SideEffects: v.SideEffects, Network: v.Network, Purpose: v.Purpose, Headers: v.Headers,
-		Input: cmp.Or(v.Body, v.Content), InputIsCut: v.Partial || v.BodySize > approval.MaxShown, Removes: strings.Count(hunks, "\n-")}
+	a := action{
+		Agent:       v.Agent,
+		Where:       v.Scope,
+		Tool:        v.Tool,
+		Directory:   v.Dir,
+		Line:        v.Line,
+		Risk:        v.Risk,
+		SideEffects: v.SideEffects,
+		Network:     v.Network,
+		Purpose:     v.Purpose,
+		Headers:     v.Headers,
+		Input:       cmp.Or(v.Body, v.Content),
+		InputIsCut:  v.Partial || v.BodySize > approval.MaxShown,
+		Removes:     strings.Count(hunks, "\n-"),
+	}
 	for _, s := range v.Segments {
 		a.Segments = append(a.Segments, segment{s.Text, s.Verdict.String(), s.Rights.String()})
 	}

@@ -62,7 +62,7 @@ type Approval struct {
 
 	Request  json.RawMessage // what to resume; dropped once the approval is over, and left out of lists
 	View     json.RawMessage // what the approver sees
-	Brief    json.RawMessage // the little that Pending gives as the View; dropped with Request
+	Brief    json.RawMessage // the short View that Pending returns; dropped with Request
 	Grants   json.RawMessage // the narrow grants that it could yield
 	BodySize int64
 
@@ -84,18 +84,20 @@ func (a *Approval) columns() []any {
 // CreateApproval saves a as pending until a.Expires, with a body of at most api.MaxBody that may be nil.
 // It sets Status, Created and BodySize. An id that is taken, by any agent, gives ErrExists.
 func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader) (err error) {
-	if err := s.read(ctx, func(q session) error { return q.admit(a) }); err != nil {
+	if err := s.read(ctx, func(q session) error { return q.checkNew(a) }); err != nil {
 		return err // before the body is read
 	}
-	a.Status, a.Created, a.body = Pending, s.now().UTC(), randomHex(16)
+	a.Status = Pending
+	a.Created = s.now().UTC()
+	a.body = randomHex(16)
 	if body != nil {
 		if a.BodySize, err = s.saveBody(ctx, a.body, body); err != nil {
 			return err
 		}
 	}
-	// If this fails, Expire finds the body without an owner.
+	// If this fails, Expire removes the chunks.
 	return s.write(ctx, areaState, func(tx *transaction) error {
-		if err := tx.admit(a); err != nil {
+		if err := tx.checkNew(a); err != nil {
 			return err
 		}
 		tx.notify(approvalTopic(a.ID))
@@ -106,7 +108,8 @@ func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader)
 	})
 }
 
-func (q session) admit(a *Approval) error {
+// checkNew returns why a cannot be saved: its id is taken, or its agent has too many waiting.
+func (q session) checkNew(a *Approval) error {
 	var taken, pending int
 	err := q.get(`SELECT (SELECT COUNT(*) FROM approvals WHERE id = $1),
 		(SELECT COUNT(*) FROM approvals WHERE held AND agent = $2 AND status = 'pending' AND expires > $3)`,
@@ -133,7 +136,8 @@ func (s *Store) Approval(ctx context.Context, id string) (a *Approval, err error
 
 func (q session) approval(id string) (*Approval, error) {
 	a := &Approval{}
-	if err := q.get("SELECT "+approvalColumns+", shown, request FROM approvals WHERE id = $1", []any{id}, a.columns()...); err != nil {
+	const query = "SELECT " + approvalColumns + ", shown, request FROM approvals WHERE id = $1"
+	if err := q.get(query, []any{id}, a.columns()...); err != nil {
 		return nil, err
 	}
 	switch {
@@ -160,7 +164,8 @@ func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
 	if err != nil {
 		return nil, err
 	}
-	lapsed, err := fetch(ctx, s, (*Approval).columns, query+"held AND status = 'pending' AND expires <= $1 ORDER BY expires DESC LIMIT $2", s.now(), limit)
+	lapsed, err := fetch(ctx, s, (*Approval).columns,
+		query+"held AND status = 'pending' AND expires <= $1 ORDER BY expires DESC LIMIT $2", s.now(), limit)
 	for _, a := range lapsed {
 		a.Status, a.Responded = Expired, a.Expires // as Expire will have it
 		over = append(over, a)

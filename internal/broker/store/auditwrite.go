@@ -51,7 +51,7 @@ type AuditWriter struct {
 
 // AuditWriter returns a writer, which the caller closes.
 func (s *Store) AuditWriter(ctx context.Context) (*AuditWriter, error) {
-	ctx, cancel := s.engine.bound(ctx)
+	ctx, cancel := s.engine.callContext(ctx)
 	defer cancel()
 	insert, err := s.quick.PrepareContext(ctx, insertAudit)
 	if err != nil {
@@ -78,8 +78,8 @@ func (w *AuditWriter) Alone() bool { return !w.store.engine.shared() }
 // none, and reports false, if the log has reached the first, or one's action has started already.
 // Only one goroutine at a time may call it.
 func (w *AuditWriter) Try(ctx context.Context, rows []AuditRow) (bool, error) {
-	defer w.store.engine.queue()()
-	ctx, cancel := w.store.engine.bound(ctx)
+	defer w.store.engine.lockWriter()()
+	ctx, cancel := w.store.engine.callContext(ctx)
 	defer cancel()
 	insert := &w.tries[len(rows)-1]
 	if *insert == nil {

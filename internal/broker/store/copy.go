@@ -32,13 +32,13 @@ func Copy(ctx context.Context, dir, databaseURL string) (rows int64, err error) 
 		return 0, err
 	}
 	defer to.Close()
-	to.stop() // its tidying would contend for the tables
+	to.stop() // or Expire would wait for the locked tables
 	return copyTables(ctx, session{ctx, from, from.db}, to)
 }
 
-// copyTables has a transaction of its own making, as it may take longer than any other.
+// copyTables does not use Store.write, whose timeout is too short for it.
 func copyTables(ctx context.Context, from session, to *Store) (rows int64, err error) {
-	tables, err := list(from, func(name *string) []any { return []any{name} },
+	tables, err := list(from, oneColumn[string],
 		"SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'migrations' AND name NOT LIKE 'sqlite%'")
 	if err != nil {
 		return 0, err
@@ -56,7 +56,7 @@ func copyTables(ctx context.Context, from session, to *Store) (rows int64, err e
 		}
 		rows += n
 	}
-	target.notify(anything)
+	target.notify(allTopics)
 	return rows, target.commit()
 }
 
@@ -139,6 +139,6 @@ func (b *insertBatch) flush() error {
 		return nil
 	}
 	err := b.to.exec("INSERT INTO "+b.table+" VALUES "+strings.Join(b.tuples, ","), b.args...)
-	b.tuples, b.args, b.size = nil, nil, 0
+	*b = insertBatch{to: b.to, table: b.table}
 	return err
 }

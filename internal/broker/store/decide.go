@@ -19,13 +19,15 @@ func (s *Store) Decide(ctx context.Context, id string, d Decision) (*Approval, e
 		if a.Status != Pending {
 			return &StatusError{a.Status}
 		}
-		a.Responded, a.DecidedBy, a.Reason = now, d.By, d.Reason
+		a.Responded = now
+		a.DecidedBy = d.By
+		a.Reason = d.Reason
 		if !d.Approve {
 			a.Status = Denied
 			return tx.release(a)
 		}
 		a.Status = Approved
-		a.keepFrom(now)
+		a.extendExpiry(now)
 		return tx.addGrants(d.Grants)
 	})
 }
@@ -41,7 +43,7 @@ func (s *Store) Use(ctx context.Context, id string) (*Approval, error) {
 			return &StatusError{a.Status}
 		}
 		a.Used = true
-		a.keepFrom(now)
+		a.extendExpiry(now)
 		return nil
 	})
 }
@@ -72,14 +74,17 @@ func (s *Store) Withdraw(ctx context.Context, id string) error {
 	return err
 }
 
-func (a *Approval) keepFrom(now time.Time) {
+// extendExpiry leaves at least UseWithin.
+func (a *Approval) extendExpiry(now time.Time) {
 	if until := now.Add(UseWithin); until.After(a.Expires) {
 		a.Expires = until
 	}
 }
 
 // update reads an approval, lets edit change it, and writes it back, with no other writer between.
-func (s *Store) update(ctx context.Context, id string, edit func(*transaction, *Approval, time.Time) error) (*Approval, error) {
+func (s *Store) update(
+	ctx context.Context, id string, edit func(*transaction, *Approval, time.Time) error,
+) (*Approval, error) {
 	var a *Approval
 	err := s.write(ctx, areaState, func(tx *transaction) (err error) {
 		if a, err = tx.approval(id); err != nil {
@@ -99,6 +104,7 @@ func (s *Store) update(ctx context.Context, id string, edit func(*transaction, *
 	return a, nil
 }
 
+// release drops the request and the body, which are not masked.
 func (t *transaction) release(a *Approval) error {
 	a.Request = nil
 	if err := t.exec("UPDATE approvals SET held = FALSE, request = NULL, brief = NULL WHERE id = $1", a.ID); err != nil {

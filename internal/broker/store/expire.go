@@ -39,7 +39,8 @@ func (s *Store) Expire(ctx context.Context) error {
 
 func (t *transaction) expire(a *Approval) error {
 	t.notify(approvalTopic(a.ID))
-	err := t.exec("UPDATE approvals SET status = 'expired', responded = expires WHERE id = $1 AND status = 'pending'", a.ID)
+	err := t.exec(`UPDATE approvals SET status = 'expired', responded = expires
+		WHERE id = $1 AND status = 'pending'`, a.ID)
 	if err != nil {
 		return err
 	}
@@ -47,14 +48,17 @@ func (t *transaction) expire(a *Approval) error {
 }
 
 func (t *transaction) sweep(now time.Time) error {
-	for query, before := range map[string]time.Time{
-		"DELETE FROM grants WHERE expires > 0 AND expires <= $1":                                         now,
-		"DELETE FROM taints WHERE expires <= $1":                                                         now,
-		"DELETE FROM pairing_codes WHERE expires <= $1":                                                  now,
-		"DELETE FROM approvals WHERE responded > 0 AND responded <= $1 AND NOT held":                     now.Add(-KeepHistory),
-		"DELETE FROM chunks WHERE created <= $1 AND body NOT IN (SELECT body FROM approvals WHERE held)": now.Add(-uploadWithin),
+	for _, old := range []struct {
+		rows string // ends in the column to compare
+		age  time.Duration
+	}{
+		{"grants WHERE expires > 0 AND expires", 0},
+		{"taints WHERE expires", 0},
+		{"pairing_codes WHERE expires", 0},
+		{"approvals WHERE NOT held AND responded > 0 AND responded", KeepHistory},
+		{"chunks WHERE body NOT IN (SELECT body FROM approvals WHERE held) AND created", uploadWithin},
 	} {
-		if err := t.exec(query, before); err != nil {
+		if err := t.exec("DELETE FROM "+old.rows+" <= $1", now.Add(-old.age)); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,8 @@ func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.R
 	hits := map[policy.RateLimit]int{}
 	for _, limit := range limits {
 		if limit.Max > 0 {
-			if hits[limit]++; hits[limit] > limit.Max {
+			hits[limit]++
+			if hits[limit] > limit.Max {
 				return &LimitError{Limit: limit}
 			}
 		}

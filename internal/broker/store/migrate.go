@@ -61,7 +61,7 @@ func (s *Store) migrate(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := tx.exec(s.engine.types(string(text))); err != nil {
+			if err := tx.exec(s.engine.columnTypes(string(text))); err != nil {
 				return fmt.Errorf("%s: %w", files[n], err)
 			}
 			if err := tx.exec("INSERT INTO migrations VALUES ($1)", n+1); err != nil {

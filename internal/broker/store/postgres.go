@@ -42,35 +42,35 @@ func (s *Store) openPostgres(url string) error {
 
 func (*postgresEngine) shared() bool { return true }
 
-func (*postgresEngine) types(migration string) string {
+func (*postgresEngine) columnTypes(migration string) string {
 	return strings.NewReplacer("{key}", "BIGINT", "{bytes}", "BYTEA", "{shared}", "").Replace(migration)
 }
 
-func (*postgresEngine) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+func (*postgresEngine) callContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), postgresTimeout)
 }
 
-func (*postgresEngine) queue() func() { return func() {} }
+func (*postgresEngine) lockWriter() func() { return func() {} }
 
-// exclude also has the server end the transaction if this broker falls silent, so that a broker
+// lockArea also has the server end the transaction if this broker falls silent, so that a broker
 // that is cut off does not stop the others.
-func (*postgresEngine) exclude(ctx context.Context, tx *sql.Tx, a area) error {
+func (*postgresEngine) lockArea(ctx context.Context, tx *sql.Tx, a area) error {
 	_, err := tx.ExecContext(ctx,
 		"SELECT set_config('idle_in_transaction_session_timeout', $1, true), pg_advisory_xact_lock($2, $3)",
 		fmt.Sprint(postgresTimeout.Milliseconds()), lockSpace, int(a))
 	return err
 }
 
-func (*postgresEngine) announce(ctx context.Context, tx *sql.Tx, t Topic) error {
+func (*postgresEngine) notify(ctx context.Context, tx *sql.Tx, t Topic) error {
 	_, err := tx.ExecContext(ctx, "SELECT pg_notify($1, $2)", changesChannel, string(t))
 	return err
 }
 
-func (e *postgresEngine) attend(ctx context.Context, s *Store) {
+func (e *postgresEngine) runBackground(ctx context.Context, s *Store) {
 	for {
-		heard, err := e.listen(ctx, s)
+		connected, err := e.listen(ctx, s)
 		s.cache.reset(false)
-		if heard && ctx.Err() == nil {
+		if connected && ctx.Err() == nil {
 			s.log.Warn("store: lost the database; reconnecting", "error", err)
 		}
 		select {
@@ -94,15 +94,15 @@ func (e *postgresEngine) listen(ctx context.Context, s *Store) (connected bool, 
 		return false, err
 	}
 	s.cache.reset(true)
-	s.changed(anything) // whatever happened while nobody listened
+	s.changed(allTopics) // whatever happened while nobody listened
 	for err == nil {
-		err = e.relay(ctx, conn, s)
+		err = e.receive(ctx, conn, s)
 	}
 	return true, err
 }
 
-// relay passes on one change, or tests the connection if none comes.
-func (e *postgresEngine) relay(ctx context.Context, conn *pgx.Conn, s *Store) error {
+// receive passes on one change, or tests the connection if none comes.
+func (e *postgresEngine) receive(ctx context.Context, conn *pgx.Conn, s *Store) error {
 	wait, cancel := context.WithTimeout(ctx, heartbeatEvery)
 	defer cancel()
 	note, err := conn.WaitForNotification(wait)
@@ -118,8 +118,7 @@ func (e *postgresEngine) relay(ctx context.Context, conn *pgx.Conn, s *Store) er
 	return conn.Ping(ping)
 }
 
-func (*postgresEngine) full(err error) bool  { return hasState(err, diskFull) }
-func (*postgresEngine) blank(err error) bool { return hasState(err, undefinedTable) }
+func (*postgresEngine) isDiskFull(err error) bool { return hasState(err, diskFull) }
 
 func hasState(err error, code string) bool {
 	var e *pgconn.PgError

@@ -20,7 +20,7 @@ const (
 	areaAuditIndex
 )
 
-// session runs the queries of one call and names their failures.
+// session runs the queries of one call, and passes their errors through Store.failed.
 type session struct {
 	ctx   context.Context
 	store *Store
@@ -40,27 +40,28 @@ type transaction struct {
 }
 
 func (s *Store) read(ctx context.Context, do func(session) error) error {
-	ctx, cancel := s.engine.bound(ctx)
+	ctx, cancel := s.engine.callContext(ctx)
 	defer cancel()
 	return do(session{ctx, s, s.db})
 }
 
-// write commits what do did, unless it fails. Only areaState waits for the disk on SQLite.
+// write runs do in a transaction, and commits unless it fails. Only areaState waits for the disk on SQLite.
 func (s *Store) write(ctx context.Context, a area, do func(*transaction) error) error {
-	defer s.engine.queue()()
-	ctx, cancel := s.engine.bound(ctx)
+	unlock := s.engine.lockWriter()
+	defer unlock()
+	ctx, cancel := s.engine.callContext(ctx)
 	defer cancel()
 	db := s.quick
 	if a == areaState {
 		db = s.db
 	}
-	// A stricter level, were it the server's default, would read from before the wait in exclude.
+	// Under a stricter level, which may be the server's default, the snapshot would be older than lockArea's wait.
 	tx, err := db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
 		return s.failed(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // it fails after a commit, or with a connection that is then dropped
-	if err := s.engine.exclude(ctx, tx, a); err != nil {
+	if err := s.engine.lockArea(ctx, tx, a); err != nil {
 		return s.failed(err)
 	}
 	t := &transaction{session: session{ctx, s, tx}, tx: tx}
@@ -76,7 +77,7 @@ func (t *transaction) notify(topic Topic) { t.topics = append(t.topics, topic) }
 func (t *transaction) commit() error {
 	s := t.store
 	for _, topic := range t.topics {
-		if err := s.engine.announce(t.ctx, t.tx, topic); err != nil {
+		if err := s.engine.notify(t.ctx, t.tx, topic); err != nil {
 			return s.failed(err)
 		}
 	}
@@ -152,13 +153,11 @@ func list[T any](q session, columns func(*T) []any, query string, args ...any) (
 // oneColumn is the columns argument of list for a query that has one column.
 func oneColumn[T any](value *T) []any { return []any{value} }
 
-// fetch is list as a call of its own.
-func fetch[T any](ctx context.Context, s *Store, columns func(*T) []any, query string, args ...any) (all []T, err error) {
-	err = s.read(ctx, func(q session) error {
-		all, err = list(q, columns, query, args...)
-		return err
-	})
-	return all, err
+// fetch is list for a call that has no other query.
+func fetch[T any](ctx context.Context, s *Store, columns func(*T) []any, query string, args ...any) ([]T, error) {
+	ctx, cancel := s.engine.callContext(ctx)
+	defer cancel()
+	return list(session{ctx, s, s.db}, columns, query, args...)
 }
 
 // portable turns arguments into values that both databases take alike: times into numbers, and

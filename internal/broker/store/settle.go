@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Unsettled lists the approvals that were over by that time without being used, and that Settle has not had.
+// Unsettled lists the approvals that ended unused by that time, and whose end is not in the audit log yet.
 func (s *Store) Unsettled(ctx context.Context, by time.Time) ([]string, error) {
-	return fetch(ctx, s, func(id *string) []any { return []any{id} }, `SELECT id FROM approvals WHERE NOT settled AND NOT used
+	return fetch(ctx, s, oneColumn[string], `SELECT id FROM approvals WHERE NOT settled AND NOT used
 		AND (expires <= $1 OR status IN ('denied', 'withdrawn') AND responded <= $1) ORDER BY created, id`, by)
 }
 

@@ -29,7 +29,7 @@ const (
 )
 
 type sqliteEngine struct {
-	writer sync.Mutex // SQLite admits one writer, and lets the others poll for their turn
+	writer sync.Mutex // without it, SQLite makes a second writer sleep and retry
 }
 
 func (s *Store) openSQLite(dir string, create bool) error {
@@ -58,34 +58,35 @@ func (s *Store) openSQLite(dir string, create bool) error {
 	}
 	durable.SetMaxIdleConns(sqliteReaders)
 	quick.SetMaxOpenConns(1)
-	s.db, s.quick, s.engine = durable, quick, &sqliteEngine{}
+	s.db, s.quick = durable, quick
+	s.engine = &sqliteEngine{}
 	return nil
 }
 
 func (*sqliteEngine) shared() bool { return false }
 
-func (*sqliteEngine) types(migration string) string {
+func (*sqliteEngine) columnTypes(migration string) string {
 	return strings.NewReplacer("{key}", "INTEGER", "{bytes}", "BLOB", "{shared}", "-- ").Replace(migration)
 }
 
-// bound sets no deadline, which would cost a goroutine for each statement. A local file
+// callContext sets no deadline, which would cost a goroutine for each statement. A local file
 // answers without one, and busy_timeout bounds the wait for another process.
-func (*sqliteEngine) bound(context.Context) (context.Context, context.CancelFunc) {
+func (*sqliteEngine) callContext(context.Context) (context.Context, context.CancelFunc) {
 	return context.Background(), func() {}
 }
 
-func (e *sqliteEngine) queue() func() {
+func (e *sqliteEngine) lockWriter() func() {
 	e.writer.Lock()
 	return e.writer.Unlock
 }
 
-// exclude has nothing to do: every transaction begins by taking the whole database.
-func (*sqliteEngine) exclude(context.Context, *sql.Tx, area) error { return nil }
+// lockArea does nothing: with _txlock=immediate, each transaction locks the whole database.
+func (*sqliteEngine) lockArea(context.Context, *sql.Tx, area) error { return nil }
 
-// announce has nobody to tell: there is one broker.
-func (*sqliteEngine) announce(context.Context, *sql.Tx, Topic) error { return nil }
+// notify does nothing: SQLite serves one broker.
+func (*sqliteEngine) notify(context.Context, *sql.Tx, Topic) error { return nil }
 
-func (*sqliteEngine) attend(ctx context.Context, s *Store) {
+func (*sqliteEngine) runBackground(ctx context.Context, s *Store) {
 	s.cache.reset(true)
 	s.repeat(ctx, flushEvery, "flush to disk", func(ctx context.Context) error {
 		_, err := s.db.ExecContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)")
@@ -93,7 +94,7 @@ func (*sqliteEngine) attend(ctx context.Context, s *Store) {
 	})
 }
 
-func (*sqliteEngine) full(err error) bool {
+func (*sqliteEngine) isDiskFull(err error) bool {
 	var e *sqlite.Error
 	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_FULL || e.Code() == sqlite3.SQLITE_IOERR_SHMSIZE)
 }
@@ -101,8 +102,6 @@ func (*sqliteEngine) full(err error) bool {
 // isConflict reports whether SQLite refused a row for a key that it has already.
 func isConflict(err error) bool {
 	var e *sqlite.Error
-	return errors.As(err, &e) && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+	return errors.As(err, &e) &&
+		(e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 }
-
-// blank is always false: openSQLite has already looked for the file.
-func (*sqliteEngine) blank(error) bool { return false }

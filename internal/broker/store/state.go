@@ -54,7 +54,7 @@ func (st *State) Identify(kind Kind, key string) (Identity, bool) {
 // Store shows as soon as its call returns, and another broker's as soon as its notice arrives.
 // While notices cannot arrive, each call reads the database, and fails if that is away.
 func (s *Store) State(ctx context.Context) (*State, error) {
-	state, era := s.cache.get()
+	state, generation := s.cache.get()
 	if state != nil {
 		return state, nil
 	}
@@ -75,11 +75,14 @@ func (s *Store) State(ctx context.Context) (*State, error) {
 	if err := fill(ctx, state.byKey, s.Identities, func(i Identity) string { return i.keyHash }); err != nil {
 		return nil, err
 	}
-	s.cache.put(state, era)
+	s.cache.put(state, generation)
 	return state, nil
 }
 
-func fill[T any](ctx context.Context, m map[string]T, load func(context.Context) ([]T, error), key func(T) string) error {
+// fill puts what load returns into m.
+func fill[T any](
+	ctx context.Context, m map[string]T, load func(context.Context) ([]T, error), key func(T) string,
+) error {
 	all, err := load(ctx)
 	for _, item := range all {
 		m[key(item)] = item
@@ -89,22 +92,22 @@ func fill[T any](ctx context.Context, m map[string]T, load func(context.Context)
 
 // stateCache holds the State from one change to the next.
 type stateCache struct {
-	mu       sync.Mutex
-	state    *State
-	era      uint64 // counts changes, so that a State read before one is not kept after it
-	informed bool   // every change is being reported
+	mu         sync.Mutex
+	state      *State
+	generation uint64 // counts changes, so that a State read before one is not kept after it
+	listening  bool   // every change reaches drop; until then nothing is cached
 }
 
 func (c *stateCache) get() (*State, uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.state, c.era
+	return c.state, c.generation
 }
 
-func (c *stateCache) put(state *State, era uint64) {
+func (c *stateCache) put(state *State, generation uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.informed && c.era == era {
+	if c.listening && c.generation == generation {
 		c.state = state
 	}
 }
@@ -112,13 +115,16 @@ func (c *stateCache) put(state *State, era uint64) {
 func (c *stateCache) drop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.state, c.era = nil, c.era+1
+	c.state = nil
+	c.generation++
 }
 
-func (c *stateCache) reset(informed bool) {
+func (c *stateCache) reset(listening bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.state, c.era, c.informed = nil, c.era+1, informed
+	c.state = nil
+	c.generation++
+	c.listening = listening
 }
 
 // changeState runs one statement on a table that State mirrors. It returns ifNone if no row changed.

@@ -25,8 +25,8 @@ type Options struct {
 	Dir         string // the state directory
 	DatabaseURL string // PostgreSQL, if set; otherwise SQLite in Dir
 
-	// Broker creates or upgrades the store, claims Dir for this process, and keeps the store
-	// tidy. Without it the store must exist already, and may be in use by a broker.
+	// Broker creates or upgrades the store, locks Dir for this process, and removes what
+	// expires. Without it the store must exist already, and may be in use by a broker.
 	Broker bool
 	// Offline, with Broker, is for a short command that stands in for a stopped broker. A broker
 	// that starts meanwhile waits for it.
@@ -58,23 +58,21 @@ type Store struct {
 type engine interface {
 	// shared reports whether several brokers may write.
 	shared() bool
-	// types fills in the column types of a migration.
-	types(migration string) string
-	// bound limits the time that one call may take, and shields it from cancellation: a caller
-	// that has been interrupted still has things to record.
-	bound(context.Context) (context.Context, context.CancelFunc)
-	// queue makes this process's writers take turns, where that beats meeting in the database.
-	queue() (done func())
-	// exclude keeps other writers of the area out until tx ends.
-	exclude(ctx context.Context, tx *sql.Tx, a area) error
-	// announce tells other brokers of a change when tx commits.
-	announce(ctx context.Context, tx *sql.Tx, t Topic) error
-	// attend does a broker's background work until ctx ends.
-	attend(ctx context.Context, s *Store)
-	// full reports whether err means that there is no room.
-	full(err error) bool
-	// blank reports whether err means that the database has no tables.
-	blank(err error) bool
+	// columnTypes fills in the column types of a migration.
+	columnTypes(migration string) string
+	// callContext returns the context of one call. It has the engine's timeout and ignores
+	// cancellation, since an interrupted caller must still record its outcome.
+	callContext(context.Context) (context.Context, context.CancelFunc)
+	// lockWriter is taken by each of this process's writers, before its transaction begins.
+	lockWriter() (unlock func())
+	// lockArea keeps every other writer of the area waiting until tx ends.
+	lockArea(ctx context.Context, tx *sql.Tx, a area) error
+	// notify tells other brokers of a change when tx commits.
+	notify(ctx context.Context, tx *sql.Tx, t Topic) error
+	// runBackground checkpoints SQLite, or listens to PostgreSQL, until ctx ends.
+	runBackground(ctx context.Context, s *Store)
+	// isDiskFull reports whether err means that the database has no room.
+	isDiskFull(err error) bool
 }
 
 // Open opens the store.
@@ -92,7 +90,7 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	if o.Broker {
-		s.background.Go(func() { s.engine.attend(life, s) })
+		s.background.Go(func() { s.engine.runBackground(life, s) })
 		s.background.Go(func() { s.repeat(life, sweepEvery, "remove expired state", s.Expire) })
 	}
 	return s, nil
@@ -118,7 +116,8 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 		}
 		return s.revokeAgain(ctx)
 	}
-	if err = s.checkFormat(ctx); s.engine.blank(err) {
+	err = s.checkFormat(ctx)
+	if hasState(err, undefinedTable) { // on SQLite, openSQLite has looked for the file
 		return fmt.Errorf("%w in the database: no broker has run with it", ErrNoStore)
 	}
 	return err
@@ -164,14 +163,14 @@ var (
 	ErrUnavailable = errors.New("the broker's database is unavailable")
 )
 
-// failed names a failure of the database itself.
+// failed turns an error of the driver into one of those above.
 func (s *Store) failed(err error) error {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
 	case errors.Is(err, sql.ErrNoRows):
 		return ErrNotFound
-	case s.engine.full(err):
+	case s.engine.isDiskFull(err):
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -12,7 +12,7 @@ type Topic string
 const (
 	TopicApprovals Topic = "approvals/" // an approval was made, decided, used or ended
 	TopicState     Topic = "state/"     // anything in State
-	anything       Topic = ""
+	allTopics      Topic = ""
 )
 
 func approvalTopic(id string) Topic { return TopicApprovals + Topic(id) }
@@ -41,14 +41,14 @@ func (s *Store) Watch(topic Topic) (changed <-chan struct{}, stop func()) {
 }
 
 func (s *Store) changed(topic Topic) {
-	if topic == TopicState || topic == anything {
+	if topic == TopicState || topic == allTopics {
 		s.cache.drop()
 	}
 	c := &s.changes
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for signal, watched := range c.watchers {
-		if topic == anything || strings.HasPrefix(string(topic), string(watched)) {
+		if topic == allTopics || strings.HasPrefix(string(topic), string(watched)) {
 			select {
 			case signal <- struct{}{}:
 			default:
