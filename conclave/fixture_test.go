@@ -221,3 +221,13 @@ func (b *broker) background(line string) running {
 	<-wrote
 	return r
 }
+
+// Run starts an action and attaches to it.
+func (b *broker) Run(ctx context.Context, name string, start *wire.Start, p hub.Policy, stdin io.Reader,
+	stdout, stderr io.Writer) (wire.Exit, error) {
+	running, err := b.Start(ctx, name, start, p, stdin)
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	return running.Attach(stdout, stderr)
+}

@@ -16,11 +16,12 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gate"
 	"wardgate/internal/conffile"
 	"wardgate/internal/term"
 	"wardgate/policy"
-	"wardgate/shell"
 )
 
 // maxBatchLine leaves room for the longest command line with every byte escaped.
@@ -58,7 +59,7 @@ type explanation struct {
 
 func (c *explainCmd) Run(p *program) error {
 	p.preferDev()
-	rules, at, err := c.policy(p.Config)
+	explain, err := c.explainer(p.Config)
 	if err != nil {
 		return err
 	}
@@ -67,24 +68,25 @@ func (c *explainCmd) Run(p *program) error {
 	encoder.SetEscapeHTML(false)
 	switch {
 	case c.Batch != "":
-		err = c.eachLine(p.stdin, func(line string) error { return encoder.Encode(explain(rules, at, line)) })
+		err = c.eachLine(p.stdin, func(line string) error { return encoder.Encode(explain(line)) })
 	case c.JSON:
-		err = encoder.Encode(explain(rules, at, c.Line))
+		err = encoder.Encode(explain(c.Line))
 	default:
-		explain(rules, at, c.Line).print(out)
+		explain(c.Line).print(out)
 	}
 	return cmp.Or(out.Flush(), err)
 }
 
-func (c *explainCmd) policy(path string) (*policy.Policy, policy.Context, error) {
+// explainer returns the function that decides on a line.
+func (c *explainCmd) explainer(path string) (func(line string) explanation, error) {
 	report, err := config.Inspect(path, noVariables)
 	if err != nil {
-		return nil, policy.Context{}, err
+		return nil, err
 	}
 	cfg := report.Config
 	conclave, ok := cfg.Conclaves[c.Conclave]
 	if !ok {
-		return nil, policy.Context{}, conffile.Unknown("conclave", c.Conclave, slices.Collect(maps.Keys(cfg.Conclaves)))
+		return nil, conffile.Unknown("conclave", c.Conclave, slices.Collect(maps.Keys(cfg.Conclaves)))
 	}
 	// With no agent named, take one that the conclave admits.
 	id := c.Agent
@@ -92,25 +94,20 @@ func (c *explainCmd) policy(path string) (*policy.Policy, policy.Context, error)
 		id = conclave.Agents[0]
 	}
 	agent := cfg.Agent(cmp.Or(id, "AGENT"))
-	at, err := conclave.Context(agent, c.Dir, time.Now())
-	return conclave.Policy, at, err
+	if _, err := conclave.Context(agent, c.Dir, time.Now()); err != nil {
+		return nil, err
+	}
+	return func(line string) explanation {
+		req := &api.Request{Tool: api.ToolExec, Conclave: c.Conclave, Args: api.Args{Command: line, Cwd: c.Dir}}
+		d, err := gate.Explain(cfg, agent.ID, req)
+		if err != nil {
+			return explanation{line, unsupported, policy.Decision{Reason: err.Error()}}
+		}
+		return explanation{line, d.Verdict.String(), d}
+	}, nil
 }
 
 func noVariables(string) (string, bool) { return "", false }
-
-func explain(rules *policy.Policy, at policy.Context, line string) explanation {
-	plan, err := shell.Parse(line)
-	if err != nil {
-		return explanation{line, unsupported, policy.Decision{Reason: err.Error()}}
-	}
-	d := rules.Decide(plan, at)
-	if d.Veto != nil && d.Verdict != policy.Deny {
-		d.Verdict = policy.Deny
-		d.Reason = d.Veto.Reason
-		d.Hint = d.Veto.Hint
-	}
-	return explanation{line, d.Verdict.String(), d}
-}
 
 func (e explanation) print(w io.Writer) {
 	detail := func(label, text string) {
@@ -135,7 +132,7 @@ func (e explanation) print(w io.Writer) {
 	case e.Decision.Verdict == policy.Deny:
 		fmt.Fprintf(w, "\n%s\n", term.Line(e.Err().Error()))
 	case e.Decision.Verdict == policy.Ask && e.AutoApprove:
-		fmt.Fprintf(w, ", which the tier or mode approves (risk %.2f)\n", e.Risk)
+		fmt.Fprintf(w, ", which the tier, the mode or a handler approves (risk %.2f)\n", e.Risk)
 	default:
 		fmt.Fprintf(w, " (risk %.2f)\n", e.Risk)
 	}

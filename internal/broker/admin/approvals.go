@@ -53,12 +53,10 @@ type Approval struct {
 }
 
 func present(a *store.Approval) (Approval, error) {
-	var held approval.Held
-	err := json.Unmarshal(a.View, &held.View)
-	if err == nil && a.Status == store.Pending && a.Request != nil {
-		held = approval.Held{}
-		err = json.Unmarshal(a.Request, &held)
+	if a.Status != store.Pending {
+		a.Request = nil // once it is answered, only the masked view is shown
 	}
+	held, err := approval.Unpack(a)
 	if err != nil {
 		return Approval{}, err
 	}
@@ -95,7 +93,7 @@ func (a *Approval) flatten() {
 	a.Endpoint, a.Method, a.Path = view.Target()
 	a.Summary, a.Body = view.Line, cmp.Or(view.Diff, view.Body)
 	a.Headers = map[string]string{}
-	if view.Tool == api.ToolHTTP {
+	if api.ClassOf(view.Tool) == api.ClassRequest {
 		a.ContentType = view.Headers.Get("Content-Type")
 		for name, values := range view.Headers {
 			a.Headers[name] = strings.Join(values, ", ")

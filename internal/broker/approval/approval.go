@@ -5,7 +5,6 @@ package approval
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"slices"
@@ -48,10 +47,11 @@ func (d *Desk) Close() {
 // Review starts to ask the named handlers about a, unless that is under way. It goes on whether
 // or not the agent waits.
 func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) error {
-	r := Request{ID: a.ID, Expires: a.Expires}
-	if err := json.Unmarshal(a.View, &r.View); err != nil {
+	view, err := MaskedView(a)
+	if err != nil {
 		return err
 	}
+	r := Request{ID: a.ID, Expires: a.Expires, View: view}
 	if a.HumanOnly && !slices.ContainsFunc(names, ByPerson) {
 		names = append(slices.Clip(names), config.HandlerHuman)
 	}
@@ -78,7 +78,7 @@ func (d *Desk) Review(a *store.Approval, names []string, handlers Handlers) erro
 	return nil
 }
 
-// save outlasts a database that is away, until the review ends.
+// save stores the answer, and tries again while the database is unavailable, until the review ends.
 func (d *Desk) save(ctx context.Context, id string, decision store.Decision) {
 	for ctx.Err() == nil {
 		_, err := d.store.Decide(ctx, id, decision)
@@ -94,7 +94,7 @@ func (d *Desk) save(ctx context.Context, id string, decision store.Decision) {
 }
 
 // poll asks each handler in turn. Where only a person may approve, the others can still deny,
-// except the judge: such a request holds tool output, which no model is shown.
+// except llm-judge: such a request holds tool output, which no model is shown.
 func (d *Desk) poll(ctx context.Context, r Request, names []string, handlers Handlers, humanOnly bool) store.Decision {
 	notify := sync.OnceFunc(func() { d.notify(r, handlers.Notifiers) })
 	for _, name := range names {

@@ -23,7 +23,7 @@ type Handler interface {
 	Review(ctx context.Context, r Request) (Answer, error)
 }
 
-// Answer is a handler's word. The zero value passes the request on.
+// Answer is what a handler returns. The zero value passes the request on.
 type Answer struct {
 	Outcome Outcome
 	By      string // who answered, if the handler can tell more than its own name

@@ -1,7 +1,6 @@
 package approval
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -62,13 +61,19 @@ type View struct {
 
 // Map returns a copy of v with f applied to each text that an agent or its output could have shaped.
 func (v View) Map(f func(string) string) View {
-	v.Args, v.Segments, v.Headers = slices.Clone(v.Args), slices.Clone(v.Segments), v.Headers.Clone()
-	texts := []*string{&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query, &v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto}
+	v.Args = slices.Clone(v.Args)
+	v.Segments = slices.Clone(v.Segments)
+	v.Headers = v.Headers.Clone()
+	texts := []*string{
+		&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query,
+		&v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto,
+	}
 	lists := [][]string{v.Args}
 	for i := range v.Segments {
 		s := &v.Segments[i]
 		s.Programs = slices.Clone(s.Programs)
-		texts, lists = append(texts, &s.Text, &s.Reason, &s.Hint), append(lists, s.Programs)
+		texts = append(texts, &s.Text, &s.Reason, &s.Hint)
+		lists = append(lists, s.Programs)
 	}
 	for _, list := range slices.AppendSeq(lists, maps.Values(v.Headers)) {
 		for i := range list {
@@ -95,15 +100,17 @@ func (v View) Mask(mask func(string) string) View {
 
 // Brief is as much of v as a list shows, whatever its size.
 func (v View) Brief() View {
-	return View{Agent: v.Agent, Scope: v.Scope, Tool: v.Tool, Line: term.Cut(v.Line, maxBrief), Risk: v.Risk, Partial: true}
+	line := term.Cut(v.Line, maxBrief)
+	return View{Agent: v.Agent, Scope: v.Scope, Tool: v.Tool, Line: line, Risk: v.Risk, Partial: true}
 }
 
-// Target sums v up in the three fields that Wardgate's clients and notifications have.
+// Target sums v up in the three fields that the admin API and notifications have.
 func (v View) Target() (endpoint, method, path string) {
 	endpoint = strings.TrimPrefix(v.Scope, "endpoint:")
-	switch v.Tool {
-	case api.ToolHTTP:
+	if api.ClassOf(v.Tool) == api.ClassRequest {
 		return endpoint, v.Method, v.Path
+	}
+	switch v.Tool {
 	case api.ToolExec:
 		command, _, _ := strings.Cut(strings.TrimSpace(v.Line), " ")
 		return endpoint, "EXEC", command
@@ -151,11 +158,4 @@ func (v View) String() string {
 		add("note", fmt.Sprintf("only the first %d KiB are shown", MaxShown>>10))
 	}
 	return b.String()
-}
-
-// Held is what a pending approval keeps for the gate. The store drops it once the approval is
-// over, so the lasting history has only the masked view.
-type Held struct {
-	View   View            `json:"view"` // with nothing masked
-	Action json.RawMessage `json:"action,omitempty"`
 }

@@ -2,8 +2,6 @@ package gate
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,46 +12,17 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/audit"
-	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/store"
 	"wardgate/policy"
 )
 
-// saved is what a pending approval keeps of its action, so that any broker can carry on with it.
-type saved struct {
-	Request  api.Request     `json:"request"`
-	Decision policy.Decision `json:"decision"`
-	Expect   string          `json:"expect,omitempty"`
-	Input    bool            `json:"input,omitempty"`
-}
-
-// approvers lists the handlers for this action's asks.
-func (t *task) approvers() []string {
-	if t.decision.AutoApprove {
-		return []string{config.HandlerAutoApprove}
-	}
-	return t.gate.opts.Flags.handlers(t.handlers)
-}
-
-// immediateVerdict settles the verdict where that needs nobody to be asked, and else returns Ask.
-func (t *task) immediateVerdict() (policy.Verdict, error) {
-	if t.decision.Verdict != policy.Ask {
-		return t.decision.Verdict, nil
-	}
-	chain := t.approvers()
-	verdict := approval.Immediate(chain, t.taint != nil)
-	if verdict != policy.Ask {
-		t.record.Approver = chain[0]
-	}
-	if verdict == policy.Deny {
-		return verdict, api.Refused.Errorf("refused: %s; nobody approves requests here (auto-reject), so use a command that needs no approval, or ask the operator for a rule", t.decision.Reason)
-	}
-	return verdict, nil
-}
-
 // ask saves a request for approval, if the action needs one.
 func (t *task) ask(ctx context.Context) error {
-	if verdict, err := t.immediateVerdict(); verdict != policy.Ask {
+	verdict, err := t.immediateVerdict()
+	if verdict != policy.Ask {
+		if t.decision.Verdict == policy.Ask {
+			t.record.Approver = t.approvers[0]
+		}
 		return err
 	}
 	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
@@ -66,34 +35,26 @@ func (t *task) ask(ctx context.Context) error {
 	if err := t.preview(ctx, t, &view); err != nil {
 		return err
 	}
+	if view.BodyDigest, err = t.input.digest(); err != nil {
+		return err
+	}
+	action := &approval.Action{Request: t.req, Decision: t.decision, Expect: t.expect, Input: t.input.present()}
+	action.Request.Content, action.Request.Bytes = nil, nil // the store keeps the input apart, in chunks
+	action.Request.StreamInput = false
+	held := approval.Held{View: view, Action: action}
 	a := &store.Approval{ID: t.req.ID, HumanOnly: t.taint != nil, Grants: t.narrowGrants()}
-	var err error
-	if a.Digest, view.BodyDigest, err = t.digest(); err != nil {
+	if err := t.saveApproval(ctx, a, held, t.input.reader()); err != nil {
 		return err
 	}
-	request := t.req
-	request.Content, request.Bytes, request.StreamInput = nil, nil, false
-	action, err := json.Marshal(saved{request, t.decision, t.expect, t.input.present()})
-	if err != nil {
-		return err
-	}
-	if err := t.saveApproval(ctx, a, approval.Held{View: view, Action: action}, t.input.reader()); err != nil {
-		return err
-	}
-	t.approval = a
+	t.approval, t.held = a, held
 	return nil
 }
 
 // saveApproval records that an approver is asked, and saves the approval.
-func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approval.Held, body io.Reader) (err error) {
-	a.Agent, a.Scope, a.Expires = t.caller.Agent, t.scope, t.gate.opts.Now().Add(t.setup.Approvals.Timeout)
-	if a.Request, err = json.Marshal(held); err != nil {
-		return err
-	}
-	if a.View, err = json.Marshal(held.View.Mask(t.mask)); err != nil {
-		return err
-	}
-	if a.Brief, err = json.Marshal(held.View.Brief()); err != nil {
+func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approval.Held, body io.Reader) error {
+	a.Agent, a.Scope = t.caller.Agent, t.scope
+	a.Expires = t.gate.opts.Now().Add(t.setup.Approvals.Timeout)
+	if err := held.Pack(a, t.mask); err != nil {
 		return err
 	}
 	if err := t.write(ctx, audit.Waiting); err != nil {
@@ -112,8 +73,17 @@ func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approva
 // view is the action as an approver sees it, without its input.
 func (t *task) view() approval.View {
 	d := t.decision
-	view := approval.View{Agent: t.caller.Agent, Scope: t.scope, Tool: t.req.Tool, Reason: d.Reason, Rule: d.Rule,
-		Segments: d.Segments, Risk: d.Risk, SideEffects: d.SideEffects, Network: d.Network}
+	view := approval.View{
+		Agent:       t.caller.Agent,
+		Scope:       t.scope,
+		Tool:        t.req.Tool,
+		Reason:      d.Reason,
+		Rule:        d.Rule,
+		Segments:    d.Segments,
+		Risk:        d.Risk,
+		SideEffects: d.SideEffects,
+		Network:     d.Network,
+	}
 	t.describe(&view)
 	if t.taint != nil {
 		view.Passage = t.taint.Passage
@@ -124,29 +94,25 @@ func (t *task) view() approval.View {
 	return view
 }
 
+// showInput puts the start of the input into a view.
+func (t *task) showInput(view *approval.View) error {
+	content, err := t.content(&t.input)
+	if err != nil {
+		return err
+	}
+	return content.show(view)
+}
+
 // narrowGrants gives, as JSON, the grants that an approver may add. A grant is kept and shown as
 // it is, so there is none for an action that holds a secret.
 func (t *task) narrowGrants() json.RawMessage {
-	grants := t.narrow()
-	if len(grants) == 0 || slices.ContainsFunc(grants, func(g policy.Grant) bool { return t.mask(g.String()) != g.String() }) {
+	grants := t.coveringGrants()
+	holdsSecret := func(g policy.Grant) bool { return t.mask(g.String()) != g.String() }
+	if len(grants) == 0 || slices.ContainsFunc(grants, holdsSecret) {
 		return nil
 	}
 	encoded, _ := json.Marshal(grants) // plain data; without it there is merely nothing to grant
 	return encoded
-}
-
-// digest binds an approval to the plan, the place, the rights and the input.
-func (t *task) digest() (plan, body string, err error) {
-	if body, err = t.input.digest(); err != nil {
-		return "", "", err
-	}
-	bound := []any{t.caller.Agent, t.scope, t.req.Tool, t.binding(), t.decision.Dir, body}
-	for _, segment := range t.decision.Segments {
-		bound = append(bound, segment.Rights)
-	}
-	hash := sha256.New()
-	err = json.NewEncoder(hash).Encode(bound)
-	return hex.EncodeToString(hash.Sum(nil)), body, err
 }
 
 // resume takes up an action that asked for approval earlier, on this broker or another.
@@ -164,9 +130,10 @@ func (t *task) resume(ctx context.Context) error {
 		t.gate.settle(ctx, a)
 		return err
 	}
-	was, err := restore(a)
-	if err != nil {
-		return err
+	t.held, err = approval.Unpack(a)
+	was := t.held.Action
+	if err != nil || was == nil {
+		return api.Usage.Errorf("approval %s holds nothing to resume; send the action again", a.ID)
 	}
 	was.Request.NoWait, was.Request.Resume = t.req.NoWait, true
 	t.req, t.approval = was.Request, a
@@ -175,18 +142,11 @@ func (t *task) resume(ctx context.Context) error {
 	}
 	t.input.close()
 	t.input = input{}
-	if polls := a.Status == store.Pending && t.req.NoWait; was.Input && !polls {
+	polls := a.Status == store.Pending && t.req.NoWait
+	if was.Input && !polls {
 		t.input.stream = io.NopCloser(t.gate.opts.Store.Body(ctx, a))
 	}
 	return t.input.spool(t.setup.Server.StateDir, api.MaxBody)
-}
-
-func restore(a *store.Approval) (was saved, err error) {
-	var held approval.Held
-	if err := json.Unmarshal(a.Request, &held); err != nil || held.Action == nil {
-		return was, api.Usage.Errorf("approval %s holds nothing to resume; send the action again", a.ID)
-	}
-	return was, json.Unmarshal(held.Action, &was)
 }
 
 // await waits for the answer, and then decides again: the config or the state may have changed.
@@ -194,10 +154,6 @@ func (t *task) await(ctx context.Context) error {
 	a := t.approval
 	if a == nil {
 		return nil
-	}
-	was, err := restore(a)
-	if err != nil {
-		return err
 	}
 	if err := t.wait(ctx, a, t.req.NoWait); err != nil {
 		return err
@@ -208,15 +164,14 @@ func (t *task) await(ctx context.Context) error {
 	if err := t.refusal(); err != nil {
 		return err
 	}
-	if digest, _, err := t.digest(); err != nil {
+	if err := t.checkUnchanged(); err != nil {
 		return err
-	} else if digest != a.Digest {
-		return api.Refused.Errorf("refused: the config has changed what this action would do since it was approved; send it again")
 	}
 	if t.taint != nil && !approval.ByPerson(t.record.Approver) {
 		return api.Refused.Errorf("refused: %s; send it again", t.decision.Reason)
 	}
 	// What was shown is what runs. A guardrail that is stricter by now still counts.
+	was := t.held.Action
 	was.Decision.Veto = t.decision.Veto
 	// The daemon checks again under today's rules, so it must be told today's keys for them.
 	for i := range min(len(was.Decision.Segments), len(t.decision.Segments)) {
@@ -226,22 +181,39 @@ func (t *task) await(ctx context.Context) error {
 	return t.ready()
 }
 
+// checkUnchanged binds an approval to the plan, the directory, the rights and the input that it was asked for.
+func (t *task) checkUnchanged() error {
+	digest, err := t.input.digest()
+	if err != nil {
+		return err
+	}
+	shown, was := t.held.View, t.held.Action.Decision
+	sameRights := slices.EqualFunc(was.Segments, t.decision.Segments, func(a, b policy.SegmentDecision) bool {
+		return a.Index == b.Index && a.Rights == b.Rights
+	})
+	if t.matches(shown) && was.Dir == t.decision.Dir && sameRights && shown.BodyDigest == digest {
+		return nil
+	}
+	return api.Refused.Errorf("refused: the config has changed what this action would do since it was approved; " +
+		"send it again")
+}
+
 // wait returns nil once a is approved. A caller who leaves withdraws it; a broker that stops does not.
 func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 	g := t.gate
 	if a.Status == store.Pending {
-		if err := g.desk.Review(a, t.approvers(), t.setup.Handlers); err != nil {
+		if err := g.desk.Review(a, t.approvers, t.setup.Handlers); err != nil {
 			return err
 		}
-		var view approval.View
-		if err := json.Unmarshal(a.View, &view); err != nil {
+		view, err := approval.MaskedView(a)
+		if err != nil {
 			return err
 		}
 		waiting := api.Waiting{ID: a.ID, Reason: view.Reason, ExpiresAt: a.Expires}
 		t.result.Approval = &waiting
 		if noWait {
-			return api.Pending.Errorf("waiting for approval %s, which expires at %s: %s. To run it once it is approved: wardgate-cli resume %[1]s",
-				a.ID, a.Expires.Format(time.RFC3339), view.Reason)
+			return api.Pending.Errorf("waiting for approval %s, which expires at %s: %s. "+
+				"To run it once it is approved: wardgate-cli resume %[1]s", a.ID, a.Expires.Format(time.RFC3339), view.Reason)
 		}
 		t.out.Waiting(waiting)
 
@@ -276,15 +248,17 @@ func (t *task) withdraw(ctx context.Context, a *store.Approval) {
 	t.gate.markSettled(ctx, a) // finish records it
 }
 
-// outcome returns why an approval that is over lets nothing run.
+// outcome returns the refusal for an approval that was denied, has expired or was withdrawn.
 func outcome(a *store.Approval) error {
 	switch a.Status {
 	case store.Pending, store.Approved:
 		return nil
 	case store.Denied:
-		return api.Refused.Errorf("%s", strings.TrimSuffix("denied by the approver ("+a.DecidedBy+"): "+a.Reason, ": "))
+		message := strings.TrimSuffix("denied by the approver ("+a.DecidedBy+"): "+a.Reason, ": ")
+		return api.Refused.Errorf("%s", message)
 	case store.Expired:
-		return api.Expired.Errorf("refused: approval %s has expired; send the action again when an approver is at hand", a.ID)
+		return api.Expired.Errorf("refused: approval %s has expired; send the action again when an approver is at hand",
+			a.ID)
 	}
 	return api.Refused.Errorf("refused: approval %s was withdrawn; send the action again", a.ID)
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
@@ -20,6 +23,7 @@ import (
 type requestWork struct {
 	endpoint *config.Endpoint
 	request  *gateway.Request
+	resumed  bool // the request was read back from an approval
 }
 
 // splitTarget cuts /NAME/path?query after the name.
@@ -31,14 +35,16 @@ func splitTarget(path string) (name, target string) {
 	return path, ""
 }
 
-func (p *planner) planRequest(req *api.Request) (*planned, error) {
+func (d *decider) planRequest(req *api.Request) (*planned, error) {
 	name, target := splitTarget(req.Path)
-	endpoint, ok := p.config.Endpoints[name]
+	endpoint, ok := d.config.Endpoints[name]
 	if !ok {
-		return nil, unknownName(api.NoSuch, "endpoint", name, p.config.Endpoints, func(e *config.Endpoint) bool { return e.Allows(p.agent.ID) })
+		return nil, unknownName(api.NoSuch, "endpoint", name, d.config.Endpoints,
+			func(e *config.Endpoint) bool { return e.Allows(d.agent.ID) })
 	}
-	if !endpoint.Allows(p.agent.ID) {
-		return nil, api.Refused.Errorf("refused: agent %q may not use endpoint %q; wardgate-cli endpoints lists those that you may use", p.agent.ID, name)
+	if !endpoint.Allows(d.agent.ID) {
+		return nil, api.Refused.Errorf("refused: agent %q may not use endpoint %q; "+
+			"wardgate-cli endpoints lists those that you may use", d.agent.ID, name)
 	}
 	header := make(http.Header, len(req.Headers))
 	for key, values := range req.Headers {
@@ -59,10 +65,17 @@ func (p *planner) planRequest(req *api.Request) (*planned, error) {
 		req.Headers[gateway.UpstreamHeader] = header[gateway.UpstreamHeader]
 	}
 
-	plan := &planned{work: &requestWork{endpoint, request}, scope: "endpoint:" + name, filter: endpoint.Filter,
-		handlers: endpoint.Handlers, guarded: endpoint.Guardrails, maxInput: api.MaxBody}
-	plan.decision = endpoint.Decide(request, policy.Context{Tier: p.agent.Tier, Now: p.now, Grants: p.grants(plan.scope)})
-	if p.flags.SkipPermissions {
+	plan := &planned{
+		work:      &requestWork{endpoint: endpoint, request: request, resumed: req.Resume},
+		scope:     "endpoint:" + name,
+		filter:    endpoint.Filter,
+		approvers: endpoint.Handlers,
+		guarded:   endpoint.Guardrails,
+		maxInput:  api.MaxBody,
+	}
+	at := policy.Context{Tier: d.agent.Tier, Now: d.now, Grants: d.grants(plan.scope)}
+	plan.decision = endpoint.Decide(request, at)
+	if d.flags.SkipPermissions {
 		plan.decision.Verdict, plan.decision.Limits = policy.Allow, nil
 	}
 	return plan, nil
@@ -85,67 +98,109 @@ func gatewayError(err error) error {
 
 func (w *requestWork) describe(view *approval.View) {
 	r := w.request
-	view.Line, view.Method, view.Path, view.Query, view.Headers = r.Method+" "+r.URL(), r.Method, r.Path, r.Query, r.Header
+	view.Line = w.line()
+	view.Method, view.Headers = r.Method, r.Header
+	view.Path, view.Query = r.Path, r.Query
 }
 
-func (w *requestWork) binding() any { return w.request }
+func (w *requestWork) line() string { return w.request.Method + " " + w.request.URL() }
 
-// narrow offers no grant where the agent chose the upstream, since a grant does not name one.
-func (w *requestWork) narrow() []policy.Grant {
+func (w *requestWork) describeRecord(t *task) {
+	t.record.Method = w.request.Method
+	if w.request.Dynamic {
+		t.record.Upstream = t.mask(w.request.Upstream)
+	}
+}
+
+func (w *requestWork) matches(shown approval.View) bool {
+	// An approval is stored as JSON, which puts U+FFFD in the place of bytes that are not UTF-8.
+	if w.resumed && strings.ContainsRune(w.head(), utf8.RuneError) {
+		return false
+	}
+	return shown.Line == w.line() && maps.EqualFunc(shown.Headers, w.request.Header, slices.Equal)
+}
+
+// coveringGrants offers no grant where the agent chose the upstream, since a grant does not name one.
+func (w *requestWork) coveringGrants() []policy.Grant {
 	if w.request.Dynamic {
 		return nil
 	}
 	return []policy.Grant{policy.RequestGrant(w.request.Method, w.request.Path)}
 }
 
-func (w *requestWork) outgoing(policy.Decision) io.Reader {
+func (w *requestWork) sendsOut(d policy.Decision) bool { return d.SideEffects }
+
+// head is the request's URL and headers, as text.
+func (w *requestWork) head() string {
 	text := []string{w.request.URL()}
 	for name, values := range w.request.Header {
 		text = append(text, name+": "+strings.Join(values, ", "))
 	}
-	return strings.NewReader(strings.Join(text, "\n"))
+	return strings.Join(text, "\n")
+}
+
+func (w *requestWork) outgoing(_ policy.Decision, in *input) (io.Reader, error) {
+	if !in.present() {
+		return strings.NewReader(w.head()), nil
+	}
+	body, err := w.request.Content(in.reader())
+	if err != nil {
+		return nil, gatewayError(err)
+	}
+	return io.MultiReader(strings.NewReader(w.head()+"\n"), body), nil
+}
+
+// content unpacks a compressed body.
+func (w *requestWork) content(in *input) (*input, error) {
+	if in.whole == nil || w.request.Header.Get("Content-Encoding") == "" {
+		return in, nil
+	}
+	body, err := w.request.Content(in.reader())
+	return &input{stream: io.NopCloser(body), size: in.size}, gatewayError(err)
+}
+
+func (w *requestWork) checkInput(t *task) error {
+	if !t.input.present() {
+		return nil
+	}
+	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
+		return err
+	}
+	return gatewayError(w.request.CheckBody(t.input.reader()))
 }
 
 func (w *requestWork) ready() error { return nil }
 
 func (w *requestWork) preview(context.Context, *task, *approval.View) error { return nil }
 
-func (w *requestWork) execute(ctx context.Context, t *task) (err error) {
-	defer func() {
-		if failure, ok := errors.AsType[*gateway.Error](err); ok && failure.Cause != nil && ctx.Err() == nil {
-			t.gate.opts.Log.Warn("an endpoint failed", "id", t.req.ID, "endpoint", w.endpoint.Name, "error", t.mask(failure.Cause.Error()))
-		}
-		err = gatewayError(err)
-	}()
-	sendCtx := ctx
+// start sends the request, and returns once the response's head has come.
+func (w *requestWork) start(ctx context.Context, t *task) (attachFunc, error) {
+	sendCtx, cancel := ctx, context.CancelFunc(func() {})
 	if t.req.Timeout > 0 {
-		var cancel context.CancelFunc
 		sendCtx, cancel = context.WithTimeout(ctx, time.Duration(t.req.Timeout))
-		defer cancel()
 	}
 	t.record.InputBytes = t.input.size
 	resp, err := w.endpoint.Send(sendCtx, w.request, t.input.reader(), t.input.size, t.caller.Agent, t.caller.SourceIP)
 	if err != nil {
-		return err
+		cancel()
+		return nil, w.failed(ctx, t, err)
 	}
-	defer resp.Body.Close()
 	t.record.Status = resp.Status
 	if resp.Status >= http.StatusBadRequest {
 		t.result.ExitCode = 1
 	}
-	return t.relay(ctx, resp)
+	return func(ctx context.Context) error {
+		defer cancel()
+		defer resp.Body.Close()
+		return w.failed(ctx, t, t.relay(ctx, resp))
+	}, nil
 }
 
-// showInput puts the start of the input into a view, unpacked if it is a compressed body.
-func (t *task) showInput(view *approval.View) error {
-	w, isRequest := t.work.(*requestWork)
-	if !isRequest || t.input.whole == nil || w.request.Header.Get("Content-Encoding") == "" {
-		return t.input.show(view)
+// failed logs the part of an upstream's failure that the agent is not told, and returns the failure.
+func (w *requestWork) failed(ctx context.Context, t *task, err error) error {
+	if failure, ok := errors.AsType[*gateway.Error](err); ok && failure.Cause != nil && ctx.Err() == nil {
+		cause := t.mask(failure.Cause.Error())
+		t.gate.opts.Log.Warn("an endpoint failed", "id", t.req.ID, "endpoint", w.endpoint.Name, "error", cause)
 	}
-	body, err := w.request.Content(t.input.reader())
-	if err != nil {
-		return gatewayError(err)
-	}
-	unpacked := input{stream: io.NopCloser(body), size: t.input.size}
-	return unpacked.show(view)
+	return gatewayError(err)
 }

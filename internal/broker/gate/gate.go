@@ -185,7 +185,7 @@ func (*Buffer) Approved() {}
 // ctx must end once the caller has its reply, as that of an HTTP request does.
 func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 	t := g.newTask(ctx, action, out)
-	defer t.close()
+	defer t.input.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if !g.track(action, cancel) {

@@ -2,8 +2,6 @@ package gate
 
 import (
 	"context"
-	"io"
-	"strings"
 
 	"wardgate/internal/api"
 	"wardgate/policy"
@@ -11,15 +9,10 @@ import (
 
 // guard gives the guardrails, and then the second model, their veto. No approval gets past them.
 func (t *task) guard(ctx context.Context) error {
-	if w, ok := t.work.(*requestWork); ok && t.input.present() {
-		if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
-			return err
-		}
-		if err := w.request.CheckBody(t.input.reader()); err != nil {
-			return gatewayError(err)
-		}
+	if err := t.checkInput(t); err != nil {
+		return err
 	}
-	if err := t.guardrails(); err != nil {
+	if err := t.guardrails(&t.input); err != nil {
 		return err
 	}
 	agent := t.agent
@@ -43,24 +36,24 @@ func (t *task) guard(ctx context.Context) error {
 	return nil
 }
 
-func (t *task) guardrails() error {
-	if err := policy.CodeSafety(&t.decision); err != nil {
-		return api.Refused.Errorf("vetoed: %v", err)
+// guardrails applies code-safety, and pii-redaction to what the action would send over the network.
+func (p *planned) guardrails(in *input) error {
+	if err := policy.CodeSafety(&p.decision); err != nil {
+		return api.Refused.Errorf("vetoed: %w", err)
 	}
-	outgoing := t.outgoing(t.decision)
-	if outgoing == nil || !t.guarded || t.gate.opts.Flags.NoGuardrails || !t.agent.Tier.Guardrails() {
+	if !p.guarded {
 		return nil
 	}
-	if w, ok := t.work.(*requestWork); ok && t.input.present() {
-		body, err := w.request.Content(t.input.reader())
-		if err != nil {
-			return gatewayError(err)
-		}
-		outgoing = io.MultiReader(outgoing, strings.NewReader("\n"), body)
+	outgoing, err := p.outgoing(p.decision, in)
+	if outgoing == nil || err != nil {
+		return err
 	}
-	found, err := t.setup.Scanner.Leak(outgoing)
-	if err == nil && found != "" {
-		return api.Refused.Errorf("vetoed: the pii-redaction guardrail found %s in what would be sent over the network; leave it out, since the broker adds the credentials itself", found)
+	found, err := p.scanner.Leak(outgoing)
+	if found == "" || err != nil {
+		return gatewayError(err)
 	}
-	return gatewayError(err)
+	return api.Refused.Errorf("vetoed: %w", &policy.Refusal{
+		Reason: "the pii-redaction guardrail found " + found + " in what would be sent over the network",
+		Hint:   "leave it out, since the broker adds the credentials itself",
+	})
 }

@@ -52,14 +52,18 @@ func (t *task) describeRecord() {
 	if t.planned == nil {
 		text = func(s string) string { s = t.mask(s); return s[:min(len(s), maxRefusedText)] }
 	}
-	r.ID, r.Agent, r.Via, r.SourceIP, r.RequestID = req.ID, t.caller.Agent, t.caller.Via, t.caller.SourceIP, text(t.caller.RequestID)
-	r.PolicyHash, r.Marks, r.Tier = t.setup.Hash, t.gate.opts.Flags.Marks(), t.setup.Agent(t.caller.Agent).Tier.String()
-	r.Tool, r.Scope, r.Dir, r.Line, r.Path = text(req.Tool), text("conclave:"+req.Conclave), text(req.Cwd), text(req.Command), text(req.Path)
+	r.ID, r.RequestID = req.ID, text(t.caller.RequestID)
+	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
+	r.Via, r.SourceIP = t.caller.Via, t.caller.SourceIP
+	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
+	r.Tool, r.Scope = text(req.Tool), text("conclave:"+req.Conclave)
+	r.Dir, r.Line = text(req.Cwd), text(req.Command)
+	r.Path = text(req.Path)
 	r.Args = nil
 	for _, value := range req.Values {
 		r.Args = append(r.Args, text(value))
 	}
-	if req.Tool == api.ToolHTTP {
+	if api.ClassOf(req.Tool) == api.ClassRequest {
 		name, target := splitTarget(req.Path)
 		r.Scope, r.Method, r.Path = text("endpoint:"+name), text(req.Method), text(target)
 	}
@@ -67,19 +71,7 @@ func (t *task) describeRecord() {
 		return
 	}
 	r.Rule, r.Grant, r.Reason = t.decision.Rule, t.decision.Grant, cmp.Or(r.Reason, t.mask(t.decision.Reason))
-	switch work := t.work.(type) {
-	case *conclaveWork:
-		if work.plan != nil {
-			r.Dir = cmp.Or(t.mask(t.decision.Dir), r.Dir)
-		}
-		if r.Line != req.Command && t.record.Verdict == policy.Allow.String() {
-			r.Programs = t.programs()
-		}
-	case *requestWork:
-		if r.Method = work.request.Method; work.request.Dynamic {
-			r.Upstream = t.mask(work.request.Upstream)
-		}
-	}
+	t.work.describeRecord(t)
 	if t.taint != nil {
 		r.Marks = append(r.Marks, "tainted")
 	}
@@ -95,9 +87,9 @@ func (t *task) programs() (names []string) {
 	return names
 }
 
-// start records that the action starts. The log takes one start for an id, whichever broker
+// recordStart records that the action starts. The log takes one start for an id, whichever broker
 // writes it, and that is why nothing runs twice.
-func (t *task) start(ctx context.Context) error {
+func (t *task) recordStart(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return api.Unavailable.Errorf("did not start: the caller has left")
 	}
@@ -177,7 +169,7 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 }
 
 func setResult(r *audit.Record, result api.Result) {
-	if r.Tool != api.ToolHTTP {
+	if api.ClassOf(r.Tool) != api.ClassRequest {
 		r.ExitCode = &result.ExitCode
 	} else if r.Status == 0 {
 		r.Status = result.Status

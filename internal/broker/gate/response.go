@@ -124,7 +124,7 @@ func (t *task) scrub(header http.Header) http.Header {
 // approveResponse asks whether the caller may see a response in which an `ask` filter found something.
 func (t *task) approveResponse(ctx context.Context, body []byte) error {
 	found := strings.Join(t.result.Notices, "; ")
-	switch approval.Immediate(t.approvers(), false) {
+	switch approval.Immediate(t.approvers, false) {
 	case policy.Deny:
 		return api.Refused.Errorf("the action ran; %s, and nobody approves requests here (auto-reject)", found)
 	case policy.Allow:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/store"
@@ -27,15 +28,15 @@ type task struct {
 	out    Output
 
 	request context.Context // the caller's, which outlasts the task
-	large   bool            // it has its turn among the agent's large actions
+	large   bool            // it counts against MaxLarge
 
 	// These are set by decide, which runs again after a wait.
 	setup *Setup
 	agent *config.Agent
 	*planned
-	taint *store.Taint // set if the agent's taint bears on this action
 
 	approval *store.Approval // set once an approver has been asked
+	held     approval.Held   // what the approver was shown, and the action as it then stood
 	expect   string          // what the preview found, which must still hold at the start
 
 	began    time.Time
@@ -46,16 +47,22 @@ type task struct {
 }
 
 func (g *Gate) newTask(request context.Context, action *Action, out Output) *task {
-	t := &task{gate: g, request: request, caller: action.Caller, req: action.Request, out: out, setup: g.setup.Load(), began: g.opts.Now()}
-	t.input = newInput(action)
+	t := &task{
+		gate:    g,
+		request: request,
+		caller:  action.Caller,
+		req:     action.Request,
+		input:   newInput(action),
+		out:     out,
+		setup:   g.setup.Load(),
+		began:   g.opts.Now(),
+	}
 	if t.req.ID == "" {
 		t.req.ID = api.NewID()
 	}
 	t.result = api.Result{ID: t.req.ID, Action: policy.Allow.String()}
 	return t
 }
-
-func (t *task) close() { t.input.close() }
 
 // run is the gate's steps, in order.
 func (t *task) run(ctx context.Context) error {
@@ -69,11 +76,18 @@ func (t *task) run(ctx context.Context) error {
 	for _, step := range []struct {
 		name string
 		do   func(context.Context) error
-	}{{"decide", enter}, {"approve", t.await}, {"guardrails", t.guard}, {"record", t.start}, {"execute", t.execute}} {
+	}{
+		{"decide", enter},
+		{"approve", t.await},
+		{"guardrails", t.guard},
+		{"record", t.recordStart},
+		{"execute", t.execute},
+	} {
 		began := t.gate.opts.Now()
 		err := step.do(ctx)
 		if t.gate.opts.Observer.Tracing() {
-			t.observed.Steps = append(t.observed.Steps, wire.Span{Name: step.name, Start: began, Duration: t.gate.opts.Now().Sub(began)})
+			span := wire.Span{Name: step.name, Start: began, Duration: t.gate.opts.Now().Sub(began)}
+			t.observed.Steps = append(t.observed.Steps, span)
 		}
 		if err != nil {
 			return err
@@ -82,7 +96,13 @@ func (t *task) run(ctx context.Context) error {
 	return nil
 }
 
-func (t *task) execute(ctx context.Context) error { return t.work.execute(ctx, t) }
+func (t *task) execute(ctx context.Context) error {
+	attach, err := t.work.start(ctx, t)
+	if err != nil {
+		return err
+	}
+	return attach(ctx)
+}
 
 func (t *task) checkID() error {
 	valid := len(t.req.ID) <= maxIDLength
@@ -132,34 +152,18 @@ func (t *task) decide(ctx context.Context) error {
 		return err
 	}
 	now := g.opts.Now()
-	p := planner{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now,
-		grants:   func(scope string) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) },
-		conclave: func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, t.setup.Config, name) },
+	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now}
+	d.grants = func(scope string) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
+	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
+	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {
+		d.taint = &taint
 	}
-	plan, err := p.plan(&t.req)
+	plan, err := d.decide(&t.req)
 	if err != nil {
 		return err
 	}
-	t.planned, t.taint = plan, nil
-	t.record.Ruled = cmp.Or(t.record.Ruled, ruling(plan.decision).String())
-
-	exposes := t.decision.Network
-	if t.req.Tool == api.ToolHTTP {
-		exposes = t.decision.SideEffects
-	}
-	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted && exposes && t.decision.Verdict != policy.Deny {
-		t.taint = &taint
-		t.decision.Verdict, t.decision.AutoApprove = policy.Ask, false
-		t.decision.Reason = "the agent has read text that looks like planted instructions, so until " +
-			taint.Until.UTC().Format(time.RFC3339) + " a human must approve what it sends out"
-	}
-	return nil
-}
-
-func (t *task) refusal() error {
-	if err := t.decision.Err(); err != nil {
-		return api.Refused.Errorf("refused: %v", err)
-	}
+	t.planned = plan
+	t.record.Ruled = cmp.Or(t.record.Ruled, plan.ruled.String())
 	return nil
 }
 
@@ -185,14 +189,8 @@ func (t *task) dryRun(ctx context.Context) (err error) {
 	if t.result.Decision, err = json.Marshal(t.decision); err != nil {
 		return err
 	}
-	if err := t.refusal(); err != nil {
-		return err
-	}
-	verdict, err := t.immediateVerdict()
+	verdict, err := t.forecast(&t.input)
 	if err != nil {
-		return err
-	}
-	if err := t.guardrails(); err != nil {
 		return err
 	}
 	if verdict == policy.Ask {
@@ -201,5 +199,3 @@ func (t *task) dryRun(ctx context.Context) (err error) {
 	}
 	return nil
 }
-
-type job = task

@@ -35,7 +35,7 @@ func (w *conclaveWork) planTool(plan *planned) error {
 	return nil
 }
 
-// resolve places name for a person to read. It knows nothing of symlinks.
+// resolve joins a relative name to dir, for a person to read. It follows no symlinks.
 func resolve(dir, name string) string {
 	if path.IsAbs(name) {
 		dir = ""
@@ -72,8 +72,12 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 	if class := api.ClassOf(w.req.Tool); class != api.ClassWrite && class != api.ClassAccess {
 		return nil
 	}
+	call, err := w.send(ctx, t, true)
+	if err != nil {
+		return err
+	}
 	var output api.Collector
-	exit, err := w.call(ctx, t, true, output.Stdout(), io.Discard)
+	exit, err := call.attach(t, output.Stdout(), io.Discard)
 	if err != nil {
 		return err
 	}
@@ -96,8 +100,8 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 }
 
 // grantFolder saves the grant for a folder, once the daemon has found it within its ceiling.
-func (w *conclaveWork) grantFolder(ctx context.Context, t *task) error {
-	exit, err := w.call(ctx, t, false, io.Discard, io.Discard)
+func (w *conclaveWork) grantFolder(ctx context.Context, t *task, call *daemonCall) error {
+	exit, err := call.attach(t, io.Discard, io.Discard)
 	if err != nil || exit.Code != 0 {
 		return err
 	}
@@ -115,9 +119,9 @@ func (w *conclaveWork) grantFolder(ctx context.Context, t *task) error {
 }
 
 // listCLIs adds the policy's verdict to each program that the daemon reports.
-func (w *conclaveWork) listCLIs(ctx context.Context, t *task, stdout, stderr io.Writer) error {
+func (w *conclaveWork) listCLIs(t *task, call *daemonCall, stdout, stderr io.Writer) error {
 	var output api.Collector
-	if exit, err := w.call(ctx, t, false, output.Stdout(), stderr); err != nil || exit.Code != 0 {
+	if exit, err := call.attach(t, output.Stdout(), stderr); err != nil || exit.Code != 0 {
 		return err
 	}
 	var clis []api.CLI

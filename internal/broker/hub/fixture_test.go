@@ -121,3 +121,13 @@ func (f *fixture) mustEcho(text string) {
 		f.t.Fatalf("echo gave %q, %v", stdout.String(), got.err)
 	}
 }
+
+// Run starts an action and attaches to it.
+func (f *fixture) Run(ctx context.Context, name string, start *wire.Start, p Policy, stdin io.Reader,
+	stdout, stderr io.Writer) (wire.Exit, error) {
+	running, err := f.Start(ctx, name, start, p, stdin)
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	return running.Attach(stdout, stderr)
+}

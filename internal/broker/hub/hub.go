@@ -1,5 +1,5 @@
 // Package hub is the broker's end of the links to the conclaves. A [Hub] accepts daemons as an
-// http.Handler, and [Hub.Run] runs an action on the least busy daemon of a name.
+// http.Handler, and [Hub.Start] sends an action to the least busy daemon of a name.
 //
 // It decides nothing: the gate has done that. It bounds what a daemon can make the broker hold,
 // but cannot tell whether a daemon reports the truth.
@@ -48,7 +48,7 @@ type link struct {
 	name, key string
 
 	// Guarded by Hub.mu.
-	hello    *wire.Hello // nil until it has spoken
+	hello    *wire.Hello // nil until its Hello has come
 	running  int
 	draining bool
 
@@ -131,7 +131,7 @@ func (h *Hub) serve(l *link, remote string) {
 	h.opts.OnChange(l.name)
 }
 
-// update changes a link under the lock, and closes it if that has drained it.
+// update changes a link under the lock, and closes it if it is now draining and idle.
 func (h *Hub) update(l *link, change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"wardgate/policy"
 )
 
-// Every error of [Hub.Run] wraps one of these.
+// Every error of [Hub.Start] wraps ErrNotStarted, and every error of [Running.Attach] wraps ErrUnknown.
 var (
 	// ErrNotStarted means that no daemon got the action, so it is safe to send again.
 	ErrNotStarted = errors.New("did not start")
@@ -19,7 +19,7 @@ var (
 	ErrUnknown = errors.New("outcome unknown")
 )
 
-// grace is how long past an action's timeout a daemon may stay silent about it.
+// grace is how long past an action's timeout a daemon may send nothing before its outcome counts as unknown.
 const grace = 10 * time.Second
 
 // Policy is a compiled policy, which the daemon compiles again for its own check.
@@ -28,25 +28,31 @@ type Policy interface {
 	Spec() policy.Spec
 }
 
-// Run runs an action on the least busy daemon of a name, and writes its output as it comes, from the
-// calling goroutine. It never sends an action twice. The end of ctx, or an error from stdin, stdout or
-// stderr, ends the action and is wrapped in the error.
+// Running is an action that a daemon has been sent. It counts against that daemon until Attach returns.
+type Running struct {
+	hub      *Hub
+	link     *link
+	stream   *wire.Stream
+	abort    context.CancelCauseFunc
+	deadline time.Time // zero if the action has no timeout
+}
+
+// Start sends an action to the least busy daemon of a name, and never sends it twice. The caller must
+// then call [Running.Attach]. The end of ctx, or an error from stdin, ends the action.
 //
-// A nil stdin is /dev/null. Run does not wait for a Read of stdin that is in progress when the action
+// A nil stdin is /dev/null. Nothing waits for a Read of stdin that is in progress when the action
 // ends: the caller must make it return, by closing its source. Tools need no policy.
-func (h *Hub) Run(ctx context.Context, name string, start *wire.Start, p Policy, stdin io.Reader, stdout, stderr io.Writer) (wire.Exit, error) {
+func (h *Hub) Start(ctx context.Context, name string, start *wire.Start, p Policy, stdin io.Reader) (*Running, error) {
 	ctx, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
 	message := *start
 	message.Input = stdin != nil
-	l, stream, err := h.start(ctx, name, message, p)
+	l, stream, err := h.send(ctx, name, message, p)
 	if err != nil {
-		return wire.Exit{}, fmt.Errorf("%w: %w", ErrNotStarted, err)
+		abort(nil)
+		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	defer h.update(l, func() { l.running-- })
-	defer stream.Close()
 	// A stdout that blocks must not keep a canceled command alive.
-	defer context.AfterFunc(ctx, stream.Cancel)()
+	context.AfterFunc(ctx, stream.Cancel)
 	if stdin != nil {
 		go func() {
 			if err := h.sendInput(stream, stdin); err != nil {
@@ -54,18 +60,31 @@ func (h *Hub) Run(ctx context.Context, name string, start *wire.Start, p Policy,
 			}
 		}()
 	}
-	exit, err := receive(stream, start.Timeout, stdout, stderr)
+	r := &Running{hub: h, link: l, stream: stream, abort: abort}
+	if start.Timeout > 0 {
+		r.deadline = time.Now().Add(start.Timeout)
+	}
+	return r, nil
+}
+
+// Attach writes the action's output as it comes, from the calling goroutine, and returns how it ended.
+// An error from stdout or stderr ends the action. The error wraps whatever ended it.
+func (r *Running) Attach(stdout, stderr io.Writer) (wire.Exit, error) {
+	defer r.abort(nil)
+	defer r.hub.update(r.link, func() { r.link.running-- })
+	defer r.stream.Close()
+	exit, err := r.receive(stdout, stderr)
 	if errors.Is(err, wire.ErrProtocol) {
-		h.drop(l)
+		r.hub.drop(r.link)
 	}
 	if err != nil {
-		return wire.Exit{}, fmt.Errorf("%w on conclave %q: %w", ErrUnknown, name, err)
+		return wire.Exit{}, fmt.Errorf("%w on conclave %q: %w", ErrUnknown, r.link.name, err)
 	}
 	return exit, nil
 }
 
-// start tries daemons until one has been sent the action.
-func (h *Hub) start(ctx context.Context, name string, start wire.Start, p Policy) (*link, *wire.Stream, error) {
+// send tries daemons until one has been sent the action.
+func (h *Hub) send(ctx context.Context, name string, start wire.Start, p Policy) (*link, *wire.Stream, error) {
 	for ctx.Err() == nil {
 		l, err := h.leastBusy(name)
 		if err != nil {
@@ -110,7 +129,8 @@ func (l *link) start(ctx context.Context, start wire.Start, p Policy) (*wire.Str
 	}
 	l.startMu.Lock()
 	defer l.startMu.Unlock()
-	if start.PolicyHash = p.Hash(); start.PolicyHash != l.policyHash {
+	start.PolicyHash = p.Hash()
+	if start.PolicyHash != l.policyHash {
 		start.Policy = new(p.Spec())
 	}
 	stream, err := l.conn.Start(ctx, &start)
@@ -139,15 +159,14 @@ func (h *Hub) sendInput(stream *wire.Stream, stdin io.Reader) error {
 }
 
 // receive copies output until the action exits.
-func receive(stream *wire.Stream, timeout time.Duration, stdout, stderr io.Writer) (wire.Exit, error) {
-	deadline := time.Now().Add(timeout)
-	overdue := time.NewTimer(timeout + grace)
+func (r *Running) receive(stdout, stderr io.Writer) (wire.Exit, error) {
+	overdue := time.NewTimer(time.Until(r.deadline) + grace)
 	defer overdue.Stop()
-	if timeout <= 0 {
+	if r.deadline.IsZero() {
 		overdue.Stop()
 	}
 	for {
-		f, err := stream.Next(overdue.C)
+		f, err := r.stream.Next(overdue.C)
 		if err != nil {
 			return wire.Exit{}, err
 		}
@@ -162,8 +181,8 @@ func receive(stream *wire.Stream, timeout time.Duration, stdout, stderr io.Write
 		if err != nil {
 			return wire.Exit{}, fmt.Errorf("writing the output: %w", err)
 		}
-		if timeout > 0 && time.Now().After(deadline) {
-			overdue.Reset(grace) // a slow reader may take its time over what the command left
+		if !r.deadline.IsZero() && time.Now().After(r.deadline) {
+			overdue.Reset(grace) // a slow caller may still be reading output from before the timeout
 		}
 	}
 }

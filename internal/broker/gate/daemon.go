@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/hub"
+	"wardgate/internal/wire"
+	"wardgate/policy"
+)
+
+func (w *conclaveWork) start(ctx context.Context, t *task) (attachFunc, error) {
+	call, err := w.send(ctx, t, false)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error { return w.attach(ctx, t, call) }, nil
+}
+
+func (w *conclaveWork) attach(ctx context.Context, t *task, call *daemonCall) error {
+	if w.req.Tool == api.ToolRequestAccess {
+		return w.grantFolder(ctx, t, call)
+	}
+	output := t.scan(ctx, t.agent.Scan)
+	stdout, stderr := output.stdout(t.out.Stdout()), output.stderr(t.out.Stderr())
+	var err error
+	if w.req.Tool == api.ToolCLIs {
+		err = w.listCLIs(t, call, stdout, stderr)
+	} else {
+		_, err = call.attach(t, stdout, stderr)
+	}
+	report := output.end(ctx)
+	return cmp.Or(output.stopped(report), err, corrupted(report))
+}
+
+// daemonCall is an action, or its preview, that a daemon has been sent.
+type daemonCall struct {
+	running *hub.Running
+	input   *meter // nil without input
+}
+
+// send gives the action to a daemon. The caller must then call attach.
+func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemonCall, error) {
+	start := &wire.Start{
+		ID:        w.req.ID,
+		Agent:     t.caller.Agent,
+		Tool:      w.req.Tool,
+		Cwd:       w.conclave.Cwd,
+		Plan:      w.plan,
+		Arguments: w.arguments,
+		Decision:  t.decision,
+		Context:   w.context,
+		Timeout:   cmp.Or(t.decision.Timeout, policy.DefaultTimeout),
+		MaxInput:  w.conclave.MaxInputBytes,
+		MaxOutput: w.conclave.MaxOutputBytes,
+		Preview:   preview,
+		Expect:    t.expect,
+		Markers:   t.filter.Markers(),
+		Trace:     t.gate.opts.Observer.Tracing(),
+	}
+	if asked := time.Duration(w.req.Timeout); asked > 0 {
+		start.Timeout = min(start.Timeout, asked)
+	}
+	if w.plan == nil {
+		start.Args = w.req.Args
+	}
+	call := &daemonCall{}
+	stdin := t.input.reader()
+	if stdin != nil {
+		call.input = &meter{Reader: stdin}
+		if w.plan == nil && t.input.whole == nil {
+			call.input.digest = sha256.New()
+		}
+		stdin = call.input
+	}
+	var err error
+	call.running, err = t.gate.hub.Start(ctx, w.conclave.Name, start, w.policy, stdin)
+	switch {
+	case errors.Is(err, wire.ErrEncoding):
+		return nil, api.TooLarge.Errorf("refused: the line expands to more than a conclave accepts; split it")
+	case err != nil:
+		return nil, api.Unavailable.Errorf("%v; try again in a moment", err)
+	}
+	return call, nil
+}
+
+// attach copies the action's output until it ends, and puts its exit code into the task's result.
+func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error) {
+	exit, err := c.running.Attach(stdout, stderr)
+	if c.input != nil {
+		c.input.report(&t.record)
+	}
+	if err != nil {
+		return exit, api.Unknown.Errorf("%v; look at what the action did before you repeat it", err)
+	}
+	for _, span := range exit.Spans {
+		span.Name = t.mask(span.Name)
+		t.observed.Conclave = append(t.observed.Conclave, span)
+	}
+	if exit.Cause != "" {
+		return exit, exit.Cause.Errorf("%s", cmp.Or(exit.Message, "the conclave reports: "+string(exit.Cause)))
+	}
+	t.result.ExitCode, t.result.Message = exit.Code, t.mask(exit.Message)
+	return exit, nil
+}
