@@ -14,21 +14,21 @@ import (
 
 // action is a request being put together from the command line.
 type action struct {
-	*grammar
+	*commandLine
 	req   api.Request
 	input io.Reader
 	json  bool
 }
 
 func (p *program) action(name, help string) *action {
-	a := &action{grammar: p.grammar(name, help)}
+	a := &action{commandLine: p.commandLine(name, help)}
 	a.BoolVar(&a.json, "json", false, "print the result as JSON")
 	return a
 }
 
 func (p *program) toolAction(name, help string, tool api.Tool) *action {
 	a := p.action(name, help)
-	a.req.Tool, a.verbatim = tool.Name, tool.Class == api.ClassExec
+	a.req.Tool, a.flagsFirst = tool.Name, tool.Class == api.ClassExec
 	a.words = []word{{name: "CONCLAVE", value: &a.req.Conclave}}
 	for _, param := range tool.Params {
 		a.param(param, &a.req.Args)
@@ -107,12 +107,16 @@ func (p *program) perform(a *action) (int, error) {
 		p.notices(reply.Result)
 		return reply.ExitCode, term.JSON(p.stdout, reply)
 	}
-	return p.conclude(p.do(a, client.Output{Stdout: p.stdout, Stderr: p.stderr, Head: func(api.Head) {}})), nil
+	return p.report(p.do(a, client.Output{Stdout: p.stdout, Stderr: p.stderr, Head: func(api.Head) {}})), nil
 }
 
 func (p *program) collect(a *action) api.Reply {
 	var collector api.Collector
-	return collector.Reply(p.do(a, client.Output{Stdout: collector.Stdout(), Stderr: collector.Stderr(), Head: collector.Head}))
+	return collector.Reply(p.do(a, client.Output{
+		Stdout: collector.Stdout(),
+		Stderr: collector.Stderr(),
+		Head:   collector.Head,
+	}))
 }
 
 func (p *program) do(a *action, out client.Output) api.Result {
@@ -127,8 +131,8 @@ func (p *program) do(a *action, out client.Output) api.Result {
 	return c.Do(context.Background(), a.req, a.input, out)
 }
 
-// conclude says what there is to say of a result, and returns its exit code.
-func (p *program) conclude(result api.Result) int {
+// report prints the notices and the message of a result, and returns its exit code.
+func (p *program) report(result api.Result) int {
 	p.notices(result)
 	if result.Message != "" {
 		p.say(result.Message)

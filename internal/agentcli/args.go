@@ -11,17 +11,17 @@ import (
 	"wardgate/internal/api"
 )
 
-// grammar is the flags and words of one command. It rests on package flag, which takes one dash
+// commandLine is the flags and words of one command. It uses package flag, which takes one dash
 // or two and costs nothing at start-up.
-type grammar struct {
+type commandLine struct {
 	*flag.FlagSet
 	program *program
 	help    string
 	words   []word
 	rest    *[]string // takes the words after the last, if the command has a use for them
-	// verbatim stops flags at the last word, so that what follows is never read as ours.
-	verbatim bool
-	required []string
+	// flagsFirst ends flag parsing at the last word, so that a command's own flags are not read as ours.
+	flagsFirst bool
+	required   []string
 }
 
 type word struct {
@@ -30,15 +30,15 @@ type word struct {
 	optional bool
 }
 
-func (p *program) grammar(name, help string) *grammar {
-	g := &grammar{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), program: p, help: help}
+func (p *program) commandLine(name, help string) *commandLine {
+	g := &commandLine{FlagSet: flag.NewFlagSet(name, flag.ContinueOnError), program: p, help: help}
 	g.SetOutput(io.Discard)
 	g.StringVar(&p.envFile, "env", p.envFile, "`file` that holds the agent's key")
 	return g
 }
 
 // param adds one of a tool's parameters, to be stored in args.
-func (g *grammar) param(param api.Param, args *api.Args) {
+func (g *commandLine) param(param api.Param, args *api.Args) {
 	switch value := args.Field(param.Name).(type) {
 	case *string:
 		if param.Flag == "" {
@@ -60,10 +60,11 @@ func (g *grammar) param(param api.Param, args *api.Args) {
 	}
 }
 
-func (g *grammar) parse(args []string) error {
+func (g *commandLine) parse(args []string) error {
 	for _, arg := range args {
 		if !utf8.ValidString(arg) {
-			return api.Usage.Errorf(`the argument %q is not UTF-8; in a line, write such a byte as $'\xff', or send it on stdin`, arg)
+			return api.Usage.Errorf(`the argument %q is not UTF-8; in a line, `+
+				`write such a byte as $'\xff', or send it on stdin`, arg)
 		}
 	}
 	words, err := g.split(args)
@@ -83,15 +84,13 @@ func (g *grammar) parse(args []string) error {
 }
 
 // split parses the flags, which may stand among the words, and returns the words.
-func (g *grammar) split(args []string) (words []string, err error) {
-	for len(args) > 0 && (!g.verbatim || len(words) < len(g.words)) {
-		if args[0] == "--" {
-			break
-		}
+func (g *commandLine) split(args []string) (words []string, err error) {
+	for len(args) > 0 && args[0] != "--" && (!g.flagsFirst || len(words) < len(g.words)) {
 		if err := g.Parse(args); err != nil {
 			return nil, err
 		}
-		if args = g.Args(); len(args) > 0 {
+		args = g.Args()
+		if len(args) > 0 {
 			words, args = append(words, args[0]), args[1:]
 		}
 	}
@@ -101,7 +100,7 @@ func (g *grammar) split(args []string) (words []string, err error) {
 	return append(words, args...), nil
 }
 
-func (g *grammar) assign(words []string) error {
+func (g *commandLine) assign(words []string) error {
 	for i, w := range g.words {
 		if i < len(words) {
 			*w.value = words[i]
@@ -109,11 +108,13 @@ func (g *grammar) assign(words []string) error {
 			return fmt.Errorf("%s is missing", w.name)
 		}
 	}
-	if surplus := words[min(len(words), len(g.words)):]; g.rest != nil {
+	surplus := words[min(len(words), len(g.words)):]
+	switch {
+	case g.rest != nil:
 		*g.rest = surplus
-	} else if len(surplus) > 0 && g.verbatim {
+	case len(surplus) > 0 && g.flagsFirst:
 		return fmt.Errorf("surplus words %q: put flags first, and the whole line in one pair of quotes", surplus)
-	} else if len(surplus) > 0 {
+	case len(surplus) > 0:
 		return fmt.Errorf("surplus words %q", surplus)
 	}
 	for _, name := range g.required {
@@ -126,7 +127,7 @@ func (g *grammar) assign(words []string) error {
 	return nil
 }
 
-func (g *grammar) synopsis() string {
+func (g *commandLine) synopsis() string {
 	parts := []string{"wardgate-cli", g.Name(), "[flags]"}
 	for _, w := range g.words {
 		if w.optional {

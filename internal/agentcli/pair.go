@@ -12,7 +12,7 @@ import (
 
 func (p *program) pair(args []string) (int, error) {
 	var code string
-	g := p.grammar("pair", "Trade a pairing code for a key, and print it as a line for a .env file.")
+	g := p.commandLine("pair", "Trade a pairing code for a key, and print it as a line for a .env file.")
 	g.words = []word{{name: "CODE", value: &code}}
 	if err := g.parse(args); err != nil {
 		return 0, err

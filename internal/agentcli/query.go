@@ -14,26 +14,26 @@ import (
 // listing makes the command that prints what is at path.
 func (p *program) listing(name, path string) func([]string) (int, error) {
 	return func(args []string) (int, error) {
-		g := p.grammar(name, "List, as JSON, the "+name+" that you may use.")
+		g := p.commandLine(name, "List, as JSON, the "+name+" that you may use.")
 		g.Bool("json", true, "the output is always JSON")
 		if err := g.parse(args); err != nil {
 			return 0, err
 		}
-		return 0, p.show(path)
+		return 0, p.printJSON(path)
 	}
 }
 
 func (p *program) history(args []string) (int, error) {
-	g := p.grammar("history", "List your own actions, newest first, as JSON.")
+	g := p.commandLine("history", "List your own actions, newest first, as JSON.")
 	g.Bool("json", true, "the output is always JSON")
 	limit := g.Int("limit", 20, "how many")
 	if err := g.parse(args); err != nil {
 		return 0, err
 	}
-	return 0, p.show("/history?limit=" + strconv.Itoa(*limit))
+	return 0, p.printJSON("/history?limit=" + strconv.Itoa(*limit))
 }
 
-func (p *program) show(path string) error {
+func (p *program) printJSON(path string) error {
 	var body json.RawMessage
 	if err := p.fetch(http.MethodGet, path, nil, &body); err != nil {
 		return err
@@ -54,7 +54,7 @@ func (p *program) fetch(method, path string, body io.Reader, reply any) error {
 }
 
 func (p *program) screen(args []string) (int, error) {
-	g := p.grammar("screen", "Score stdin for planted instructions. Exits 0 if it is clean and 1 if it is flagged.")
+	g := p.commandLine("screen", "Score stdin for planted instructions. Exits 0 if it is clean and 1 if it is flagged.")
 	asJSON := g.Bool("json", false, "print the result as JSON")
 	if err := g.parse(args); err != nil {
 		return 0, err
@@ -76,7 +76,9 @@ func (p *program) screen(args []string) (int, error) {
 
 func (p *program) check(args []string) (int, error) {
 	exec, _ := api.FindTool(api.ToolExec)
-	a := p.toolAction("check", "Tell what exec would do with a line, and run nothing. Exits 0 if it would run, 75 if it would ask and 126 if it would be refused.", exec)
+	a := p.toolAction("check",
+		"Tell what exec would do with a line, and run nothing. Exits 0 if it would run, "+
+			"75 if it would ask and 126 if it would be refused.", exec)
 	a.req.DryRun = true
 	if err := a.parse(args); err != nil {
 		return 0, err
@@ -98,7 +100,7 @@ func (p *program) check(args []string) (int, error) {
 		rows = append(rows, []string{segment.Decision, segment.Text, segment.Reason})
 	}
 	err := term.Table(p.stdout, rows)
-	return p.conclude(reply.Result), err
+	return p.report(reply.Result), err
 }
 
 // tabulate runs a tool whose output is a JSON array of T, and prints a row for each element.
@@ -112,7 +114,7 @@ func tabulate[T any](p *program, a *action, row func(T) []string) (int, error) {
 			return reply.ExitCode, term.JSON(p.stdout, reply)
 		}
 		fmt.Fprint(p.stderr, reply.Stderr)
-		return p.conclude(reply.Result), nil
+		return p.report(reply.Result), nil
 	}
 	p.notices(reply.Result)
 	if a.json {

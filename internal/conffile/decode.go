@@ -48,9 +48,10 @@ func (d *decoder) fail(line int, err error) error {
 	return &Error{d.file, line, err}
 }
 
-// count takes n values from the budget.
+// count adds n to the values seen, and fails past maxValues.
 func (d *decoder) count(line, n int) error {
-	if d.values += n; d.values > maxValues {
+	d.values += n
+	if d.values > maxValues {
 		return d.fail(line, fmt.Errorf("the file has more than %d values once its aliases are expanded", maxValues))
 	}
 	return nil
@@ -96,8 +97,8 @@ func (d *decoder) value(n *yaml.Node, line int, out reflect.Value) error {
 	return d.scalar(n, line, out)
 }
 
-// below is value for the child at step.
-func (d *decoder) below(step any, n *yaml.Node, line int, out reflect.Value) error {
+// child decodes the value under one key or index, which step adds to the path in errors.
+func (d *decoder) child(step any, n *yaml.Node, line int, out reflect.Value) error {
 	d.path = append(d.path, step)
 	err := d.value(n, line, out)
 	d.path = d.path[:len(d.path)-1]
@@ -143,7 +144,7 @@ func (d *decoder) list(n *yaml.Node, line int, out reflect.Value) error {
 		if isNull(resolve(item)) {
 			return d.fail(item.Line, errors.New("this list item has no value; remove it, or quote it if it is text"))
 		}
-		if err := d.below(i, item, item.Line, out.Index(i)); err != nil {
+		if err := d.child(i, item, item.Line, out.Index(i)); err != nil {
 			return err
 		}
 	}
@@ -164,7 +165,7 @@ func (d *decoder) mapping(n *yaml.Node, line int, out reflect.Value) error {
 	out.Set(reflect.MakeMapWithSize(out.Type(), len(entries)))
 	for _, e := range entries {
 		item := reflect.New(out.Type().Elem()).Elem()
-		if err := d.below(e.key.Value, e.value, e.key.Line, item); err != nil {
+		if err := d.child(e.key.Value, e.value, e.key.Line, item); err != nil {
 			return err
 		}
 		out.SetMapIndex(reflect.ValueOf(e.key.Value).Convert(out.Type().Key()), item)
@@ -196,7 +197,7 @@ func (d *decoder) fields(entries []entry, line int, out reflect.Value) error {
 			return d.fail(e.key.Line, fmt.Errorf("%q and %q are the same key; keep one", keys[i].Name, keys[i].Also))
 		}
 		given[i] = true
-		if err := d.below(name, e.value, e.key.Line, out.FieldByIndex(keys[i].Field.Index)); err != nil {
+		if err := d.child(name, e.value, e.key.Line, out.FieldByIndex(keys[i].Field.Index)); err != nil {
 			return err
 		}
 	}

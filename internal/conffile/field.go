@@ -35,7 +35,7 @@ func At(err error, path ...any) error {
 		return nil
 	}
 	if inner, ok := err.(*FieldError); ok { //nolint:errorlint // a wrapped FieldError has a message of its own to keep
-		return &FieldError{Path: append(path[:len(path):len(path)], inner.Path...), Err: inner.Err}
+		return &FieldError{Path: slices.Concat(path, inner.Path), Err: inner.Err}
 	}
 	return &FieldError{Path: path, Err: err}
 }

@@ -1,4 +1,4 @@
-// Package conffile reads the config files of all three programs.
+// Package conffile reads the config files of all three programs, and the dotenv files that hold their keys ([OpenEnv]).
 //
 // [Load] fills a struct strictly: an unknown key, a key given twice or a value
 // of the wrong kind is an error with file and line. It does not judge values;
@@ -93,7 +93,8 @@ func syntaxError(file string, text []byte, err error) error {
 	before, _, hasNoBreakSpace := bytes.Cut(text, []byte("\u00a0"))
 	switch {
 	case hasNoBreakSpace:
-		problem += fmt.Sprintf("; line %d has a no-break space, which YAML does not count as a space", 1+bytes.Count(before, []byte("\n")))
+		problem += fmt.Sprintf("; line %d has a no-break space, which YAML does not count as a space",
+			1+bytes.Count(before, []byte("\n")))
 	case strings.Contains(problem, "cannot start any token"), strings.Contains(problem, "tab character"):
 		problem += "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
 	case strings.Contains(problem, "alphabetic or numeric"), strings.Contains(problem, "unknown anchor"):

@@ -115,7 +115,8 @@ func TestAliasesCannotGrowWithoutBound(t *testing.T) {
 	for i := 1; i < 30; i++ {
 		text += fmt.Sprintf("  g%d: &g%[1]d {<<: [*g%d, *g%[2]d, *g%[2]d]}\n", i, i-1)
 	}
-	if _, err := Parse("f", []byte(text), new(sample)); err == nil || !strings.Contains(err.Error(), "aliases are expanded") {
+	if _, err := Parse("f", []byte(text), new(sample)); err == nil ||
+		!strings.Contains(err.Error(), "aliases are expanded") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -150,7 +151,8 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 		},
 	} {
 		var got sample
-		if _, err := Load(write(t, "c.yaml", save(good)), &got); err != nil || got.Judge != "é" || got.Server[0] != "wss://a" {
+		if _, err := Load(write(t, "c.yaml", save(good)), &got); err != nil || got.Judge != "é" ||
+			got.Server[0] != "wss://a" {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
 	}

@@ -37,8 +37,8 @@ type call struct {
 	out    Output
 	input  io.Reader
 
-	bound   bool         // a broker has taken the input or saved an approval, so the request cannot be sent anew
-	waiting *api.Waiting // set while it is safe to reconnect
+	committed bool         // a broker has taken the input or saved an approval, so the request cannot be sent anew
+	waiting   *api.Waiting // set while it is safe to reconnect
 }
 
 // Do performs an action. input is read only if req.StreamInput is set and the broker asks.
@@ -49,7 +49,7 @@ func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out O
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	call := &call{client: c, ctx: ctx, cancel: cancel, id: req.ID, out: out, input: input}
-	return call.persist(call.submit(req))
+	return call.resumeIfInterrupted(call.submit(req))
 }
 
 // submit offers the request to each broker in turn, for as long as nothing has started.
@@ -62,21 +62,21 @@ func (c *call) submit(req api.Request) (result api.Result) {
 	}
 	for _, server := range c.client.servers {
 		result = c.post(server, body.Bytes())
-		if !c.mayMoveOn(req, result.Cause) {
+		if !c.mayTryNextBroker(req, result.Cause) {
 			break
 		}
 	}
 	return result
 }
 
-func (c *call) mayMoveOn(req api.Request, cause api.Cause) bool {
+func (c *call) mayTryNextBroker(req api.Request, cause api.Cause) bool {
 	if req.Resume {
 		return cause == api.Unavailable || cause == api.NoSuch || c.interrupted(cause)
 	}
-	return cause == api.Unavailable && !c.bound
+	return cause == api.Unavailable && !c.committed
 }
 
-// interrupted reports whether a wait for approval ended with no word on the approval itself.
+// interrupted reports whether a wait for approval ended without an answer from an approver.
 func (c *call) interrupted(cause api.Cause) bool {
 	return c.waiting != nil && (cause == api.Unavailable || cause == api.Unknown || cause == api.RateLimited)
 }
@@ -96,17 +96,19 @@ func (c *call) post(server *url.URL, body []byte) api.Result {
 	if resp.Header.Get("Content-Type") != api.StreamType {
 		return c.failure(unexpected(resp))
 	}
-	return c.follow(server, resp.Body)
+	return c.readFrames(server, resp.Body)
 }
 
-// persist picks a pending request up again when the broker went away during the wait.
+// resumeIfInterrupted reconnects if the link broke while the request waited for approval.
 // Resuming never starts an action twice: the broker tells what became of it.
-func (c *call) persist(result api.Result) api.Result {
+func (c *call) resumeIfInterrupted(result api.Result) api.Result {
 	for c.interrupted(result.Cause) {
 		if time.Now().After(c.waiting.ExpiresAt) {
 			// A broker that is out of reach may still have been given the approval, and have acted on it.
-			return c.failure(api.Unknown.Errorf("outcome unknown: the wait for approval broke off, and could not be taken up again (%s). "+
-				"To learn what became of the action, which runs at most once: wardgate-cli resume %s", strings.TrimPrefix(result.Message, "did not start: "), c.id))
+			return c.failure(api.Unknown.Errorf("outcome unknown: the wait for approval broke off, "+
+				"and could not be taken up again (%s). "+
+				"To learn what became of the action, which runs at most once: wardgate-cli resume %s",
+				strings.TrimPrefix(result.Message, "did not start: "), c.id))
 		}
 		select {
 		case <-c.ctx.Done():
@@ -118,8 +120,8 @@ func (c *call) persist(result api.Result) api.Result {
 	return result
 }
 
-// follow reads frames up to the result.
-func (c *call) follow(server *url.URL, stream io.Reader) api.Result {
+// readFrames reads frames up to the result.
+func (c *call) readFrames(server *url.URL, stream io.Reader) api.Result {
 	var buf []byte
 	for {
 		frame, size, err := api.ReadFrame(stream)
@@ -140,7 +142,7 @@ func (c *call) follow(server *url.URL, stream io.Reader) api.Result {
 		case api.FrameApproved:
 			c.waiting = nil
 		case api.FrameInput:
-			c.bound = true
+			c.committed = true
 			go c.sendInput(server)
 		case api.FrameHead:
 			var head api.Head
@@ -173,7 +175,7 @@ func (c *call) wait(payload io.Reader) error {
 	if c.waiting == nil {
 		c.out.Waiting(waiting)
 	}
-	c.waiting, c.bound = &waiting, true
+	c.waiting, c.committed = &waiting, true
 	return nil
 }
 
@@ -186,7 +188,7 @@ func (c *call) sendInput(server *url.URL) {
 		c.cancel(err)
 		return
 	}
-	resp, err := c.client.exchange(server, req, patient)
+	resp, err := c.client.exchange(server, req, maxSilenceUnpinged)
 	if _, unsent := errors.AsType[*api.Error](err); unsent {
 		c.cancel(errors.New("the broker cannot be reached with the input"))
 	} else if err == nil {
@@ -222,7 +224,8 @@ func decode(payload io.Reader, v any) error {
 func (c *call) failure(err error) api.Result {
 	known, ok := errors.AsType[*api.Error](err)
 	if !ok {
-		known = api.Unknown.Errorf("outcome unknown: the link to the broker broke (%v); look at what the action did before you repeat it", cmp.Or(context.Cause(c.ctx), err))
+		known = api.Unknown.Errorf("outcome unknown: the link to the broker broke (%v); "+
+			"look at what the action did before you repeat it", cmp.Or(context.Cause(c.ctx), err))
 	}
 	result := api.Failure(known)
 	result.ID = c.id

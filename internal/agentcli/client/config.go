@@ -43,7 +43,8 @@ func open(path string, key func(Config) (string, error)) (*Client, error) {
 	var config Config
 	file, err := conffile.Load(path, &config)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("there is no config at %s; the operator gets one from wardgate dev, init, agent add or pair agent", path)
+		return nil, fmt.Errorf("there is no config at %s; the operator gets one from wardgate dev, init, "+
+			"agent add or pair agent", path)
 	} else if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,8 @@ func open(path string, key func(Config) (string, error)) (*Client, error) {
 		return nil, file.Locate(err)
 	}
 	// Go reads these when it resolves a name or looks for the system's roots.
-	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "GODEBUG", "LOCALDOMAIN", "RES_OPTIONS", "HOSTALIASES"} {
+	for _, name := range []string{"SSL_CERT_FILE", "SSL_CERT_DIR", "GODEBUG", "LOCALDOMAIN", "RES_OPTIONS",
+		"HOSTALIASES"} {
 		if err := os.Unsetenv(name); err != nil {
 			return nil, err
 		}
@@ -103,5 +105,6 @@ func findKey(config Config, envFile string) (string, error) {
 	if key != "" || err != nil && (envFile != "" || !errors.Is(err, os.ErrNotExist)) {
 		return key, err
 	}
-	return "", conffile.At(fmt.Errorf("%s is empty; set it in the environment, or in a file given with -env", config.KeyEnv), "key_env")
+	return "", conffile.At(fmt.Errorf("%s is empty; set it in the environment, or in a file given with -env",
+		config.KeyEnv), "key_env")
 }

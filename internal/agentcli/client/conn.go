@@ -23,26 +23,29 @@ const (
 	dialTimeout = 5 * time.Second
 	// maxSilence is how long a broker may send nothing before it counts as gone.
 	maxSilence = 3 * api.PingInterval
-	// patient takes its place where the broker has no way to show that it is alive.
-	patient      = 24 * time.Hour
-	maxErrorText = 1 << 10
+	// maxSilenceUnpinged applies to a HEAD request and to the upload of input, whose responses carry no pings.
+	maxSilenceUnpinged = 24 * time.Hour
+	maxErrorText       = 1 << 10
 )
 
-// exchange sends one request on a connection of its own, which closing the body closes. With no
-// pool and no retry beneath it, an api.Unavailable error means that nothing was sent.
+// exchange sends one request on a new connection; closing the response's body closes it.
+// There is no pool and no retry, so an api.Unavailable error means that nothing was sent.
 func (c *Client) exchange(server *url.URL, req *http.Request, silence time.Duration) (*http.Response, error) {
 	conn, err := c.dial(req.Context(), server)
 	if err != nil {
-		return nil, api.Unavailable.Errorf("did not start: cannot reach the broker at %s: %v; try again later, or tell the operator", server, err)
+		return nil, api.Unavailable.Errorf("did not start: cannot reach the broker at %s: %v; try again later, "+
+			"or tell the operator", server, err)
 	}
 	stop := context.AfterFunc(req.Context(), func() { conn.Close() })
-	req.URL.Scheme, req.URL.Host, req.Host = server.Scheme, server.Host, server.Host
+	req.URL.Scheme = server.Scheme
+	req.URL.Host = server.Host
+	req.Host = server.Host
 	req.Header.Set("Authorization", "Bearer "+c.key)
 
 	writeErr := req.Write(conn)
 	// A broker that refuses a large body answers before it is all sent. If it is the body that
 	// failed, no answer comes.
-	source := &watchedConn{Conn: conn, silence: silence}
+	source := &deadlineConn{Conn: conn, silence: silence}
 	if writeErr != nil {
 		source.silence = time.Second
 	}
@@ -61,13 +64,13 @@ type readCloser struct {
 	io.Closer
 }
 
-// watchedConn fails a read that gets nothing for too long.
-type watchedConn struct {
+// deadlineConn fails a read that gets nothing for too long.
+type deadlineConn struct {
 	net.Conn
 	silence time.Duration
 }
 
-func (c *watchedConn) Read(p []byte) (int, error) {
+func (c *deadlineConn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(c.silence)); err != nil {
 		return 0, err
 	}
@@ -101,7 +104,7 @@ func (c *Client) dial(ctx context.Context, server *url.URL) (net.Conn, error) {
 func (c *Client) send(req *http.Request) (resp *http.Response, err error) {
 	silence := maxSilence
 	if req.Method == http.MethodHead {
-		silence = patient // its response can carry no pings
+		silence = maxSilenceUnpinged
 	}
 	for _, server := range c.servers {
 		resp, err = c.exchange(server, req, silence)
@@ -132,7 +135,8 @@ func (c *Client) Fetch(method, path string, body io.Reader) ([]byte, error) {
 // unexpected describes a response that is not the one asked for.
 func unexpected(resp *http.Response) *api.Error {
 	if resp.StatusCode == http.StatusUnauthorized {
-		return api.Failed.Errorf("did not start: the broker does not accept this agent's key; ask the operator for a valid one")
+		return api.Failed.Errorf("did not start: the broker does not accept this agent's key; " +
+			"ask the operator for a valid one")
 	}
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorText))
 	detail := resp.Status + ": " + term.Line(strings.TrimSpace(string(text)))

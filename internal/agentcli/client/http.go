@@ -35,7 +35,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	results := make(chan api.Result, 1)
 	go func() {
 		defer resp.Body.Close()
-		result := c.persist(c.follow(req.URL, resp.Body))
+		result := c.resumeIfInterrupted(c.readFrames(req.URL, resp.Body))
 		for _, notice := range result.Notices {
 			t.Notice(notice)
 		}

@@ -7,6 +7,7 @@ package curl
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +39,9 @@ type transfer struct {
 // Run makes the request through rt to the broker at server. The caller prints err, if there is
 // one, and exits with exit: 1 for a failure or a status of 400 and above, 2 for a wrong call,
 // 125 for a binary body that a filter changed.
-func (c *Command) Run(ctx context.Context, rt http.RoundTripper, server *url.URL, stdin io.Reader, stdout, stderr io.Writer) (exit int, err error) {
+func (c *Command) Run(
+	ctx context.Context, rt http.RoundTripper, server *url.URL, stdin io.Reader, stdout, stderr io.Writer,
+) (exit int, err error) {
 	t := &transfer{Command: c, server: server, stdout: stdout, stderr: stderr, started: time.Now()}
 	in := &inputs{stdin: stdin}
 	defer in.close()
@@ -49,7 +52,7 @@ func (c *Command) Run(ctx context.Context, rt http.RoundTripper, server *url.URL
 	if err != nil {
 		return api.ExitUsage, err
 	}
-	// The files are opened first, so that a request with effects is not made in vain.
+	// The files are opened first, so that no request is sent whose response cannot be saved.
 	out, err := t.openOutputs()
 	if err != nil {
 		return api.ExitUsage, err
@@ -63,10 +66,8 @@ func (c *Command) Run(ctx context.Context, rt http.RoundTripper, server *url.URL
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("timed out after %v (--max-time); the request may have been carried out", c.maxTime)
 	}
-	if writeErr := report.write(t); err == nil {
-		err = writeErr
-	}
-	return t.outcome(err)
+	reportErr := report.write(t)
+	return t.outcome(cmp.Or(err, reportErr))
 }
 
 func (t *transfer) exchange(ctx context.Context, rt http.RoundTripper, out *outputs) error {
@@ -116,7 +117,8 @@ func (t *transfer) outcome(err error) (int, error) {
 	case err != nil:
 		return exitFailed, err
 	case t.request.jsonAsForm && isAboutContent(t.response.StatusCode):
-		return exitFailed, fmt.Errorf("the answer was %s. -d sends a form, as curl does; to send JSON use --json", t.response.Status)
+		return exitFailed, fmt.Errorf("the answer was %s. -d sends a form, as curl does; to send JSON use --json",
+			t.response.Status)
 	case t.fail || t.failWithBody || t.output != "":
 		return exitFailed, fmt.Errorf("the answer was %s", t.response.Status)
 	}
@@ -124,5 +126,6 @@ func (t *transfer) outcome(err error) (int, error) {
 }
 
 func isAboutContent(status int) bool {
-	return status == http.StatusBadRequest || status == http.StatusUnsupportedMediaType || status == http.StatusUnprocessableEntity
+	return status == http.StatusBadRequest || status == http.StatusUnsupportedMediaType ||
+		status == http.StatusUnprocessableEntity
 }

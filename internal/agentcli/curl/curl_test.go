@@ -79,7 +79,8 @@ func TestExitCodesAndMessages(t *testing.T) {
 	}{
 		{[]string{"/a"}, result{0, "reply\n", "HTTP/1.1 200 OK\n"}},
 		{[]string{"-s", b.URL + "/status/399"}, result{0, "reply\n", ""}},
-		{[]string{"-silent", "-request", "PUT", "--write-out=%{method} %header{content-length}", "/a"}, result{0, "reply\nPUT 6", ""}},
+		{[]string{"-silent", "-request", "PUT", "--write-out=%{method} %header{content-length}", "/a"},
+			result{0, "reply\nPUT 6", ""}},
 		{[]string{"-sS", "/status/400"}, result{1, "reply\n", ""}},
 		{[]string{"-sf", "/status/403"}, result{1, "", ""}},
 		{[]string{"-sSf", "/status/403"}, result{1, "", "the answer was 403 Forbidden"}},
@@ -188,7 +189,8 @@ func TestOutputIsStreamed(t *testing.T) {
 }
 
 func TestMaxTime(t *testing.T) {
-	if got := run(t, stalls(t), nil, "-m", "0.05", "/a"); got.exit != 1 || !strings.Contains(got.stderr, "timed out after 50ms") {
+	if got := run(t, stalls(t), nil, "-m", "0.05", "/a"); got.exit != 1 ||
+		!strings.Contains(got.stderr, "timed out after 50ms") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// joinData builds the body of -d and its kin. Pieces are joined by "&", but those of --json by nothing.
+// joinData builds the body of the --data flags, whose pieces are joined by "&", and of --json, whose are not.
 func joinData(items []item, in *inputs) (body, error) {
 	var joined body
 	for _, item := range items {
@@ -33,7 +33,7 @@ func dataPiece(item item, in *inputs) (*io.SectionReader, error) {
 	case item.flag == "data-binary" || item.flag == "json":
 		return in.open(file)
 	}
-	content, err := in.readLine(file)
+	content, err := in.readJoinedLines(file)
 	return text(content), err
 }
 

@@ -39,7 +39,8 @@ func newBroker(t *testing.T) *broker {
 
 func (b *broker) serve(w http.ResponseWriter, r *http.Request) {
 	content, _ := io.ReadAll(r.Body)
-	s := seen{r.Method, r.RequestURI, r.Header.Get("Content-Type"), r.Header.Get("Accept"), string(content), r.Header["X-Custom"]}
+	s := seen{r.Method, r.RequestURI, r.Header.Get("Content-Type"), r.Header.Get("Accept"), string(content),
+		r.Header["X-Custom"]}
 	if _, params, _ := mime.ParseMediaType(s.ContentType); params["boundary"] != "" {
 		s.ContentType = strings.ReplaceAll(s.ContentType, params["boundary"], "B")
 		s.Body = strings.ReplaceAll(s.Body, params["boundary"], "B")

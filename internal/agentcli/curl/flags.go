@@ -75,7 +75,7 @@ func (c *Command) flags() []flag {
 		flag{long: "verbose", short: 'v', on: &c.verbose},
 		flag{long: "fail", short: 'f', on: &c.fail},
 		flag{long: "fail-with-body", on: &c.failWithBody},
-		// What these ask for is always so.
+		// These are accepted and ignored, since they ask for the default.
 		flag{long: "compressed", on: new(bool)},
 		flag{long: "globoff", short: 'g', on: new(bool)},
 		flag{long: "no-buffer", short: 'N', on: new(bool)},
@@ -87,27 +87,28 @@ func refusedFlags() []flag {
 	const (
 		trust       = "it would let another server pose as the broker and take the agent's key; the operator can set ca_file"
 		destination = "it would change where the request goes, and requests go to the broker alone"
+		flagFile    = "a file of flags could change where the request goes; give them on the command line"
 		credential  = "the broker adds the endpoint's credential; leave it out"
 	)
 	flags := []flag{
 		{long: "insecure", short: 'k', refusal: trust},
 		{long: "proxy", short: 'x', refusal: destination},
 		{long: "proxytunnel", short: 'p', refusal: destination},
-		{long: "config", short: 'K', refusal: "a file of flags could change where the request goes; give them on the command line"},
+		{long: "config", short: 'K', refusal: flagFile},
 		{long: "user", short: 'u', refusal: credential},
 		{long: "netrc", short: 'n', refusal: credential},
 		{long: "range", short: 'r', refusal: "a part of a body cannot be filtered; fetch all of it"},
 	}
-	for _, group := range [][2]string{
-		{trust, "cacert capath proxy-insecure doh-insecure"},
-		{destination, "connect-to resolve unix-socket abstract-unix-socket preproxy proxy1.0 socks4 socks4a socks5 socks5-hostname " +
-			"doh-url dns-servers interface alt-svc request-target location-trusted"},
-		{credential, "oauth2-bearer aws-sigv4"},
-	} {
-		for long := range strings.FieldsSeq(group[1]) {
-			flags = append(flags, flag{long: long, refusal: group[0]})
+	refuse := func(reason string, names ...string) {
+		for _, long := range names {
+			flags = append(flags, flag{long: long, refusal: reason})
 		}
 	}
+	refuse(trust, "cacert", "capath", "proxy-insecure", "doh-insecure")
+	refuse(destination, "connect-to", "resolve", "unix-socket", "abstract-unix-socket", "preproxy", "proxy1.0",
+		"socks4", "socks4a", "socks5", "socks5-hostname", "doh-url", "dns-servers", "interface", "alt-svc",
+		"request-target", "location-trusted")
+	refuse(credential, "oauth2-bearer", "aws-sigv4")
 	return flags
 }
 

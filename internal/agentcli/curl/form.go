@@ -59,7 +59,8 @@ func parsePart(item item, in *inputs) (*formPart, error) {
 	if item.flag == "form-string" {
 		return p, nil
 	}
-	attached, fromFile := strings.HasPrefix(value, "@"), strings.IndexAny(value, "@<") == 0
+	attached := strings.HasPrefix(value, "@")
+	fromFile := attached || strings.HasPrefix(value, "<")
 	if fromFile {
 		value = value[1:]
 	}
@@ -96,8 +97,10 @@ func (p *formPart) readOptions(options string) error {
 		}
 		var option string
 		option, options = formWord(options)
-		switch contentType, ok := strings.CutPrefix(option, "type="); {
-		case strings.ContainsAny(option, "\r\n"), strings.HasPrefix(option, "headers="), strings.HasPrefix(option, "encoder="), !ok && p.contentType == "":
+		contentType, ok := strings.CutPrefix(option, "type=")
+		unsupported := strings.HasPrefix(option, "headers=") || strings.HasPrefix(option, "encoder=")
+		switch {
+		case unsupported, strings.ContainsAny(option, "\r\n"), !ok && p.contentType == "":
 			// Here curl warns and drops the text.
 			return errors.New(`only type= and filename= may follow a ";"; to send text as it is use --form-string`)
 		case ok:

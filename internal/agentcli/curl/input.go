@@ -11,10 +11,8 @@ import (
 	"wardgate/internal/api"
 )
 
-const (
-	// maxInMemory is the most of a pipe's content that is kept in memory, not in a temporary file.
-	maxInMemory = 1 << 20
-)
+// maxInMemory is the most of a pipe's content that is kept in memory, not in a temporary file.
+const maxInMemory = 1 << 20
 
 // body is content of a known length that can be sent again after a redirect.
 type body []*io.SectionReader
@@ -67,7 +65,8 @@ func (in *inputs) close() {
 func (in *inputs) open(name string) (*io.SectionReader, error) {
 	source := in.stdin
 	if name == "-" {
-		if in.stdin = nil; source == nil {
+		in.stdin = nil
+		if source == nil {
 			return nil, errors.New("only one flag can read stdin")
 		}
 	} else {
@@ -77,7 +76,7 @@ func (in *inputs) open(name string) (*io.SectionReader, error) {
 		}
 		in.files, source = append(in.files, f), f
 	}
-	content, err := in.measure(source)
+	content, err := in.withLength(source)
 	if err != nil {
 		return nil, err
 	}
@@ -92,15 +91,15 @@ func (in *inputs) readText(name string) (string, error) {
 	return body{content}.text()
 }
 
-// readLine is readText without the line breaks and NULs, as curl reads the files of -d and -w.
-func (in *inputs) readLine(name string) (string, error) {
+// readJoinedLines is readText without the line breaks and NULs, as curl reads the files of -d and -w.
+func (in *inputs) readJoinedLines(name string) (string, error) {
 	content, err := in.readText(name)
 	return strings.NewReplacer("\r", "", "\n", "", "\x00", "").Replace(content), err
 }
 
-// measure leaves a large regular file where it is. All else is read to its end to learn its
+// withLength leaves a large regular file where it is. All else is read to its end to learn its
 // length, which for a small file also covers those that misstate theirs, as in /proc and /sys.
-func (in *inputs) measure(source io.Reader) (*io.SectionReader, error) {
+func (in *inputs) withLength(source io.Reader) (*io.SectionReader, error) {
 	if f, ok := source.(*os.File); ok {
 		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > maxInMemory {
 			offset, err := f.Seek(0, io.SeekCurrent)

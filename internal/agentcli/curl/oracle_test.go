@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"wardgate/internal/api"
 	"wardgate/internal/testkit"
 )
 
@@ -105,7 +106,7 @@ func TestSameAsCurl(t *testing.T) {
 		os.Remove("out")
 		sent := b.take()
 		for i := range sent {
-			sent[i].Target = lowerEscapes(sent[i].Target) // curl's versions differ in this
+			sent[i].Target = api.LowerEscapes(sent[i].Target) // curl's versions differ in this
 		}
 		return []any{sent, stdout, string(file), err == nil}
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"wardgate/internal/api"
 	"wardgate/internal/version"
 )
 
@@ -70,7 +71,9 @@ func (r *request) addData(items []item, asQuery bool, in *inputs) error {
 		r.setDefault("Accept", "application/json")
 	}
 	if !asQuery {
-		r.method, r.body, r.contentType = http.MethodPost, data, "application/x-www-form-urlencoded"
+		r.method = http.MethodPost
+		r.body = data
+		r.contentType = "application/x-www-form-urlencoded"
 		r.jsonAsForm = r.header["Content-Type"] == nil && looksLikeJSON(data)
 		return nil
 	}
@@ -78,7 +81,7 @@ func (r *request) addData(items []item, asQuery bool, in *inputs) error {
 	if r.url.RawQuery != "" && query != "" {
 		r.url.RawQuery += "&"
 	}
-	r.url.RawQuery += lowerEscapes(escape(query, "#"))
+	r.url.RawQuery += api.LowerEscapes(api.Escape(query, "#"))
 	return err
 }
 
@@ -88,7 +91,9 @@ func (r *request) addForm(items []item, in *inputs) error {
 		disposition = "attachment"
 	}
 	form, boundary, err := joinForm(items, disposition, in)
-	r.method, r.body, r.contentType = http.MethodPost, form, contentType+"; boundary="+boundary
+	r.method = http.MethodPost
+	r.body = form
+	r.contentType = contentType + "; boundary=" + boundary
 	r.header.Del("Content-Type")
 	return err
 }
@@ -116,7 +121,8 @@ func (r *request) http(ctx context.Context) (*http.Request, error) {
 		req.Header.Set("Content-Type", r.contentType)
 	}
 	maps.Copy(req.Header, r.header)
-	if req.ContentLength = r.body.size(); req.ContentLength > 0 {
+	req.ContentLength = r.body.size()
+	if req.ContentLength > 0 {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(r.body.reader()), nil }
 		req.Body = io.NopCloser(r.body.reader())
 	}
@@ -154,7 +160,7 @@ func addHeader(header http.Header, line string) error {
 	name, empty := strings.CutSuffix(name, ";")
 	name, value = http.CanonicalHeaderKey(name), strings.TrimSpace(value)
 	switch {
-	case colon == empty || !isToken(name):
+	case colon == empty || !isToken(name): // a line has either ":" or a last ";"
 		return errors.New(`-H takes "Name: value"`)
 	case strings.ContainsFunc(value, func(c rune) bool { return c < ' ' && c != '\t' || c == 0x7f }):
 		return fmt.Errorf("the value of the header %s holds a line break or another control character", name)

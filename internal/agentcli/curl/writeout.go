@@ -48,7 +48,7 @@ func (t *transfer) last() http.Response {
 
 func parseWriteOut(format string, in *inputs) (w writeOut, err error) {
 	if file, ok := strings.CutPrefix(format, "@"); ok {
-		if format, err = in.readLine(file); err != nil {
+		if format, err = in.readJoinedLines(file); err != nil {
 			return nil, err
 		}
 	}
@@ -75,7 +75,8 @@ func nextPiece(format string) (piece func(*transfer) string, rest string, err er
 	}
 	kind, rest, _ := strings.Cut(format, "{")
 	name, rest, closed := strings.Cut(rest, "}")
-	switch known := variables(); {
+	known := variables()
+	switch {
 	case !closed:
 		return nil, "", fmt.Errorf("-w has a %s{ with no }", kind)
 	case kind == "%header":

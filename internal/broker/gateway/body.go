@@ -32,7 +32,8 @@ func (r *Request) Content(body io.Reader) (io.Reader, error) {
 }
 
 func errUnreadable() error {
-	return badRequest("the body cannot be checked: send it uncompressed, or as valid gzip or deflate of at most %d MiB unpacked", api.MaxBody>>20)
+	return badRequest("the body cannot be checked: send it uncompressed, "+
+		"or as valid gzip or deflate of at most %d MiB unpacked", api.MaxBody>>20)
 }
 
 type content struct {
@@ -42,7 +43,8 @@ type content struct {
 
 func (c *content) Read(p []byte) (int, error) {
 	n, err := c.plain.Read(p)
-	if c.size += n; c.size > api.MaxBody || err != nil && !errors.Is(err, io.EOF) {
+	c.size += n
+	if c.size > api.MaxBody || err != nil && !errors.Is(err, io.EOF) {
 		return n, errUnreadable()
 	}
 	return n, err
@@ -58,7 +60,8 @@ func (r *Request) CheckBody(body io.Reader) error {
 	}
 	contentType := r.Header.Get("Content-Type")
 	var check func(io.Reader) error
-	switch kind := strings.ToLower(strings.TrimSpace(contentType)); {
+	kind := strings.ToLower(strings.TrimSpace(contentType))
+	switch {
 	case kind == "", strings.HasPrefix(kind, "application/x-www-form-urlencoded"):
 		check = checkForm
 	case strings.HasPrefix(kind, "multipart/"):
@@ -118,7 +121,8 @@ func checkJSON(document io.Reader) error {
 			if len(text) < maxFieldName {
 				text = append(text, c)
 			}
-			inString, escaped = escaped || c != '"', !escaped && c == '\\'
+			inString = escaped || c != '"'
+			escaped = !escaped && c == '\\'
 		case c == '"':
 			text, inString = append(text[:0], c), true
 		case c == '{':
@@ -158,7 +162,8 @@ func checkParts(body io.Reader, contentType string) error {
 
 // eachByte passes r to use, until either fails.
 func eachByte(r io.Reader, use func(byte) error) error {
-	for buffered := bufio.NewReaderSize(r, 1024); ; {
+	buffered := bufio.NewReaderSize(r, 1024)
+	for {
 		c, err := buffered.ReadByte()
 		if errors.Is(err, io.EOF) {
 			return nil

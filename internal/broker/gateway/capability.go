@@ -28,7 +28,8 @@ func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	}
 	var rules []policy.Rule
 	for _, c := range preset.Capabilities {
-		if action, chosen := spec.Capabilities[c.Name]; chosen || preset.Disjoint && len(spec.Capabilities) > 0 {
+		action, chosen := spec.Capabilities[c.Name]
+		if chosen || preset.Disjoint && len(spec.Capabilities) > 0 {
 			rules = append(rules, preset.rulesOf(c, action)...) // the zero action denies
 		}
 	}
@@ -60,14 +61,14 @@ func specificity(m policy.Match) []int {
 	var literals, singles int
 	closed := m.Path != "" && !strings.HasSuffix(m.Path, "*") && !strings.Contains(m.Path, "**")
 	for segment := range strings.SplitSeq(strings.TrimRight(m.Path, "*"), "/") {
-		singles += rank(segment == "*")
-		literals += rank(strings.Trim(segment, "*") != "")
+		singles += oneIf(segment == "*")
+		literals += oneIf(strings.Trim(segment, "*") != "")
 	}
 	text := len(strings.NewReplacer("*", "", "/", "").Replace(m.Path))
-	return []int{literals, singles, rank(closed), text, rank(m.Method != "" && m.Method != "*")}
+	return []int{literals, singles, oneIf(closed), text, oneIf(m.Method != "" && m.Method != "*")}
 }
 
-func rank(b bool) int {
+func oneIf(b bool) int {
 	if b {
 		return 1
 	}

@@ -13,7 +13,7 @@ import (
 	"wardgate/internal/conffile"
 )
 
-// credential is the header that proves the broker to an upstream.
+// credential is the header with which the broker authenticates to an upstream.
 type credential struct {
 	header  string // empty for auth type none
 	value   string
@@ -36,7 +36,8 @@ func (a Auth) check() error {
 	case "":
 		return conffile.At(errors.New("is required: bearer, basic, header or none"), "type")
 	case "plain", "ssh-key":
-		return conffile.At(fmt.Errorf("%s belongs to the imap, smtp and ssh adapters, which are not supported", a.Type), "type")
+		return conffile.At(fmt.Errorf("%s belongs to the imap, smtp and ssh adapters, which are not supported",
+			a.Type), "type")
 	default:
 		return conffile.At(conffile.Unknown("auth type", a.Type, []string{"bearer", "basic", "header", "none"}), "type")
 	}
@@ -65,19 +66,24 @@ func compileAuth(a Auth, lookupEnv func(string) (string, bool)) (credential, err
 		return credential{missing: a.CredentialEnv}, nil
 	}
 	if !httpguts.ValidHeaderFieldValue(secret) {
-		return credential{}, conffile.At(fmt.Errorf("the value of %s holds a line break or another control character", a.CredentialEnv), "credential_env")
+		return credential{}, conffile.At(fmt.Errorf("the value of %s holds a line break or another control character",
+			a.CredentialEnv), "credential_env")
 	}
 	switch a.Type {
 	case "bearer":
 		return credential{header: "Authorization", value: "Bearer " + secret, secrets: []string{secret}}, nil
 	case "header":
 		// The variable may hold the scheme too, as in "Token abc".
-
-		return credential{header: http.CanonicalHeaderKey(a.Header), value: a.Prefix + secret, secrets: withParts(secret, lastWord(secret))}, nil
+		return credential{
+			header:  http.CanonicalHeaderKey(a.Header),
+			value:   a.Prefix + secret,
+			secrets: withParts(secret, lastWord(secret)),
+		}, nil
 	}
 	user, password, ok := strings.Cut(secret, ":")
 	if !ok {
-		return credential{}, conffile.At(fmt.Errorf("for basic auth the value of %s must be user:password", a.CredentialEnv), "credential_env")
+		return credential{}, conffile.At(fmt.Errorf("for basic auth the value of %s must be user:password",
+			a.CredentialEnv), "credential_env")
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(secret))
 	secrets := withParts(secret, password, strings.TrimRight(encoded, "="))

@@ -17,9 +17,9 @@ import (
 // maxCodings is how many layers of compression a response may have.
 const maxCodings = 2
 
-// readable returns resp without its body, and a reader of that body in which a filter can find
-// what is there. It refuses a response that cannot be made so.
-func readable(resp *http.Response) (*Response, io.Reader, error) {
+// decodeResponse returns resp without its body, and a reader of that body, decompressed and in UTF-8.
+// It refuses a response that a filter could not read.
+func decodeResponse(resp *http.Response) (*Response, io.Reader, error) {
 	header := resp.Header
 	switch {
 	case resp.StatusCode < http.StatusOK:
@@ -47,7 +47,7 @@ func readable(resp *http.Response) (*Response, io.Reader, error) {
 		return nil, nil, err
 	}
 	mediaType, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
-	if body, err = narrow(body, params["charset"]); err != nil {
+	if body, err = toUTF8(body, params["charset"]); err != nil {
 		return nil, nil, err
 	}
 	if isUTF16(params["charset"]) {
@@ -72,7 +72,9 @@ func isByteRange(resp *http.Response) bool {
 
 // decompress undoes the codings that the Content-Encoding headers list.
 func decompress(body io.Reader, headers []string) (io.Reader, error) {
-	codings := strings.FieldsFunc(strings.ToLower(strings.Join(headers, ",")), func(c rune) bool { return c == ',' || c == ' ' || c == '\t' })
+	codings := strings.FieldsFunc(strings.ToLower(strings.Join(headers, ",")), func(c rune) bool {
+		return c == ',' || c == ' ' || c == '\t'
+	})
 	if len(codings) > maxCodings {
 		return nil, badGateway("the upstream's response has more than %d layers of encoding", maxCodings)
 	}
@@ -86,13 +88,18 @@ func decompress(body io.Reader, headers []string) (io.Reader, error) {
 			body, err = zlib.NewReader(body)
 		default:
 			// The value is not quoted: no filter has seen it.
-			return nil, badGateway("the upstream's Content-Encoding is neither gzip nor deflate, so the response cannot be filtered")
+			return nil, badGateway("the upstream's Content-Encoding is neither gzip nor deflate, " +
+				"so the response cannot be filtered")
 		}
 		if errors.Is(err, io.EOF) {
 			return strings.NewReader(""), nil
 		}
 		if err != nil {
-			return nil, &Error{Status: http.StatusBadGateway, Message: "the upstream's response is not valid " + coding, Cause: err}
+			return nil, &Error{
+				Status:  http.StatusBadGateway,
+				Message: "the upstream's response is not valid " + coding,
+				Cause:   err,
+			}
 		}
 	}
 	return body, nil
@@ -100,8 +107,8 @@ func decompress(body io.Reader, headers []string) (io.Reader, error) {
 
 func isUTF16(charset string) bool { return strings.HasPrefix(strings.ToLower(charset), "utf-16") }
 
-// narrow turns UTF-16 into UTF-8, since filters look for ASCII bytes.
-func narrow(body io.Reader, charset string) (io.Reader, error) {
+// toUTF8 turns UTF-16 into UTF-8, since filters look for ASCII bytes.
+func toUTF8(body io.Reader, charset string) (io.Reader, error) {
 	charset = strings.ToLower(charset)
 	switch {
 	case charset == "utf-16be":

@@ -54,10 +54,14 @@ func TestCredentials(t *testing.T) {
 		secrets               []string
 	}{
 		{bearer, "Authorization", "Bearer " + token, []string{token}},
-		{"auth: {type: basic, credential_env: LOGIN}", "Authorization", "Basic " + encode(login), []string{login, "long-password", encode(login)}},
-		{"auth: {type: basic, credential_env: KEY_AS_USER}", "Authorization", "Basic " + encode(token+":X"), []string{token + ":X", encode(token + ":X"), token}},
-		{"auth: {type: header, header: x-api-key, prefix: 'Key ', credential_env: TOKEN}", "X-Api-Key", "Key " + token, []string{token}},
-		{"auth: {type: header, header: Authorization, credential_env: WITH_SCHEME}", "Authorization", "Token " + token, []string{"Token " + token, token}},
+		{"auth: {type: basic, credential_env: LOGIN}", "Authorization", "Basic " + encode(login),
+			[]string{login, "long-password", encode(login)}},
+		{"auth: {type: basic, credential_env: KEY_AS_USER}", "Authorization", "Basic " + encode(token+":X"),
+			[]string{token + ":X", encode(token + ":X"), token}},
+		{"auth: {type: header, header: x-api-key, prefix: 'Key ', credential_env: TOKEN}", "X-Api-Key", "Key " + token,
+			[]string{token}},
+		{"auth: {type: header, header: Authorization, credential_env: WITH_SCHEME}", "Authorization", "Token " + token,
+			[]string{"Token " + token, token}},
 		{"preset: postmark\nauth: {credential_env: TOKEN}", "X-Postmark-Server-Token", token, []string{token}},
 		{"auth: {type: none}", "Authorization", "", nil},
 	} {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// fold spells a name as CGI-style servers read it, to which case and _ against - mean nothing.
+// fold normalizes a name as CGI-style servers do: they ignore case, and read _ as -.
 func fold(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
 
 // overrides reports whether frameworks let a header or query parameter of this name replace the
@@ -31,29 +31,29 @@ func hopByHop(name string, header http.Header) bool {
 	return httpguts.HeaderValuesContainsToken(header["Connection"], name)
 }
 
-// ours reports whether a folded name belongs to the talk between agent and broker.
-func ours(folded string) bool {
+// isBrokerHeader reports whether a folded name is that of a header between agent and broker.
+func isBrokerHeader(folded string) bool {
 	return strings.HasPrefix(folded, "wardgate-") || strings.HasPrefix(folded, "x-wardgate-")
 }
 
 func withheldFromUpstream(folded string) bool {
 	switch folded {
-	case "authorization", "x-api-key", "x-agent-id", "forwarded", "x-real-ip": // who is asking: the broker says that
-		return true
+	case "authorization", "x-api-key", "x-agent-id", "forwarded", "x-real-ip":
+		return true // the caller's identity, which the broker sets
 	case "host", "content-length", "expect": // the transport's own
 		return true
-	case "accept-encoding", "accept-charset", "range", "if-range", "request-range", "x-ms-range": // would blind the filters
-		return true
+	case "accept-encoding", "accept-charset", "range", "if-range", "request-range", "x-ms-range":
+		return true // a part of a body, or another encoding, could hide a secret from the filters
 	}
-	return ours(folded) || strings.HasPrefix(folded, "x-forwarded-")
+	return isBrokerHeader(folded) || strings.HasPrefix(folded, "x-forwarded-")
 }
 
-// withheldFromAgent reports whether a response header would be untrue of the broker, or of a filtered body.
+// withheldFromAgent reports whether a response header describes the upstream's connection or the unfiltered body.
 func withheldFromAgent(folded string) bool {
 	switch folded {
 	case "content-length", "content-encoding", "accept-ranges", "content-md5", "digest", "content-digest", "repr-digest",
 		"alt-svc", "strict-transport-security":
 		return true
 	}
-	return ours(folded)
+	return isBrokerHeader(folded)
 }

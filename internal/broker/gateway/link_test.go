@@ -20,7 +20,8 @@ func TestAddressesInAResponse(t *testing.T) {
 		{"", "Location: https://api.example.test.example.com/v1/a", "https://api.example.test.example.com/v1/a"},
 		{"", "Location: " + own + "/repositories/7/issues", "/api/repositories/7/issues"},
 		{"", "Link: <" + own + "/repositories/7/issues?page=2>; rel=next", "</api/repos/o/r/issues?page=2>; rel=next"},
-		{"", `Link: </v1/a,b>; title="</v1/c>", <https://example.com/>`, `</api/a,b>; title="</v1/c>", <https://example.com/>`},
+		{"", `Link: </v1/a,b>; title="</v1/c>", <https://example.com/>`,
+			`</api/a,b>; title="</v1/c>", <https://example.com/>`},
 		{"https://eu.example.test/v2", "Location: /v2/a", "/api/a"},
 		{"https://eu.example.test/v2", "Location: " + own + "/a", own + "/a"},
 	} {

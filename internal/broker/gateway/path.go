@@ -10,11 +10,12 @@ import (
 	"unicode/utf8"
 )
 
-// maxDecodings is how often a chain of careless servers is taken to decode one path.
+// maxDecodings is how many times the servers behind an upstream are assumed to decode one path.
 const maxDecodings = 3
 
 func unreserved(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '.' || c == '_' || c == '~'
+	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '.' ||
+		c == '_' || c == '~'
 }
 
 // canonicalPath returns the one spelling of an escaped path that is both matched and sent: escaped

@@ -35,7 +35,8 @@ func TestThePlannedPathIsTheOneSent(t *testing.T) {
 func TestPathsThatCannotBeReadOneWayAreRefused(t *testing.T) {
 	e := compile(t, nowhere+bearer)
 	for _, target := range []string{
-		"a", "/..", "/a/../..", "/a/..%2Fb", "/a/b%2F%2e%2e", `/a/..\b`, "/a/..%5cb", "/a/..;/b", "/a/.;x/b", "/a/..%3B/b", "/a/;x/b",
+		"a", "/..", "/a/../..", "/a/..%2Fb", "/a/b%2F%2e%2e", `/a/..\b`, "/a/..%5cb", "/a/..;/b", "/a/.;x/b",
+		"/a/..%3B/b", "/a/;x/b",
 		"/a/%252e%252e/b", "/a/..%20/b", "/a%00", "/a%0d%0a", "/%c0%ae", "/100%", "/%zz",
 	} {
 		if _, err := plan(e, "GET "+target); statusOf(err) != 400 {
@@ -54,9 +55,12 @@ func TestNoSpellingDodgesADenyRule(t *testing.T) {
   - {match: {method: DELETE}, action: deny}
   - {match: {path: /*}, action: allow}`)
 	for _, request := range []string{
-		"GET /admin/keys", "GET /admin/keys/", "GET /admin/keys?x", "GET //admin//keys", "GET /x/../admin/./keys", "GET /%61dmin/key%73",
-		"GET /admin%2Fkeys", "GET /admin%2f%2Fkeys", `GET /admin\keys`, "GET /admin%5Ckeys", "GET /admin;x/keys;y", "GET /admin%3Bx/keys",
-		"GET /admin;a%2Fb/keys", "GET /%2561dmin/keys", "GET /admin%252Fkeys", "GET /Admin/KEYS", "GET /users/me%40home", "delete /x",
+		"GET /admin/keys", "GET /admin/keys/", "GET /admin/keys?x", "GET //admin//keys", "GET /x/../admin/./keys",
+		"GET /%61dmin/key%73",
+		"GET /admin%2Fkeys", "GET /admin%2f%2Fkeys", `GET /admin\keys`, "GET /admin%5Ckeys", "GET /admin;x/keys;y",
+		"GET /admin%3Bx/keys",
+		"GET /admin;a%2Fb/keys", "GET /%2561dmin/keys", "GET /admin%252Fkeys", "GET /Admin/KEYS", "GET /users/me%40home",
+		"delete /x",
 	} {
 		if got := verdict(e, request); got != "deny" {
 			t.Errorf("%s: got %s", request, got)
@@ -104,7 +108,8 @@ func checkCanonical(t interface{ Fatalf(string, ...any) }, raw string) {
 }
 
 func TestCanonicalPathIsStable(t *testing.T) {
-	pieces := []string{"/", "/", "a", ".", "..", "%2e", "%2F", "%5c", `\`, ";", "%3b", "%25", "2e", "2F", " ", "é", "?", "%"}
+	pieces := []string{"/", "/", "a", ".", "..", "%2e", "%2F", "%5c", `\`, ";", "%3b", "%25", "2e", "2F", " ",
+		"é", "?", "%"}
 	rapid.Check(t, func(t *rapid.T) {
 		checkCanonical(t, "/"+strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 10).Draw(t, "pieces"), ""))
 	})

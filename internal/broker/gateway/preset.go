@@ -79,7 +79,8 @@ func (p *Presets) addDir(dir string) error {
 	origins := map[string]string{}
 	for _, entry := range entries {
 		ext := filepath.Ext(entry.Name())
-		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || !strings.EqualFold(ext, ".yaml") && !strings.EqualFold(ext, ".yml") {
+		isYAML := strings.EqualFold(ext, ".yaml") || strings.EqualFold(ext, ".yml")
+		if !isYAML || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
 		path, preset := filepath.Join(dir, entry.Name()), new(Preset)

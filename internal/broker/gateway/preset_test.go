@@ -15,9 +15,12 @@ import (
 func TestBuiltInPresetsKeepTheirNames(t *testing.T) {
 	want := map[string]string{
 		"cloudflare": "read_data manage_dns purge_cache manage_page_rules",
-		"gitea": "read_data create_issues update_issues create_comments manage_labels create_pull_requests update_pull_requests merge_pull_requests " +
-			"manage_reviews manage_releases manage_files manage_branches manage_repos manage_milestones manage_webhooks manage_organizations",
-		"github": "read_data create_issues update_issues create_comments manage_labels create_pull_requests update_pull_requests merge_pull_requests " +
+		"gitea": "read_data create_issues update_issues create_comments manage_labels create_pull_requests " +
+			"update_pull_requests merge_pull_requests " +
+			"manage_reviews manage_releases manage_files manage_branches manage_repos manage_milestones manage_webhooks " +
+			"manage_organizations",
+		"github": "read_data create_issues update_issues create_comments manage_labels create_pull_requests " +
+			"update_pull_requests merge_pull_requests " +
 			"manage_releases manage_files manage_branches manage_repos manage_gists manage_reactions",
 		"google-calendar": "read_data create_events update_events delete_events",
 		"pingping":        "read_data create_monitors update_monitors delete_monitors manage_checks",
@@ -57,7 +60,9 @@ func TestBuiltInExamples(t *testing.T) {
 			return compileWith(t, config, presets)
 		}
 		for _, c := range preset.Capabilities {
-			only, asks, without := choose(c.Name, "allow", "deny"), choose(c.Name, "ask", "allow"), choose(c.Name, "", "allow")
+			only := choose(c.Name, "allow", "deny")
+			asks := choose(c.Name, "ask", "allow")
+			without := choose(c.Name, "", "allow")
 			if warnings := append(only.Warnings(), asks.Warnings()...); len(warnings) > 0 {
 				t.Errorf("%s %s: %q", name, c.Name, warnings)
 			}
@@ -66,7 +71,8 @@ func TestBuiltInExamples(t *testing.T) {
 					t.Fatalf("%s has no example", rule.Source)
 				}
 				for _, example := range rule.Examples.Match {
-					if got := verdict(only, example) + " " + verdict(asks, example) + " " + verdict(without, example); got != "allow ask deny" {
+					if got := verdict(only, example) + " " + verdict(asks, example) + " " +
+						verdict(without, example); got != "allow ask deny" {
 						t.Errorf("%s %s: %s gets %s", name, c.Name, example, got)
 					}
 				}
@@ -76,17 +82,18 @@ func TestBuiltInExamples(t *testing.T) {
 }
 
 func TestCapabilityCoversNoMoreThanItsName(t *testing.T) {
-	checkVerdicts(t, compile(t, bearer+"preset: github\ncapabilities: {manage_repos: allow, update_issues: allow}"), map[string]string{
-		"POST /user/repos":                   "allow",
-		"DELETE /repos/a/b":                  "deny",
-		"PATCH /repos/a/b":                   "deny",
-		"POST /repos/a/b/forks":              "deny",
-		"PUT /repos/a/b/issues/1/lock":       "deny",
-		"PATCH /repos/a/b/issues/1":          "allow",
-		"DELETE /repos/a/b/hooks/1":          "deny",
-		"PATCH /repos/a/b/issues/comments/1": "deny",
-		"GET /user":                          "deny",
-	})
+	checkVerdicts(t, compile(t, bearer+"preset: github\ncapabilities: {manage_repos: allow, update_issues: allow}"),
+		map[string]string{
+			"POST /user/repos":                   "allow",
+			"DELETE /repos/a/b":                  "deny",
+			"PATCH /repos/a/b":                   "deny",
+			"POST /repos/a/b/forks":              "deny",
+			"PUT /repos/a/b/issues/1/lock":       "deny",
+			"PATCH /repos/a/b/issues/1":          "allow",
+			"DELETE /repos/a/b/hooks/1":          "deny",
+			"PATCH /repos/a/b/issues/comments/1": "deny",
+			"GET /user":                          "deny",
+		})
 	checkVerdicts(t, compile(t, bearer+"preset: todoist\ncapabilities: {update_tasks: allow}"), map[string]string{
 		"POST /tasks/1":         "allow",
 		"POST /tasks/quick":     "deny",
@@ -146,7 +153,8 @@ rules: [{match: {path: /notes/mine/share}, action: allow}]`, presets), map[strin
 	})
 	checkVerdicts(t, compileWith(t, base, presets), map[string]string{"GET /x": "ask", "POST /x": "deny"})
 	checkVerdicts(t, compileWith(t, base+"capabilities: {share: allow}", presets), map[string]string{"GET /x": "deny"})
-	checkVerdicts(t, compileWith(t, base+"rules: [{match: {path: /y}, action: allow}]", presets), map[string]string{"GET /x": "deny"})
+	checkVerdicts(t, compileWith(t, base+"rules: [{match: {path: /y}, action: allow}]", presets),
+		map[string]string{"GET /x": "deny"})
 }
 
 func TestWherePresetsComeFrom(t *testing.T) {
@@ -161,12 +169,18 @@ func TestWherePresetsComeFrom(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, want := range map[string]string{"github": "file", "renamed": "named", "both": "custom", "sentry": "Sentry API"} {
+	for name, want := range map[string]string{
+		"github":  "file",
+		"renamed": "named",
+		"both":    "custom",
+		"sentry":  "Sentry API",
+	} {
 		if preset, err := presets.find(name); err != nil || preset.Description != want {
 			t.Errorf("%s: got %+v, %v", name, preset, err)
 		}
 	}
-	if _, err := presets.find("mail"); err == nil || !strings.Contains(err.Error(), "mail.yaml:1: adapter: the imap adapter") {
+	if _, err := presets.find("mail"); err == nil ||
+		!strings.Contains(err.Error(), "mail.yaml:1: adapter: the imap adapter") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := LoadPresets(filepath.Join(dir, "missing"), nil); err != nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"wardgate/internal/api"
 )
 
 // MaxTarget is the longest path and query of a request, in bytes.
@@ -37,12 +39,19 @@ func (r *Request) URL() string {
 // escaped and with its query. Errors are of type *Error.
 func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, error) {
 	if len(target) > MaxTarget {
-		return nil, &Error{Status: http.StatusRequestURITooLong, Message: fmt.Sprintf("the path and query are longer than %d bytes", MaxTarget)}
+		return nil, &Error{
+			Status:  http.StatusRequestURITooLong,
+			Message: fmt.Sprintf("the path and query are longer than %d bytes", MaxTarget),
+		}
 	}
 	// Methods are tokens, as header names are. TRACE would echo the credential.
 	upper := strings.ToUpper(method)
-	if !httpguts.ValidHeaderFieldName(method) || upper == http.MethodConnect || upper == http.MethodTrace || upper == "TRACK" {
-		return nil, &Error{Status: http.StatusMethodNotAllowed, Message: fmt.Sprintf("the method %.20q is not proxied", method)}
+	if !httpguts.ValidHeaderFieldName(method) || upper == http.MethodConnect || upper == http.MethodTrace ||
+		upper == "TRACK" {
+		return nil, &Error{
+			Status:  http.StatusMethodNotAllowed,
+			Message: fmt.Sprintf("the method %.20q is not proxied", method),
+		}
 	}
 	r := &Request{Method: upper}
 	path, query, _ := strings.Cut(target, "?")
@@ -70,15 +79,7 @@ func planQuery(query string) (string, error) {
 			return "", err
 		}
 	}
-	out := make([]byte, 0, len(query))
-	for _, c := range []byte(query) {
-		if c <= ' ' || c == '#' || c > '~' {
-			out = fmt.Appendf(out, "%%%02X", c)
-		} else {
-			out = append(out, c)
-		}
-	}
-	return string(out), nil
+	return api.Escape(query, "#"), nil
 }
 
 // planHeader returns the agent's headers that may go upstream.

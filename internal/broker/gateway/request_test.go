@@ -16,7 +16,8 @@ func TestHeadersThatGoUpstream(t *testing.T) {
 	r, err := plan(e, "GET /",
 		"Authorization: Bearer agent-key", "X-Api-Key: agent-key", "Proxy-Authorization: Basic x",
 		"Connection: close, X-Private", "X-Private: 1", "Upgrade: websocket", "TE: trailers",
-		"Wardgate-Id: 1", "X-Wardgate-Anything: 1", "X-Agent-Id: admin", "X_Agent_Id: admin", "X-Forwarded-For: 10.0.0.1", "X-Forwarded-Host: x",
+		"Wardgate-Id: 1", "X-Wardgate-Anything: 1", "X-Agent-Id: admin", "X_Agent_Id: admin", "X-Forwarded-For: 10.0.0.1",
+		"X-Forwarded-Host: x",
 		"Range: bytes=0-3", "If-Range: x", "Accept-Encoding: br", "Accept-Charset: utf-16",
 		"Accept: text/csv", "Cookie: a=1", "X-Twice: 1", "X-Twice: 2")
 	if err != nil {
@@ -130,7 +131,9 @@ rules:
 }
 
 func TestStoredRequestCannotTakeTheCredentialToAFormerUpstream(t *testing.T) {
-	former := compile(t, bearer+serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the former upstream was called") }))
+	former := compile(t, bearer+serve(t, func(http.ResponseWriter, *http.Request) {
+		t.Error("the former upstream was called")
+	}))
 	r, err := plan(former, "GET /")
 	if err != nil {
 		t.Fatal(err)
@@ -143,7 +146,8 @@ func TestStoredRequestCannotTakeTheCredentialToAFormerUpstream(t *testing.T) {
 }
 
 func BenchmarkPlanAndDecide(b *testing.B) {
-	e := compile(b, bearer+"preset: github\ncapabilities: {read_data: allow, create_issues: allow, manage_labels: ask, manage_repos: deny}")
+	e := compile(b, bearer+
+		"preset: github\ncapabilities: {read_data: allow, create_issues: allow, manage_labels: ask, manage_repos: deny}")
 	header := headers("Authorization: Bearer agent-key", "Accept: */*", "User-Agent: curl")
 	b.ReportAllocs()
 	for b.Loop() {

@@ -48,7 +48,9 @@ type Response struct {
 
 // Send makes the request, with size bytes of body, for the agent at sourceIP. A redirect is
 // returned, never followed. Errors are of type *Error.
-func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string) (*Response, error) {
+func (e *Endpoint) Send(
+	ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string,
+) (*Response, error) {
 	if e.credential.missing != "" {
 		return nil, &Error{
 			Status:  http.StatusInternalServerError,
@@ -62,17 +64,19 @@ func (e *Endpoint) Send(ctx context.Context, r *Request, body io.Reader, size in
 	x := startExchange(ctx, e.timeout)
 	response, err := e.roundTrip(x, r, body, size, e.upstreamHeader(r, agent, sourceIP))
 	if err != nil {
-		err = x.explain(err, "the upstream could not be reached, or did not answer")
+		err = x.failure(err, "the upstream could not be reached, or did not answer")
 		x.Close()
 		return nil, err
 	}
 	if response.Live {
-		x.goLive(e.silence)
+		x.timeEachRead(e.silence)
 	}
 	return response, nil
 }
 
-func (e *Endpoint) roundTrip(x *exchange, r *Request, body io.Reader, size int64, header http.Header) (*Response, error) {
+func (e *Endpoint) roundTrip(
+	x *exchange, r *Request, body io.Reader, size int64, header http.Header,
+) (*Response, error) {
 	if size == 0 {
 		body = nil
 	} else if _, closes := body.(io.Closer); closes {
@@ -88,7 +92,7 @@ func (e *Endpoint) roundTrip(x *exchange, r *Request, body io.Reader, size int64
 		return nil, err
 	}
 	x.wire = resp.Body
-	response, plain, err := readable(resp)
+	response, plain, err := decodeResponse(resp)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +137,7 @@ func startExchange(ctx context.Context, timeout time.Duration) *exchange {
 	return x
 }
 
-func (x *exchange) goLive(silence time.Duration) {
+func (x *exchange) timeEachRead(silence time.Duration) {
 	x.timer.Stop()
 	x.live, x.limit = true, silence
 }
@@ -145,7 +149,7 @@ func (x *exchange) Read(p []byte) (int, error) {
 	}
 	n, err := x.plain.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = x.explain(err, "the upstream's response is cut off or damaged")
+		err = x.failure(err, "the upstream's response is cut off or damaged")
 	}
 	return n, err
 }
@@ -159,13 +163,17 @@ func (x *exchange) Close() error {
 	return x.wire.Close()
 }
 
-// explain words err for the agent, with fallback where it knows no better.
-func (x *exchange) explain(err error, fallback string) *Error {
+// failure turns err into an error for the agent. fallback is the message if the cause is not recognized.
+func (x *exchange) failure(err error, fallback string) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
 	if errors.Is(context.Cause(x.ctx), context.DeadlineExceeded) {
-		return &Error{Status: http.StatusGatewayTimeout, Message: fmt.Sprintf("the upstream took longer than the endpoint's limit of %v", x.limit), Cause: err}
+		return &Error{
+			Status:  http.StatusGatewayTimeout,
+			Message: fmt.Sprintf("the upstream took longer than the endpoint's limit of %v", x.limit),
+			Cause:   err,
+		}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		fallback = "the broker does not trust the upstream's certificate"

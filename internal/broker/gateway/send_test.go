@@ -30,7 +30,8 @@ func TestBodyGoesWithItsLengthOnAPooledConnection(t *testing.T) {
 		answer, _ := io.ReadAll(response.Body)
 		response.Body.Close()
 		got, peer, _ := strings.Cut(string(answer), " from ")
-		if peers[peer] = true; got != fmt.Sprint(len(body), " ", body) {
+		peers[peer] = true
+		if got != fmt.Sprint(len(body), " ", body) {
 			t.Errorf("%q arrived as %q", body, got)
 		}
 	}
@@ -45,7 +46,8 @@ func TestRedirectIsReturnedAndNotFollowed(t *testing.T) {
 	e := compile(t, bearer+serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
 	}))
-	if response, _, err := fetch(t, e, "GET /"); err != nil || response.Status != 307 || response.Header.Get("Location") != other.URL {
+	if response, _, err := fetch(t, e, "GET /"); err != nil || response.Status != 307 ||
+		response.Header.Get("Location") != other.URL {
 		t.Errorf("got %+v, %v", response, err)
 	}
 }
@@ -106,14 +108,16 @@ func TestFiltersGetAReadableBodyOrNone(t *testing.T) {
 }
 
 func TestResponseHeaders(t *testing.T) {
-	e := answering(t, 200, "body", "Accept-Ranges: bytes", "Connection: X-Private", "X-Private: 1", "Wardgate-Id: 1", "Link: <https://example.com/next>")
+	e := answering(t, 200, "body", "Accept-Ranges: bytes", "Connection: X-Private", "X-Private: 1", "Wardgate-Id: 1",
+		"Link: <https://example.com/next>")
 	for method, length := range map[string]string{"GET": "", "HEAD": "4"} {
 		response, _, err := fetch(t, e, method+" /")
 		if err != nil {
 			t.Fatal(err)
 		}
 		h := response.Header
-		if h.Get("Link") != "<https://example.com/next>" || h.Get("Content-Length") != length || h.Get("Accept-Ranges")+h.Get("X-Private")+h.Get("Wardgate-Id") != "" {
+		if h.Get("Link") != "<https://example.com/next>" || h.Get("Content-Length") != length ||
+			h.Get("Accept-Ranges")+h.Get("X-Private")+h.Get("Wardgate-Id") != "" {
 			t.Errorf("%s: got %v", method, h)
 		}
 	}
@@ -128,7 +132,8 @@ func TestUnreachableUpstreams(t *testing.T) {
 		"upstream: " + untrusted.URL + "\n":                                                "certificate",
 		serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }): "did not answer",
 	} {
-		if _, err := send(t, compile(t, upstream+bearer), "GET /"); statusOf(err) != 502 || !strings.Contains(err.Error(), want) {
+		if _, err := send(t, compile(t, upstream+bearer), "GET /"); statusOf(err) != 502 ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

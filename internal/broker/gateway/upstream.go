@@ -89,7 +89,9 @@ func matchLabels(pattern, labels []string) bool {
 	for _, want := range pattern {
 		next := make([]bool, len(reached))
 		for n, label := range labels {
-			next[n+1] = reached[n] && (want == label || want == "*" || want == "**") || want == "**" && next[n]
+			takesOne := reached[n] && (want == label || want == "*" || want == "**")
+			takesOneMore := want == "**" && next[n]
+			next[n+1] = takesOne || takesOneMore
 		}
 		reached = next
 	}
@@ -145,7 +147,9 @@ func (e *Endpoint) route(r *Request, named []string) error {
 		return badRequest("%s matches none of %s", UpstreamHeader, strings.Join(e.info.AllowedUpstreams, ", "))
 	}
 	if extra := u.path[len(e.allowed[i].path):]; extra != "" {
-		r.GivenPath, r.Path, u.path = r.Path, extra+r.Path, e.allowed[i].path
+		r.GivenPath = r.Path
+		r.Path = extra + r.Path
+		u.path = e.allowed[i].path
 	}
 	r.Upstream, r.Dynamic = u.String(), true
 	return nil
