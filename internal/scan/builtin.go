@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -19,8 +20,11 @@ const (
 	ssn               = "ssn"
 	verificationLinks = "verification_links"
 
-	pii           = "pii"            // stands for the names of piiSet
-	brokerSecrets = "broker_secrets" // appears only in reports
+	pii = "pii" // stands for the names of piiSet
+
+	// These appear only in reports.
+	brokerSecrets    = "broker_secrets"
+	workspaceSecrets = "workspace_secrets"
 )
 
 func piiSet() []string { return []string{creditCards, emails, passport, phones, ssn} }
@@ -32,13 +36,13 @@ func builtinNames() []string {
 // builtins returns each built-in name's patterns, which are compiled on first use.
 var builtins = sync.OnceValue(func() map[string]func() []*pattern {
 	return map[string]func() []*pattern{
-		apiKeys: lazily(
-			shape{expr: vendorToken, word: true},
-			shape{expr: labelledToken, check: looksGenerated}),
+		apiKeys:          func() []*pattern { return slices.Concat(keys(), credentials()) },
+		workspaceSecrets: lazily(shape{expr: standIn(workspaceSecrets)}),
 		privateKeys: lazily(
 			shape{expr: plainKey},
 			shape{expr: dressedKey},
-			shape{expr: cutKey}),
+			shape{expr: cutKey},
+			shape{expr: standIn(privateKeys)}),
 		passwords: lazily(append(commandPasswords(""),
 			shape{expr: passwordLabel + assign + `\\"((?:[^"\\\s,:}\]]|` + twiceEscaped + `)(?:[^"\\\r\n]|` + twiceEscaped + `){3,})`},
 			shape{expr: passwordLabel + `": *(\d{4,})(?:[^\d.eE]|\z)`})...),
@@ -61,11 +65,24 @@ var builtins = sync.OnceValue(func() map[string]func() []*pattern {
 	}
 })
 
+// The two parts of api_keys. [Compiler.Leak] uses only the first, since signing in means sending the second.
+var (
+	keys = lazily(
+		shape{expr: vendorToken, word: true},
+		shape{expr: labelledKey, check: isToken},
+		shape{expr: standIn(apiKeys)})
+	credentials = lazily(
+		shape{expr: labelledToken, check: isToken},
+		shape{expr: labelledSecret, check: isToken},
+		shape{expr: secretVariable, check: isCredential},
+		shape{expr: urlPassword, check: isPassword})
+)
+
 // What [Compiler.Mask] uses in place of the patterns above. An approver must see every command
 // of a line, so these stop at shell operators.
 var (
 	tightKeys      = lazily(shape{expr: plainKey})
-	tightPasswords = lazily(commandPasswords(";|&<>()`")...)
+	tightPasswords = lazily(append(commandPasswords(operators), commandShapes()...)...)
 )
 
 func lazily(shapes ...shape) func() []*pattern {
@@ -87,8 +104,8 @@ const (
 		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.\w+)*|GR1348941[\w-]{20,}` + // GitLab
 		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
 		`|A[KS]IA[A-Z0-9]{16}\b|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/]{100,}=*` + // AWS
-		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}` + // Google
-		`|[sr]k_(?:org_)?(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9]{24,}` + // Stripe
+		`|AIza[\w-]{35}|ya29\.[\w.-]{30,}|GOCSPX-[\w-]{24,}|AQ\.[\w-]{40,}` + // Google
+		`|[sr]k_(?:org_)?(?:live|test)_[A-Za-z0-9]{16,}|whsec_(?:[A-Za-z0-9+/]|\\/){24,}=*` + // Stripe, Svix
 		`|SG\.[\w-]{22}\.[\w-]{43}` + // SendGrid
 		`|hf_[A-Za-z0-9]{34,}` + // Hugging Face
 		`|npm_[A-Za-z0-9]{36,}|pypi-AgE[\w-]{50,}` +
@@ -97,9 +114,21 @@ const (
 		`|cf(?:k|ut|at)_[A-Za-z0-9]{40,}` + // Cloudflare
 		`|sntry[uai]_[0-9a-f]{64}|sntry[sm]_eyJ[\w+/=]{40,}` + // Sentry
 		`|AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58}`
-	labelledToken = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + `(?:\\?["'])?)` +
-		`([\w.~+/-]{20,}=*)(?:[^\w.~+/=(-]|\z)`
+	labelledKey = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + quote + `)` +
+		`([\w.~+/-]{20,}=*)` + endOfToken
+	// labelledToken names the kinds of token that are credentials. Others, such as next_page_token, are not.
+	labelledToken = `(?i:(?:access|refresh|id|auth|bot|session|private|bearer|security|admin)[_-]?token|"token\\?")` +
+		assign + quote + `((?:[\w.~+/-]|\\/){16,}=*)` + endOfToken
+	labelledSecret = `(?i:secret|passw(?:or)?d)` + nearAssign + quote + `((?:[\w.~+/-]|\\/){16,}=*)` + endOfToken
+	secretVariable = `(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|SECRET|TOKEN|SECRET_KEY)=` + quote +
+		`([^\s"'\\=` + operators + `][^\s"'\\` + operators + `]{7,})(?:[\s"'\\;|&<>)` + "`" + `]|\z)`
+	urlPassword = `://[^\s"'\\/:@]{0,128}:([^\s"'\\/` + operators + `]{6,256})@[\w\[]`
 
+	// endOfToken rejects a name that source code goes on with: a call, an index, or the :: of a path.
+	endOfToken = `(?:[^\w.~+/=(\[:-]|:[^:]|:?\z)`
+	quote      = `(?:\\?["'])?`
+	// nearAssign is assign spelled so that the index looks for the label and the next bytes together.
+	nearAssign    = `(?:[:=]|["'][ \t]*[:=]|\\"[:=]| [:=]|  +[:=])[=>]?[ \t]*`
 	assign        = `(?:\\?["'])?[ \t]*(?::=|=>|[:=])[ \t]*`
 	passwordLabel = `(?i:passw(?:or)?d|passphrase|pwd|secret)`
 	filler        = `(?:[ \t:=#"'*.-]|\\"){0,6}`
@@ -135,32 +164,6 @@ func commandPasswords(stop string) []shape {
 		{expr: `(?:` + passwordLabel + `(?:[ \t]*[:=][ \t]*| is:? )|--password +)([^\s"'\\=` + stop + `]` + bare + `{3,})`},
 		{expr: `://[^\s"\\/:@]*:([^\s"'\\/@` + stop + `]+)@`},
 	}
-}
-
-// looksGenerated tells a token from the name of a variable or a placeholder.
-func looksGenerated(_, value []byte) bool {
-	var digits, upper, lower, switches, run, longestRun int
-	for i, b := range value {
-		switch {
-		case isDigit(b):
-			digits++
-		case isUpper(b):
-			upper++
-		case isLower(b):
-			lower++
-		}
-		if i > 0 && isAlnum(b) && isAlnum(value[i-1]) && isDigit(b) != isDigit(value[i-1]) {
-			switches++
-		}
-		if run++; !isAlnum(b) || i > 0 && isUpper(b) != isUpper(value[i-1]) {
-			run = 1
-		}
-		longestRun = max(longestRun, run)
-	}
-	if bytes.ContainsRune(value, '.') {
-		return switches >= 6 || bytes.HasPrefix(value, []byte("eyJ")) // a JWT
-	}
-	return switches >= 4 || digits >= 6 || longestRun >= 20 || upper >= len(value)/4 && lower >= len(value)/5
 }
 
 func hasDigit(_, found []byte) bool { return bytes.ContainsAny(found, "0123456789") }

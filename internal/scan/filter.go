@@ -139,6 +139,11 @@ func (f *Filter) ruleset(withPII, screen bool) *ruleset {
 				rules = append(rules, r.each(builtins()[name]())...)
 			}
 		}
+		if f.HidesKeys(PassOptions{}) {
+			// A value from a secret file is treated as a key is.
+			r := rule{name: workspaceSecrets, chosen: slices.Contains(f.chosen, apiKeys), redacted: true}
+			rules = append(rules, r.each(builtins()[workspaceSecrets]())...)
+		}
 		v.set = newRuleset(append(rules, f.custom...), f.compiler.secrets, screen)
 	})
 	return v.set
@@ -155,6 +160,8 @@ type rule struct {
 	name     string
 	chosen   bool // the filter's action applies
 	redacted bool // it is redacted whatever the action
+
+	replacement string // if set, it is used in place of the filter's
 }
 
 // each returns a copy of r for each of the patterns.
@@ -181,7 +188,7 @@ const screenOwner = -1
 func newRuleset(rules []rule, s *secrets, screen bool) *ruleset {
 	set := &ruleset{rules: rules, index: newIndex(), secrets: s, secret: rule{name: brokerSecrets, redacted: true}, screen: screen}
 	for i, r := range rules {
-		set.numbers = set.numbers || !slices.Contains(defaultNames(), r.name)
+		set.numbers = set.numbers || !slices.Contains(defaultNames(), r.name) && r.name != workspaceSecrets
 		if r.anchor != nil {
 			for _, text := range r.anchor.literals {
 				set.index.add(text, i)

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -83,7 +84,9 @@ func (e example) input() string { return strings.NewReplacer("«", "", "»", "")
 func (e example) output() string {
 	text := e.text
 	for strings.Contains(text, "«") {
-		text = text[:strings.Index(text, "«")] + gone + text[strings.Index(text, "»")+len("»"):]
+		before, rest, _ := strings.Cut(text, "«")
+		found, after, _ := strings.Cut(rest, "»")
+		text = before + gone + strings.Join(regexp.MustCompile(`\r?\n`).FindAllString(found, -1), "") + after
 	}
 	return text
 }
@@ -166,7 +169,7 @@ func TestRealKeyIsRedactedByDefault(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, report := run(compile(t, nil), PassOptions{}, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
-	if notices := report.Notices(); got != gone+"\n" || len(notices) != 1 || !strings.Contains(notices[0], "private_keys (1)") {
+	if notices := report.Notices(); got != gone+"\n\n\n" || len(notices) != 1 || !strings.Contains(notices[0], "private_keys (1)") {
 		t.Errorf("got %q with notices %q", got, notices)
 	}
 }

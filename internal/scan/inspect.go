@@ -15,7 +15,8 @@ func maskRules() []rule {
 }
 
 func leakRules() (rules []rule) {
-	for _, name := range []string{apiKeys, privateKeys, creditCards, ssn} {
+	rules = rule{name: apiKeys}.each(keys())
+	for _, name := range []string{privateKeys, creditCards, ssn} {
 		rules = append(rules, rule{name: name}.each(builtins()[name]())...)
 	}
 	return rules
@@ -27,6 +28,11 @@ func leakRules() (rules []rule) {
 func (c *Compiler) Mask(text string) string {
 	sc := c.masking().scanner()
 	defer sc.release()
+	return sc.mask(text)
+}
+
+// mask scans all of text, and returns it with DefaultReplacement in place of each finding.
+func (s *scanner) mask(text string) string {
 	var masked strings.Builder
 	done := 0
 	replace := func(found []span) {
@@ -39,9 +45,9 @@ func (c *Compiler) Mask(text string) string {
 		}
 	}
 	for from := 0; from < len(text); from += maxBlock {
-		replace(sc.feed([]byte(text[from:min(from+maxBlock, len(text))])))
+		replace(s.feed([]byte(text[from:min(from+maxBlock, len(text))])))
 	}
-	replace(sc.finish())
+	replace(s.finish())
 	return masked.String() + text[done:]
 }
 

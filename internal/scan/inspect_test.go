@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -25,8 +26,10 @@ func TestMask(t *testing.T) {
 		"echo password=«abcd»;touch x", `echo "password='«abcd »; touch x; echo "'"`,
 		"echo " + begin + "; touch x; echo " + body,
 	} {
-		if e := (example{text: text}); c.Mask(e.input()) != e.output() {
-			t.Errorf("got %q, want %q", c.Mask(e.input()), e.output())
+		input := example{text: text}.input()
+		want := regexp.MustCompile(`«[^»]*»`).ReplaceAllString(text, gone)
+		if got := c.Mask(input); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -8,9 +8,10 @@ import (
 
 // shape describes one thing to find.
 type shape struct {
-	expr  string                          // the finding is group 1 if there is one, else the whole match
-	word  bool                            // a match begins only where a word does
-	check func(before, found []byte) bool // if set, has the last word on a finding
+	expr     string                          // the finding is group 1 if there is one, else the whole match
+	anyGroup bool                            // the finding is whichever group takes part in the match
+	word     bool                            // a match begins only where a word does
+	check    func(before, found []byte) bool // if set, has the last word on a finding
 }
 
 // pattern is a compiled shape. It is immutable; a [matcher] runs it.
@@ -28,6 +29,9 @@ func compilePattern(s shape) (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.anyGroup {
+		renumberGroups(re)
+	}
 	prog, err := syntax.Compile(re.Simplify())
 	if err != nil {
 		return nil, err
@@ -42,6 +46,16 @@ func compilePattern(s shape) (*pattern, error) {
 	}
 	p.addFirst(uint32(prog.Start), make([]bool, len(prog.Inst)))
 	return p, nil
+}
+
+// renumberGroups makes each group of re group 1.
+func renumberGroups(re *syntax.Regexp) {
+	if re.Op == syntax.OpCapture {
+		re.Cap = 1
+	}
+	for _, sub := range re.Sub {
+		renumberGroups(sub)
+	}
 }
 
 func consumes(inst *syntax.Inst) bool { return inst.Op >= syntax.InstRune }

@@ -13,6 +13,7 @@ const maxBlock = 128 << 10
 type scanner struct {
 	window
 	set      *ruleset
+	secrets  *secrets // those of set, unless a Masker has put others here
 	matchers []matcher
 	screen   screen
 	events   bool // the stream is an event stream
@@ -34,7 +35,10 @@ func (set *ruleset) scanner() *scanner {
 		}
 	}
 	s.reset()
-	s.settled, s.secretFrom, s.found, s.taken, s.events = 0, 0, s.found[:0], 0, false
+	s.secrets = set.secrets
+	s.events = false
+	s.settled, s.secretFrom = 0, 0
+	s.found, s.taken = s.found[:0], 0
 	for i := range s.matchers {
 		s.matchers[i].reset()
 	}
@@ -64,7 +68,7 @@ func (s *scanner) feed(block []byte) []span {
 		s.matchers[i].catchUp(from)
 		s.settled = min(s.settled, s.matchers[i].undecided())
 	}
-	if s.set.secrets != nil {
+	if s.secrets != nil {
 		s.findSecrets()
 	}
 	if s.set.screen {
@@ -75,8 +79,8 @@ func (s *scanner) feed(block []byte) []span {
 
 func (s *scanner) findSecrets() {
 	from := s.secretFrom
-	s.found = s.set.secrets.find(s.found, &s.window, from, &s.set.secret)
-	s.secretFrom = s.set.secrets.undecided(&s.window, from)
+	s.found = s.secrets.find(s.found, &s.window, from, &s.set.secret)
+	s.secretFrom = s.secrets.undecided(&s.window, from)
 	if s.events {
 		s.found, from = s.joined.find(s.found, &s.window, from, s.set)
 		s.secretFrom = min(s.secretFrom, from)

@@ -15,7 +15,7 @@ import (
 // MinSecret is the length below which a secret is not masked: it would be in most output by chance.
 const MinSecret = 4
 
-// secrets finds the broker's own secrets. Of every stride positions it tests one against
+// secrets finds known values: the broker's own secrets, or a workspace's. Of every stride positions it tests one against
 // a Bloom filter, which holds the grams at the first stride offsets of each form.
 type secrets struct {
 	forms    []string // sorted
@@ -23,6 +23,8 @@ type secrets struct {
 	stride   int
 	gramMask uint64
 	bloom    []uint64
+	keyLines map[string]bool // the forms that are lines of a private key
+	numbers  bool            // a value is all digits
 
 	// These tell whether the end of a write may be the beginning of a secret. They know only how
 	// the forms start and their alphabets: if exactly the prefixes of a secret were held back,
@@ -162,12 +164,18 @@ func (s *secrets) find(found []span, w *window, from int, as *rule) []span {
 			if !s.listed(text[start:]) || !s.listed(text[start+s.stride-1:]) {
 				continue
 			}
-			if n := s.longestAt(text[start:size]); n > 0 {
+			n := s.longestAt(text[start:size])
+			// A private key holds its public key, so one of its lines may be in the middle of that.
+			if n > 0 && (!s.keyLines[string(text[start:start+n])] || !endsInBase64(w.before(from+start))) {
 				found = append(found, span{from + start, from + start + n, as})
 			}
 		}
 	}
 	return found
+}
+
+func endsInBase64(text []byte) bool {
+	return !slices.ContainsFunc(text, func(b byte) bool { return !isAlnum(b) && b != '+' && b != '/' })
 }
 
 // longestAt returns the length of the longest form that begins text, or 0.

@@ -120,7 +120,7 @@ func (s *stream) redact(f span) {
 	}
 	if f.start >= s.done {
 		s.keep(s.textUpTo(f.start))
-		replacement := s.pass.filter.replacement
+		replacement := cmp.Or(f.rule.replacement, s.pass.filter.replacement)
 		if s.pass.set.numbers && isNumber(s.scanner.slice(f.start, f.end)) {
 			quote := s.json.quoteForNumber(s.scanner.before(f.start))
 			replacement = quote + replacement + quote
