@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
+
+	"wardgate/internal/api"
 )
 
 // MinSecret is the length below which a secret is not masked: it would be in most output by chance.
@@ -100,7 +102,7 @@ func forms(secret string) []string {
 	query := url.QueryEscape(secret)
 	strict := strings.ReplaceAll(query, "+", "%20")
 	all := []string{secret, query, strict, strings.ReplaceAll(strict, "%2F", "/"), url.PathEscape(secret),
-		url.QueryEscape(query), lowerEscapes(query), html.EscapeString(secret),
+		url.QueryEscape(query), api.LowerEscapes(query), html.EscapeString(secret),
 		strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;", "'", "&#x27;").Replace(secret)}
 	for _, escapeHTML := range []bool{true, false} {
 		var quoted strings.Builder
@@ -113,15 +115,6 @@ func forms(secret string) []string {
 	all = append(all, base64Forms(secret)...)
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// lowerEscapes puts the digits of each URL escape in lower case.
-func lowerEscapes(escaped string) string {
-	parts := strings.Split(escaped, "%")
-	for i := 1; i < len(parts); i++ {
-		parts[i] = strings.ToLower(parts[i][:2]) + parts[i][2:]
-	}
-	return strings.Join(parts, "%")
 }
 
 // base64Forms covers the three offsets at which secret may start within longer data, leaving out
