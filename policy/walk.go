@@ -257,7 +257,7 @@ func (w *walker) loop(c *shell.Command) {
 
 // forgetChanges makes unknown what an earlier turn of a loop may have changed.
 func (w *walker) forgetChanges(body shell.List) {
-	for c := range body.Commands() {
+	for c := range shell.All[*shell.Command](&body) {
 		if w.forget(c.Variable); c.Kind == shell.Cd {
 			w.dir = location{}
 		}

@@ -48,7 +48,8 @@ type LimitError struct {
 }
 
 func (e *LimitError) Error() string {
-	return fmt.Sprintf("the line is past the limit of %d %s: split it into smaller lines, and pass bulk data on stdin", e.Max, e.What)
+	const hint = "split it into smaller lines, and pass bulk data on stdin"
+	return fmt.Sprintf("the line is past the limit of %d %s: %s", e.Max, e.What, hint)
 }
 
 func tooDeep() error         { return &LimitError{"levels of nesting", MaxNesting} }

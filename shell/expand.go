@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -41,11 +42,12 @@ func (e *Expander) Fields(words ...Word) ([]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			before := len(fields)
-			if fields = append(fields, matches...); len(matches) == 0 {
-				fields = append(fields, field.text())
+			if len(matches) == 0 {
+				matches = []string{field.PlainText()}
 			}
-			if e.words += len(fields) - before; e.words > MaxWords {
+			fields = append(fields, matches...)
+			e.words += len(matches)
+			if e.words > MaxWords {
 				return nil, tooManyWords()
 			}
 		}
@@ -56,7 +58,7 @@ func (e *Expander) Fields(words ...Word) ([]string, error) {
 // Text expands a word that is neither split nor globbed: an assigned value or a document.
 func (e *Expander) Text(word Word) (string, error) {
 	flat, err := e.substitute(word)
-	return flat.text(), err
+	return flat.PlainText(), err
 }
 
 // flatWord is a word whose variables have been replaced by their values.
@@ -67,7 +69,7 @@ type flatWord struct {
 
 // substitute replaces the variables of word. After an error it returns the parts before it.
 func (e *Expander) substitute(word Word) (flatWord, error) {
-	if !word.hasParam() {
+	if word.isText() {
 		return flatWord{Word: word}, nil
 	}
 	flat := flatWord{loose: map[int]bool{}}
@@ -78,10 +80,13 @@ func (e *Expander) substitute(word Word) (flatWord, error) {
 func (e *Expander) appendParts(flat *flatWord, word Word, loose bool) error {
 	for _, part := range word {
 		var err error
-		if part.Param == nil {
+		switch part.Kind {
+		case TextPart:
 			err = e.appendText(flat, part, loose)
-		} else {
+		case ParamPart:
 			err = e.appendParam(flat, part.Param, part.Quoted)
+		default:
+			err = fmt.Errorf("cannot expand a part of kind %d", part.Kind)
 		}
 		if err != nil {
 			return err
@@ -90,9 +95,18 @@ func (e *Expander) appendParts(flat *flatWord, word Word, loose bool) error {
 	return nil
 }
 
-func (e *Expander) appendText(flat *flatWord, part Part, loose bool) error {
-	if e.bytes += len(part.Text); e.bytes > MaxExpandedBytes {
+// countBytes counts text against [MaxExpandedBytes].
+func (e *Expander) countBytes(n int) error {
+	e.bytes += n
+	if e.bytes > MaxExpandedBytes {
 		return tooMuchText()
+	}
+	return nil
+}
+
+func (e *Expander) appendText(flat *flatWord, part Part, loose bool) error {
+	if err := e.countBytes(len(part.Text)); err != nil {
+		return err
 	}
 	if loose && !part.Quoted {
 		flat.loose[len(flat.Word)] = true
@@ -108,7 +122,7 @@ func (e *Expander) appendParam(flat *flatWord, p *Param, quoted bool) (err error
 		present := set && (value != "" || p.Op[0] != ':')
 		if alternate := strings.HasSuffix(p.Op, "+"); present == alternate {
 			if quoted {
-				flat.Word = append(flat.Word, Part{Quoted: true}) // keeps "${X:-}" a word
+				flat.Word = flat.With("", true) // keeps "${X:-}" a word
 			}
 			return e.appendParts(flat, p.Arg, true)
 		}
@@ -120,7 +134,7 @@ func (e *Expander) appendParam(flat *flatWord, p *Param, quoted bool) (err error
 			return err
 		}
 	}
-	return e.appendText(flat, Part{Text: Text(value), Quoted: quoted}, true)
+	return e.appendText(flat, textPart(value, quoted), true)
 }
 
 // transform applies the operators that compute a new text from a value.
@@ -128,8 +142,8 @@ func (e *Expander) transform(value string, p *Param) (string, error) {
 	if p.Op == "" {
 		return value, nil
 	}
-	if e.bytes += len(value); e.bytes > MaxExpandedBytes {
-		return "", tooMuchText()
+	if err := e.countBytes(len(value)); err != nil {
+		return "", err
 	}
 	switch p.Op {
 	case OpLength:
@@ -148,9 +162,10 @@ func (e *Expander) transform(value string, p *Param) (string, error) {
 func runeOffset(text string, count Part) int {
 	n, _ := strconv.Atoi(string(count.Text)) // Parse has checked it
 	for offset := range text {
-		if n--; n < 0 {
+		if n <= 0 {
 			return offset
 		}
+		n--
 	}
 	return len(text)
 }
@@ -170,12 +185,10 @@ func (f flatWord) split(yield func(Word) bool) {
 		for rest := string(part.Text); rest != ""; {
 			blank := strings.IndexAny(rest, " \t\n")
 			if blank < 0 {
-				field = append(field, Part{Text: Text(rest)})
+				field = field.With(rest, false)
 				break
 			}
-			if blank > 0 {
-				field = append(field, Part{Text: Text(rest[:blank])})
-			}
+			field = field.withUnlessEmpty(rest[:blank])
 			if len(field) > 0 && !yield(field) {
 				return
 			}

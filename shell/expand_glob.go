@@ -29,11 +29,13 @@ func (e *Expander) glob(field Word) ([]string, error) {
 	}
 	paths, tail := []string{""}, "" // tail is the plain steps since the last glob
 	for i, step := range field.steps() {
-		if i > 0 && (paths[0] == "" || !strings.HasSuffix(tail, "/")) { // after a match, bash drops doubled slashes
+		// After a match, bash drops doubled slashes.
+		if i > 0 && (paths[0] == "" || !strings.HasSuffix(tail, "/")) {
 			tail += "/"
 		}
 		if step.globStart() < 0 {
-			if tail += step.text(); len(tail) > maxPatternBytes {
+			tail += step.PlainText()
+			if len(tail) > maxPatternBytes {
 				return nil, nil // longer than any path
 			}
 			continue
@@ -55,7 +57,7 @@ func (e *Expander) matchIn(paths []string, tail string, step Word) (found []stri
 	if re == nil {
 		return nil, err
 	}
-	hidden := strings.HasPrefix(step.text(), ".")
+	hidden := strings.HasPrefix(step.PlainText(), ".")
 	for _, path := range paths {
 		dir := path + tail
 		names, err := e.Files.ReadDir(dir)
@@ -64,7 +66,8 @@ func (e *Expander) matchIn(paths []string, tail string, step Word) (found []stri
 		}
 		for _, name := range names {
 			if (hidden || name[0] != '.') && re.MatchString(name) {
-				found, e.bytes = append(found, dir+name), e.bytes+len(dir)+len(name)
+				found = append(found, dir+name)
+				e.bytes += len(dir) + len(name)
 			}
 		}
 		if len(found) > MaxWords {
@@ -97,7 +100,7 @@ func (e *Expander) existing(paths []string, tail string) (found []string, err er
 func (w Word) steps() []Word {
 	steps := []Word{nil}
 	for _, part := range w {
-		if part.Param != nil {
+		if part.Kind != TextPart {
 			steps[len(steps)-1] = append(steps[len(steps)-1], part)
 			continue
 		}
@@ -105,19 +108,19 @@ func (w Word) steps() []Word {
 			if i > 0 {
 				steps = append(steps, nil)
 			}
-			steps[len(steps)-1] = append(steps[len(steps)-1], Part{Text: Text(text), Quoted: part.Quoted})
+			steps[len(steps)-1] = steps[len(steps)-1].With(text, part.Quoted)
 		}
 	}
 	return steps
 }
 
 func (w Word) parentAfterGlob() bool {
-	if w.globStart() < 0 || !strings.Contains(w.text(), "/..") {
+	if w.globStart() < 0 || !strings.Contains(w.PlainText(), "/..") {
 		return false
 	}
 	globbed := false
 	for _, step := range w.steps() {
-		if globbed && !step.hasParam() && step.text() == ".." {
+		if globbed && step.isText() && step.PlainText() == ".." {
 			return true
 		}
 		globbed = globbed || step.globStart() >= 0

@@ -23,21 +23,22 @@ type Static struct {
 
 // AppendFields appends the arguments that word gives.
 func (s *Static) AppendFields(fields []Field, word Word) []Field {
-	if !word.hasParam() {
+	if word.isText() {
 		return append(fields, staticField(word))
 	}
 	flat, rest := s.knownStart(word)
-	splits := slices.ContainsFunc(rest, func(p Part) bool { return !p.Quoted && p.Param != nil })
-	globs := slices.ContainsFunc(rest, func(p Part) bool { return !p.Quoted && strings.ContainsAny(string(p.Text), "*?]") })
+	splits := slices.ContainsFunc(rest, Part.maySplit)
+	globs := slices.ContainsFunc(rest, Part.mayGlob)
 	// The unknown rest goes on in the last field.
 	if splits || globs {
-		flat.Word = flat.with("*", false)
+		flat.Word = flat.With("*", false)
 	} else if len(rest) > 0 {
-		flat.Word = flat.with("", true)
+		flat.Word = flat.With("", true)
 	}
 	anything := Field{Unknown: true, Many: true}
 	for field := range flat.split {
-		if s.words++; s.words > MaxWords {
+		s.words++
+		if s.words > MaxWords {
 			return append(fields, anything)
 		}
 		fields = append(fields, staticField(field))
@@ -51,13 +52,18 @@ func (s *Static) AppendFields(fields []Field, word Word) []Field {
 	return fields
 }
 
+// maySplit reports whether the part may give more than one argument, as any of an unknown kind may.
+func (p Part) maySplit() bool { return p.Kind != TextPart && (p.Kind != ParamPart || !p.Quoted) }
+
+func (p Part) mayGlob() bool { return !p.Quoted && strings.ContainsAny(string(p.Text), "*?]") }
+
 // Text returns the value of a word that is neither split nor globbed.
 func (s *Static) Text(word Word) Field {
-	if !word.hasParam() {
-		return Field{Text: word.text()}
+	if word.isText() {
+		return Field{Text: word.PlainText()}
 	}
 	flat, rest := s.knownStart(word)
-	return Field{Text: flat.text(), Unknown: len(rest) > 0}
+	return Field{Text: flat.PlainText(), Unknown: len(rest) > 0}
 }
 
 // knownStart substitutes the parts of word up to the first whose value is unknown.
@@ -68,9 +74,10 @@ func (s *Static) knownStart(word Word) (flat flatWord, rest Word) {
 	for i, part := range word {
 		before := len(flat.Word)
 		if !s.knows(part) || e.appendParts(&flat, word[i:i+1], false) != nil {
-			for ; len(flat.Word) > before; flat.Word = flat.Word[:len(flat.Word)-1] {
-				delete(flat.loose, len(flat.Word)-1)
+			for undone := before; undone < len(flat.Word); undone++ {
+				delete(flat.loose, undone)
 			}
+			flat.Word = flat.Word[:before]
 			return flat, word[i:]
 		}
 	}
@@ -79,23 +86,16 @@ func (s *Static) knownStart(word Word) (flat flatWord, rest Word) {
 
 // knows reports whether the value of part is known. Patterns are left to the conclave.
 func (s *Static) knows(part Part) bool {
-	p := part.Param
-	if p == nil {
-		return true
+	if part.Kind != ParamPart {
+		return part.Kind == TextPart
 	}
-	if _, known := s.Lookup(p.Name); !known || p.trims() {
-		return false
-	}
-	for _, inner := range p.Arg {
-		if !s.knows(inner) {
-			return false
-		}
-	}
-	return true
+	_, known := s.Lookup(part.Param.Name)
+	unknown := func(inner Part) bool { return !s.knows(inner) }
+	return known && !part.Param.trims() && !slices.ContainsFunc(part.Param.Arg, unknown)
 }
 
 func staticField(field Word) Field {
-	text := field.text()
+	text := field.PlainText()
 	if start := field.globStart(); start >= 0 {
 		return Field{Text: text[:start], Unknown: true, Many: true}
 	}

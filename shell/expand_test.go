@@ -94,8 +94,12 @@ func TestStaticStopsAtTheLimits(t *testing.T) {
 
 func TestExpanderRefuses(t *testing.T) {
 	e := Expander{
-		Lookup: lookupIn(map[string]string{"UP": "..", "MANY": strings.Repeat("a ", MaxWords), "BIG": strings.Repeat("a", MaxExpandedBytes/2+1)}),
-		Files:  memoryFiles{fstest.MapFS{"d/f": {}}},
+		Lookup: lookupIn(map[string]string{
+			"UP":   "..",
+			"MANY": strings.Repeat("a ", MaxWords),
+			"BIG":  strings.Repeat("a", MaxExpandedBytes/2+1),
+		}),
+		Files: memoryFiles{fstest.MapFS{"d/f": {}}},
 	}
 	expand := func(line string) error {
 		fresh := e
@@ -122,7 +126,8 @@ func fits(fields []Field, argv []string) bool {
 				next = append(next, at)
 			}
 			for ; at < len(argv) && (argv[at] == f.Text || f.Unknown && strings.HasPrefix(argv[at], f.Text)); at++ {
-				if next = append(next, at+1); !f.Many {
+				next = append(next, at+1)
+				if !f.Many {
 					break
 				}
 			}
@@ -131,4 +136,23 @@ func fits(fields []Field, argv []string) bool {
 		ends = slices.Compact(next)
 	}
 	return slices.Contains(ends, len(argv))
+}
+
+func TestAPartOfAnUnknownKindIsNeverText(t *testing.T) {
+	lookup := lookupIn(map[string]string{"EMPTY": ""})
+	for _, kind := range []PartKind{0, 200} {
+		part := Part{Kind: kind, Quoted: true, Text: "ls"}
+		for _, word := range []Word{{part}, {paramPart(&Param{Name: "EMPTY", Op: ":-", Arg: Word{part}}, false)}} {
+			if text, ok := word.Literal(); ok {
+				t.Errorf("kind %d is the literal %q", kind, text)
+			}
+			s := Static{Lookup: lookup}
+			if got := showFields(s.AppendFields(nil, word)); got != "<*>" || !s.Text(word).Unknown {
+				t.Errorf("kind %d is sure to be %s and %+v", kind, got, s.Text(word))
+			}
+			if fields, err := (&Expander{Lookup: lookup}).Fields(word); err == nil {
+				t.Errorf("kind %d expands to %q", kind, fields)
+			}
+		}
+	}
 }

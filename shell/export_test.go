@@ -54,7 +54,10 @@ func ExpandOverMadeUpWorld(t *testing.T, c *Command) (argv []string, ok bool) {
 	for name, value := range known {
 		all[name] = value
 	}
-	e := Expander{Lookup: lookupIn(all), Files: memoryFiles{fstest.MapFS{"touch": {}, "-exec": {}, "a/b c": {}, "a/.d": {}}}}
+	e := Expander{
+		Lookup: lookupIn(all),
+		Files:  memoryFiles{fstest.MapFS{"touch": {}, "-exec": {}, "a/b c": {}, "a/.d": {}}},
+	}
 	argv, err := e.Fields(c.Words...)
 	if err != nil || len(argv) > 1000 {
 		return nil, false

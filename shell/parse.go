@@ -28,10 +28,10 @@ func Parse(line string) (*Plan, error) {
 	return &Plan{Line: line, Body: body}, nil
 }
 
-// parser turns the parser's tree into a Plan. It keeps the first error, and does little after it.
+// parser turns mvdan/sh's syntax tree into a Plan. It keeps the first error, and does little after it.
 type parser struct {
 	line     string
-	returnAs string // what stands for a carriage return in the parser's text, if there is one
+	returnAs string // what stands for a carriage return in the text that mvdan/sh reads, if there is one
 
 	commands, segments, depth, words, bytes int
 	err                                     error
@@ -43,7 +43,7 @@ func (p *parser) fail(err error) {
 	}
 }
 
-// protect returns the text to parse. The parser drops NUL and reads a carriage return as a
+// protect returns the text to parse. mvdan/sh drops NUL and reads a carriage return as a
 // blank, even in quotes, where bash keeps it; so an unused control byte stands in for it.
 func (p *parser) protect() (string, error) {
 	if at := strings.IndexByte(p.line, 0); at >= 0 {
@@ -62,7 +62,7 @@ func (p *parser) protect() (string, error) {
 	return "", &SyntaxError{1, 1, "the line is binary data; pass that on stdin"}
 }
 
-// restore undoes protect on a piece of the parser's text.
+// restore undoes protect on a text from the syntax tree.
 func (p *parser) restore(text string) string {
 	if p.returnAs == "" {
 		return text
@@ -70,9 +70,10 @@ func (p *parser) restore(text string) string {
 	return strings.ReplaceAll(text, p.returnAs, "\r")
 }
 
-// enter goes one level deeper, and reports whether planning goes on. The caller defers leave.
+// enter goes one level deeper, and reports whether parsing goes on. The caller defers leave.
 func (p *parser) enter() bool {
-	if p.depth++; p.depth > MaxNesting {
+	p.depth++
+	if p.depth > MaxNesting {
 		p.fail(tooDeep())
 	}
 	return p.err == nil

@@ -19,12 +19,17 @@ func hasBrace(node *syntax.Word) bool {
 // braces returns the parts of each word that the braces of node stand for. It measures the
 // result before it makes it.
 func (p *parser) braces(node *syntax.Word) (all [][]syntax.WordPart) {
-	if p.checkBraces(node); p.err != nil {
+	p.checkBraces(node)
+	if p.err != nil {
 		return nil
 	}
 	split := *node
 	syntax.SplitBraces(&split)
-	if !slices.ContainsFunc(split.Parts, func(part syntax.WordPart) bool { _, ok := part.(*syntax.BraceExp); return ok }) {
+	isGroup := func(part syntax.WordPart) bool {
+		_, ok := part.(*syntax.BraceExp)
+		return ok
+	}
+	if !slices.ContainsFunc(split.Parts, isGroup) {
 		return [][]syntax.WordPart{node.Parts}
 	}
 	if count, bytes := p.measure(&split); count > float64(MaxWords-p.words) {
@@ -49,7 +54,8 @@ func eachChoice(chosen, rest []syntax.WordPart, yield func([]syntax.WordPart)) {
 		}
 		choices := group.Elems
 		if group.Sequence {
-			choices = expand.Braces(&syntax.Word{Parts: rest[i : i+1]}) //nolint:staticcheck // BracesSeq has a lower limit than MaxWords
+			//nolint:staticcheck // BracesSeq has a lower limit than MaxWords
+			choices = expand.Braces(&syntax.Word{Parts: rest[i : i+1]})
 		}
 		for _, choice := range choices {
 			eachChoice(chosen, choice.Parts, func(start []syntax.WordPart) { eachChoice(start, rest[i+1:], yield) })
@@ -71,7 +77,8 @@ func (p *parser) checkBraces(node *syntax.Word) {
 			case '\\':
 				i++
 			case '{':
-				depth, count = depth+1, count+1
+				depth++
+				count++
 			case '}':
 				depth = max(depth-1, 0)
 			}

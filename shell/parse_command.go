@@ -22,15 +22,19 @@ func (p *parser) list(stmts []*syntax.Stmt) List {
 	return list
 }
 
-// chain flattens statements joined by either operator, which the parser nests to the left.
-func (p *parser) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (first *syntax.Stmt, rest []*syntax.BinaryCmd) {
+// chain flattens statements joined by either operator, which mvdan/sh nests to the left. It returns the first
+// statement and the links after it.
+func (p *parser) chain(stmt *syntax.Stmt, op1, op2 syntax.BinCmdOperator) (*syntax.Stmt, []*syntax.BinaryCmd) {
+	var rest []*syntax.BinaryCmd
 	for {
 		link, ok := stmt.Cmd.(*syntax.BinaryCmd)
 		if !ok || link.Op != op1 && link.Op != op2 {
 			slices.Reverse(rest)
 			return stmt, rest
 		}
-		if rest, stmt = append(rest, link), link.X; len(rest) >= MaxSegments {
+		rest = append(rest, link)
+		stmt = link.X
+		if len(rest) >= MaxSegments {
 			p.fail(tooManySegments())
 			return stmt, nil
 		}
@@ -76,7 +80,8 @@ func (p *parser) command(stmt *syntax.Stmt) *Command {
 }
 
 func (p *parser) simple(c *Command, stmt *syntax.Stmt) {
-	if p.segments++; p.segments > MaxSegments {
+	p.segments++
+	if p.segments > MaxSegments {
 		p.fail(tooManySegments())
 	}
 	c.Kind, c.Text = Assigner, p.segmentText(stmt)
@@ -116,7 +121,8 @@ func (p *parser) call(c *Command, call *syntax.CallExpr) {
 	if len(call.Args) == 0 {
 		return
 	}
-	if c.Words = p.wordList(call.Args); p.err != nil {
+	c.Words = p.wordList(call.Args)
+	if p.err != nil {
 		return
 	}
 	var name string
@@ -131,7 +137,8 @@ func (p *parser) call(c *Command, call *syntax.CallExpr) {
 	} else if r, refused := refusalOfUse(name, c.Words[1:]); refused {
 		p.refuse(call, r)
 	}
-	if c.Kind = KindOf(name); c.Kind != Program && len(c.Assigns) > 0 {
+	c.Kind = KindOf(name)
+	if c.Kind != Program && len(c.Assigns) > 0 {
 		p.refuse(call, assignedBuiltin)
 	}
 	if c.Kind == Set {
@@ -206,7 +213,7 @@ func (p *parser) assign(node *syntax.Assign) Assign {
 	}
 	assign := Assign{Name: node.Name.Value, Keep: node.Naked}
 	if node.Append {
-		assign.Value = Word{{Quoted: true, Param: &Param{Name: assign.Name, Op: "-"}}}
+		assign.Value = Word{paramPart(&Param{Name: assign.Name, Op: "-"}, true)}
 	}
 	if node.Value != nil {
 		at := inAssignment
@@ -234,7 +241,8 @@ func (p *parser) compound(c *Command, stmt *syntax.Stmt) {
 	}
 	switch node := stmt.Cmd.(type) {
 	case *syntax.Block:
-		c.Kind, c.Text, c.Body = Group, "{ ...; }", p.list(node.Stmts)
+		c.Kind, c.Text = Group, "{ ...; }"
+		c.Body = p.list(node.Stmts)
 	case *syntax.IfClause:
 		c.Kind, c.Text = If, "if ...; fi"
 		for ; node != nil && node.ThenPos.IsValid() && p.err == nil; node = node.Else {

@@ -60,7 +60,9 @@ func checkListed(t *testing.T, decision *policy.Decision, c *shell.Command, argv
 		return
 	}
 	for _, started := range policy.Invocations(argv)[1:] {
-		if !slices.ContainsFunc(listed, func(program string) bool { return strings.TrimPrefix(program, policy.AnyProgram) == started[0] }) {
+		if !slices.ContainsFunc(listed, func(program string) bool {
+			return strings.TrimPrefix(program, policy.AnyProgram) == started[0]
+		}) {
 			t.Fatalf("%q would start %q, but its decision lists %q", c.Text, started[0], listed)
 		}
 	}

@@ -2,16 +2,19 @@ package shell
 
 import (
 	"io"
-	"reflect"
 	"runtime"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// mvdan/sh's parser has no limits of its own, so the reader that feeds it stops it with an error.
 const (
 	// maxParserFrames is far more stack than a line within [MaxNesting] needs.
 	maxParserFrames = 64 * MaxNesting
+	// depthInterval is how many bytes the parser reads between two looks at its stack.
+	depthInterval = 1 << 10
 	// maxOperators is far more than [MaxSegments] need. The parser spends up to 600 bytes on each.
 	maxOperators = 50_000
 	operators    = "\n;|&(`$<>"
@@ -19,49 +22,87 @@ const (
 
 // parseGuarded parses source within bounds on stack and memory.
 func parseGuarded(parser *syntax.Parser, source string) (*syntax.File, error) {
-	return parser.Parse(&guardedReader{parser: parser, rest: source}, "")
+	r := &guardedReader{source: source}
+	if mayExceedOperators(source) {
+		textSites := textCallSites()
+		count := 0
+		r.afterOperator = func(site callSite) error {
+			if !textSites[site] {
+				count++
+			}
+			if count > maxOperators {
+				return &LimitError{"operators and variables in its segments", maxOperators}
+			}
+			return nil
+		}
+	}
+	return parser.Parse(r, "")
 }
 
-// A guardedReader stops a parser, which has no limits of its own, when it comes back for the next KiB.
-type guardedReader struct {
-	parser     *syntax.Parser
-	last, rest string // what the parser was given last, and what is still to come
-	operators  int
+func mayExceedOperators(source string) bool {
+	if len(source) <= maxOperators {
+		return false
+	}
+	count := 0
+	for _, operator := range operators {
+		count += strings.Count(source, string(operator))
+	}
+	return count > maxOperators
 }
+
+type guardedReader struct {
+	source          string
+	read, depthSeen int // offsets in source
+
+	// afterOperator, if set, makes each read end at an operator's character, and is called on the next read.
+	afterOperator func(callSite) error
+}
+
+// A callSite is the place in the parser that asks for more input, as its innermost return addresses.
+type callSite [3]uintptr
 
 func (r *guardedReader) Read(buf []byte) (int, error) {
-	if r.rest == "" {
+	if r.read == len(r.source) {
 		return 0, io.EOF
 	}
-	if r.last != "" {
-		if err := r.check(); err != nil {
-			return 0, err
+	if r.read-r.depthSeen >= depthInterval {
+		r.depthSeen = r.read
+		var frame [1]uintptr
+		if runtime.Callers(maxParserFrames, frame[:]) > 0 {
+			return 0, tooDeep()
 		}
 	}
-	n := copy(buf, r.rest)
-	r.last, r.rest = r.rest[:n], r.rest[n:]
-	return n, nil
-}
-
-func (r *guardedReader) check() error {
-	var frame [1]uintptr
-	if runtime.Callers(maxParserFrames, frame[:]) > 0 {
-		return tooDeep()
-	}
-	for _, c := range r.last[:max(0, len(r.last)-r.openText())] {
-		if strings.ContainsRune(operators, c) {
-			r.operators++
+	next := r.source[r.read:min(r.read+len(buf), len(r.source))]
+	if r.afterOperator != nil {
+		if r.read > 0 && strings.IndexByte(operators, r.source[r.read-1]) >= 0 {
+			var site callSite
+			runtime.Callers(2, site[:]) // from the caller of Read
+			if err := r.afterOperator(site); err != nil {
+				return 0, err
+			}
+		}
+		if i := strings.IndexAny(next, operators); i >= 0 {
+			next = next[:i+1]
 		}
 	}
-	if r.operators > maxOperators {
-		return &LimitError{"operators and variables in its segments", maxOperators}
-	}
-	return nil
+	r.read += len(next)
+	return copy(buf, next), nil
 }
 
-// openText is the length of the literal, such as a heredoc, that the parser is in the middle of.
-// Such text is cheap whatever it holds. The parser has no method that tells, and to tell from the
-// line would take a second parser.
-func (r *guardedReader) openText() int {
-	return reflect.ValueOf(r.parser).Elem().FieldByName("litBs").Len()
-}
+// textCallSites returns the places from which the parser reads on after it has taken an operator's character as
+// plain text: in quotes, a heredoc, a comment or after a backslash. Such text is cheap whatever it holds. The
+// parser has no method that tells, so the places are learnt from a sample. Any other place counts as an operator.
+var textCallSites = sync.OnceValue(func() map[callSite]bool {
+	const text = ";\n;\\;\n"
+	const sample = `a \; '` + text + `' $'` + text + `' "` + text + `" <<A <<'B' #;.` + "\n" + text + "A\n" + text + "B\n"
+	sites := map[callSite]bool{}
+	r := &guardedReader{source: sample}
+	r.afterOperator = func(site callSite) error {
+		if strings.HasSuffix(strings.TrimSuffix(sample[:r.read], "\n"), ";") {
+			sites[site] = true
+		}
+		return nil
+	}
+	_, _ = syntax.NewParser().Parse(r, "") // the sample is valid
+	return sites
+})

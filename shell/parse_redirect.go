@@ -30,7 +30,7 @@ func (p *parser) appendRedirect(list []Redirect, node *syntax.Redirect) []Redire
 	case syntax.Hdoc, syntax.DashHdoc:
 		r.Op, r.Target = Document, p.heredoc(node)
 	case syntax.WordHdoc:
-		r.Op, r.Target = Document, p.word(node.Word.Parts, inArgument).with("\n", true)
+		r.Op, r.Target = Document, p.word(node.Word.Parts, inArgument).With("\n", true)
 	default:
 		p.refuse(node, otherRedirect)
 	}
@@ -141,7 +141,7 @@ func (p *parser) heredoc(node *syntax.Redirect) Word {
 		if !quoted {
 			text = unescapeOnly(text, "$`\\")
 		}
-		body = body.with(text, true)
+		body = body.With(text, true)
 	}
 	return body.merged()
 }
@@ -183,5 +183,5 @@ func (p *parser) constant(subst *syntax.CmdSubst) (text string, ok bool) {
 	if r.N != nil || r.Op != syntax.Hdoc && r.Op != syntax.DashHdoc || !p.quotedDelimiter(r) {
 		return "", false
 	}
-	return strings.TrimRight(p.heredoc(r).text(), "\n"), true
+	return strings.TrimRight(p.heredoc(r).PlainText(), "\n"), true
 }

@@ -11,12 +11,13 @@ type refusal struct{ construct, hint string }
 
 const (
 	hintTwoSteps = "run that command first, then put its output in the next line"
+	hintProgram  = "write the program's name or path out"
 	hintScript   = "write the commands out in the line"
 )
 
 var (
 	background      = refusal{"a background job (&)", "drop the &; to run things side by side, send separate lines"}
-	computedProgram = refusal{"a program name that comes from a variable, ~ or a glob", "write the program's name or path out"}
+	computedProgram = refusal{"a program name that comes from a variable, ~ or a glob", hintProgram}
 	assignedBuiltin = refusal{"a variable before a builtin", "set the variable in a command of its own"}
 	otherOption     = refusal{"this use of set", "use only set -e, set -u and set -o pipefail"}
 	otherExport     = refusal{"this use of export", `write export NAME="value"; env lists the variables`}
@@ -62,9 +63,11 @@ func refusalOf(node syntax.Node) refusal {
 	switch node := node.(type) {
 	case *syntax.CmdSubst:
 		if node.Backquotes {
-			return refusal{"command substitution in backticks", hintTwoSteps + "; for a literal backtick, use single quotes or <<'EOF'"}
+			const hint = hintTwoSteps + "; for a literal backtick, use single quotes or <<'EOF'"
+			return refusal{"command substitution in backticks", hint}
 		}
-		return refusal{"command substitution $( )", hintTwoSteps + `, or pipe into xargs; only "$(cat <<'EOF' ...)" is read as text`}
+		const hint = hintTwoSteps + `, or pipe into xargs; only "$(cat <<'EOF' ...)" is read as text`
+		return refusal{"command substitution $( )", hint}
 	case *syntax.ProcSubst:
 		return refusal{"process substitution " + node.Op.String() + " )", "use a pipe, or a file in $TMPDIR"}
 	case *syntax.Subshell:
@@ -135,14 +138,16 @@ func refusalOfUse(name string, args []Word) (r refusal, refused bool) {
 			return refusal{}, false
 		case arg != "-p" && arg != "--" && arg != "command":
 			_, absent := refusalOfBuiltin(arg)
-			return refusal{"command before a builtin", "leave the word command out"}, absent || KindOf(arg) != Program && KindOf(arg) != Pwd
+			builtin := absent || KindOf(arg) != Program && KindOf(arg) != Pwd
+			return refusal{"command before a builtin", "leave the word command out"}, builtin
 		}
 	}
 	return refusal{}, false
 }
 
 func refusalOfParam(node *syntax.ParamExp) (r refusal, refused bool) {
-	other := refusal{"this form of ${ }", "use $X, ${X:-default}, ${X:+other}, ${X#prefix}, ${X%suffix}, ${X:0:2} or ${#X}"}
+	const hint = "use $X, ${X:-default}, ${X:+other}, ${X#prefix}, ${X%suffix}, ${X:0:2} or ${#X}"
+	other := refusal{"this form of ${ }", hint}
 	switch {
 	case node.Index != nil:
 		return array, true
@@ -152,8 +157,8 @@ func refusalOfParam(node *syntax.ParamExp) (r refusal, refused bool) {
 		return other, true
 	}
 	switch name := node.Param.Value; name {
-	case "$", "!", "#", "@", "*", "-", "0", "_", "RANDOM", "SRANDOM", "LINENO", "SECONDS", "EPOCHSECONDS", "EPOCHREALTIME",
-		"BASHPID", "PPID", "UID", "EUID", "HOSTNAME", "OSTYPE", "PIPESTATUS", "IFS":
+	case "$", "!", "#", "@", "*", "-", "0", "_", "RANDOM", "SRANDOM", "LINENO", "SECONDS",
+		"EPOCHSECONDS", "EPOCHREALTIME", "BASHPID", "PPID", "UID", "EUID", "HOSTNAME", "OSTYPE", "PIPESTATUS", "IFS":
 		return refusal{"the shell's own $" + name, `write the value out, or \$ for a dollar sign`}, true
 	}
 	return refusal{}, false

@@ -119,7 +119,8 @@ func TestParseRefusesByNameAndPosition(t *testing.T) {
 }
 
 func TestParseSyntaxErrors(t *testing.T) {
-	for _, line := range []string{`echo 'a`, `ls |`, `&& ls`, `if a; then b`, "cat <<E\nx", "a\x00b", "echo \xff", `ls >`} {
+	for _, line := range []string{`echo 'a`, `ls |`, `&& ls`, `if a; then b`, "cat <<E\nx", "a\x00b",
+		"echo \xff", `ls >`} {
 		_, err := Parse(line)
 		if e, ok := errors.AsType[*SyntaxError](err); !ok || e.Line != 1 || e.Col == 0 {
 			t.Errorf("Parse(%q): %v; want a syntax error on line 1", line, err)
@@ -135,6 +136,8 @@ func TestParseAcceptsLinesAtTheLimits(t *testing.T) {
 		strings.Repeat("a&&", MaxSegments-1) + "a",
 		strings.Repeat("{ ", MaxNesting) + "echo " + strings.Repeat("a", 5000) + strings.Repeat("; }", MaxNesting),
 		"echo {1..99999}",
+		"cat <<-E <<-'F'\n" + strings.Repeat("\t\\$\n\n", 55_000) + "E\n" + strings.Repeat("\t;\n\n", 55_000) + "F",
+		"echo " + strings.Repeat(`\;`, 60_000) + " #" + strings.Repeat(";", 60_000),
 		"echo " + strings.Repeat("{", MaxNesting),
 		"cat <<E\n" + strings.Repeat("a | b; (c) > d\n", 60_000) + "E",
 		"echo '" + strings.Repeat("$a;", 150_000) + `' "` + strings.Repeat("a|\n", 150_000) + `"`,
@@ -153,6 +156,11 @@ func TestParseRefusesLinesPastTheLimitsCheaply(t *testing.T) {
 		{strings.Repeat("a|b;", MaxSegments/2+1), "segments"},
 		{filled("a;"), "segments"},
 		{filled("a|") + "a", "segments"},
+		{filled("a \n"), "operators"},
+		{filled("a #;\n"), "operators"},
+		{filled("a<<E\nE\n"), "operators"},
+		{"a <<E\n" + filled("$a") + "\nE", "operators"},
+		{"a " + filled("``"), "operators"},
 		{filled("a&&") + "a", "segments"},
 		{"{ " + filled("a;") + "}", "segments"},
 		{"a $(" + filled("a|") + "a)", "segments"},
@@ -205,8 +213,10 @@ func TestParseRefusesLinesPastTheLimitsCheaply(t *testing.T) {
 }
 
 func TestPlanNumbersAndQuotesItsCommands(t *testing.T) {
-	plan := planOf(t, "! A=1 a 'b' 2>&1 | cat <<E && for f in *.go; do >x  wc $f; done >>log\nbody\nE\nif cd d; then export B; fi")
-	want := []string{"A=1 a 'b' 2>&1", "cat <<E", "for f in *.go; do ...; done >>log", ">x  wc $f", "if ...; fi", "cd d", "export B"}
+	plan := planOf(t,
+		"! A=1 a 'b' 2>&1 | cat <<E && for f in *.go; do >x  wc $f; done >>log\nbody\nE\nif cd d; then export B; fi")
+	want := []string{"A=1 a 'b' 2>&1", "cat <<E", "for f in *.go; do ...; done >>log", ">x  wc $f", "if ...; fi",
+		"cd d", "export B"}
 	var got []string
 	for c := range plan.Commands() {
 		if c.Index != len(got) {
@@ -216,6 +226,22 @@ func TestPlanNumbersAndQuotesItsCommands(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("commands:\n got %q\nwant %q", got, want)
+	}
+}
+
+func TestWalkReachesEveryPartOfAClone(t *testing.T) {
+	const line = `A=x x ${B:-x${C:-x}} >x | { x; }; if x; then x; else for f in x; do x <<<x; done; fi`
+	plan := planOf(t, line)
+	clone := plan.Clone()
+	for part := range All[*Part](&clone.Body) {
+		part.Text = Text(strings.ReplaceAll(string(part.Text), "x", "y"))
+	}
+	clone.Render()
+	if strings.Contains(clone.Line, "x") || strings.Count(clone.Line, "y") != strings.Count(line, "x") {
+		t.Errorf("the clone became %s", clone.Line)
+	}
+	if !reflect.DeepEqual(plan, planOf(t, line)) {
+		t.Error("the original changed")
 	}
 }
 

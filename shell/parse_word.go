@@ -37,7 +37,7 @@ func (p *parser) wordList(nodes []*syntax.Word) []Word {
 			if len(parts) > 0 {
 				words = p.appendWord(words, node, p.word(parts, inArgument))
 			} else {
-				p.countWord(0) // {,} gives no argument, but it is work
+				p.countWord(0) // {,} gives no argument, but still counts against the limit
 			}
 		}
 	}
@@ -52,7 +52,7 @@ func (p *parser) appendWord(words []Word, node *syntax.Word, word Word) []Word {
 	return append(words, word)
 }
 
-// fits reports whether planning goes on, with so many more words to come.
+// fits reports whether parsing goes on, with so many more words to come.
 func (p *parser) fits(words int) bool {
 	if p.words+words > MaxWords {
 		p.fail(tooManyWords())
@@ -61,10 +61,12 @@ func (p *parser) fits(words int) bool {
 }
 
 func (p *parser) countWord(size int) {
-	if p.words++; p.words > MaxWords {
+	p.words++
+	if p.words > MaxWords {
 		p.fail(tooManyWords())
 	}
-	if p.bytes += size; p.bytes > MaxExpandedBytes {
+	p.bytes += size
+	if p.bytes > MaxExpandedBytes {
 		p.fail(tooMuchText())
 	}
 }
@@ -74,7 +76,7 @@ func (p *parser) argument(parts []syntax.WordPart) Word {
 	if lit, ok := parts[0].(*syntax.Lit); ok && strings.Contains(lit.Value, "~") {
 		if name, value, ok := strings.Cut(lit.Value, "="); ok && syntax.ValidName(name) {
 			rest := slices.Concat([]syntax.WordPart{&syntax.Lit{ValuePos: lit.ValuePos, Value: value}}, parts[1:])
-			return append(Word{{Text: Text(name + "=")}}, p.word(rest, inAssignment)...).merged()
+			return append(Word{textPart(name+"=", false)}, p.word(rest, inAssignment)...).merged()
 		}
 	}
 	return p.word(parts, inArgument)
@@ -118,15 +120,17 @@ func (p *parser) appendUnquoted(word Word, lit *syntax.Lit, at place, first, las
 		switch c := text[i]; {
 		case c == '\\' && i+1 < len(text):
 			word = word.withUnlessEmpty(text[start:i])
-			if i++; text[i] != '\n' {
+			i++
+			if text[i] != '\n' {
 				_, size := utf8.DecodeRuneInString(text[i:])
-				word, i = word.with(text[i:i+size], true), i+size-1
+				word = word.With(text[i:i+size], true)
+				i += size - 1
 			}
 			start = i + 1
 		case c == ':' && at == inAssignment:
 			tildeAt = i + 1
 		case c == '~' && i == tildeAt && p.isHome(lit, text[i+1:], last):
-			word = append(word.withUnlessEmpty(text[start:i]), Part{Quoted: true, Param: &Param{Name: "HOME"}})
+			word = append(word.withUnlessEmpty(text[start:i]), paramPart(&Param{Name: "HOME"}, true))
 			start = i + 1
 		}
 	}
@@ -137,9 +141,10 @@ func (p *parser) appendUnquoted(word Word, lit *syntax.Lit, at place, first, las
 func (p *parser) isHome(lit *syntax.Lit, rest string, last bool) bool {
 	end := strings.IndexAny(rest, "/:")
 	if end < 0 {
-		if end = len(rest); !last {
+		if !last {
 			return false
 		}
+		end = len(rest)
 	}
 	user := rest[:end]
 	if user == "+" || user == "-" || user == "0" || syntax.ValidName(strings.ReplaceAll(user, "-", "_")) {
@@ -154,12 +159,12 @@ func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
 	}
 	switch node := part.(type) {
 	case *syntax.Lit:
-		return word.with(unescapeOnly(p.restore(node.Value), "$`\\\""), true)
+		return word.With(unescapeOnly(p.restore(node.Value), "$`\\\""), true)
 	case *syntax.SglQuoted:
-		return word.with(p.singleQuoted(node), true)
+		return word.With(p.singleQuoted(node), true)
 	case *syntax.DblQuoted:
 		if len(node.Parts) == 0 {
-			return word.with("", true)
+			return word.With("", true)
 		}
 		word = p.grow(word, node.Parts)
 		for _, inner := range node.Parts {
@@ -167,10 +172,10 @@ func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
 		}
 		return word
 	case *syntax.ParamExp:
-		return append(word, Part{Quoted: at.quoted(), Param: p.param(node, at)})
+		return append(word, paramPart(p.param(node, at), at.quoted()))
 	case *syntax.CmdSubst:
 		if text, ok := p.constant(node); ok && at == inQuotes {
-			return word.with(text, true)
+			return word.With(text, true)
 		}
 	}
 	p.refuse(part, refusalOf(part))
@@ -201,7 +206,8 @@ func hasOddEscape(text string) bool {
 		}
 		head := after[:min(3, len(after))]
 		digits := head[:len(head)-len(strings.TrimLeft(head, "0123456789"))]
-		if after[0] == 'c' || digits != "" && digits[0] < '8' && (strings.ContainsAny(digits, "89") || len(digits) == 3 && digits[0] > '3') {
+		octal := digits != "" && digits[0] < '8'
+		if after[0] == 'c' || octal && (strings.ContainsAny(digits, "89") || len(digits) == 3 && digits[0] > '3') {
 			return true
 		}
 		text = after[1:]
@@ -252,7 +258,7 @@ func (p *parser) count(node *syntax.ParamExp, bound syntax.ArithmExpr) Part {
 	if n, err := strconv.Atoi(text); err != nil || strconv.Itoa(n) != text {
 		p.refuse(node, arithmetic)
 	}
-	return Part{Text: Text(text)}
+	return textPart(text, false)
 }
 
 // quotesAgain finds the quoting whose meaning changes inside "${X:-...}".

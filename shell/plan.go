@@ -1,7 +1,5 @@
 package shell
 
-import "iter"
-
 // Limits on one line.
 const (
 	MaxLineBytes     = 1 << 20
@@ -132,30 +130,3 @@ func (r Redirect) Writes() bool { return r.Op == WriteFile || r.Op == AppendFile
 
 // OpensFile reports whether the redirect opens the file that Target names.
 func (r Redirect) OpensFile() bool { return r.Op == ReadFile || r.Writes() }
-
-// Commands yields every command in source order, a compound one before those inside it.
-func (p *Plan) Commands() iter.Seq[*Command] { return p.Body.Commands() }
-
-// Commands yields every command in source order, a compound one before those inside it.
-func (l List) Commands() iter.Seq[*Command] {
-	return func(yield func(*Command) bool) { l.walk(yield) }
-}
-
-func (l List) walk(yield func(*Command) bool) bool {
-	for _, pipeline := range l {
-		for _, c := range pipeline.Commands {
-			if !yield(c) {
-				return false
-			}
-			for _, b := range c.Branches {
-				if !b.Cond.walk(yield) || !b.Then.walk(yield) {
-					return false
-				}
-			}
-			if !c.Body.walk(yield) {
-				return false
-			}
-		}
-	}
-	return true
-}

@@ -10,11 +10,30 @@ import (
 // Word is one word of a line, with its quotes and escapes resolved.
 type Word []Part
 
-// Part is literal text or, if Param is set, a variable. "~" is stored as a quoted $HOME.
+// PartKind says what a [Part] stands for. Only a TextPart is known text: [Static] takes a kind that it has no case
+// for as unknown, and an [Expander] refuses it. So it is with the zero value.
+type PartKind uint8
+
+// The kinds of part. Their numbers are part of the daemon's protocol.
+const (
+	TextPart  PartKind = iota + 1 // Text
+	ParamPart                     // Param; "~" is stored as a quoted $HOME
+)
+
+// Part is a piece of a word.
 type Part struct {
-	Text   Text   `json:"text,omitempty"`
-	Quoted bool   `json:"quoted,omitempty"` // neither split nor globbed
-	Param  *Param `json:"param,omitempty"`
+	Kind   PartKind `json:"kind"`
+	Quoted bool     `json:"quoted,omitempty"` // neither split nor globbed
+	Text   Text     `json:"text,omitempty"`
+	Param  *Param   `json:"param,omitempty"`
+}
+
+func textPart(text string, quoted bool) Part {
+	return Part{Kind: TextPart, Quoted: quoted, Text: Text(text)}
+}
+
+func paramPart(param *Param, quoted bool) Part {
+	return Part{Kind: ParamPart, Quoted: quoted, Param: param}
 }
 
 // Param is $Name or ${Name Op Arg}. The Name of $? is "?".
@@ -30,39 +49,41 @@ const (
 	OpSlice  = ":"      // ${Name:2} and ${Name:0:2}; Arg has a part for each number
 )
 
-// Literal returns the text of a word that has no variable and no glob.
+// Literal returns the value of a word that is all text, without a glob.
 func (w Word) Literal() (text string, ok bool) {
-	if w.hasParam() || w.globStart() >= 0 {
+	if !w.isText() || w.globStart() >= 0 {
 		return "", false
 	}
-	return w.text(), true
+	return w.PlainText(), true
 }
 
-func (w Word) hasParam() bool {
-	return slices.ContainsFunc(w, func(part Part) bool { return part.Param != nil })
+func (w Word) isText() bool {
+	return !slices.ContainsFunc(w, func(part Part) bool { return part.Kind != TextPart })
 }
 
-func (w Word) with(text string, quoted bool) Word {
-	return append(w, Part{Text: Text(text), Quoted: quoted})
-}
+// With appends a text part to w.
+func (w Word) With(text string, quoted bool) Word { return append(w, textPart(text, quoted)) }
 
 func (w Word) withUnlessEmpty(unquoted string) Word {
 	if unquoted == "" {
 		return w
 	}
-	return w.with(unquoted, false)
+	return w.With(unquoted, false)
 }
 
 // merged joins, in place, the neighbouring texts that are quoted alike.
 func (w Word) merged() Word {
 	out := w[:0]
-	for start, end := 0, 0; start < len(w); start = end {
-		part := w[start]
-		for end++; end < len(w) && part.Param == nil && w[end].Param == nil && w[end].Quoted == part.Quoted; {
-			end++
+	for len(w) > 0 {
+		part, n := w[0], 1
+		if part.Kind == TextPart {
+			for n < len(w) && w[n].Kind == TextPart && w[n].Quoted == part.Quoted {
+				n++
+			}
+			part.Text = Text(w[:n].PlainText())
 		}
-		part.Text = Text(w[start:end].text())
 		out = append(out, part)
+		w = w[n:]
 	}
 	return out
 }
@@ -80,23 +101,28 @@ func (w Word) size() (bytes int) {
 	return bytes
 }
 
-// text joins the parts of a word without variables.
-func (w Word) text() string {
-	if len(w) == 1 {
+// PlainText joins the text of a word, as if its other parts were empty.
+func (w Word) PlainText() string {
+	if len(w) == 1 && w[0].Kind == TextPart {
 		return string(w[0].Text)
 	}
 	var b strings.Builder
 	for _, part := range w {
-		b.WriteString(string(part.Text))
+		if part.Kind == TextPart {
+			b.WriteString(string(part.Text))
+		}
 	}
 	return b.String()
 }
 
-// globStart returns the offset in w.text() at which a glob begins, or -1. A "[" begins one
+// globStart returns the offset in w.PlainText() at which a glob begins, or -1. A "[" begins one
 // only if a "]" follows.
 func (w Word) globStart() int {
 	offset, bracket := 0, -1
 	for _, part := range w {
+		if part.Kind != TextPart {
+			continue
+		}
 		for i := 0; !part.Quoted && i < len(part.Text); i++ {
 			switch c := part.Text[i]; {
 			case bracket >= 0 && (c == ']' || c == '*' || c == '?'):

@@ -73,7 +73,8 @@ func isName(text string) bool {
 // cleanGlob spells a glob as the paths that it will see are spelt.
 func cleanGlob(glob string) (string, error) {
 	if !filepath.IsLocal(glob) {
-		return "", fmt.Errorf("%q can match nothing: paths are matched from the workspace, so write it relative to that", glob)
+		return "", fmt.Errorf("%q can match nothing: "+
+			"paths are matched from the workspace, so write it relative to that", glob)
 	}
 	return path.Clean(glob), nil
 }

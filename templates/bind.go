@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"wardgate/policy"
+	"wardgate/policy/paths"
 	"wardgate/shell"
 )
 
@@ -40,7 +41,7 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 	if err := b.accept(values); err != nil {
 		return nil, err
 	}
-	plan := &shell.Plan{Body: cloneList(t.plan.Body)}
+	plan := t.plan.Clone()
 	for c := range plan.Commands() {
 		if err := b.fillCommand(c); err != nil {
 			return nil, err
@@ -50,7 +51,7 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan.Line = render(plan.Body)
+	plan.Render()
 	bound := &Bound{Plan: plan, Rule: rule}
 	if slices.ContainsFunc(b.Values, func(v policy.Argument) bool { return v.IsPath }) {
 		b.Verdict = rule.Action
@@ -61,9 +62,7 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 
 // locate returns where name lies from the workspace, by its text alone.
 func locate(name string, ctx policy.Context) string {
-	if !path.IsAbs(name) {
-		name = path.Join(ctx.Dir, name)
-	}
+	name = paths.Join(ctx.Dir, name)
 	if relative, err := filepath.Rel(ctx.Workspace, name); err == nil && path.IsAbs(name) {
 		return relative
 	}
@@ -78,7 +77,8 @@ type binding struct {
 }
 
 func (b *binding) refuse(arg int, value, problem, hint string) error {
-	return &policy.Refusal{Reason: fmt.Sprintf("template %s: %s %.200q %s", b.name, b.args[arg].Name, value, problem), Hint: hint}
+	reason := fmt.Sprintf("template %s: %s %.200q %s", b.name, b.args[arg].Name, value, problem)
+	return &policy.Refusal{Reason: reason, Hint: hint}
 }
 
 func (b *binding) accept(values []string) error {
@@ -92,14 +92,19 @@ func (b *binding) accept(values []string) error {
 		if err != nil {
 			return b.refuse(i, *value, err.Error(), "give another value; usage: "+b.Usage())
 		}
-		b.Values = append(b.Values, policy.Argument{Name: arg.Name, Value: shell.Text(accepted), IsPath: arg.isPath(), Allowed: arg.allowed})
+		b.Values = append(b.Values, policy.Argument{
+			Name:    arg.Name,
+			Value:   shell.Text(accepted),
+			IsPath:  arg.isPath(),
+			Allowed: arg.allowed,
+		})
 	}
 	return nil
 }
 
 func (b *binding) fillCommand(c *shell.Command) (err error) {
 	unfilled := slices.Clone(c.Words)
-	for word := range wordsOf(c) {
+	for word := range c.OwnWords {
 		if *word, err = b.fill(*word); err != nil {
 			return err
 		}
@@ -122,21 +127,24 @@ func (b *binding) fill(word shell.Word) (filled shell.Word, err error) {
 		return word, nil
 	}
 	for _, part := range word {
-		for part.Param == nil {
+		for part.Kind == shell.TextPart {
 			before, arg, after := b.cut(string(part.Text))
 			if arg < 0 {
 				break
 			}
-			value := b.Values[arg].Value
-			if b.bytes += len(value); b.bytes > shell.MaxLineBytes {
-				return nil, b.refuse(arg, string(value), "is too long", fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", shell.MaxLineBytes))
+			value := string(b.Values[arg].Value)
+			b.bytes += len(value)
+			if b.bytes > shell.MaxLineBytes {
+				hint := fmt.Sprintf("a line holds %d bytes; pass bulk data on stdin", shell.MaxLineBytes)
+				return nil, b.refuse(arg, value, "is too long", hint)
 			}
 			if before != "" {
-				filled = append(filled, shell.Part{Text: shell.Text(before), Quoted: part.Quoted})
+				filled = filled.With(before, part.Quoted)
 			}
-			filled, part.Text = append(filled, shell.Part{Text: value, Quoted: true}), shell.Text(after)
+			filled = filled.With(value, true)
+			part.Text = shell.Text(after)
 		}
-		if part.Text != "" || part.Param != nil {
+		if part.Text != "" || part.Kind != shell.TextPart {
 			filled = append(filled, part)
 		}
 	}
@@ -144,7 +152,7 @@ func (b *binding) fill(word shell.Word) (filled shell.Word, err error) {
 	return filled, nil
 }
 
-// noteLongerPaths has a word such as notes/{name}.md checked as a path too.
+// noteLongerPaths records a word such as notes/{name}.md, so that all of it is checked as a path too.
 func (b *binding) noteLongerPaths(word shell.Word, args []int) {
 	text, literal := word.Literal()
 	if !literal || path.IsAbs(text) || strings.HasPrefix(text, "-") || strings.Contains(text, "\n") {
@@ -159,8 +167,8 @@ func (b *binding) noteLongerPaths(word shell.Word, args []int) {
 
 // checkOption refuses a word that begins with a dash because of a value.
 func (b *binding) checkOption(unfilled, filled shell.Word) error {
-	before, arg, _ := b.cut(plainText(unfilled))
-	if arg < 0 || before != "" || !strings.HasPrefix(plainText(filled), "-") {
+	before, arg, _ := b.cut(unfilled.PlainText())
+	if arg < 0 || before != "" || !strings.HasPrefix(filled.PlainText(), "-") {
 		return nil
 	}
 	value := string(b.Values[arg].Value)
@@ -172,31 +180,4 @@ func (b *binding) checkOption(unfilled, filled shell.Word) error {
 		hint = "put ./ before the path"
 	}
 	return b.refuse(arg, value, "would be read as an option", hint)
-}
-
-// plainText returns the text of a word as if its variables were empty.
-func plainText(word shell.Word) string {
-	var text strings.Builder
-	for _, part := range word {
-		text.WriteString(string(part.Text))
-	}
-	return text.String()
-}
-
-// cloneList copies a list down to its words, which are replaced but never changed.
-func cloneList(list shell.List) shell.List {
-	list = slices.Clone(list)
-	for i := range list {
-		list[i].Commands = slices.Clone(list[i].Commands)
-		for j, original := range list[i].Commands {
-			c := *original
-			c.Assigns, c.Words, c.Redirects = slices.Clone(c.Assigns), slices.Clone(c.Words), slices.Clone(c.Redirects)
-			c.Branches, c.Body = slices.Clone(c.Branches), cloneList(c.Body)
-			for k, branch := range c.Branches {
-				c.Branches[k] = shell.Branch{Cond: cloneList(branch.Cond), Then: cloneList(branch.Then)}
-			}
-			list[i].Commands[j] = &c
-		}
-	}
-	return list
 }

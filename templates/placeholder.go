@@ -3,7 +3,6 @@ package templates
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -39,21 +38,6 @@ func (t *Template) placeholders(words ...shell.Word) (args []int) {
 	return args
 }
 
-// wordsOf yields a pointer to every word of one command, without those of the commands inside it.
-func wordsOf(c *shell.Command) iter.Seq[*shell.Word] {
-	var words []*shell.Word
-	for i := range c.Assigns {
-		words = append(words, &c.Assigns[i].Value)
-	}
-	for i := range c.Words {
-		words = append(words, &c.Words[i])
-	}
-	for i := range c.Redirects {
-		words = append(words, &c.Redirects[i].Target)
-	}
-	return slices.Values(words)
-}
-
 // parse plans the template's line and checks where its placeholders stand.
 func (t *Template) parse() (err error) {
 	if t.plan, err = shell.Parse(t.spec.Template); err != nil {
@@ -64,18 +48,23 @@ func (t *Template) parse() (err error) {
 	}
 	used, moved := make([]bool, len(t.args)), false
 	for c := range t.plan.Commands() {
-		for word := range wordsOf(c) {
+		for word := range c.OwnWords {
 			if name, ok := bareBraces(*word); ok && t.index(name) < 0 {
 				return fmt.Errorf("%w; quote {%s} if it is text", conffile.Unknown("argument", name, t.names()), name)
 			}
 			for _, arg := range t.placeholders(*word) {
 				used[arg] = true
 				if moved && t.args[arg].isPath() {
-					return fmt.Errorf("the path {%s} follows a cd, so it would be checked in one folder and opened in another", t.args[arg].Name)
+					return fmt.Errorf("the path {%s} follows a cd, so it would be checked in one folder and opened in another",
+						t.args[arg].Name)
 				}
 			}
 		}
-		if err := t.checkCommand(c); err != nil {
+		check := t.checkVariables
+		if c.Kind == shell.Program {
+			check = t.checkProgram
+		}
+		if err := check(c); err != nil {
 			return err
 		}
 		moved = moved || c.Kind == shell.Cd
@@ -88,18 +77,10 @@ func (t *Template) parse() (err error) {
 
 // bareBraces returns the name in a word that is just an unquoted {name}.
 func bareBraces(word shell.Word) (name string, ok bool) {
-	if len(word) != 1 || word[0].Quoted {
+	if len(word) != 1 || word[0].Kind != shell.TextPart || word[0].Quoted {
 		return "", false
 	}
 	name, opens := strings.CutPrefix(string(word[0].Text), "{")
 	name, closes := strings.CutSuffix(name, "}")
 	return name, opens && closes && isName(name)
-}
-
-// checkCommand refuses a placeholder whose value would be more than an argument.
-func (t *Template) checkCommand(c *shell.Command) error {
-	if c.Kind == shell.Program {
-		return t.checkProgram(c)
-	}
-	return t.checkVariables(c)
 }

@@ -26,33 +26,36 @@ func marked(arg string) bool { return strings.Contains(arg, mark) }
 func (t *Template) checkProgram(c *shell.Command) error {
 	argv := make([]string, len(c.Words))
 	for i, word := range c.Words {
-		argv[i] = plainText(word)
+		argv[i] = word.PlainText()
 		if len(t.placeholders(word)) > 0 {
 			argv[i] += mark + strconv.Itoa(i)
 		}
 	}
 	// A sed script that is a value counts as an unknown program too, but is an ordinary use.
 	mayHideProgram := slices.ContainsFunc(argv, marked) && path.Base(argv[0]) != "sed"
-	for _, argv := range policy.Invocations(argv) { // outermost first, so the program that gets a word has the last say
+	// The outermost program comes first, so the entry of the one that finally gets a word overwrites the others.
+	for _, argv := range policy.Invocations(argv) {
 		if marked(argv[0]) || argv[0] == "" && mayHideProgram {
 			return errors.New("a placeholder could choose the program; write a template for each program")
 		}
 		if policy.IsShell(argv[0]) && len(t.args) > 0 && takesScriptFromValues(argv[1:]) {
-			return fmt.Errorf(`a value could become part of the script of %s; pass it after the script, as in sh -c 'ls "$1"' sh {name}`, argv[0])
+			return fmt.Errorf(`a value could become part of the script of %s; `+
+				`pass it after the script, as in sh -c 'ls "$1"' sh {name}`, argv[0])
 		}
 		dashes := slices.Index(argv, "--")
 		for i, arg := range argv {
 			_, index, _ := strings.Cut(arg, mark)
 			if word, err := strconv.Atoi(index); err == nil {
-				t.operands[slot{c.Index, word}] = dashes >= 0 && i > dashes && path.Base(argv[0]) != "find" // find reads tests after "--" too
+				// find reads tests after "--" too.
+				t.operands[slot{c.Index, word}] = dashes >= 0 && i > dashes && path.Base(argv[0]) != "find"
 			}
 		}
 	}
 	return nil
 }
 
-// takesScriptFromValues reports whether a shell with these arguments has a placeholder or an
-// unknown word in its options or its script, or reads its script from stdin, where a pipe or a heredoc could put one.
+// takesScriptFromValues reports whether a shell with these arguments has a placeholder or an unknown word in its
+// options or its script, or reads its script from stdin, where a pipe or a heredoc could put one.
 func takesScriptFromValues(args []string) bool {
 	optionValue := false
 	for _, arg := range args {
@@ -82,7 +85,8 @@ func (t *Template) checkVariables(c *shell.Command) error {
 	default:
 	}
 	if args := t.placeholders(values...); len(args) > 0 {
-		return fmt.Errorf("{%s} would go into a shell variable; write it where it is used, or as NAME={%[1]s} before a program", t.args[args[0]].Name)
+		return fmt.Errorf("{%s} would go into a shell variable; "+
+			"write it where it is used, or as NAME={%[1]s} before a program", t.args[args[0]].Name)
 	}
 	return nil
 }

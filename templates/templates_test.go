@@ -157,7 +157,8 @@ func TestBindRefuses(t *testing.T) {
 		{`cat {x}`, inNotes, "private", "notes/a", "allowed_paths"},
 		{`cat {x}`, inNotes, "/work/private", "notes/a", "allowed_paths"},
 	} {
-		_, err := mustCompile(t, withX(tt.line, tt.keys)).Bind([]string{tt.value}, policy.Context{Workspace: "/work", Dir: tt.dir})
+		_, err := mustCompile(t, withX(tt.line, tt.keys)).Bind([]string{tt.value},
+			policy.Context{Workspace: "/work", Dir: tt.dir})
 		if refusal, ok := errors.AsType[*policy.Refusal](err); !ok || !strings.Contains(refusal.Error(), tt.want) {
 			t.Errorf("%s with %.40q: got %v, want a refusal that says %q", tt.line, tt.value, err, tt.want)
 		}
@@ -217,7 +218,10 @@ func FuzzBind(f *testing.F) {
 	f.Add(`for a in 1; do sh -c : {x} >{y}; done`, `'; $(id) "`, "{x}\xff*")
 	fixed := mustCompile(f, withX(`grep -e "<{x}>" -- {y} | tr {x} a{y}`, "allow_options: true}, {name: y"))
 	f.Fuzz(func(t *testing.T, line, x, y string) {
-		if other, err := Compile("other", Spec{Template: line, Args: []Arg{{Name: "x"}, {Name: "y", Type: typePath}}}); err == nil {
+		if other, err := Compile("other", Spec{
+			Template: line,
+			Args:     []Arg{{Name: "x"}, {Name: "y", Type: typePath}},
+		}); err == nil {
 			_, _ = other.Bind([]string{x, y}, policy.Context{Workspace: "/work"})
 		}
 		bound, err := fixed.Bind([]string{x, y}, policy.Context{})

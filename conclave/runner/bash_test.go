@@ -65,7 +65,8 @@ func (g generator) upToThree(least int, separator string, item func() string) st
 }
 
 func (g generator) variable() string {
-	return g.pick("${A}", "${B}", "${U}", "$?", "${A:-x y}", "${U:-$B}", `${U-"p q"}`, "${B:+z}", "${A%?}", "${B##*a}", "${A:1:2}", "${#B}")
+	return g.pick("${A}", "${B}", "${U}", "$?", "${A:-x y}", "${U:-$B}", `${U-"p q"}`, "${B:+z}", "${A%?}", "${B##*a}",
+		"${A:1:2}", "${#B}")
 }
 
 func (g generator) piece() string {
@@ -125,7 +126,8 @@ func (g generator) command(depth int, piped bool) string {
 		func() string { return fmt.Sprintf("{ %s; }", list()) },
 		func() string { return fmt.Sprintf("if %s; then %s; else %s; fi", list(), list(), list()) },
 		func() string {
-			return fmt.Sprintf("for A in %s; do %s%s; done", g.pick("", "a b", "$B", "*.txt 'c d'"), list(), g.pick("", "; break", " || continue"))
+			return fmt.Sprintf("for A in %s; do %s%s; done", g.pick("", "a b", "$B", "*.txt 'c d'"), list(),
+				g.pick("", "; break", " || continue"))
 		},
 	)
 }
@@ -143,7 +145,9 @@ func (g generator) pipeline(depth int, piped bool) string {
 
 func (g generator) list(depth int, piped bool) string {
 	pipeline := func() string { return g.pipeline(depth, piped) }
-	return pipeline() + g.upToThree(0, "", func() string { return g.pick("; ", "\n", " && ", " || ", " &&\n") + pipeline() })
+	return pipeline() + g.upToThree(0, "", func() string {
+		return g.pick("; ", "\n", " && ", " || ", " &&\n") + pipeline()
+	})
 }
 
 func (g generator) line() string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
 // directory is where a shell is.
@@ -19,13 +20,8 @@ type directory struct {
 	previous string // $OLDPWD
 }
 
-// join makes name absolute. It does not clean it, since ".." must follow symlinks.
-func (d directory) join(name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return strings.TrimSuffix(d.real, "/") + "/" + name
-}
+// join makes name absolute, without cleaning it.
+func (d directory) join(name string) string { return paths.From(d.real, name) }
 
 // DirError is a start directory that cannot be entered.
 type DirError struct {
@@ -64,8 +60,7 @@ func (s *interpreter) enter(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	roots := slices.Concat(s.Rights.Read, s.Rights.Write)
-	if !slices.ContainsFunc(roots, func(root string) bool { return filepath.IsLocal(relative(root, resolved)) }) {
+	if !paths.Within(resolved, slices.Concat(s.Rights.Read, s.Rights.Write)...) {
 		return &policy.Refusal{
 			Reason: fmt.Sprintf("the directory %.200q leads out of the conclave's roots", dir),
 			Hint:   "stay inside " + s.Context.Workspace,
@@ -75,13 +70,7 @@ func (s *interpreter) enter(ctx context.Context, dir string) error {
 	return nil
 }
 
-// relative returns the way from one absolute path to another.
-func relative(from, to string) string {
-	way, _ := filepath.Rel(from, to) // fails only if one of them is relative, and "" is not local
-	return way
-}
-
-// checkArguments judges the paths of a template again, now that symlinks can be followed.
+// checkArguments checks the paths of a template again, now that symlinks can be followed.
 func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments) error {
 	w, err := s.workers.reader(ctx)
 	if err != nil {
@@ -93,7 +82,10 @@ func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments
 			reason := fmt.Sprintf("template %s: cannot tell where %.200q leads: %v", args.Template, name, problem)
 			return "", &policy.Refusal{Reason: reason, Hint: "give the path of a file in the workspace"}
 		}
-		return relative(s.Context.Workspace, resolved), err
+		if err != nil {
+			return "", err
+		}
+		return filepath.Rel(s.Context.Workspace, resolved)
 	})
 	if err == nil && rule.Action < args.Verdict {
 		reason := fmt.Sprintf("with symlinks resolved, %s says %s", rule.Name, rule.Action)
@@ -166,7 +158,7 @@ func (s *interpreter) changeDir(ctx context.Context, target string, physical boo
 		return err
 	}
 	// ".." undoes the step before it, even through a symlink, but that step must exist.
-	typed := directory{real: s.dir.logical}.join(target)
+	typed := paths.From(s.dir.logical, target)
 	if last := strings.LastIndex(typed+"/", "/../"); last > 0 {
 		w, err := s.workers.reader(ctx)
 		if err != nil {

@@ -37,7 +37,11 @@ func check(err error) {
 }
 
 func allowAll() policy.Spec {
-	return policy.Spec{Rules: []policy.Rule{allow("*"), allow("sh")}, AllowRedirects: true, AllowEnv: []string{"A", "B", "C", "HOME"}}
+	return policy.Spec{
+		Rules:          []policy.Rule{allow("*"), allow("sh")},
+		AllowRedirects: true,
+		AllowEnv:       []string{"A", "B", "C", "HOME"},
+	}
 }
 
 func allow(command string) policy.Rule {
@@ -132,7 +136,9 @@ func (f *fixture) run(ctx context.Context, line string) result {
 	return f.runPlan(ctx, plan, nil, f.policy.Decide(plan, f.context))
 }
 
-func (f *fixture) runPlan(ctx context.Context, plan *shell.Plan, args *policy.Arguments, decision policy.Decision) (r result) {
+func (f *fixture) runPlan(
+	ctx context.Context, plan *shell.Plan, args *policy.Arguments, decision policy.Decision,
+) (r result) {
 	if decision.Verdict != policy.Allow {
 		return result{err: fmt.Errorf("%w: %s", errNotAllowed, decision.Reason)}
 	}
@@ -173,7 +179,10 @@ func (f *fixture) difference(ctx context.Context, line string) string {
 	f.reset()
 	var stdout, stderr bytes.Buffer
 	bash := exec.CommandContext(ctx, "bash", "--norc", "-c", "--", line)
-	bash.Dir, bash.Env, bash.Stdout, bash.Stderr = f.work, f.pool.Environ(f.rights()), &stdout, &stderr
+	bash.Dir = f.work
+	bash.Env = f.pool.Environ(f.rights())
+	bash.Stdout = &stdout
+	bash.Stderr = &stderr
 	if err := bash.Run(); bash.ProcessState == nil {
 		panic(err)
 	}

@@ -73,9 +73,10 @@ type redirect struct {
 
 var errAmbiguous = errors.New("ambiguous redirect")
 
-func (s *interpreter) expandRedirect(ctx context.Context, e *shell.Expander, planned shell.Redirect) (r redirect, err error) {
-	r.Redirect = planned
+func (s *interpreter) expandRedirect(ctx context.Context, e *shell.Expander, planned shell.Redirect) (redirect, error) {
+	r := redirect{Redirect: planned}
 	if !r.OpensFile() {
+		var err error
 		r.text, err = e.Text(r.Target)
 		return r, err
 	}
@@ -84,7 +85,9 @@ func (s *interpreter) expandRedirect(ctx context.Context, e *shell.Expander, pla
 		r.problem = errAmbiguous
 		return r, err
 	}
-	r.Redirect, r.text, r.path = r.Named(names[0]), names[0], s.dir.join(names[0])
+	r.text = names[0]
+	r.path = s.dir.join(r.text)
+	r.Redirect = r.Named(r.text)
 	if r.text == "" {
 		r.problem = syscall.ENOENT
 	} else if r.Writes() {

@@ -103,7 +103,8 @@ func (l *line) noteRun(c *shell.Command, began time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.ran[c.Index] {
-		l.ran[c.Index], l.outcome.Ran = true, append(l.outcome.Ran, Segment{Text: c.Text, Start: began, Duration: time.Since(began)})
+		l.ran[c.Index] = true
+		l.outcome.Ran = append(l.outcome.Ran, Segment{Text: c.Text, Start: began, Duration: time.Since(began)})
 	}
 }
 

@@ -47,20 +47,26 @@ func TestMustNotRun(t *testing.T) {
 	cases := readCases("must-not-run.jsonl")
 	for name, lines := range map[string][]string{
 		"readers": {
-			`ls &>marker`, `ls >&marker`, `>marker`, `A=1 >marker`, `{ ls; } >marker`, `for a in; do :; done >marker`, `pwd >marker`,
+			`ls &>marker`, `ls >&marker`, `>marker`, `A=1 >marker`, `{ ls; } >marker`, `for a in; do :; done >marker`,
+			`pwd >marker`,
 			`if ls; then ls; fi >>marker`, `: >|marker`, `ls 3>marker`, `export A=1 >marker`, `A=marker; ls >$A`,
-			`if ls absent; then ls; else touch marker; fi`, `for a in 1; do touch marker; done`, `ls |& touch marker`, `! touch marker`,
-			`time touch marker`, `command touch marker`, "ls # a \\\ntouch marker", `export PATH=./bin; env ls`, `PATH=./bin; env ls`,
-			`A='-exec touch marker ;'; find . -maxdepth 0 $A`, `for a in touch; do env $a marker; done`, `env ${U:-touch} marker`,
+			`if ls absent; then ls; else touch marker; fi`, `for a in 1; do touch marker; done`, `ls |& touch marker`,
+			`! touch marker`,
+			`time touch marker`, `command touch marker`, "ls # a \\\ntouch marker", `export PATH=./bin; env ls`,
+			`PATH=./bin; env ls`,
+			`A='-exec touch marker ;'; find . -maxdepth 0 $A`, `for a in touch; do env $a marker; done`,
+			`env ${U:-touch} marker`,
 		},
 		"no-touch": {
 			`t'ouc'h marker`, `\touch marker`, `$'\x74ouch' marker`, `{touch,marker}`, `{,} touch marker`, "tou\\\nch marker",
-			`/usr/bin/tou?h marker`, `env /usr/bin/tou?h marker`, `A=xtouch; env ${A#x} marker`, `A=touchy; command ${A:0:5} marker`,
+			`/usr/bin/tou?h marker`, `env /usr/bin/tou?h marker`, `A=xtouch; env ${A#x} marker`,
+			`A=touchy; command ${A:0:5} marker`,
 			`git ta? marker`, `command -p -- touch marker`, `command command touch marker`,
 			`ln -sf /usr/bin/touch t && ./t marker`, `ln -sf /bin/sh s; env ./s -c 'touch marker'`,
 			`ln -sf /usr/bin/env src/ls; cd src; ./ls touch ../marker`,
 		},
-		"unattended": {`A=-o; sort $A marker pets.txt`, `sort ${U:--o} marker pets.txt`, `sort {-o,marker} pets.txt`, `cat <<<a >marker`},
+		"unattended": {`A=-o; sort $A marker pets.txt`, `sort ${U:--o} marker pets.txt`, `sort {-o,marker} pets.txt`,
+			`cat <<<a >marker`},
 	} {
 		for _, line := range lines {
 			cases = append(cases, testCase{name, line})
@@ -83,14 +89,17 @@ func TestSecondCheckSeesWhatAGlobBrings(t *testing.T) {
 	write(f.work+"/-omarker", "")
 
 	r := f.run(t.Context(), `echo first; sort *marker pets.txt; echo never`)
-	if wantRefusal(t, "a glob", r, "sort", `already run: "echo first"`); r.stdout != "first\n" || f.has("marker") {
+	wantRefusal(t, "a glob", r, "sort", `already run: "echo first"`)
+	if r.stdout != "first\n" || f.has("marker") {
 		t.Errorf("stdout %q, marker made: %t", r.stdout, f.has("marker"))
 	}
 	r = f.run(t.Context(), `echo a | sort *marker || echo never`)
-	if wantRefusal(t, "a pipeline", r, "no program had run"); r.stdout != "" {
+	wantRefusal(t, "a pipeline", r, "no program had run")
+	if r.stdout != "" {
 		t.Errorf("stdout %q", r.stdout)
 	}
-	wantRefusal(t, "a stage beside one that never ends", f.run(t.Context(), `tail -f pets.txt | { sort *marker; }`), "sort")
+	wantRefusal(t, "a stage beside one that never ends",
+		f.run(t.Context(), `tail -f pets.txt | { sort *marker; }`), "sort")
 }
 
 func TestDirectoriesStayInsideTheRoots(t *testing.T) {
@@ -119,12 +128,14 @@ func TestFilesAreOpenedUnderTheSandbox(t *testing.T) {
 	f.needConfinement(t)
 	check(os.Symlink(f.outside, f.work+"/out"))
 	check(os.Symlink(f.outside+"/new", f.work+"/dangling"))
-	for _, line := range []string{`cat <out/secret`, `echo a >out/secret`, `echo a >>out/new`, `echo a >dangling`, `cat </proc/self/environ`} {
+	for _, line := range []string{`cat <out/secret`, `echo a >out/secret`, `echo a >>out/new`, `echo a >dangling`,
+		`cat </proc/self/environ`} {
 		if r := f.run(t.Context(), line); r.stdout != "" || r.Code == 0 && r.err == nil {
 			t.Errorf("%s: exit code %d, %q", line, r.Code, r.stdout)
 		}
 	}
-	if entries := must(os.ReadDir(f.outside)); len(entries) != 1 || string(must(os.ReadFile(f.outside+"/secret"))) != "outside\n" {
+	if entries := must(os.ReadDir(f.outside)); len(entries) != 1 ||
+		string(must(os.ReadFile(f.outside+"/secret"))) != "outside\n" {
 		t.Errorf("the folder outside has changed: %v", entries)
 	}
 	if r := f.run(t.Context(), `echo out/* */*.md`); r.stdout != "out/* notes/a.md notes/my file.md\n" {
@@ -136,7 +147,8 @@ func TestEachSegmentHasItsOwnRights(t *testing.T) {
 	f := newFixture(t, allowAll())
 	f.needConfinement(t)
 	r := f.run(t.Context(), `cat pets.txt | tee copy | cat >out; cat absent`)
-	if !f.has("copy") || len(must(os.ReadFile(f.work+"/out"))) == 0 || r.Failed == nil || !r.Failed.ReadOnly || r.Failed.Network {
+	if !f.has("copy") || len(must(os.ReadFile(f.work+"/out"))) == 0 || r.Failed == nil || !r.Failed.ReadOnly ||
+		r.Failed.Network {
 		t.Errorf("error %v, stderr %q, rights of the failed segment %+v", r.err, r.stderr, r.Failed)
 	}
 	if len(r.Ran) != 4 || r.Ran[3].Text != "cat absent" {
@@ -177,7 +189,15 @@ func TestCancelEndsTheLine(t *testing.T) {
 			cancel()
 		}()
 		decision := f.policy.Decide(plan, f.context)
-		_, err = Run(ctx, Job{Plan: plan, Policy: f.policy, Decision: &decision, Context: f.context, Pool: f.pool, Rights: f.rights(), Stdout: w})
+		_, err = Run(ctx, Job{
+			Plan:     plan,
+			Policy:   f.policy,
+			Decision: &decision,
+			Context:  f.context,
+			Pool:     f.pool,
+			Rights:   f.rights(),
+			Stdout:   w,
+		})
 		w.Close()
 		must(io.ReadAll(r)) // ends only if every process is gone
 		r.Close()
@@ -189,13 +209,15 @@ func TestCancelEndsTheLine(t *testing.T) {
 
 func TestMissingAndUnlistedPrograms(t *testing.T) {
 	f := newFixture(t, allowAll(), "echo", "absent-program")
-	if r := f.run(t.Context(), "absent-program"); r.Code != codeNotFound || !r.NotFound || !strings.Contains(r.stderr, "absent-program") {
+	if r := f.run(t.Context(), "absent-program"); r.Code != codeNotFound || !r.NotFound ||
+		!strings.Contains(r.stderr, "absent-program") {
 		t.Errorf("got %+v", r)
 	}
 	if r := f.run(t.Context(), "absent-program; exit 127"); r.NotFound {
 		t.Error("an exit code of 127 was taken for a missing program")
 	}
-	for _, line := range []string{"cat pets.txt", "echo never; cat pets.txt", "./build.sh || echo never", "command cat pets.txt"} {
+	for _, line := range []string{"cat pets.txt", "echo never; cat pets.txt", "./build.sh || echo never",
+		"command cat pets.txt"} {
 		wantRefusal(t, line, f.run(t.Context(), line), "allowed_bins", "no program had run")
 	}
 }
@@ -242,7 +264,13 @@ func (f *fixture) runTemplate(ctx context.Context, spec templates.Spec, values .
 
 func TestTemplatePathsHoldWithSymlinksResolved(t *testing.T) {
 	f := newFixture(t, policy.Spec{})
-	for link, target := range map[string]string{"out": f.outside, "pets.md": "../pets.txt", "same.md": "a.md", "dangling": f.outside + "/new", "up": ".."} {
+	for link, target := range map[string]string{
+		"out":      f.outside,
+		"pets.md":  "../pets.txt",
+		"same.md":  "a.md",
+		"dangling": f.outside + "/new",
+		"up":       "..",
+	} {
 		check(os.Symlink(target, f.work+"/notes/"+link))
 	}
 	file := templates.Arg{Name: "file", Type: "path"}
@@ -314,7 +342,8 @@ func TestTemplatePacks(t *testing.T) {
 		words := strings.Fields(call)
 		delete(untried, words[0]+" "+words[1])
 		spec := templates.Pack(words[0])[words[1]]
-		if r := f.runTemplate(t.Context(), spec, words[2:]...); r.err != nil || r.Code != 0 || !strings.Contains(r.stdout, want) || strings.Contains(r.stdout, ".git/") {
+		if r := f.runTemplate(t.Context(), spec, words[2:]...); r.err != nil || r.Code != 0 ||
+			!strings.Contains(r.stdout, want) || strings.Contains(r.stdout, ".git/") {
 			t.Errorf("%s: exit code %d, %q, %q, %v", call, r.Code, r.stdout, r.stderr, r.err)
 		}
 		bound := must(must(templates.Compile(words[1], spec)).Bind(words[2:], f.context))
@@ -329,7 +358,11 @@ func TestTemplatePacks(t *testing.T) {
 
 func BenchmarkRun(b *testing.B) {
 	f := newFixture(b, allowAll())
-	for name, line := range map[string]string{"builtin": ":", "simple": "true", "pipeline": "cd notes && cat *.md | wc -l"} {
+	for name, line := range map[string]string{
+		"builtin":  ":",
+		"simple":   "true",
+		"pipeline": "cd notes && cat *.md | wc -l",
+	} {
 		plan := must(shell.Parse(line))
 		decision := f.policy.Decide(plan, f.context)
 		job := Job{Plan: plan, Policy: f.policy, Decision: &decision, Context: f.context, Pool: f.pool, Rights: f.rights()}

@@ -125,7 +125,8 @@ func (s *interpreter) environ(e *shell.Expander, program string, assigns []shell
 	}
 	err := s.assign(e, assigns)
 	return s.variables.environ(func(name string) bool {
-		return policy.Inherits(program, name) || slices.ContainsFunc(assigns, func(a shell.Assign) bool { return a.Name == name })
+		assigned := slices.ContainsFunc(assigns, func(a shell.Assign) bool { return a.Name == name })
+		return assigned || policy.Inherits(program, name)
 	}), err
 }
 
@@ -220,7 +221,7 @@ func (s *interpreter) dispatch(ctx context.Context, seg *segment) error {
 
 const hintPrograms = "wardgate-cli clis lists the programs that may run"
 
-// checkPrograms holds a longer line to allowed_bins before any of it starts.
+// checkPrograms checks a line of several segments against allowed_bins before any of it starts.
 func (l *line) checkPrograms() error {
 	if len(l.Decision.Segments) <= 1 {
 		return nil
@@ -244,7 +245,13 @@ func (s *interpreter) start(ctx context.Context, seg *segment) error {
 	if err != nil {
 		return err
 	}
-	cmd := sandbox.Cmd{Argv: seg.argv, Env: seg.env, Dir: s.dir.real, Files: s.files.inUse(), HardenGit: seg.rights.HardenGit}
+	cmd := sandbox.Cmd{
+		Argv:      seg.argv,
+		Env:       seg.env,
+		Dir:       s.dir.real,
+		Files:     s.files.inUse(),
+		HardenGit: seg.rights.HardenGit,
+	}
 	began := time.Now()
 	code, err := w.Start(cmd).Wait()
 	if err != nil {

@@ -124,7 +124,7 @@ func (s *interpreter) fail(code int, format string, args ...any) error {
 }
 
 func (s *interpreter) warn(format string, args ...any) {
-	_ = s.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // with stderr gone there is nobody to tell
+	_ = s.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // a failure to write stderr cannot be reported
 }
 
 // stage is one command of a pipeline.
@@ -148,7 +148,8 @@ func (s *interpreter) runStages(ctx context.Context, commands []*shell.Command) 
 	var running sync.WaitGroup
 	for i := range stages[1:] {
 		running.Go(func() {
-			defer stages[i].shell.detach()()
+			release := stages[i].shell.detach()
+			defer release()
 			stages[i].run(ctx)
 		})
 	}
@@ -170,7 +171,9 @@ func (s *interpreter) runStages(ctx context.Context, commands []*shell.Command) 
 func (s *interpreter) connect(stages []stage) error {
 	for i := range stages {
 		sub := *s
-		sub.variables, sub.options, sub.loops = s.variables.clone(), maps.Clone(s.options), 0
+		sub.variables = s.variables.clone()
+		sub.options = maps.Clone(s.options)
+		sub.loops = 0
 		stages[i].shell = &sub
 	}
 	for i := range stages[1:] {
@@ -179,8 +182,10 @@ func (s *interpreter) connect(stages []stage) error {
 			return err
 		}
 		from, to := &stages[i], &stages[i+1]
-		from.shell.files[1], from.pipes = w, append(from.pipes, w)
-		to.shell.files[0], to.pipes = r, append(to.pipes, r)
+		from.shell.files[1] = w
+		from.pipes = append(from.pipes, w)
+		to.shell.files[0] = r
+		to.pipes = append(to.pipes, r)
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ func (v *variables) inherited(name string) (value string, set bool) {
 
 // set assigns a variable. As in bash, one that came from the environment stays exported.
 func (v *variables) set(name, value string) error {
-	if v.bytes += len(value) - len(v.own[name]); v.bytes > shell.MaxExpandedBytes {
+	v.bytes += len(value) - len(v.own[name])
+	if v.bytes > shell.MaxExpandedBytes {
 		return &shell.LimitError{What: "bytes in variables", Max: shell.MaxExpandedBytes}
 	}
 	if v.own == nil {

@@ -3,13 +3,13 @@ package runner
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"path"
+	"strings"
 	"sync"
 	"syscall"
 
 	"wardgate/conclave/sandbox"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
 // maxOwnWorkers is how many stages of a line may have workers to themselves at one time.
@@ -116,20 +116,20 @@ func (g globFiles) Exists(name string) (bool, error) {
 // maxPathBytes is the longest path that Linux takes.
 const maxPathBytes = 4095
 
-// resolve follows the symlinks of an absolute path whose end need not exist. A link that leads
-// nowhere is an error, since a write would follow it.
+// resolve follows the symlinks of an absolute path whose end need not exist. A dangling symlink is an error, since
+// a write would follow it.
 func resolve(w *sandbox.Worker, name string) (string, error) {
 	if len(name) > maxPathBytes {
 		return "", syscall.ENAMETOOLONG
 	}
-	resolved, err := w.Resolve(name)
-	dir, base := path.Split(name)
-	if !errors.Is(err, fs.ErrNotExist) || base == "" || base == "." || base == ".." {
-		return resolved, err
+	if strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/.") {
+		return w.Resolve(name) // it names a folder, which must exist
 	}
-	if _, absent := w.Lstat(name); absent == nil {
-		return "", err
+	refuseLink := func(name string) (string, error) {
+		if _, err := w.Lstat(name); err == nil {
+			return "", syscall.ENOENT
+		}
+		return "", nil
 	}
-	parent, err := resolve(w, dir[:max(1, len(dir)-1)])
-	return path.Join(parent, base), err
+	return paths.Resolver{EvalSymlinks: w.Resolve, Readlink: refuseLink}.Resolve(name)
 }

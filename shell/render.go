@@ -1,4 +1,4 @@
-package templates
+package shell
 
 import (
 	"fmt"
@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
-
-	"wardgate/shell"
 )
 
-// render writes a filled list as a line, and sets the Text of its commands. People read the
+// Render sets the Line of a plan whose words have been changed, and the Text of its commands. People read the
 // result; nothing parses it.
-func render(list shell.List) string {
+func (p *Plan) Render() { p.Line = render(p.Body) }
+
+func render(list List) string {
 	var line strings.Builder
 	for i, pipeline := range list {
-		if pipeline.Join != shell.Always {
+		if pipeline.Join != Always {
 			line.WriteString(" " + string(pipeline.Join) + " ")
 		} else if i > 0 {
 			line.WriteString("; ")
@@ -41,7 +41,7 @@ func render(list shell.List) string {
 	return line.String()
 }
 
-func renderCommand(c *shell.Command) (words []string) {
+func renderCommand(c *Command) (words []string) {
 	for _, assign := range c.Assigns {
 		if assign.Keep {
 			words = append(words, assign.Name)
@@ -53,13 +53,13 @@ func renderCommand(c *shell.Command) (words []string) {
 		words = append(words, renderWord(word))
 	}
 	switch c.Kind {
-	case shell.Export:
+	case Export:
 		return append([]string{"export"}, words...)
-	case shell.Group:
+	case Group:
 		return []string{"{ " + render(c.Body) + "; }"}
-	case shell.For:
+	case For:
 		return []string{fmt.Sprintf("for %s in %s; do %s; done", c.Variable, strings.Join(words, " "), render(c.Body))}
-	case shell.If:
+	case If:
 		keyword := "if"
 		for _, branch := range c.Branches {
 			words = append(words, fmt.Sprintf("%s %s; then %s;", keyword, render(branch.Cond), render(branch.Then)))
@@ -74,18 +74,18 @@ func renderCommand(c *shell.Command) (words []string) {
 	}
 }
 
-func renderRedirect(r shell.Redirect) string {
+func renderRedirect(r Redirect) string {
 	op, operand := string(r.Op), ""
 	switch r.Op {
-	case shell.Null:
+	case Null:
 		op, operand = ">", "/dev/null"
-	case shell.Duplicate:
+	case Duplicate:
 		operand = strconv.Itoa(r.From)
-	case shell.Document:
+	case Document:
 		op, operand = "<<<", renderWord(r.Target)
-	case shell.ReadFile, shell.WriteFile, shell.AppendFile:
+	case ReadFile, WriteFile, AppendFile:
 		operand = renderWord(r.Target)
-	case shell.Close:
+	case Close:
 	}
 	if usual := strings.IndexByte("<>", op[0]); r.FD != usual {
 		op = strconv.Itoa(r.FD) + op
@@ -93,14 +93,16 @@ func renderRedirect(r shell.Redirect) string {
 	return op + operand
 }
 
-func renderWord(word shell.Word) string {
+func renderWord(word Word) string {
 	var text strings.Builder
 	for _, part := range word {
-		switch p := part.Param; {
-		case p != nil && part.Quoted:
-			text.WriteString(`"` + renderParam(p) + `"`)
-		case p != nil:
-			text.WriteString(renderParam(p))
+		switch {
+		case part.Kind == ParamPart && part.Quoted:
+			text.WriteString(`"` + renderParam(part.Param) + `"`)
+		case part.Kind == ParamPart:
+			text.WriteString(renderParam(part.Param))
+		case part.Kind != TextPart:
+			fmt.Fprintf(&text, "<a part of kind %d>", part.Kind)
 		case part.Quoted:
 			quoted, _ := syntax.Quote(string(part.Text), syntax.LangBash) // fails only on NUL, which no word holds
 			text.WriteString(quoted)
@@ -111,11 +113,11 @@ func renderWord(word shell.Word) string {
 	return text.String()
 }
 
-func renderParam(p *shell.Param) string {
+func renderParam(p *Param) string {
 	switch {
-	case p.Op == shell.OpLength:
+	case p.Op == OpLength:
 		return "${#" + p.Name + "}"
-	case p.Op == shell.OpSlice && len(p.Arg) > 1:
+	case p.Op == OpSlice && len(p.Arg) > 1:
 		return fmt.Sprintf("${%s:%s:%s}", p.Name, p.Arg[0].Text, p.Arg[1].Text)
 	}
 	return "${" + p.Name + p.Op + renderWord(p.Arg) + "}"
