@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"wardgate/conclave/files"
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
 	"wardgate/internal/conffile"
@@ -175,7 +174,7 @@ func (p *place) openFolders(folders []policy.Folder) {
 
 // folder resolves a folder that an agent asks for, and checks it against the ceiling.
 func (p *place) folder(path string, write bool) (string, error) {
-	dir, err := files.Resolve(path)
+	dir, err := paths.Resolve(path)
 	// The refusal is the same whether or not the path exists, so that it reveals nothing.
 	if err != nil || !p.allows(dir, write) {
 		return "", refused("the daemon's config does not allow this access to %s; "+
@@ -188,7 +187,7 @@ func (p *place) folder(path string, write bool) (string, error) {
 }
 
 func (c *ceiling) makeWorkspace(dir string) error {
-	resolved, err := files.Resolve(dir)
+	resolved, err := paths.Resolve(dir)
 	if err != nil {
 		return err
 	}

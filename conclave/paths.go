@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"wardgate/conclave/files"
 	"wardgate/internal/conffile"
 	"wardgate/internal/wire"
 	"wardgate/policy/paths"
@@ -33,7 +32,7 @@ func resolveFolder(path string) (string, error) {
 		return "", err
 	}
 	if perAgent(path) {
-		return files.Resolve(path)
+		return paths.Resolve(path)
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder that the daemon can reach", path)
@@ -54,14 +53,6 @@ func overlaps(dir, pattern string) bool {
 		}
 	}
 	return true
-}
-
-// join makes path absolute, taking a relative one from dir.
-func join(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 // rebase moves a path that lies in the folder from to the folder to.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"wardgate/conclave/files"
 	"wardgate/internal/wire"
 	"wardgate/policy/paths"
 )
@@ -29,7 +28,7 @@ func makeStateDir(config Config, roots []string) (string, error) {
 	}
 	var failures []error
 	for _, base := range statePlaces() {
-		base, err := files.Resolve(base)
+		base, err := paths.Resolve(base)
 		if err == nil && paths.Within(base, roots...) {
 			err = fmt.Errorf("%s lies inside a root", base)
 		}

@@ -17,6 +17,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/wire"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
 func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
@@ -34,7 +35,7 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	case api.ToolRead, api.ToolList, api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument:
 		return a.runFileTool(ctx, place, std)
 	case api.ToolRequestAccess:
-		dir, err := place.folder(join(a.dir(place), a.start.Args.Path), a.start.Args.Write)
+		dir, err := place.folder(paths.Join(a.dir(place), a.start.Args.Path), a.start.Args.Write)
 		return wire.Exit{Path: a.forBroker(place, dir)}, err
 	}
 	return wire.Exit{}, fmt.Errorf("this daemon has no tool %q; is it of the broker's release?", a.start.Tool)
@@ -42,7 +43,7 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 
 // dir is the caller's -C. The broker knows the workspace by a path that may pass through symlinks.
 func (a *action) dir(p *place) string {
-	return join(p.workspace, rebase(a.start.Context.Dir, a.start.Context.Workspace, p.workspace))
+	return paths.Join(p.workspace, rebase(a.start.Context.Dir, a.start.Context.Workspace, p.workspace))
 }
 
 // forBroker spells a resolved path as the broker knows it.
@@ -158,7 +159,7 @@ func (a *action) checkFileTool(p *place, path string) error {
 	case a.policyErr != nil:
 		return a.policyErr
 	}
-	resolved, err := files.Resolve(path)
+	resolved, err := paths.Resolve(path)
 	if path = filepath.Clean(path); err != nil || resolved == path {
 		return nil //nolint:nilerr // the tool will say what is wrong with the path
 	}

@@ -10,8 +10,8 @@ import (
 	"wardgate/shell"
 )
 
-// Arguments are the values of one run of a template, and what judges them. The broker judges
-// paths by their text, and the conclave judges them again with symlinks resolved.
+// Arguments are the values of one run of a template, and the rules on them. The broker checks
+// paths by their text, and the conclave checks them again with symlinks resolved.
 type Arguments struct {
 	Template string         `json:"template"`
 	Values   []Argument     `json:"values"`
@@ -38,9 +38,9 @@ type ArgumentRule struct {
 	Source string `yaml:"-" json:"source,omitempty"` // file:line
 }
 
-// Judge returns the rule that decides on the values, or a [*Refusal] for a path that is out of
+// Decide returns the rule that decides on the values, or a [*Refusal] for a path that is out of
 // bounds. locate turns a path, as a program would open it, into one from the workspace.
-func (a *Arguments) Judge(locate func(path string) (string, error)) (Rule, error) {
+func (a *Arguments) Decide(locate func(path string) (string, error)) (Rule, error) {
 	seen := make(map[string]string, len(a.Values))
 	for _, arg := range a.Values {
 		seen[arg.Name] = string(arg.Value)
@@ -62,17 +62,20 @@ func (a *Arguments) Judge(locate func(path string) (string, error)) (Rule, error
 
 func (a *Arguments) locate(arg Argument, locate func(string) (string, error)) (string, error) {
 	refuse := func(problem, hint string) (string, error) {
-		reason := fmt.Sprintf("template %s: %s %q %s", a.Template, arg.Name, shell.Shorten(string(arg.Value), maxQuoted), problem)
+		value := shell.Shorten(string(arg.Value), maxQuoted)
+		reason := fmt.Sprintf("template %s: %s %q %s", a.Template, arg.Name, value, problem)
 		return "", &Refusal{Reason: reason, Hint: hint}
 	}
 	located, err := locate(string(arg.Value))
+	allows := func(glob string) bool { return MatchGlob(glob, located, Allow) }
 	switch {
 	case err != nil:
 		return "", err
 	case !filepath.IsLocal(located):
 		return refuse("leads out of the workspace", "give a path inside it")
-	case len(arg.Allowed) > 0 && !slices.ContainsFunc(arg.Allowed, func(glob string) bool { return MatchGlob(glob, located, Allow) }):
-		return refuse("is not in allowed_paths", "give a path that, from the workspace, matches "+strings.Join(arg.Allowed, " or "))
+	case len(arg.Allowed) > 0 && !slices.ContainsFunc(arg.Allowed, allows):
+		globs := strings.Join(arg.Allowed, " or ")
+		return refuse("is not in allowed_paths", "give a path that, from the workspace, matches "+globs)
 	}
 	for _, word := range arg.Within {
 		dir, err := locate(".")
@@ -92,7 +95,8 @@ func (a *Arguments) locate(arg Argument, locate func(string) (string, error)) (s
 }
 
 func (a *Arguments) constrains(arg Argument) bool {
-	return len(arg.Allowed) > 0 || slices.ContainsFunc(a.Rules, func(r ArgumentRule) bool { return r.Match[arg.Name] != "" })
+	names := func(r ArgumentRule) bool { return r.Match[arg.Name] != "" }
+	return len(arg.Allowed) > 0 || slices.ContainsFunc(a.Rules, names)
 }
 
 func (r *ArgumentRule) matches(values map[string]string) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/policy/paths"
 	"wardgate/shell"
 )
 
@@ -55,9 +56,7 @@ func (l location) enter(dir catalogue.Arg) location {
 // follow is enter, through symlinks if resolve is not nil.
 func (l location) follow(dir catalogue.Arg, resolve func(string) (string, error)) location {
 	if resolve != nil && dir.Kind == catalogue.Known && l.path != "" {
-		if !path.IsAbs(dir.Text) {
-			dir.Text = l.path + "/" + dir.Text // not cleaned: ".." follows symlinks
-		}
+		dir.Text = paths.From(l.path, dir.Text)
 		if resolved, err := resolve(dir.Text); err == nil {
 			dir.Text = resolved
 		}
@@ -85,7 +84,8 @@ func Invocations(argv []string) (all [][]string) {
 			}
 			words = append(words, arg.Text)
 		}
-		if all = append(all, words); c.use.Hidden != "" {
+		all = append(all, words)
+		if c.use.Hidden != "" {
 			all = append(all, []string{""})
 		}
 	}
@@ -120,7 +120,8 @@ func callsOf(s *segment, resolve func(string) (string, error)) []call {
 			outer := &calls[i]
 			inner := newCall(start.Argv, slices.Concat(outer.env, start.Env), outer.dir)
 			inner.move(start.Dirs, resolve)
-			inner.starter, inner.repeats = outer.base, outer.repeats || inner.unchecked || outer.base == "find" || outer.base == "xargs"
+			inner.starter = outer.base
+			inner.repeats = outer.repeats || inner.unchecked || outer.base == "find" || outer.base == "xargs"
 			calls = append(calls, inner)
 		}
 	}
@@ -144,7 +145,9 @@ func newCall(argv, env []catalogue.Arg, dir location) call {
 
 // readAs takes the call to be of the program with that base name.
 func (c *call) readAs(base string) {
-	c.base, c.shell, c.use = base, catalogue.IsShell(base), catalogue.Look(base, c.args)
+	c.base = base
+	c.shell = catalogue.IsShell(base)
+	c.use = catalogue.Look(base, c.args)
 	if c.foreign() && c.use.Effect < catalogue.Destroys {
 		c.use.Effect, c.use.Why = catalogue.Runs, "it is not a program on the conclave's PATH"
 		c.use.Plain, c.use.Harmless = false, false
@@ -185,7 +188,7 @@ func (c *call) move(dirs []catalogue.Arg, resolve func(string) (string, error)) 
 
 func (c *call) readOnly() bool { return c.use.Effect == catalogue.Reads }
 
-// transparent reports whether the call only passes control on, and so needs no rights of its own.
+// transparent reports whether the call only starts other programs, and so needs no rights of its own.
 func (c *call) transparent() bool { return c.readOnly() && len(c.use.Starts) > 0 }
 
 // vague reports whether the call may be any use of its program.

@@ -12,16 +12,17 @@ import (
 
 // Decide answers a line. One denied segment denies all of it.
 func (p *Policy) Decide(plan *shell.Plan, ctx Context) Decision {
-	j := &judge{Policy: p, scope: scope{Context: ctx}}
-	return j.line(plan, api.ToolExec)
+	e := p.newEvaluator(ctx)
+	return e.line(plan, api.ToolExec)
 }
 
 // DecideTemplate answers the line of a template, whose own rule gives the verdict. The conclave's
 // rules and grants do not apply; the tier, the rights and the guardrail do.
 func (p *Policy) DecideTemplate(plan *shell.Plan, ctx Context, verdict Rule) Decision {
-	j := &judge{Policy: p, scope: scope{Context: ctx}, template: &rule{Rule: verdict}}
-	j.template.describe()
-	return j.line(plan, api.ToolRun)
+	e := p.newEvaluator(ctx)
+	e.template = &rule{Rule: verdict}
+	e.template.describe()
+	return e.line(plan, api.ToolRun)
 }
 
 // DecideProgram tells the best verdict that some use of a program on the PATH can get.
@@ -29,11 +30,11 @@ func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
 	if !p.Offers(api.ToolExec, ctx.Tier) {
 		return Deny
 	}
-	j := &judge{Policy: p, scope: scope{Context: ctx}}
+	e := p.newEvaluator(ctx)
 	best := Deny
 	try := func(args ...string) {
 		argv := knownArgs(slices.Concat([]string{name}, args))
-		best = max(best, j.segment(&segment{argv: argv, dir: j.start()}).verdict)
+		best = max(best, e.segment(&segment{argv: argv, dir: e.start()}).verdict)
 	}
 	try()
 	c := newCall([]catalogue.Arg{{Text: name}}, nil, location{})
@@ -42,46 +43,48 @@ func (p *Policy) DecideProgram(name string, ctx Context) Verdict {
 		case !r.coversName(&c):
 		case r.pattern == nil && r.cwd.all:
 			try(r.Match.Args...)
-		default: // no use can be made up to try
+		default: // no arguments that fit the pattern can be derived, so take the rule at its word
 			best = max(best, r.Action)
 		}
 	}
 	return best
 }
 
-func (j *judge) line(plan *shell.Plan, tool string) Decision {
-	j.lineText = plan.Line
-	start := j.start()
-	d := j.newDecision(start.path)
-	d.Template = j.template != nil
-	if !j.Offers(tool, j.Tier) {
-		d.settle(quote(plan.Line), j.notOffered(tool))
+func (e *evaluator) line(plan *shell.Plan, tool string) Decision {
+	e.lineText = plan.Line
+	start := e.start()
+	d := e.newDecision(start.path)
+	d.Template = e.template != nil
+	if !e.Offers(tool, e.Tier) {
+		d.settle(quote(plan.Line), e.notOffered(tool))
 		return d
 	}
-	whole := j.inside(start)
-	if slices.Contains(j.spec.Tools.Ask, tool) {
+	whole := e.inside(start)
+	if slices.Contains(e.spec.Tools.Ask, tool) {
 		whole = whole.stricter(askedTool(tool))
 	}
 	subject := plan.Line
-	walk(plan, start, func(s *segment) {
-		f := j.segment(s)
+	trace(plan, start, func(s *segment) {
+		f := e.segment(s)
 		d.add(s, &f)
 		if next := whole.stricter(f.answer); next != whole {
 			whole, subject = next, s.text
 		}
 	})
-	d.Timeout = cmp.Or(d.Timeout, j.spec.Timeout, DefaultTimeout)
+	d.Timeout = cmp.Or(d.Timeout, e.spec.Timeout, DefaultTimeout)
 	d.settle(quote(subject), whole)
 	return d
 }
 
-func (j *judge) newDecision(dir string) Decision {
-	return Decision{Dir: dir, Workspace: j.Workspace, AutoApprove: j.Tier.ApprovesAsks() || j.spec.Mode == AutoAll}
+func (e *evaluator) newDecision(dir string) Decision {
+	return Decision{Dir: dir, Workspace: e.Workspace, AutoApprove: e.Tier.ApprovesAsks() || e.spec.Mode == AutoAll}
 }
 
 // settle gives d its verdict, and the grounds for it.
 func (d *Decision) settle(subject string, a answer) {
-	d.Verdict, d.Rule, d.Grant = a.verdict, a.rule, a.grant
+	d.Verdict = a.verdict
+	d.Rule = a.rule
+	d.Grant = a.grant
 	d.Reason = subject + ": " + cmp.Or(a.reason, needsNoRule)
 	if a.verdict != Allow {
 		d.Hint = a.hint
@@ -103,7 +106,10 @@ func (d *Decision) add(s *segment, f *finding) {
 	}
 	seg := &d.Segments[i]
 	if !seen || f.verdict < seg.Verdict {
-		seg.Verdict, seg.Reason, seg.Rule, seg.Grant = f.verdict, cmp.Or(f.reason, needsNoRule), f.rule, f.grant
+		seg.Verdict = f.verdict
+		seg.Reason = cmp.Or(f.reason, needsNoRule)
+		seg.Rule = f.rule
+		seg.Grant = f.grant
 		if f.verdict != Allow {
 			seg.Hint = f.hint
 		}
@@ -119,12 +125,15 @@ func (d *Decision) add(s *segment, f *finding) {
 		if r.setsTerms() {
 			seg.Terms = appendNew(seg.Terms, r.key)
 		}
-		if d.Limits = append(d.Limits, r.limits...); r.Timeout > 0 {
+		d.Limits = append(d.Limits, r.limits...)
+		if r.Timeout > 0 {
 			d.Timeout = min(cmp.Or(d.Timeout, r.Timeout), r.Timeout)
 		}
 	}
-	d.Risk, d.Veto = max(d.Risk, f.risk), cmp.Or(d.Veto, f.veto)
-	d.SideEffects, d.Network = d.SideEffects || f.writes, d.Network || f.rights.Network
+	d.Risk = max(d.Risk, f.risk)
+	d.Veto = cmp.Or(d.Veto, f.veto)
+	d.SideEffects = d.SideEffects || f.writes
+	d.Network = d.Network || f.rights.Network
 }
 
 func appendNew(list []string, item string) []string {
@@ -134,10 +143,10 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-// setsTerms reports whether the broker must know of a match before the line starts.
+// setsTerms reports whether the rule asks, limits a rate or sets a timeout, which only the broker can apply.
 func (r *rule) setsTerms() bool { return r.Action == Ask || len(r.limits) > 0 || r.Timeout > 0 }
 
-// Recheck judges a segment again, now that its words are final, and returns the rights to start
+// Recheck evaluates a segment again, now that its words are final, and returns the rights to start
 // it with: never more than were granted. Its error is a [*Refusal].
 func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, error) {
 	i, found := granted.find(final.Index)
@@ -145,15 +154,18 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 		return Rights{}, &Refusal{Reason: "the broker did not allow this segment", Hint: "send the line again"}
 	}
 	was := &granted.Segments[i]
-	j := &judge{Policy: p, scope: scope{Context: ctx, alias: granted.Workspace}, final: true, resolve: final.Resolve}
+	e := p.newEvaluator(ctx)
+	e.alias = granted.Workspace
+	e.final = true
+	e.resolve = final.Resolve
 	if granted.Template {
-		j.template = &rule{Rule: Rule{Action: Allow, Network: &was.Rights.Network}}
+		e.template = &rule{Rule: Rule{Action: Allow, Network: &was.Rights.Network}}
 	}
 	s := &segment{text: was.Text, argv: knownArgs(final.Argv), env: knownArgs(final.Env), dir: location{path: final.Dir}}
 	for _, o := range final.Opens {
 		s.opens = append(s.opens, opening{target: catalogue.Arg{Text: o.Path}, write: o.Write})
 	}
-	f := j.segment(s)
+	f := e.segment(s)
 	if f.veto != nil {
 		return Rights{}, f.veto
 	}

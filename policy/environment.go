@@ -15,8 +15,8 @@ import (
 func harmlessVariable(v catalogue.Arg) bool {
 	name, value, _ := strings.Cut(v.Text, "=")
 	switch name {
-	case "TZ", "LANG", "LANGUAGE", "CI", "TERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE",
-		"PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE":
+	case "TZ", "LANG", "LANGUAGE", "CI", "TERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR",
+		"CLICOLOR", "CLICOLOR_FORCE", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE":
 		return true
 	case "PAGER", "GIT_PAGER":
 		return v.Kind == catalogue.Known && (value == "cat" || value == "")

@@ -7,11 +7,11 @@ import (
 
 // MatchGlob reports whether text matches pattern, as a rule with the given action reads it.
 //
-// A trailing * crosses slashes, and "/a/*" covers "/a". Any other * stays within one segment, and
-// ** stands for any number of segments, at least one if it comes last. "/a/*/" ends with exactly
-// one segment. All else is literal.
+// A trailing * crosses slashes, and "/a/*" covers "/a". Any other * stays within one element, and
+// ** stands for any number of elements, at least one if it comes last. "/a/*/" ends with exactly
+// one element. All else is literal.
 // Ask and deny rules also read "/a/*" as covering "/a-b". In an allow rule, no wildcard but a
-// lone * covers a ".." segment.
+// lone * covers a ".." element.
 func MatchGlob(pattern, text string, action Verdict) bool {
 	g := compileGlob(pattern, action)
 	return pattern == text || pattern != "" && g.match(text)
@@ -53,16 +53,16 @@ func globExpr(pattern string, narrow bool) string {
 		pattern, tail = strings.TrimSuffix(strings.TrimSuffix(pattern, "*"), "/"), ".*"
 	}
 	var expr strings.Builder
-	for segment := range strings.SplitAfterSeq(strings.ToValidUTF8(pattern, "\uFFFD"), "/") {
-		switch segment {
+	for element := range strings.SplitAfterSeq(strings.ToValidUTF8(pattern, "\uFFFD"), "/") {
+		switch element {
 		case "**/":
 			expr.WriteString("(?:.*/)?")
 		case "**":
 			expr.WriteString(".*")
 		case "*/", "*":
-			expr.WriteString("[^/]+" + segment[1:])
+			expr.WriteString("[^/]+" + element[1:])
 		default:
-			expr.WriteString(strings.ReplaceAll(regexp.QuoteMeta(segment), `\*`, "[^/]*"))
+			expr.WriteString(strings.ReplaceAll(regexp.QuoteMeta(element), `\*`, "[^/]*"))
 		}
 	}
 	return "(?s)^" + expr.String() + tail + "$"
@@ -80,7 +80,5 @@ func (g *glob) match(text string) bool {
 	return g.re == nil || g.re.MatchString(text)
 }
 
-// climbs reports whether a path has a ".." segment.
-func climbs(name string) bool {
-	return name == ".." || strings.HasPrefix(name, "../") || strings.HasSuffix(name, "/..") || strings.Contains(name, "/../")
-}
+// climbs reports whether a path has a ".." element.
+func climbs(name string) bool { return strings.Contains("/"+name+"/", "/../") }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/policy/paths"
 )
 
 const hintHazard = "name only the files that you mean; no approval lifts a guardrail"
@@ -20,7 +21,7 @@ func CodeSafety(d *Decision) error {
 }
 
 // hazard says how a segment would wreck the machine or the whole workspace, or returns "".
-func (s *scope) hazard(seg *segment, calls []call) string {
+func (s *pathContext) hazard(seg *segment, calls []call) string {
 	for _, o := range seg.opens {
 		if o.write && isDevice(seg.dir, o.target.Text) {
 			return writesDevice
@@ -37,7 +38,7 @@ func (s *scope) hazard(seg *segment, calls []call) string {
 const writesDevice = "it writes to a device"
 
 // sweeps finds a recursive removal or change of a whole root, home or system folder.
-func (s *scope) sweeps(c *call) string {
+func (s *pathContext) sweeps(c *call) string {
 	var targets []catalogue.Arg
 	whole := s.precious
 	switch c.base {
@@ -46,13 +47,15 @@ func (s *scope) sweeps(c *call) string {
 			targets = c.args
 		}
 	case "chmod", "chown", "chgrp":
-		if whole = systemPath; hasFlag(c.args, "R", "--recursive") {
+		whole = systemPath
+		if hasFlag(c.args, "R", "--recursive") {
 			targets = c.args
 		}
 	case "find":
 		targets = removedByFind(c.args)
 	}
-	nearby := len(targets) > 0 && c.dir.path != "" && whole(c.dir.path) // if not, nothing below the directory is either
+	// A relative path without ".." can name such a folder only if the current directory is one.
+	nearby := len(targets) > 0 && c.dir.path != "" && whole(c.dir.path)
 	for _, target := range targets {
 		name := text(target)
 		if target.Whole {
@@ -61,7 +64,8 @@ func (s *scope) sweeps(c *call) string {
 		if name == "" || isFlag(name) || target.Unchecked() || !nearby && !path.IsAbs(name) && !climbs(name) {
 			continue
 		}
-		if name = c.dir.enter(catalogue.Arg{Text: name}).path; name != "" && whole(name) {
+		name = c.dir.enter(catalogue.Arg{Text: name}).path
+		if name != "" && whole(name) {
 			return "it acts on all of " + quote(strings.Replace(name, sampleHome, "~", 1))
 		}
 	}
@@ -105,15 +109,16 @@ func removedByFind(args []catalogue.Arg) (points []catalogue.Arg) {
 }
 
 // precious reports whether a path is, or holds, a root, a home or a system folder.
-func (s *scope) precious(name string) bool {
-	holds := func(folder string) bool { return folder != "" && within(path.Clean(folder), name) }
+func (s *pathContext) precious(name string) bool {
+	holds := func(folder string) bool { return paths.Within(folder, name) }
 	return systemPath(name) || path.Dir(name) == "/home" || holds(s.Home) || holds(s.Workspace) || holds(s.alias) ||
 		slices.ContainsFunc(s.Roots, holds)
 }
 
 func systemPath(name string) bool {
 	switch name {
-	case "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/proc", "/root", "/sbin", "/srv", "/sys", "/usr", "/var":
+	case "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib64", "/opt", "/proc",
+		"/root", "/sbin", "/srv", "/sys", "/usr", "/var":
 		return true
 	}
 	return false
@@ -127,8 +132,14 @@ func wrecksMachine(c *call) string {
 	anyArg := func(test func(string) bool) bool {
 		return slices.ContainsFunc(c.args, func(arg catalogue.Arg) bool { return test(arg.Text) })
 	}
+	isOutputDevice := func(arg string) bool {
+		file, ok := strings.CutPrefix(arg, "of=")
+		return ok && isDevice(c.dir, file)
+	}
+	isDeviceOperand := func(arg string) bool { return !isFlag(arg) && isDevice(c.dir, arg) }
 	switch name, _, _ := strings.Cut(c.base, "."); {
-	case name == "mkfs", isOneOf("mke2fs mkswap mkdosfs mkntfs format wipefs blkdiscard fdisk sfdisk sgdisk parted")(c.base):
+	case name == "mkfs",
+		isOneOf("mke2fs mkswap mkdosfs mkntfs format wipefs blkdiscard fdisk sfdisk sgdisk parted")(c.base):
 		return "it formats or partitions a disk"
 	case isOneOf("shutdown reboot halt poweroff telinit kexec")(c.base),
 		c.base == "init" && anyArg(isOneOf("0 6")),
@@ -136,8 +147,8 @@ func wrecksMachine(c *call) string {
 		return "it stops the machine"
 	case c.base == "kill" && len(c.args) > 1 && c.args[len(c.args)-1].Text == "-1":
 		return "it signals every process"
-	case c.base == "dd" && anyArg(func(arg string) bool { file, ok := strings.CutPrefix(arg, "of="); return ok && isDevice(c.dir, file) }),
-		(c.base == "tee" || c.base == "shred") && anyArg(func(arg string) bool { return !isFlag(arg) && isDevice(c.dir, arg) }),
+	case c.base == "dd" && anyArg(isOutputDevice),
+		(c.base == "tee" || c.base == "shred") && anyArg(isDeviceOperand),
 		c.base == "cp" && len(c.args) > 1 && isDevice(c.dir, c.args[len(c.args)-1].Text):
 		return writesDevice
 	}

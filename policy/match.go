@@ -35,7 +35,8 @@ func prepareCommandRule(r *rule) error {
 		r.args = append(r.args, compileGlob(arg, r.Action))
 		r.args[len(r.args)-1].all = arg == "*" // "" is the empty argument
 	}
-	const wrongKind = "this belongs to an endpoint's rules; a conclave's match on command, args, args_pattern, cwd_pattern and read_only"
+	const wrongKind = "this belongs to an endpoint's rules; " +
+		"a conclave's match on command, args, args_pattern, cwd_pattern and read_only"
 	return cmp.Or(
 		conffile.At(errorIf(m.Method != "", wrongKind), "match", "method"),
 		conffile.At(errorIf(m.Path != "", wrongKind), "match", "path"),
@@ -43,7 +44,8 @@ func prepareCommandRule(r *rule) error {
 			"give only the program's name, and put its arguments in args"), "match", "command"),
 		conffile.At(errorIf(m.Args != nil && len(m.Args) == 0,
 			`an empty list would match any arguments: remove it, or write args_pattern: "^$" for none`), "match", "args"),
-		conffile.At(errorIf(strings.HasSuffix(m.Command, "/"), "give a program, or end a folder with /*"), "match", "command"),
+		conffile.At(errorIf(strings.HasSuffix(m.Command, "/"),
+			"give a program, or end a folder with /*"), "match", "command"),
 		conffile.At(errorIf(r.cwd.open && m.CwdPattern[0] != '/' && m.CwdPattern[0] != '*',
 			"the directory is matched as an absolute path: start with / or **/"), "match", "cwd_pattern"),
 	)
@@ -57,10 +59,10 @@ func matchesCommandExample(r *rule, example string) (matched bool, err error) {
 		return false, err
 	}
 	programs := 0
-	walk(plan, location{path: "/"}, func(s *segment) {
+	trace(plan, location{path: "/"}, func(s *segment) {
 		for _, c := range callsOf(s, nil) {
 			programs++
-			matched = matched || r.matchesCall(&c, &scope{})
+			matched = matched || r.matchesCall(&c, &pathContext{})
 		}
 	})
 	if programs == 0 {
@@ -70,21 +72,21 @@ func matchesCommandExample(r *rule, example string) (matched bool, err error) {
 }
 
 // matchesCall reads an allow rule narrowly, and an ask or deny rule so as to catch every spelling.
-func (r *rule) matchesCall(c *call, s *scope) bool {
+func (r *rule) matchesCall(c *call, s *pathContext) bool {
 	if r.onlyName != "" && r.onlyName != c.name && c.bare {
-		return false // the usual case, and so made quick
+		return false // a fast path for the usual case
 	}
 	if r.Action == Allow {
 		return r.covers(c, s)
 	}
-	// No wildcard makes a shell something to ask about.
+	// An ask rule matches a shell only by its name, since a wildcard would soften the default denial.
 	return (!c.shell || r.Action == Deny || r.namesOne()) && r.catches(c, s)
 }
 
 func (r *rule) namesOne() bool { return !r.subject.all && !r.subject.open }
 
 // covers reports whether the call is sure to be what the rule describes, as far as can be known yet.
-func (r *rule) covers(c *call, s *scope) bool {
+func (r *rule) covers(c *call, s *pathContext) bool {
 	if !r.coversName(c) || !r.fitsEffect(c) {
 		return false
 	}
@@ -131,7 +133,7 @@ func (r *rule) coversArgs(c *call, args []catalogue.Arg, reading int) bool {
 }
 
 // catches reports whether the call may be what the rule describes.
-func (r *rule) catches(c *call, s *scope) bool {
+func (r *rule) catches(c *call, s *pathContext) bool {
 	if c.name != AnyProgram && !r.catchesName(c) || !r.fitsEffect(c) {
 		return false
 	}
@@ -144,7 +146,8 @@ func (r *rule) catches(c *call, s *scope) bool {
 	if len(r.args) > 0 && !r.catchesArgs(c.args, c.use.Rest == nil) && !r.catchesArgs(c.use.Rest, false) {
 		return false
 	}
-	return r.pattern == nil || c.unchecked || len(c.readings()) > maxReadings || slices.ContainsFunc(c.readings(), r.pattern.MatchString)
+	return r.pattern == nil || c.unchecked || len(c.readings()) > maxReadings ||
+		slices.ContainsFunc(c.readings(), r.pattern.MatchString)
 }
 
 func (r *rule) catchesName(c *call) bool {
@@ -199,7 +202,8 @@ func pastOptions(args []catalogue.Arg, from []int) (reached []int) {
 		if len(reached) > 0 && i <= reached[len(reached)-1] {
 			continue
 		}
-		for reached = append(reached, i); i < len(args) && (isFlag(args[i].Text) || i > 0 && takesValue(args[i-1].Text)); {
+		reached = append(reached, i)
+		for i < len(args) && (isFlag(args[i].Text) || i > 0 && takesValue(args[i-1].Text)) {
 			i++
 			reached = append(reached, i)
 		}
@@ -214,7 +218,8 @@ func takesValue(word string) bool {
 }
 
 func (g *glob) catchesWord(word string) bool {
-	return g.match(word) || strings.Contains(word, "/") && (g.match(path.Clean(word)) || g.open && g.match(path.Base(word)))
+	return g.match(word) ||
+		strings.Contains(word, "/") && (g.match(path.Clean(word)) || g.open && g.match(path.Base(word)))
 }
 
 // catchesFlag also finds a flag that has a value attached, or is cut short.

@@ -18,7 +18,8 @@ const (
 	hintHidden   = "run the inner command itself, with its name written out"
 	hintWriteOut = "write the words out, with ./ before a file name that starts with a dash"
 	hintSupplied = "write its script and arguments out, or end its flags with -- before the supplied ones"
-	hintVariable = "leave it out, or ask the operator to add it; a variable that is not exported, as in X=a; ls $X, needs no permission"
+	hintVariable = "leave it out, or ask the operator to add it; " +
+		"a variable that is not exported, as in X=a; ls $X, needs no permission"
 	hintRedirect = "leave the redirect out, and use a pipe, `exec -i` or `wardgate-cli write`"
 )
 

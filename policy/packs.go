@@ -52,7 +52,8 @@ func packRules(names []string) (rules []*rule, err error) {
 func each(action Verdict, commands string) (rules []Rule) {
 	for command := range strings.SplitSeq(commands, ",") {
 		words := strings.Fields(command)
-		rules = append(rules, Rule{Action: action, Match: Match{Command: words[0], Args: append([]string(nil), words[1:]...)}})
+		match := Match{Command: words[0], Args: append([]string(nil), words[1:]...)}
+		rules = append(rules, Rule{Action: action, Match: match})
 	}
 	return rules
 }
@@ -63,9 +64,10 @@ func readOnlyPack() []Rule { return []Rule{{Action: Allow, Match: Match{ReadOnly
 func gitPack() []Rule {
 	return slices.Concat(
 		[]Rule{{Action: Allow, Match: Match{Command: "git", ReadOnly: new(true)}}},
-		each(Ask, "git stash drop, git stash clear, git switch -f, git switch -C, git switch --force, git switch --force-create, "+
-			"git switch --discard-changes, git checkout -f, git checkout --force"),
-		each(Allow, "git add, git commit, git mv, git switch, git checkout -b, git stash, git merge, git cherry-pick, git revert, git init"),
+		each(Ask, "git stash drop, git stash clear, git switch -f, git switch -C, git switch --force, "+
+			"git switch --force-create, git switch --discard-changes, git checkout -f, git checkout --force"),
+		each(Allow, "git add, git commit, git mv, git switch, git checkout -b, git stash, git merge, "+
+			"git cherry-pick, git revert, git init"),
 		each(Ask, "git"),
 	)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/policy/paths"
 	"wardgate/shell"
 )
 
@@ -55,10 +56,11 @@ func (p *Pin) describe(command string) string {
 // NarrowGrants returns what an approver can grant so that a line does not ask again, for [ChooseGrants].
 // An ask has no grant if its directory, its code or the file of its redirect is not known in advance.
 func (p *Policy) NarrowGrants(plan *shell.Plan, ctx Context) (offers []Grant) {
-	j := &judge{Policy: p, scope: scope{Context: ctx}, lineText: plan.Line}
+	e := p.newEvaluator(ctx)
+	e.lineText = plan.Line
 	seen := map[string]bool{}
-	walk(plan, j.start(), func(s *segment) {
-		for _, offer := range j.segment(s).offers {
+	trace(plan, e.start(), func(s *segment) {
+		for _, offer := range e.segment(s).offers {
 			if key := offer.String(); !seen[key] {
 				seen[key] = true
 				offers = append(offers, offer)
@@ -114,23 +116,23 @@ func knownTexts(args []catalogue.Arg) (texts []string, known bool) {
 }
 
 // pinCovers reports whether the pinned grant g covers the call that offer was made for.
-func (j *judge) pinCovers(g, offer Grant) bool {
+func (e *evaluator) pinCovers(g, offer Grant) bool {
 	same := func(pin *Pin) bool {
 		return pin != nil && pin.Exact == g.Pin.Exact && pin.Line == g.Pin.Line &&
-			slices.Equal(pin.Args, g.Pin.Args) && slices.Equal(pin.Env, g.Pin.Env) && j.isNamed(pin.Dir, g.Pin.Dir)
+			slices.Equal(pin.Args, g.Pin.Args) && slices.Equal(pin.Env, g.Pin.Env) && e.isNamed(pin.Dir, g.Pin.Dir)
 	}
 	return g.Command == offer.Command && (same(offer.Pin) || same(offer.Wider))
 }
 
-func (j *judge) isNamed(file, name string) bool {
-	return j.anyName(file, func(other string) bool { return other == name })
+func (e *evaluator) isNamed(file, name string) bool {
+	return e.anyName(file, func(other string) bool { return other == name })
 }
 
 // byGrant answers a call's ask with a grant, or notes the grant that would have.
-func (j *judge) byGrant(f *finding, c *call, odd []catalogue.Arg, ask answer) answer {
+func (e *evaluator) byGrant(f *finding, c *call, odd []catalogue.Arg, ask answer) answer {
 	offer := offerFor(c, odd)
-	for _, g := range j.Grants {
-		if j.grantCovers(g, c, offer, len(odd) > 0) {
+	for _, g := range e.Grants {
+		if e.grantCovers(g, c, offer, len(odd) > 0) {
 			return answer{verdict: Allow, reason: "allowed by grant " + g.ID, rule: ask.rule, grant: g.ID}
 		}
 	}
@@ -140,54 +142,54 @@ func (j *judge) byGrant(f *finding, c *call, odd []catalogue.Arg, ask answer) an
 	return ask
 }
 
-func (j *judge) grantCovers(g Grant, c *call, offer Grant, oddVariables bool) bool {
+func (e *evaluator) grantCovers(g Grant, c *call, offer Grant, oddVariables bool) bool {
 	switch {
 	case g.Folder != nil || g.Method != "" || g.Path != "":
 		return false
 	case g.Pin != nil:
-		return j.pinCovers(g, offer)
+		return e.pinCovers(g, offer)
 	case g.Command != "" && g.Command != c.name, oddVariables:
 		return false
 	}
 	r, err := g.rule()
-	return err == nil && r.covers(c, &j.scope)
+	return err == nil && r.covers(c, &e.pathContext)
 }
 
 // redirectByGrant answers a redirect's ask with a grant for that command and that file, or notes
 // the grant that would have.
-func (j *judge) redirectByGrant(f *finding, s *segment, o opening, ask answer) answer {
+func (e *evaluator) redirectByGrant(f *finding, s *segment, o opening, ask answer) answer {
 	write := Write{Path: o.inTempDir, Append: o.appends}
 	if o.target.Kind == catalogue.Known {
-		write.Path = j.locate(s.dir, o.target.Text)
+		write.Path = e.locate(s.dir, o.target.Text)
 	}
-	if write.Path == "" || s.dir.path == "" || steersGit(write.Path) {
+	if write.Path == "" || s.dir.path == "" || paths.SteersGit(write.Path) {
 		return ask
 	}
 	var ofCommand Grant
-	if calls := callsOf(s, j.resolve); len(calls) > 0 {
-		ofCommand = offerFor(&calls[0], j.oddVariables(calls[0].env))
+	if calls := callsOf(s, e.resolve); len(calls) > 0 {
+		ofCommand = offerFor(&calls[0], e.oddVariables(calls[0].env))
 	}
-	ofLine := Grant{Pin: &Pin{Exact: true, Dir: s.dir.path, Line: j.lineText}}
+	ofLine := Grant{Pin: &Pin{Exact: true, Dir: s.dir.path, Line: e.lineText}}
 	// The second check knows neither the line nor whether a redirect appends. The first has checked both.
 	sameWrite := func(granted Write) bool {
-		return j.isNamed(write.Path, granted.Path) && (j.final || granted.Append == write.Append)
+		return e.isNamed(write.Path, granted.Path) && (e.final || granted.Append == write.Append)
 	}
-	for _, g := range j.Grants {
+	for _, g := range e.Grants {
 		if g.Pin == nil || !slices.ContainsFunc(g.Pin.Writes, sameWrite) {
 			continue
 		}
-		if j.pinCovers(g, ofCommand) || j.pinCovers(g, ofLine) || j.final && g.Pin.Line != "" {
+		if e.pinCovers(g, ofCommand) || e.pinCovers(g, ofLine) || e.final && g.Pin.Line != "" {
 			return answer{verdict: Allow, reason: "allowed by grant " + g.ID, grant: g.ID}
 		}
 	}
-	j.offerWrite(f, write, ofCommand, ofLine)
+	e.offerWrite(f, write, ofCommand, ofLine)
 	return ask
 }
 
 // offerWrite adds a write to the offer that the segment has already for its command or its line, or
 // to a new one.
-func (j *judge) offerWrite(f *finding, write Write, ofCommand, ofLine Grant) {
-	i := slices.IndexFunc(f.offers, func(g Grant) bool { return j.pinCovers(g, ofCommand) || j.pinCovers(g, ofLine) })
+func (e *evaluator) offerWrite(f *finding, write Write, ofCommand, ofLine Grant) {
+	i := slices.IndexFunc(f.offers, func(g Grant) bool { return e.pinCovers(g, ofCommand) || e.pinCovers(g, ofLine) })
 	if i < 0 {
 		i = len(f.offers)
 		if ofCommand.Pin != nil && ofCommand.Pin.Exact {

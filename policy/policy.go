@@ -60,11 +60,13 @@ func (p *Policy) Warnings() []string {
 	warnings := neverWin(own)
 	catchAll := slices.IndexFunc(own, func(r *rule) bool { return shapeOf(r.Match) == shape{} && r.TimeRange == nil })
 	if catchAll >= 0 && len(p.spec.Use) > 0 {
-		warnings = append(warnings, fmt.Sprintf("the rules of the packs in use can never win: %s comes first and covers them", own[catchAll].label))
+		const format = "the rules of the packs in use can never win: %s comes first and covers them"
+		warnings = append(warnings, fmt.Sprintf(format, own[catchAll].label))
 	}
 	for _, r := range own {
 		if len(r.Match.Args) > 0 && strings.Contains(r.Match.Args[0], " ") {
-			warnings = append(warnings, fmt.Sprintf("%s matches %q only as one argument: list the words one by one, as in [push, --force]", r.label, r.Match.Args[0]))
+			const format = "%s matches %q only as one argument: list the words one by one, as in [push, --force]"
+			warnings = append(warnings, fmt.Sprintf(format, r.label, r.Match.Args[0]))
 		}
 	}
 	return warnings

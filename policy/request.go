@@ -40,7 +40,10 @@ func (r *RequestRules) Decide(method, escapedPath string, ctx Context, readings 
 	}
 	d.Reason = subject + ": no rule allows it"
 	if rule := r.winner(req, ctx.Now); rule != nil {
-		d.Verdict, d.Reason, d.Rule, d.Limits = rule.Action, subject+": "+rule.because, rule.label, slices.Clone(rule.limits)
+		d.Verdict = rule.Action
+		d.Reason = subject + ": " + rule.because
+		d.Rule = rule.label
+		d.Limits = slices.Clone(rule.limits)
 	}
 	switch d.Verdict {
 	case Deny:
@@ -86,7 +89,8 @@ func newRequest(method, escapedPath string, readings []string) request {
 	req.folded = strings.ToLower(req.path)
 	for _, reading := range append(slices.Clip(readings), unescape(escapedPath)) {
 		clean := strings.ToLower(path.Clean("/" + reading))
-		req.readings, req.climbs = append(req.readings, clean, clean+"/"), req.climbs || climbs(reading)
+		req.readings = append(req.readings, clean, clean+"/")
+		req.climbs = req.climbs || climbs(reading)
 	}
 	return req
 }
@@ -96,11 +100,11 @@ func normalPath(escaped string) string {
 	if !strings.Contains(escaped, "%") {
 		return escaped
 	}
-	segments := strings.Split(escaped, "/")
-	for i, segment := range segments {
-		segments[i] = strings.ReplaceAll(strings.ReplaceAll(unescape(segment), "%", "%25"), "/", "%2F")
+	elements := strings.Split(escaped, "/")
+	for i, element := range elements {
+		elements[i] = strings.ReplaceAll(strings.ReplaceAll(unescape(element), "%", "%25"), "/", "%2F")
 	}
-	return strings.Join(segments, "/")
+	return strings.Join(elements, "/")
 }
 
 // unescape decodes text. A stray % makes it text that was never encoded.

@@ -14,7 +14,10 @@ const (
 
 func effectRisk(effect catalogue.Effect) float64 {
 	return [...]float64{
-		catalogue.Reads: riskRead, catalogue.Writes: riskWrite, catalogue.Runs: riskUnknown, catalogue.Destroys: riskDestructive,
+		catalogue.Reads:    riskRead,
+		catalogue.Writes:   riskWrite,
+		catalogue.Runs:     riskUnknown,
+		catalogue.Destroys: riskDestructive,
 	}[effect]
 }
 

@@ -60,10 +60,12 @@ func compileRules(rules []Rule, kind ruleKind) ([]*rule, error) {
 }
 
 func (r *rule) describe() {
-	if r.label = r.Name; r.Source != "" {
+	r.label = r.Name
+	if r.Source != "" {
 		r.label += " (" + r.Source + ")"
 	}
-	r.because = map[Verdict]string{Deny: "denied by ", Ask: "held for approval by ", Allow: "allowed by "}[r.Action] + r.label
+	verbs := map[Verdict]string{Deny: "denied by ", Ask: "held for approval by ", Allow: "allowed by "}
+	r.because = verbs[r.Action] + r.label
 	if r.Message != "" {
 		r.because += ": " + r.Message
 	}
@@ -123,5 +125,8 @@ func (r *rule) testExamples(kind ruleKind) error {
 		}
 		return nil
 	}
-	return cmp.Or(test("match", r.Examples.Match, true, "does not match"), test("no_match", r.Examples.NoMatch, false, "matches"))
+	return cmp.Or(
+		test("match", r.Examples.Match, true, "does not match"),
+		test("no_match", r.Examples.NoMatch, false, "matches"),
+	)
 }

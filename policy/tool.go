@@ -10,6 +10,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
+	"wardgate/policy/paths"
 )
 
 func isWriteTool(tool string) bool { return api.ClassOf(tool) == api.ClassWrite }
@@ -62,12 +63,12 @@ func (t Tier) permits(tool string) bool {
 	return false
 }
 
-func (j *judge) notOffered(tool string) answer {
+func (e *evaluator) notOffered(tool string) answer {
 	const hint = "use a tool that `wardgate-cli conclaves` lists, or ask the operator for this one"
 	switch {
-	case !j.Tier.permits(tool):
-		return answer{reason: fmt.Sprintf("the %s tier does not allow %s", j.Tier, tool), hint: hintTier}
-	case slices.Contains(j.spec.Tools.Deny, tool):
+	case !e.Tier.permits(tool):
+		return answer{reason: fmt.Sprintf("the %s tier does not allow %s", e.Tier, tool), hint: hintTier}
+	case slices.Contains(e.spec.Tools.Deny, tool):
 		return answer{reason: tool + " is in tools.deny", hint: hint, rule: "tools.deny"}
 	}
 	return answer{reason: tool + " is not in tools.allow", hint: hint}
@@ -80,35 +81,36 @@ func askedTool(tool string) answer {
 // DecideTool answers a call of a tool other than exec and run. name is the file or folder, if the
 // tool takes one; a relative one starts from the caller's directory.
 func (p *Policy) DecideTool(tool, name string, ctx Context) Decision {
-	j := &judge{Policy: p, scope: scope{Context: ctx}}
-	file := j.start().enter(catalogue.Arg{Text: name}).path
-	d := j.newDecision(file)
+	e := p.newEvaluator(ctx)
+	file := e.start().enter(catalogue.Arg{Text: name}).path
+	d := e.newDecision(file)
 	d.Timeout, d.Risk = cmp.Or(p.spec.Timeout, DefaultTimeout), riskRead
-	if d.SideEffects = isWriteTool(tool) || tool == api.ToolRequestAccess; d.SideEffects {
+	d.SideEffects = isWriteTool(tool) || tool == api.ToolRequestAccess
+	if d.SideEffects {
 		d.Risk = riskWrite
 	}
-	if isWriteTool(tool) && steersGit(cmp.Or(file, path.Join("/", name))) {
+	if isWriteTool(tool) && paths.SteersGit(cmp.Or(file, path.Join("/", name))) {
 		d.Risk = riskDestructive
 	}
-	d.settle(quote(strings.TrimSpace(tool+" "+name)), j.tool(tool, file, d.Risk == riskDestructive))
+	d.settle(quote(strings.TrimSpace(tool+" "+name)), e.tool(tool, file, d.Risk == riskDestructive))
 	return d
 }
 
-func (j *judge) tool(tool, file string, steersGit bool) answer {
+func (e *evaluator) tool(tool, file string, steersGit bool) answer {
 	switch {
-	case !j.Offers(tool, j.Tier):
-		return j.notOffered(tool)
-	case j.outside(file):
-		return j.inside(location{path: file})
+	case !e.Offers(tool, e.Tier):
+		return e.notOffered(tool)
+	case e.outside(file):
+		return e.inside(location{path: file})
 	case tool == api.ToolRequestAccess:
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
-	case slices.Contains(j.spec.Tools.Ask, tool):
+	case slices.Contains(e.spec.Tools.Ask, tool):
 		return askedTool(tool)
-	case isWriteTool(tool) && j.Tier.NeedsFolderGrant() && !j.mayWrite(file):
+	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && !e.mayWrite(file):
 		folder := shellWord(path.Dir(file))
 		return answer{
-			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", j.Tier),
-			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(j.Conclave, "CONCLAVE"), folder),
+			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", e.Tier),
+			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(e.Conclave, "CONCLAVE"), folder),
 		}
 	case steersGit:
 		return answer{verdict: Ask, reason: "this file can make git start a program", hint: hintWait}

@@ -94,7 +94,8 @@ func (r *guardedReader) Read(buf []byte) (int, error) {
 // parser has no method that tells, so the places are learnt from a sample. Any other place counts as an operator.
 var textCallSites = sync.OnceValue(func() map[callSite]bool {
 	const text = ";\n;\\;\n"
-	const sample = `a \; '` + text + `' $'` + text + `' "` + text + `" <<A <<'B' #;.` + "\n" + text + "A\n" + text + "B\n"
+	const quoted = `a \; '` + text + `' $'` + text + `' "` + text + `" `
+	const sample = quoted + "<<E <<'E' <<-E <<-'E' #;.\n" + text + "E\n" + text + "E\n" + text + "E\n" + text + "E\n"
 	sites := map[callSite]bool{}
 	r := &guardedReader{source: sample}
 	r.afterOperator = func(site callSite) error {

@@ -47,7 +47,7 @@ func (t *Template) Bind(values []string, ctx policy.Context) (*Bound, error) {
 			return nil, err
 		}
 	}
-	rule, err := b.Judge(func(name string) (string, error) { return locate(name, ctx), nil })
+	rule, err := b.Decide(func(name string) (string, error) { return locate(name, ctx), nil })
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"wardgate/conclave/files/office"
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
+	"wardgate/policy/paths"
 )
 
 const opName = "files"
@@ -44,12 +45,7 @@ type Result struct {
 }
 
 // Path is the absolute path of the tool's file. It is not cleaned, since ".." may follow a link.
-func (r Request) Path() string {
-	if filepath.IsAbs(r.Args.Path) {
-		return r.Args.Path
-	}
-	return r.Dir + "/" + r.Args.Path
-}
+func (r Request) Path() string { return paths.From(r.Dir, r.Args.Path) }
 
 // Ops returns what sandbox.Main must be given.
 func Ops() map[string]sandbox.Op {

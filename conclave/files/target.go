@@ -13,9 +13,6 @@ import (
 	"wardgate/policy/paths"
 )
 
-// maxLinks bounds the chain of dangling links that a path is followed through.
-const maxLinks = 40
-
 // target is the file that a tool acts on.
 type target struct {
 	root  *os.Root
@@ -34,7 +31,7 @@ func locate(req Request) (target, error) {
 		return t, t.explain(syscall.EISDIR)
 	}
 	path := req.Path()
-	real, err := Resolve(path)
+	real, err := paths.Resolve(path)
 	if err != nil {
 		real = filepath.Clean(path) // outside the roots, say only that
 	}
@@ -42,7 +39,8 @@ func locate(req Request) (target, error) {
 	if root == "" {
 		return t, fmt.Errorf("%s: %w: it is outside the roots (%s)", t.asked, sandbox.ErrNotAllowed, strings.Join(req.Roots, ", "))
 	}
-	if err == nil && Writes(req.Tool) && steersGit(real) && !steersGit(filepath.Clean(path)) {
+	// A write that steers git needs an approval of its own, which the broker can tell only from the text.
+	if err == nil && Writes(req.Tool) && paths.SteersGit(real) && !paths.SteersGit(filepath.Clean(path)) {
 		return t, fmt.Errorf("%s: %w: it is a link to %s; name that path itself", t.asked, sandbox.ErrNotAllowed, real)
 	}
 	if err == nil {
@@ -52,39 +50,6 @@ func locate(req Request) (target, error) {
 		t.root, err = openRoot(root)
 	}
 	return t, t.explain(err)
-}
-
-// steersGit reports whether path is one that needs an approval of its own to write, which the
-// broker can tell only from the text.
-func steersGit(path string) bool {
-	path = strings.ToLower(path)
-	return strings.HasSuffix(path, "/.git/config") || strings.Contains(path, "/.git/hooks/")
-}
-
-// Resolve is filepath.EvalSymlinks for an absolute path whose last elements need not exist. It
-// follows a link that leads nowhere, as a write would.
-func Resolve(path string) (string, error) { return resolve(path, maxLinks) }
-
-func resolve(path string, links int) (string, error) {
-	real, err := filepath.EvalSymlinks(path)
-	dir, base := filepath.Split(strings.TrimRight(path, "/"))
-	if !errors.Is(err, fs.ErrNotExist) || dir == "" || base == ".." {
-		return real, err
-	}
-	if dir, err = resolve(dir, links); err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, base)
-	if next, err := os.Readlink(path); err == nil {
-		if links == 0 {
-			return "", syscall.ELOOP
-		}
-		if !filepath.IsAbs(next) {
-			next = dir + "/" + next
-		}
-		return resolve(next, links-1)
-	}
-	return path, nil
 }
 
 // outermost returns the widest root that holds path, or "". An inner one could be swapped for a link.

@@ -76,7 +76,7 @@ func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments
 	if err != nil {
 		return err
 	}
-	rule, err := args.Judge(func(name string) (string, error) {
+	rule, err := args.Decide(func(name string) (string, error) {
 		resolved, err := resolve(w, s.dir.join(name))
 		if problem, ok := fileProblem(err); ok {
 			reason := fmt.Sprintf("template %s: cannot tell where %.200q leads: %v", args.Template, name, problem)

@@ -166,11 +166,8 @@ func within(dir, file string) bool {
 // realPath is the absolute form of path, with the symlinks of the part that exists resolved.
 func realPath(path string) string {
 	path, _ = filepath.Abs(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := paths.Resolve(path); err == nil {
 		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
 	}
 	return path
 }

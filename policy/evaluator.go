@@ -9,17 +9,22 @@ import (
 	"strings"
 
 	"wardgate/policy/catalogue"
+	"wardgate/policy/paths"
 	"wardgate/shell"
 )
 
-// A judge decides on the segments of one action. The broker and the conclave use the same.
-type judge struct {
+// An evaluator applies a policy to the segments of one action: first in the broker, and again in the conclave.
+type evaluator struct {
 	*Policy
-	scope
+	pathContext
 	template *rule                        // set if a template gives the verdict
 	lineText string                       // in the first check of a line
 	final    bool                         // this is the second check
 	resolve  func(string) (string, error) // may be set in the second check
+}
+
+func (p *Policy) newEvaluator(ctx Context) *evaluator {
+	return &evaluator{Policy: p, pathContext: pathContext{Context: ctx}}
 }
 
 // An answer is a verdict and its grounds.
@@ -49,118 +54,126 @@ type finding struct {
 	veto     *Refusal
 }
 
-func (j *judge) segment(s *segment) finding {
+func (e *evaluator) segment(s *segment) finding {
 	f := finding{answer: answer{verdict: Allow}}
-	if j.template != nil {
-		f.answer = j.template.answer()
+	if e.template != nil {
+		f.answer = e.template.answer()
 		f.hint = "give values that the template's rules allow"
 	}
-	calls := callsOf(s, j.resolve)
+	calls := callsOf(s, e.resolve)
 	if len(calls) > 0 && shell.KindOf(calls[0].name) != shell.Program {
-		f.answer, calls = f.stricter(j.builtin(s, &calls[0])), nil
+		f.answer = f.stricter(e.builtin(s, &calls[0]))
+		calls = nil
 	}
-	j.programs(&f, calls)
+	e.programs(&f, calls)
 	for _, o := range s.opens {
-		a := j.redirect(s.dir, o)
+		a := e.redirect(s.dir, o)
 		if a.verdict == Ask {
-			a = j.redirectByGrant(&f, s, o, a)
+			a = e.redirectByGrant(&f, s, o, a)
 		}
 		f.answer = f.stricter(a)
 		if o.write {
-			f.writes, f.risk = true, max(f.risk, riskWrite)
+			f.writes = true
+			f.risk = max(f.risk, riskWrite)
 		}
 	}
 	if f.rights.Network {
 		f.risk = math.Round((f.risk+riskNetwork)*100) / 100
 	}
-	if why := j.hazard(s, calls); why != "" {
+	if why := e.hazard(s, calls); why != "" {
 		f.risk = riskVeto
-		if j.Tier.Guardrails() && !j.SkipGuardrails {
+		if e.Tier.Guardrails() && !e.SkipGuardrails {
 			f.veto = &Refusal{Reason: quote(s.text) + ": the code-safety guardrail stops this, as " + why, Hint: hintHazard}
 		}
 	}
 	return f
 }
 
-// programs judges each program of a segment. They share its rights, so it has the network only
+// programs evaluates each program of a segment. They share its rights, so it has the network only
 // if all that do work of their own have it.
-func (j *judge) programs(f *finding, calls []call) {
+func (e *evaluator) programs(f *finding, calls []call) {
 	network := len(calls) > 0
 	for i := range calls {
 		c := &calls[i]
-		r := j.template
+		r := e.template
 		if r == nil {
-			r = j.winner(c)
-			f.answer = f.stricter(j.program(f, c, r))
+			r = e.winner(c)
+			f.answer = f.stricter(e.program(f, c, r))
 		}
 		if r != nil {
 			f.rules = append(f.rules, r)
 		}
 		if !c.transparent() {
-			network = network && j.network(c, r)
+			network = network && e.network(c, r)
 		}
 		f.programs = append(f.programs, c.name)
 		f.rights.Write = f.rights.Write || !c.readOnly()
 		f.risk = max(f.risk, effectRisk(c.use.Effect))
 	}
-	f.writes, f.rights.Network = f.writes || f.rights.Write, network
-	f.rights.HardenGit = len(calls) > 0 && (!f.rights.Write || network && !j.spec.Network)
+	f.writes = f.writes || f.rights.Write
+	f.rights.Network = network
+	f.rights.HardenGit = len(calls) > 0 && (!f.rights.Write || network && !e.spec.Network)
 }
 
 // network reports whether a call has the network. An ask rule gives it only to the command that
 // it describes, not to each spelling that it catches.
-func (j *judge) network(c *call, r *rule) bool {
+func (e *evaluator) network(c *call, r *rule) bool {
 	if r == nil || r.Network == nil {
-		return j.spec.Network
+		return e.spec.Network
 	}
-	return *r.Network && (j.spec.Network || r == j.template || r.covers(c, &j.scope))
+	return *r.Network && (e.spec.Network || r == e.template || r.covers(c, &e.pathContext))
 }
 
 // winner returns the first rule that matches, or nil. An ask rule that matches only because the
 // call is vague wins over an allow rule, and never softens a denial.
-func (j *judge) winner(c *call) *rule {
+func (e *evaluator) winner(c *call) *rule {
 	var mayAsk *rule
-	for _, r := range j.rules {
+	for _, r := range e.rules {
 		switch {
-		case !r.matchesCall(c, &j.scope) || !r.when.holds(j.Now):
+		case !r.matchesCall(c, &e.pathContext) || !r.when.holds(e.Now):
 		case r.Action == Allow:
 			return cmp.Or(mayAsk, r)
-		case r.Action == Deny, !c.vague(), r.covers(c, &j.scope):
+		case r.Action == Deny, !c.vague(), r.covers(c, &e.pathContext):
 			return r
 		default:
 			mayAsk = cmp.Or(mayAsk, r)
 		}
 	}
-	if j.unmatched(false) == Deny {
+	if e.unmatched(false) == Deny {
 		return nil
 	}
 	return mayAsk
 }
 
 // program answers for one call, of which r is the winning rule or nil.
-func (j *judge) program(f *finding, c *call, r *rule) answer {
-	a := j.byRule(c, r)
-	odd := j.oddVariables(c.env)
+func (e *evaluator) program(f *finding, c *call, r *rule) answer {
+	a := e.byRule(c, r)
+	odd := e.oddVariables(c.env)
 	if len(odd) > 0 {
 		name, _, _ := strings.Cut(odd[0].Text, "=")
-		name, f.writes, f.risk = quote(name), true, max(f.risk, riskUnknown)
-		a = a.stricter(answer{verdict: j.unmatched(false), reason: "the variable " + name + " is not in allow_env", hint: hintVariable})
+		f.writes = true
+		f.risk = max(f.risk, riskUnknown)
+		reason := "the variable " + quote(name) + " is not in allow_env"
+		a = a.stricter(answer{verdict: e.unmatched(false), reason: reason, hint: hintVariable})
 	}
 	switch {
 	case c.use.Hidden != "":
-		a = a.stricter(answer{reason: fmt.Sprintf("cannot tell which program %s starts: %s", quote(c.base), c.use.Hidden), hint: hintHidden})
+		reason := fmt.Sprintf("cannot tell which program %s starts: %s", quote(c.base), c.use.Hidden)
+		a = a.stricter(answer{reason: reason, hint: hintHidden})
 	case len(c.use.Dirs) > 0 || c.starter != "":
-		a = a.stricter(j.inside(c.dir))
+		a = a.stricter(e.inside(c.dir))
 	}
 	if r != nil && len(r.limits) > 0 && c.repeats && !r.subject.all {
-		a = a.stricter(answer{rule: r.label, reason: "the rate limit of " + r.label + " cannot count its runs", hint: "write each run out"})
+		reason := "the rate limit of " + r.label + " cannot count its runs"
+		a = a.stricter(answer{rule: r.label, reason: reason, hint: "write each run out"})
 	}
 	if a.verdict == Ask {
-		a = j.byGrant(f, c, odd, a)
+		a = e.byGrant(f, c, odd, a)
 	}
 	switch {
 	case c.name == AnyProgram:
-		a.reason, a.hint = fmt.Sprintf("%s may be made to start any program, and that is %s", quote(c.starter), a.reason), hintSupplied
+		a.reason = fmt.Sprintf("%s may be made to start any program, and that is %s", quote(c.starter), a.reason)
+		a.hint = hintSupplied
 	case c.starter != "" && a.verdict != Allow:
 		a.reason = fmt.Sprintf("%s starts %s: %s", quote(c.starter), quote(c.name), a.reason)
 	}
@@ -171,8 +184,8 @@ func (r *rule) answer() answer {
 	return answer{verdict: r.Action, reason: r.because, hint: hintRule, rule: r.label}
 }
 
-func (j *judge) byRule(c *call, r *rule) answer {
-	a := answer{verdict: j.unmatched(c.readOnly()), hint: hintRule}
+func (e *evaluator) byRule(c *call, r *rule) answer {
+	a := answer{verdict: e.unmatched(c.readOnly()), hint: hintRule}
 	switch {
 	case r != nil:
 		a = r.answer()
@@ -180,10 +193,10 @@ func (j *judge) byRule(c *call, r *rule) answer {
 		a = answer{reason: "a shell is denied unless a rule names it"}
 	case a.verdict == Deny:
 		a.reason = "allowed by no rule"
-	case j.spec.Mode == AutoAll:
+	case e.spec.Mode == AutoAll:
 		a.reason = "allowed by approvals.mode auto-all"
 	case c.readOnly():
-		a.reason = "read-only, under approvals.mode " + string(j.spec.Mode)
+		a.reason = "read-only, under approvals.mode " + string(e.spec.Mode)
 	case c.name == AnyProgram:
 		a.reason = "not read-only"
 	default:
@@ -194,8 +207,8 @@ func (j *judge) byRule(c *call, r *rule) answer {
 		a.hint = hintShell
 	case r != nil && r.Action != Allow && c.use.Alias && (r.pattern != nil || r.args != nil):
 		a.reason, a.hint = "this subcommand may be an alias for one that is "+a.reason, "use a built-in subcommand"
-	case c.unchecked && (r == nil || r.pattern != nil || r.args != nil || r.Match.ReadOnly != nil): // else no argument matters
-		a.hint = hintSupplied
+	case c.unchecked && (r == nil || r.pattern != nil || r.args != nil || r.Match.ReadOnly != nil):
+		a.hint = hintSupplied // under any other rule, no argument matters
 	case r == nil && c.name != c.base:
 		a.hint = "type a program on the conclave's PATH by its name alone, or ask the operator for a rule"
 	}
@@ -204,16 +217,17 @@ func (j *judge) byRule(c *call, r *rule) answer {
 
 // builtin answers for cd and its like. They need no rule, but one that names them holds, and so
 // does any that catches pwd.
-func (j *judge) builtin(s *segment, c *call) answer {
+func (e *evaluator) builtin(s *segment, c *call) answer {
 	a := answer{verdict: Allow}
 	if shell.Kind(c.name) == shell.Cd {
-		a = j.inside(s.cdTarget())
+		a = e.inside(s.cdTarget())
 	}
-	if j.template != nil {
+	if e.template != nil {
 		return a
 	}
-	for _, r := range j.rules {
-		if (r.Match.Command == c.name || shell.Kind(c.name) == shell.Pwd) && r.matchesCall(c, &j.scope) && r.when.holds(j.Now) {
+	for _, r := range e.rules {
+		applies := r.Match.Command == c.name || shell.Kind(c.name) == shell.Pwd
+		if applies && r.matchesCall(c, &e.pathContext) && r.when.holds(e.Now) {
 			return a.stricter(r.answer())
 		}
 	}
@@ -222,27 +236,27 @@ func (j *judge) builtin(s *segment, c *call) answer {
 
 // inside refuses a directory outside the roots. The conclave leaves that to its sandbox, which
 // knows where symlinks lead.
-func (j *judge) inside(dir location) answer {
-	if j.final || !j.outside(dir.path) {
+func (e *evaluator) inside(dir location) answer {
+	if e.final || !e.outside(dir.path) {
 		return answer{verdict: Allow}
 	}
 	return answer{
 		reason: quote(dir.path) + " is outside the conclave's roots",
-		hint:   "stay inside " + cmp.Or(j.Workspace, strings.Join(j.Roots, ", ")),
+		hint:   "stay inside " + cmp.Or(e.Workspace, strings.Join(e.Roots, ", ")),
 	}
 }
 
-func (j *judge) redirect(dir location, o opening) answer {
-	a := answer{verdict: j.redirects(o.write)}
-	if a.verdict == Allow || j.template != nil {
+func (e *evaluator) redirect(dir location, o opening) answer {
+	a := answer{verdict: e.redirects(o.write)}
+	if a.verdict == Allow || e.template != nil {
 		return answer{verdict: Allow}
 	}
 	if a.verdict == Deny {
 		a.reason, a.hint = "a redirect to or from a file needs allow_redirects", hintRedirect
 		return a
 	}
-	file := j.locate(dir, text(o.target))
-	if (j.mayWrite(file) || within(file, j.TempDir)) && !steersGit(file) {
+	file := e.locate(dir, text(o.target))
+	if (e.mayWrite(file) || paths.Within(file, e.TempDir)) && !paths.SteersGit(file) {
 		return answer{verdict: Allow, reason: "a folder grant covers its redirect"}
 	}
 	a.reason, a.hint = "it writes to a file", hintRedirect
@@ -253,15 +267,16 @@ func (j *judge) redirect(dir location, o opening) answer {
 }
 
 // locate returns the path of a file that may not exist yet, through symlinks if they can be followed.
-func (j *judge) locate(dir location, name string) string {
-	if j.resolve != nil {
+func (e *evaluator) locate(dir location, name string) string {
+	if e.resolve != nil {
 		folder, base := path.Split(name)
-		dir, name = dir.follow(catalogue.Arg{Text: folder}, j.resolve), base
+		dir, name = dir.follow(catalogue.Arg{Text: folder}, e.resolve), base
 	}
-	return dir.follow(catalogue.Arg{Text: name}, j.resolve).path
+	return dir.follow(catalogue.Arg{Text: name}, e.resolve).path
 }
 
 // mayWrite reports whether a folder grant, from an approver or from tools.allow, covers writing a file.
-func (j *judge) mayWrite(file string) bool {
-	return j.granted(file, true) || within(file, j.Workspace) && slices.ContainsFunc(j.spec.Tools.Allow, isWriteTool)
+func (e *evaluator) mayWrite(file string) bool {
+	return e.granted(file, true) ||
+		paths.Within(file, e.Workspace) && slices.ContainsFunc(e.spec.Tools.Allow, isWriteTool)
 }

@@ -9,7 +9,7 @@ import (
 	"wardgate/shell"
 )
 
-// Bounds on what the walk follows. What lies past them is unknown, and left to the second check.
+// Bounds on what a trace follows. What lies past them is unknown, and left to the second check.
 const (
 	maxTrackedVariables = 64
 	maxExportedBytes    = 1 << 10 // of one value
@@ -17,7 +17,7 @@ const (
 	commandBytes        = 64 // what a command counts for, besides its text
 )
 
-// The samples that stand for what only the conclave knows.
+// Rules see these samples in place of what only the conclave knows.
 const (
 	sampleMatch    = "x"
 	sampleVariable = "value"
@@ -57,8 +57,8 @@ type variable struct {
 	exported    bool // likewise
 }
 
-// A walker follows cd and variables through a plan, taking each cd to succeed.
-type walker struct {
+// A tracer follows cd and variables through a plan, taking each cd to succeed.
+type tracer struct {
 	state
 	visit          func(*segment)
 	known, sampled shell.Static
@@ -66,12 +66,15 @@ type walker struct {
 	repeats        bool
 }
 
-// walk calls visit for every command of a plan, in order, and once for each known turn of a loop.
-func walk(plan *shell.Plan, start location, visit func(*segment)) {
-	w := &walker{state: state{dir: start}, visit: visit}
-	w.known.Lookup = func(name string) (string, bool) { v := w.lookup(name); return v.value, v.known }
-	w.sampled.Lookup = w.sample
-	w.list(plan.Body)
+// trace calls visit for every command of a plan, in order, and once for each known turn of a loop.
+func trace(plan *shell.Plan, start location, visit func(*segment)) {
+	t := &tracer{state: state{dir: start}, visit: visit}
+	t.known.Lookup = func(name string) (string, bool) {
+		v := t.lookup(name)
+		return v.value, v.known
+	}
+	t.sampled.Lookup = t.sample
+	t.list(plan.Body)
 }
 
 func (s state) lookup(name string) variable {
@@ -112,67 +115,70 @@ func (s state) merge(later state) state {
 	return merged
 }
 
-func (w *walker) sample(name string) (string, bool) {
-	switch v := w.lookup(name); {
+func (t *tracer) sample(name string) (string, bool) {
+	switch v := t.lookup(name); {
 	case v.set:
 		return v.value, true
 	case name == "HOME":
 		return sampleHome, true
-	case name == "PWD" && w.dir.path != "":
-		return w.dir.path, true
+	case name == "PWD" && t.dir.path != "":
+		return t.dir.path, true
 	}
 	return sampleVariable, true
 }
 
-func (w *walker) list(l shell.List) {
+func (t *tracer) list(l shell.List) {
 	var before, sure state // before the current chain of && and ||, and wherever it may have stopped
 	for i, p := range l {
 		switch p.Join {
 		case shell.OnSuccess:
-			w.pipeline(p)
-			sure = sure.merge(w.state)
+			t.pipeline(p)
+			sure = sure.merge(t.state)
 		case shell.OnFailure:
-			succeeded := w.state
-			if w.state = sure; before.dir != sure.dir {
-				w.dir = location{}
+			succeeded := t.state
+			t.state = sure
+			if before.dir != sure.dir {
+				t.dir = location{}
 			}
-			if w.pipeline(p); p.Commands[0].Kind == shell.Exit {
-				w.state = succeeded
+			t.pipeline(p)
+			if p.Commands[0].Kind == shell.Exit {
+				t.state = succeeded
 			}
-			w.state = succeeded.merge(w.state)
-			sure = w.state
+			t.state = succeeded.merge(t.state)
+			sure = t.state
 		default:
 			if i > 0 {
-				w.state = sure
+				t.state = sure
 			}
-			before = w.state
-			w.pipeline(p)
-			sure = w.state
+			before = t.state
+			t.pipeline(p)
+			sure = t.state
 		}
 	}
 	if len(l) > 0 {
-		w.state = sure
+		t.state = sure
 	}
 }
 
-func (w *walker) pipeline(p shell.Pipeline) {
-	outer := w.state
+func (t *tracer) pipeline(p shell.Pipeline) {
+	outer := t.state
 	for _, c := range p.Commands {
-		if w.command(c); len(p.Commands) > 1 {
-			w.state = outer
+		t.command(c)
+		if len(p.Commands) > 1 {
+			t.state = outer
 		}
 	}
 }
 
-func (w *walker) command(c *shell.Command) {
-	s := &segment{index: c.Index, text: c.Text, dir: w.dir, repeats: w.repeats}
-	w.spent += commandBytes + len(c.Text)
+func (t *tracer) command(c *shell.Command) {
+	s := &segment{index: c.Index, text: c.Text, dir: t.dir, repeats: t.repeats}
+	t.spent += commandBytes + len(c.Text)
 	for _, r := range c.Redirects {
 		if r.OpensFile() {
-			for _, target := range w.expand(r.Target) {
+			for _, target := range t.expand(r.Target) {
 				o := opening{target: target, write: r.Writes(), appends: r.Op == shell.AppendFile}
 				if target.Kind != catalogue.Known {
-					o.inTempDir = w.inTempDir(r.Target)
+					o.inTempDir = t.inTempDir(r.Target)
 				}
 				s.opens = append(s.opens, o)
 			}
@@ -181,127 +187,133 @@ func (w *walker) command(c *shell.Command) {
 	switch c.Kind {
 	case shell.Group, shell.If, shell.For:
 		if len(s.opens) > 0 {
-			w.visit(s)
+			t.visit(s)
 		}
-		w.compound(c)
+		t.compound(c)
 	case shell.Assigner, shell.Export:
-		w.assign(c.Assigns, c.Kind == shell.Export)
-		w.visit(s)
+		t.assign(c.Assigns, c.Kind == shell.Export)
+		t.visit(s)
 	default:
-		s.argv = w.expand(c.Words...)
-		s.env = w.environ(s.argv[0].Text, c.Assigns)
-		if w.visit(s); c.Kind == shell.Cd {
-			w.dir = s.cdTarget()
-			w.forget("PWD", "OLDPWD")
+		s.argv = t.expand(c.Words...)
+		s.env = t.environ(s.argv[0].Text, c.Assigns)
+		t.visit(s)
+		if c.Kind == shell.Cd {
+			t.dir = s.cdTarget()
+			t.forget("PWD", "OLDPWD")
 		}
 	}
 }
 
 // inTempDir expands a word with tempDirName for TMPDIR. It returns "" unless that gives a path below it.
-func (w *walker) inTempDir(word shell.Word) string {
-	if w.lookup("TMPDIR").set {
+func (t *tracer) inTempDir(word shell.Word) string {
+	if t.lookup("TMPDIR").set {
 		return ""
 	}
-	outer := w.state
-	w.set("TMPDIR", catalogue.Arg{Text: tempDirName}, false)
-	args := w.expand(word)
-	w.state = outer
-	if len(args) != 1 || args[0].Kind != catalogue.Known || !strings.HasPrefix(path.Clean(args[0].Text), tempDirName+"/") {
+	outer := t.state
+	t.set("TMPDIR", catalogue.Arg{Text: tempDirName}, false)
+	args := t.expand(word)
+	t.state = outer
+	if len(args) != 1 || args[0].Kind != catalogue.Known ||
+		!strings.HasPrefix(path.Clean(args[0].Text), tempDirName+"/") {
 		return ""
 	}
 	return path.Clean(args[0].Text)
 }
 
-func (w *walker) compound(c *shell.Command) {
+func (t *tracer) compound(c *shell.Command) {
 	if c.Kind == shell.For {
-		w.loop(c)
+		t.loop(c)
 		return
 	}
 	var ends []state
 	for _, b := range c.Branches {
-		w.list(b.Cond)
-		failed := w.state
-		w.list(b.Then)
-		ends, w.state = append(ends, w.state), failed
+		t.list(b.Cond)
+		failed := t.state
+		t.list(b.Then)
+		ends = append(ends, t.state)
+		t.state = failed
 	}
-	w.list(c.Body)
+	t.list(c.Body)
 	for _, end := range ends {
-		w.state = w.merge(end)
+		t.state = t.merge(end)
 	}
 }
 
-// loop walks the body once for each word. For a word that is not known, one walk stands for any number.
-func (w *walker) loop(c *shell.Command) {
-	items := w.expand(c.Words...)
+// loop traces the body once for each word. For a word that is not known, one pass stands for any number.
+func (t *tracer) loop(c *shell.Command) {
+	items := t.expand(c.Words...)
 	if len(items) == 0 {
 		items = []catalogue.Arg{{Kind: catalogue.Later, Sample: sampleVariable}}
 	}
-	outer := w.repeats
+	outer := t.repeats
 	for i, item := range items {
-		last := w.spent > maxUnrolledBytes && i < len(items)-1
+		last := t.spent > maxUnrolledBytes && i < len(items)-1
 		if last {
 			item = catalogue.Arg{Kind: catalogue.Later, Sample: text(item), Many: true}
 		}
-		if w.repeats = outer || item.Many; item.Many {
-			w.forgetChanges(c.Body)
+		t.repeats = outer || item.Many
+		if item.Many {
+			t.forgetChanges(c.Body)
 		}
-		before := w.state
-		w.set(c.Variable, item, false)
-		w.list(c.Body)
-		if w.state = before.merge(w.state); last {
+		before := t.state
+		t.set(c.Variable, item, false)
+		t.list(c.Body)
+		t.state = before.merge(t.state)
+		if last {
 			break
 		}
 	}
-	w.repeats = outer
+	t.repeats = outer
 }
 
 // forgetChanges makes unknown what an earlier turn of a loop may have changed.
-func (w *walker) forgetChanges(body shell.List) {
+func (t *tracer) forgetChanges(body shell.List) {
 	for c := range shell.All[*shell.Command](&body) {
-		if w.forget(c.Variable); c.Kind == shell.Cd {
-			w.dir = location{}
+		t.forget(c.Variable)
+		if c.Kind == shell.Cd {
+			t.dir = location{}
 		}
 		for _, a := range c.Assigns {
-			w.forget(a.Name)
+			t.forget(a.Name)
 		}
 	}
 }
 
-func (w *walker) forget(names ...string) {
+func (t *tracer) forget(names ...string) {
 	for _, name := range names {
-		if v := w.lookup(name); v.known {
+		if v := t.lookup(name); v.known {
 			v.known = false
-			w.store(v)
+			t.store(v)
 		}
 	}
 }
 
-func (w *walker) set(name string, value catalogue.Arg, export bool) {
-	exported := export || w.lookup(name).exported
-	w.store(variable{name: name, value: text(value), known: value.Kind == catalogue.Known, set: true, exported: exported})
+func (t *tracer) set(name string, value catalogue.Arg, export bool) {
+	exported := export || t.lookup(name).exported
+	t.store(variable{name: name, value: text(value), known: value.Kind == catalogue.Known, set: true, exported: exported})
 }
 
-func (w *walker) assign(assigns []shell.Assign, export bool) {
+func (t *tracer) assign(assigns []shell.Assign, export bool) {
 	for _, a := range assigns {
-		if v := w.lookup(a.Name); a.Keep {
+		if v := t.lookup(a.Name); a.Keep {
 			v.exported = true
-			w.store(v)
+			t.store(v)
 		} else {
-			w.set(a.Name, w.value(a.Value), export)
+			t.set(a.Name, t.value(a.Value), export)
 		}
 	}
 }
 
 // environ returns the variables that reach a program with the given prefix.
-func (w *walker) environ(program string, prefix []shell.Assign) (env []catalogue.Arg) {
+func (t *tracer) environ(program string, prefix []shell.Assign) (env []catalogue.Arg) {
 	add := func(name string, value catalogue.Arg) {
 		if value.Kind != catalogue.Known {
 			value.Text = ""
 		}
-		w.spent += len(name) + len(value.Text)
+		t.spent += len(name) + len(value.Text)
 		env = append(env, catalogue.Arg{Text: name + "=" + value.Text, Kind: value.Kind})
 	}
-	for _, v := range w.vars {
+	for _, v := range t.vars {
 		switch {
 		case !v.set || !v.exported || !Inherits(program, v.name):
 		case v.known && len(v.value) <= maxExportedBytes:
@@ -311,32 +323,34 @@ func (w *walker) environ(program string, prefix []shell.Assign) (env []catalogue
 		}
 	}
 	for _, a := range prefix {
-		add(a.Name, w.value(a.Value))
+		add(a.Name, t.value(a.Value))
 	}
 	return env
 }
 
-func (w *walker) value(word shell.Word) catalogue.Arg {
-	f := w.known.Text(word)
+func (t *tracer) value(word shell.Word) catalogue.Arg {
+	f := t.known.Text(word)
 	if !f.Unknown {
 		return catalogue.Arg{Text: f.Text}
 	}
-	return catalogue.Arg{Text: f.Text, Kind: catalogue.Later, Sample: w.sampled.Text(word).Text}
+	return catalogue.Arg{Text: f.Text, Kind: catalogue.Later, Sample: t.sampled.Text(word).Text}
 }
 
-func (w *walker) expand(words ...shell.Word) []catalogue.Arg {
+func (t *tracer) expand(words ...shell.Word) []catalogue.Arg {
 	args := make([]catalogue.Arg, 0, len(words))
 	var fields []shell.Field
 	for _, word := range words {
-		fields = w.known.AppendFields(fields[:0], word)
+		fields = t.known.AppendFields(fields[:0], word)
 		for _, f := range fields {
 			arg := catalogue.Arg{Text: f.Text, Many: f.Many}
-			if w.spent += len(f.Text); f.Unknown {
+			t.spent += len(f.Text)
+			if f.Unknown {
 				shape := f.Text + "*"
 				if len(fields) == 1 {
-					shape = w.sampled.Text(word).Text
+					shape = t.sampled.Text(word).Text
 				}
-				arg.Kind, arg.Whole = catalogue.Later, f.Many && (shape == "*" || strings.HasSuffix(shape, "/*"))
+				arg.Kind = catalogue.Later
+				arg.Whole = f.Many && (shape == "*" || strings.HasSuffix(shape, "/*"))
 				arg.Sample = strings.ReplaceAll(strings.ReplaceAll(shape, "*", sampleMatch), "?", sampleMatch)
 			}
 			args = append(args, arg)
