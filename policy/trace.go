@@ -295,7 +295,8 @@ func (t *tracer) set(name string, value catalogue.Arg, export bool) {
 
 func (t *tracer) assign(assigns []shell.Assign, export bool) {
 	for _, a := range assigns {
-		if v := t.lookup(a.Name); a.Keep {
+		if a.Keep {
+			v := t.lookup(a.Name)
 			v.exported = true
 			t.store(v)
 		} else {

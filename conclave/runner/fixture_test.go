@@ -127,7 +127,7 @@ type result struct {
 	err            error
 }
 
-// run takes a line through the planner, the decision, JSON and the runner, as the broker and the daemon do.
+// run takes a line through the parser, the decision, JSON and the runner, as the broker and the daemon do.
 func (f *fixture) run(ctx context.Context, line string) result {
 	plan, err := shell.Parse(line)
 	if err != nil {
