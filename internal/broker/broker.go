@@ -44,6 +44,7 @@ type Broker struct {
 	mcp       *mcp.Server
 	telemetry *telemetry.Telemetry
 	inputs    inputs
+	wrongKeys *wrongKeys
 
 	server      *http.Server
 	url         string
@@ -56,7 +57,7 @@ type Broker struct {
 
 // Start returns a Broker that is serving, and must be closed.
 func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.Logger) (_ *Broker, err error) {
-	b := &Broker{log: log, flags: flags, failed: make(chan error, 1)}
+	b := &Broker{log: log, flags: flags, wrongKeys: newWrongKeys(), failed: make(chan error, 1)}
 	if err := b.prepare(cfg); err != nil {
 		return nil, err
 	}

@@ -87,6 +87,7 @@ func (b *Broker) authenticated(h agentHandler) http.Handler {
 	return httpio.Adapt(b.log, func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := b.gate.Authenticate(r.Context(), httpio.AgentKey(r))
 		if errors.Is(err, gate.ErrUnauthorized) {
+			b.wrongKeys.note(b.log, r)
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "unauthorized: send an agent's key as the bearer token or in X-Api-Key", http.StatusUnauthorized)
 			return nil
