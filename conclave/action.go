@@ -6,9 +6,11 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/conclave/secretfiles"
 	"wardgate/internal/api"
 	"wardgate/internal/wire"
 	"wardgate/policy"
@@ -23,7 +25,8 @@ type action struct {
 	policyErr error // why policy is nil
 	output    *output
 	spans     []wire.Span
-	failed    *sandbox.Rights // of the last program that failed, if any did
+	failed    *sandbox.Rights                  // of the last program that failed, if any did
+	secrets   atomic.Pointer[secretfiles.View] // nil until the roots are known, and if nothing is to be masked
 }
 
 // stdio is an action's input and output.
@@ -44,6 +47,7 @@ func (a *action) serve() {
 	if err != nil {
 		exit = exitFor(err)
 	}
+	exit.Message = a.secretValues().Mask(exit.Message)
 	exit = a.output.end(exit)
 	a.explain(exit.Code)
 	exit.Spans = a.spans
@@ -117,7 +121,11 @@ func (a *action) runInTurn() (wire.Exit, error) {
 func (a *action) run(ctx context.Context, ended func()) (wire.Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout, stderr := &pump{to: &a.output.stdout, memory: &a.memory}, &pump{to: &a.output.stderr, memory: &a.memory}
+	maskedOut, maskedErr := a.masked(&a.output.stdout), a.masked(&a.output.stderr)
+	defer maskedErr.Close() // Exit reports a lost stream
+	defer maskedOut.Close()
+	stdout := &pump{to: maskedOut, memory: &a.memory}
+	stderr := &pump{to: maskedErr, memory: &a.memory}
 	defer stderr.finish()
 	defer stdout.finish()
 	defer ended()

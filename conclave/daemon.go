@@ -16,6 +16,7 @@ import (
 	"wardgate/conclave/files"
 	"wardgate/conclave/programs"
 	"wardgate/conclave/sandbox"
+	"wardgate/conclave/secretfiles"
 	"wardgate/internal/conffile"
 	"wardgate/internal/version"
 	"wardgate/internal/wire"
@@ -39,6 +40,8 @@ type daemon struct {
 	memory  wire.Memory
 	guard   files.Guard
 
+	secretFiles *secretfiles.Finder
+
 	slots chan struct{}  // holds a token for each running action
 	work  sync.WaitGroup // every dialler, link and action
 }
@@ -58,6 +61,8 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer d.pool.Close()
+	d.secretFiles = secretfiles.New(log)
+	defer d.secretFiles.Close()
 	log.Info("starting", "name", config.Name, "version", d.hello.Version,
 		"sandbox", d.hello.Sandbox, "state_dir", d.config.StateDir)
 	for _, lack := range d.pool.Enforces().Lacks {

@@ -3,12 +3,12 @@ package files
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/conclave/secretfiles"
 	"wardgate/internal/scan"
 )
 
@@ -120,5 +120,5 @@ var masker = sync.OnceValue(func() *scan.Compiler { return scan.NewCompiler(nil)
 
 // holdsSecret reports whether text, from the file at path, has something that an agent is not shown.
 func holdsSecret(path, text string) bool {
-	return text != "" && (strings.HasPrefix(filepath.Base(path), ".env") || masker().Mask(text) != text)
+	return text != "" && (secretfiles.HoldsSecret(path, text) || masker().Mask(text) != text)
 }

@@ -2,10 +2,12 @@ package secretfiles
 
 import (
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"wardgate/internal/scan"
 )
@@ -17,15 +19,20 @@ const (
 
 var (
 	// assignment matches a name and its value, which may be in a comment. A value in quotes may span lines.
-	assignment = regexp.MustCompile(`([\w.-]+)["']?[ \t]*(?:=|:[ \t]|":)[ \t]*` +
+	assignment = lazily(`([\w.-]+)["']?[ \t]*(?:=|:[ \t]|":)[ \t]*` +
 		`(?:` + doubleQuoted + `|` + singleQuoted + "|`([^`]*)`" + `|([^\s{\[][^\r\n]*))`)
-	netrcPassword = regexp.MustCompile(`(?:^|\s)(?:password|passwd|account)\s+(?:` + doubleQuoted + `|(\S+))`)
-	keyBlock      = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\z)`)
-	base64Line    = regexp.MustCompile(`^[A-Za-z0-9+/]+=*$`)
-	address       = regexp.MustCompile(`[a-z]://(?:([^\s/:@]*)(?::(\S*))?@)?(\S*)`)
-	nameWord      = regexp.MustCompile(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
-	comment       = regexp.MustCompile(`[ \t]+[#;].*`)
+	netrcPassword = lazily(`(?:^|\s)(?:password|passwd|account)\s+(?:` + doubleQuoted + `|(\S+))`)
+	keyBlock      = lazily(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.*?)(?:-----END|\z)`)
+	base64Line    = lazily(`^[A-Za-z0-9+/]+=*$`)
+	address       = lazily(`[a-z]://(?:([^\s/:@]*)(?::(\S*))?@)?(\S*)`)
+	nameWord      = lazily(`[A-Z]?[a-z0-9]+|[A-Z0-9]+`)
+	comment       = lazily(`[ \t]+[#;].*`)
 )
+
+// lazily compiles expr on first use, since every sandbox worker links this package.
+func lazily(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // content is what one file holds.
 type content struct {
@@ -33,22 +40,32 @@ type content struct {
 	keys   [][]string // the lines of base64 of each private key
 }
 
+// HoldsSecret reports whether text, from the file at path, has a value that the daemon masks.
+func HoldsSecret(path, text string) bool {
+	k := kindOf(filepath.Dir(path), filepath.Base(path))
+	if k == ordinary {
+		return false
+	}
+	c := parse(k, text)
+	return len(c.values)+len(c.keys) > 0
+}
+
 // parse finds the secrets in a file's text. It is not a parser of any one format, since what has to be
 // masked is a value as it stands in the file, in a comment or a broken line too.
 func parse(k kind, text string) content {
 	var c content
 	text = strings.TrimPrefix(text, "\ufeff")
-	for _, block := range keyBlock.FindAllStringSubmatch(text, -1) {
+	for _, block := range keyBlock().FindAllStringSubmatch(text, -1) {
 		c.addKey(block[1])
 	}
-	text = keyBlock.ReplaceAllString(text, "")
+	text = keyBlock().ReplaceAllString(text, "")
 	switch k {
 	case settings, template:
-		for _, match := range assignment.FindAllStringSubmatch(text, -1) {
+		for _, match := range assignment().FindAllStringSubmatch(text, -1) {
 			c.addAssignment(match, k)
 		}
 	case netrc:
-		for _, match := range netrcPassword.FindAllStringSubmatch(text, -1) {
+		for _, match := range netrcPassword().FindAllStringSubmatch(text, -1) {
 			c.addIf(scan.IsSecret, match[1], unescape(match[1]), match[2])
 		}
 	case passwordList:
@@ -65,7 +82,7 @@ func parse(k kind, text string) content {
 
 func (c *content) addKey(body string) {
 	body = strings.NewReplacer(`\n`, "\n", `\r`, "", `\/`, "/").Replace(body)
-	lines := slices.DeleteFunc(strings.Fields(body), func(line string) bool { return !base64Line.MatchString(line) })
+	lines := slices.DeleteFunc(strings.Fields(body), func(line string) bool { return !base64Line().MatchString(line) })
 	// Prose that names the BEGIN line has only short words after it.
 	if slices.ContainsFunc(lines, func(line string) bool { return len(line) >= 40 }) {
 		c.keys = append(c.keys, lines)
@@ -79,7 +96,7 @@ func (c *content) addBare(text string) {
 	words := strings.Fields(text)
 	for _, word := range words {
 		switch {
-		case address.MatchString(word):
+		case address().MatchString(word):
 			c.addURL(word, true)
 		case len(words) == 1:
 			c.addIf(scan.IsSecret, word)
@@ -92,12 +109,12 @@ func (c *content) addBare(text string) {
 // addAssignment takes a match of assignment.
 func (c *content) addAssignment(match []string, k kind) {
 	label := labelOf(match[1])
-	unquoted := strings.TrimSpace(comment.ReplaceAllString(match[5], ""))
+	unquoted := strings.TrimSpace(comment().ReplaceAllString(match[5], ""))
 	text := strings.Join([]string{match[2], unescape(match[2]), match[3], match[4], unquoted}, "\n")
 	for value := range strings.Lines(text) {
 		value = strings.TrimSpace(value)
 		switch {
-		case address.MatchString(value):
+		case address().MatchString(value):
 			c.addURL(value, label == secretLabel || containsAny(strings.ToLower(match[1]), "hook", "dsn"))
 		case label == publicLabel:
 		case label == secretLabel && k != template && !isPath(value):
@@ -119,7 +136,7 @@ func (c *content) addAssignment(match []string, k kind) {
 // addURL adds a URL's password, and a token in place of its user. If the URL is itself a secret,
 // as a webhook's is, it adds the random parts of its path.
 func (c *content) addURL(text string, secret bool) {
-	match := address.FindStringSubmatch(text)
+	match := address().FindStringSubmatch(text)
 	user, password := match[1], match[2]
 	decoded, _ := url.PathUnescape(password) // empty if it is not escaped text
 	c.addIf(scan.IsSecret, password, decoded)
@@ -173,7 +190,7 @@ var (
 )
 
 func labelOf(name string) label {
-	words := nameWord.FindAllString(name, -1)
+	words := nameWord().FindAllString(name, -1)
 	for i := range words {
 		words[i] = strings.ToLower(words[i])
 	}

@@ -68,6 +68,9 @@ type Start struct {
 	Markers []string `json:"markers,omitempty"` // redaction markers, which a write may not put in place of real text
 	Trace   bool     `json:"trace,omitempty"`   // asks for Spans
 
+	// MaskValues asks the daemon to send stand-ins for what its secret files hold; see scan.Masker.
+	MaskValues bool `json:"mask_values,omitempty"`
+
 	// The hub sets these. Policy is left out when it is that of the link's last Start that had one.
 	Input      bool         `json:"input,omitempty"` // Stdin frames follow
 	PolicyHash string       `json:"policy_hash,omitempty"`

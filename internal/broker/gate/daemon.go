@@ -47,21 +47,22 @@ type daemonCall struct {
 // send gives the action to a daemon. The caller must then call attach.
 func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemonCall, error) {
 	start := &wire.Start{
-		ID:        w.req.ID,
-		Agent:     t.caller.Agent,
-		Tool:      w.req.Tool,
-		Cwd:       w.conclave.Cwd,
-		Plan:      w.plan,
-		Arguments: w.arguments,
-		Decision:  t.decision,
-		Context:   w.context,
-		Timeout:   cmp.Or(t.decision.Timeout, policy.DefaultTimeout),
-		MaxInput:  w.conclave.MaxInputBytes,
-		MaxOutput: w.conclave.MaxOutputBytes,
-		Preview:   preview,
-		Expect:    t.expect,
-		Markers:   t.filter.Markers(),
-		Trace:     t.gate.opts.Observer.Tracing(),
+		ID:         w.req.ID,
+		Agent:      t.caller.Agent,
+		Tool:       w.req.Tool,
+		Cwd:        w.conclave.Cwd,
+		Plan:       w.plan,
+		Arguments:  w.arguments,
+		Decision:   t.decision,
+		Context:    w.context,
+		Timeout:    cmp.Or(t.decision.Timeout, policy.DefaultTimeout),
+		MaxInput:   w.conclave.MaxInputBytes,
+		MaxOutput:  w.conclave.MaxOutputBytes,
+		Preview:    preview,
+		Expect:     t.expect,
+		Markers:    t.filter.Markers(),
+		MaskValues: t.filter.HidesKeys(t.agent.Scan),
+		Trace:      t.gate.opts.Observer.Tracing(),
 	}
 	if asked := time.Duration(w.req.Timeout); asked > 0 {
 		start.Timeout = min(start.Timeout, asked)

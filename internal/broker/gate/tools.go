@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/store"
+	"wardgate/internal/scan"
 	"wardgate/policy"
 )
 
@@ -94,7 +96,10 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 	t.expect = exit.Digest
 	if diff := output.Reply(api.Result{}).Stdout; w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
 		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
-		view.Content, view.Body = view.Body, ""
+		// An agent can put any text in a secret file, so where the daemon has masked the diff, its own text is shown too.
+		if !strings.Contains(diff, scan.DefaultReplacement) {
+			view.Content, view.Body = view.Body, ""
+		}
 	}
 	return nil
 }

@@ -87,7 +87,6 @@ export function requestDetails(approval) {
     headers.length > 0 && block("Headers", listing(headers.join("\n"))),
     view.diff && block(`Changes, ${lineCount(view.diff)}`, diff(view.diff)),
     view.body &&
-      !view.diff &&
       block(
         `Input, ${lineCount(view.body)}, ${plural(view.body_size ?? view.body.length, "byte")}`,
         listing(view.body),
