@@ -1,16 +1,28 @@
 package conclave
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
 	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/wire"
 )
+
+const tlsProbeTimeout = 2 * time.Second
 
 // report prints the doctor's findings, and counts those that are broken.
 type report struct {
@@ -26,7 +38,7 @@ func (r *report) fail(format string, args ...any) {
 }
 
 // Doctor tries each protection on this host, and the key at each broker, and prints what it finds.
-// It returns an error only if something is broken here: a broker that is away is a warning.
+// It returns an error if a protection fails or the daemon can never connect. A broker that is away is a warning.
 // With the zero Config it checks only the host.
 func Doctor(ctx context.Context, config Config, out io.Writer) error {
 	d, err := newDaemon(config, slog.New(slog.DiscardHandler))
@@ -81,14 +93,54 @@ func (r *report) checkBrokers(ctx context.Context, config Config) {
 	}
 	for _, target := range targets {
 		conn, err := wire.Dial(ctx, target, new(wire.Memory)) // with no Hello, it is sent no commands
-		switch {
-		case errors.Is(err, wire.ErrKey):
-			r.fail("%s: %v", target.URL, err)
-		case err != nil:
-			r.warn("%s: %v", target.URL, err)
-		default:
+		if err == nil {
 			conn.Close()
 			r.ok("%s accepts the key of %q", target.URL, target.Name)
+		} else if advice := tlsAdvice(ctx, target, err); advice != "" {
+			r.fail("%s: %v; %s", target.URL, err, advice)
+		} else if brokerIsAway(err) {
+			r.warn("%s: %v", target.URL, err)
+		} else {
+			r.fail("%s: %v", target.URL, err)
 		}
 	}
+}
+
+// brokerIsAway reports whether a dial could succeed later with no change to any config.
+func brokerIsAway(err error) bool {
+	if status, ok := errors.AsType[*wire.StatusError](err); ok {
+		return status.Code >= http.StatusInternalServerError || status.Code == http.StatusTooManyRequests
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return !lookup.IsNotFound
+	}
+	passing := []error{
+		syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.EHOSTDOWN, syscall.ENETUNREACH, syscall.ENETDOWN,
+		syscall.ECONNRESET, syscall.EPIPE, io.EOF, io.ErrUnexpectedEOF, // from a TCP proxy with nothing behind it
+	}
+	return os.IsTimeout(err) || slices.ContainsFunc(passing, func(cause error) bool { return errors.Is(err, cause) })
+}
+
+// tlsAdvice says what to change if the dial failed because daemon and broker disagree about TLS.
+func tlsAdvice(ctx context.Context, target wire.Target, err error) string {
+	switch {
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return "put the broker's certificate, or its issuer's, in ca_file"
+	case errors.As(err, new(tls.RecordHeaderError)):
+		return "that address does not speak TLS, so use ws:// or another port"
+	case strings.HasPrefix(target.URL, "ws:") && !os.IsTimeout(err) && speaksTLS(ctx, target):
+		return "that address speaks TLS, so use wss://"
+	}
+	return ""
+}
+
+// speaksTLS tries a TLS handshake, since a TLS server may answer plain HTTP by only hanging up.
+func speaksTLS(ctx context.Context, target wire.Target) bool {
+	u, _ := url.Parse(target.URL) // linkURL has parsed it
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: tlsProbeTimeout}, Config: target.TLS}
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80")))
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil || errors.As(err, new(*tls.CertificateVerificationError))
 }

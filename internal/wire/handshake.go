@@ -22,6 +22,16 @@ const (
 // ErrKey means that the broker refused the daemon's credentials.
 var ErrKey = errors.New("the broker does not know this name and key")
 
+// A StatusError is any other HTTP answer that refuses a daemon's handshake.
+type StatusError struct {
+	Code int
+	Text string
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("the broker answered %d %s: %s", e.Code, http.StatusText(e.Code), e.Text)
+}
+
 // Accept upgrades a daemon's request. If it cannot, it has answered the request.
 func Accept(w http.ResponseWriter, r *http.Request, mem *Memory) (*Conn, error) {
 	if !slices.Contains(websocket.Subprotocols(r), Protocol) {
@@ -69,7 +79,7 @@ func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
 			return nil, ErrKey
 		}
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusal))
-		return nil, fmt.Errorf("the broker answered %s: %s", resp.Status, strings.TrimSpace(string(reason)))
+		return nil, &StatusError{resp.StatusCode, strings.TrimSpace(string(reason))}
 	}
 	if err != nil {
 		return nil, err
