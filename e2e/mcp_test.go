@@ -192,18 +192,23 @@ func (s system) rawCat(ctx context.Context, name, session string) (feed, <-chan 
 	}), body
 }
 
-func TestTheTypeScriptClient(t *testing.T) {
+func TestTheTypeScriptClients(t *testing.T) {
 	testkit.Need(t, "node")
 	if _, err := os.Stat("mcpclient/node_modules"); err != nil {
 		testkit.Skip(t, "needs `npm ci` in e2e/mcpclient")
 	}
-	s := start(t, asking+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	node := exec.CommandContext(ctx, "node", "mcpclient/client.js", s.URL)
-	node.Env = append(os.Environ(), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ADMIN_KEY="+s.Keys["ADMIN_KEY"])
-	const beyondTheTable = 4 // the template, the two listings and resume_action
-	s.launch(node)().expect(t, 0, fmt.Sprintf("called %d tools", len(api.Tools())+beyondTheTable))
+	for _, protocol := range protocols {
+		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, asking+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+			defer cancel()
+			node := exec.CommandContext(ctx, "node", "mcpclient/client.js", s.URL, protocol)
+			node.Env = append(os.Environ(), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ADMIN_KEY="+s.Keys["ADMIN_KEY"])
+			const beyondTheTable = 4 // the template, the two listings and resume_action
+			s.launch(node)().expect(t, 0, fmt.Sprintf("called %d tools", len(api.Tools())+beyondTheTable))
+		})
+	}
 }
 
 func TestMCPShowsOnlyWhatAnAgentMayUse(t *testing.T) {

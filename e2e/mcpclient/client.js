@@ -1,17 +1,22 @@
 // Lists every tool of a broker, calls each, and fails unless all answer as they should.
-// TestTheTypeScriptClient starts the broker: node client.js URL, with AGENT_KEY and ADMIN_KEY set.
+// TestTheTypeScriptClients starts the broker: node client.js URL REVISION, with AGENT_KEY and ADMIN_KEY set.
 import assert from "node:assert/strict";
+import * as v2 from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
 
-const base = process.argv[2];
+const [base, revision] = process.argv.slice(2);
+const modern = revision === "2026-07-28"; // which only the 2.x client speaks
 const bearer = (key) => ({ Authorization: `Bearer ${key}` });
-const client = new Client({ name: "test", version: "1" });
+const about = { name: "test", version: "1" };
+const client = modern ? new v2.Client(about, { versionNegotiation: { mode: { pin: revision } } }) : new Client(about);
 const errors = [];
 client.onerror = (error) => errors.push(error);
-const transport = new StreamableHTTPClientTransport(new URL("/mcp", base), { requestInit: { headers: bearer(process.env.AGENT_KEY) } });
+const Transport = modern ? v2.StreamableHTTPClientTransport : StreamableHTTPClientTransport;
+const transport = new Transport(new URL("/mcp", base), { requestInit: { headers: bearer(process.env.AGENT_KEY) } });
 await client.connect(transport);
+assert.equal(transport.protocolVersion, revision);
 
 const { tools } = await client.listTools();
 const validator = new AjvJsonSchemaValidator();
@@ -22,7 +27,8 @@ async function call(name, args, options, isError = false) {
   const { valid, errorMessage } = validator.getValidator(tools.find((tool) => tool.name === name).inputSchema)(args);
   assert.ok(valid, `${name}: ${errorMessage}`);
   uncalled.delete(name);
-  const result = await client.callTool({ name, arguments: args }, undefined, options);
+  const params = { name, arguments: args };
+  const result = await (modern ? client.callTool(params, options) : client.callTool(params, undefined, options));
   assert.equal(result.isError ?? false, isError, `${name}: ${JSON.stringify(result)}`);
   return { text: result.content[0].text, ...result.structuredContent };
 }
@@ -74,7 +80,7 @@ assert.equal(pending.exit_code, 75);
 await approve(pending.id);
 assert.match((await call("resume_action", { id: pending.id })).text, /made/);
 
-// This client cancels by notification alone, and keeps the call's connection open.
+// The 1.x client cancels by notification alone, and keeps the call's connection open. The 2.x client closes it.
 const cancel = new AbortController();
 await assert.rejects(call("shell_execute", { command: "mkdir never" }, { signal: cancel.signal, ...whenWaiting(() => cancel.abort()) }));
 while ((await (await admin("GET", "/approvals")).json()).approvals.length > 0);

@@ -15,8 +15,9 @@ import (
 )
 
 // call answers tools/call. ctx routes messages to the client; it is x that ends the action.
-func (s *Server) call(ctx context.Context, x *exchange, call *sdk.CallToolRequest) (sdk.Result, error) {
-	name, args := call.Params.Name, []byte(call.Params.Arguments)
+func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	x := ctx.Value(exchangeKey{}).(*exchange) // route has checked it
+	name, args := x.tool, []byte(call.Params.Arguments)
 	if len(args) == 0 {
 		args = []byte("{}")
 	}

@@ -21,6 +21,7 @@ type exchange struct {
 	caller  gate.Caller
 	session string
 	id      jsonrpc.ID // if it carries a JSON-RPC request
+	tool    string     // the one that a tools/call names
 	ctx     context.Context
 	cancel  context.CancelFunc
 	events  *events

@@ -31,6 +31,10 @@ const Path = "/mcp"
 
 const sessionHeader = "Mcp-Session-Id"
 
+// dispatchTool is the only tool that the SDK knows, and no client sees it. Every call goes through it,
+// because the SDK sets the resultType that revision 2026-07-28 requires only on its own tools' results.
+const dispatchTool = "dispatch"
+
 const instructions = `These tools act on conclaves, which are machines, and on API endpoints, under an operator's policy. ` +
 	`Start with list_conclaves. A call may wait for an approver. A refusal says why and what to do next: follow it, and do not look for a way round.`
 
@@ -54,6 +58,7 @@ func New(g *gate.Gate, st *store.Store) *Server {
 	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "wardgate", Version: version.String()}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}})
 	s.protocol.AddReceivingMiddleware(s.route)
+	s.Changed()
 	s.handler = sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server {
 		return s.protocol
 	}, &sdk.StreamableHTTPOptions{
@@ -73,8 +78,8 @@ func New(g *gate.Gate, st *store.Store) *Server {
 // Changed tells the clients that their tools may be different now.
 func (s *Server) Changed() {
 	s.menus.forget()
-	// The SDK announces a change only when its own list is touched. Nobody sees that list.
-	s.protocol.AddTool(&sdk.Tool{Name: "changed", InputSchema: object()}, nil)
+	// The SDK announces a change whenever a tool is added to its own list, even one that it has already.
+	s.protocol.AddTool(&sdk.Tool{Name: dispatchTool, InputSchema: object()}, s.call)
 }
 
 // Drain ends the streams on which clients listen for changes. Calls are the gate's to end.
@@ -198,7 +203,8 @@ func (s *Server) route(next sdk.MethodHandler) sdk.MethodHandler {
 		case *sdk.ListToolsRequest:
 			return s.menu(x.caller.Agent).list(req.Params), nil
 		case *sdk.CallToolRequest:
-			return s.call(ctx, x, req)
+			x.tool = req.Params.Name
+			req.Params.Name = dispatchTool
 		}
 		return next(ctx, method, req)
 	}
