@@ -44,6 +44,64 @@ func TestDevNeedsNoConfig(t *testing.T) {
 	<-dev.Exited
 }
 
+func TestDevFollowsAGivenConfig(t *testing.T) {
+	s := prepare(t)
+	t.Setenv("XDG_STATE_HOME", filepath.Join(s.Dir, "state"))
+	config := agents + `
+server: {listen: "127.0.0.1:1", admin_key_env: ADMIN_KEY}
+conclaves:
+  own:
+    key_env: OWN_KEY
+    rules: [{match: {command: ls}, action: deny}, {match: {command: "*"}, action: allow}]
+`
+	must(t, s.Configure(config))
+	s.wardgate("dev", "--config", "none.yaml", s.Workspace).expect(t, 1, "none.yaml")
+	s.wardgate("dev", "--config", "config.yaml").expect(t, 1, "change its own rules")
+	s.wardgate("dev", "--config", "config.yaml", "--security-tier", "strict").expect(t, 1, "set security.tier")
+	s.wardgate("dev", "--env", ".env", s.Workspace).expect(t, 1, "only with --config")
+
+	var err error
+	dev := s.Command("wardgate", "dev", "--config", "config.yaml", "--listen", s.Addr, s.Workspace)
+	s.Broker, err = s.Start("dev", dev)
+	must(t, err)
+	must(t, s.Broker.Await(func() bool { return s.Connected("own") }))
+	s.cli("exec", "own", "ls").expect(t, 126)
+	s.cli("exec", "own", "cat ../.env").expect(t, 1, "Permission denied")
+	s.reload(strings.Replace(config, "command: ls", "command: cat", 1), "reloaded the config")
+	s.cli("exec", "own", "touch made && ls").expect(t, 0, "made")
+}
+
+func TestOTELSettingsComeFromTheDotenvFile(t *testing.T) {
+	type export struct{ authorization, encoding, body string }
+	exports := make(chan export, 1)
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		select {
+		case exports <- export{r.Header.Get("Authorization"), r.Header.Get("Content-Encoding"), string(body)}:
+		default:
+		}
+	}))
+	defer collector.Close()
+	s := prepare(t)
+	s.Keys["OTEL_EXPORTER_OTLP_HEADERS"] = "Authorization=Bearer%20abc"
+	s.Keys["OTEL_RESOURCE_ATTRIBUTES"] = "region=from-the-file"
+	s.Keys["OTEL_EXPORTER_OTLP_COMPRESSION"] = "gzip"
+	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "none")
+	must(t, s.Configure(allowAll+`server: {listen: "$ADDR", otlp_endpoint: "`+collector.URL+`"}`))
+	must(t, s.StartBroker())
+	s.cli("exec", "code", "true").expect(t, 125)
+	must(t, s.Broker.Signal(syscall.SIGTERM))
+	<-s.Broker.Exited
+	select {
+	case got := <-exports:
+		if got.authorization != "Bearer abc" || got.encoding != "" || !strings.Contains(got.body, "from-the-file") {
+			t.Errorf("the collector got %q", got)
+		}
+	default:
+		t.Error("the collector got nothing")
+	}
+}
+
 func TestInitGivesAWorkingSystem(t *testing.T) {
 	s := prepare(t)
 	must(t, os.Remove(filepath.Join(s.Dir, "cli.yaml")))

@@ -29,7 +29,8 @@ type program struct {
 	Env     string           `default:"${dotenv}" placeholder:"FILE" help:"A dotenv file with its keys. Default ${dotenv}."`
 	Version kong.VersionFlag `help:"Print the version."`
 
-	cliConfig      string // where wardgate-cli reads its config
+	cliConfig      string                     // where wardgate-cli reads its config
+	amend          func(*config.Config) error // if set, load applies it
 	stdin          io.Reader
 	stdout, stderr io.Writer
 }
@@ -100,7 +101,11 @@ func (p *program) load() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Load(p.Config, lookup)
+	cfg, err := config.Load(p.Config, lookup)
+	if err == nil && p.amend != nil {
+		err = p.amend(cfg)
+	}
+	return cfg, err
 }
 
 // inspect is load for commands that can do without some of the keys.

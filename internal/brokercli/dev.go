@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/alecthomas/kong"
+
 	"wardgate/conclave"
 	"wardgate/internal/broker"
 	"wardgate/internal/broker/config"
@@ -34,7 +36,10 @@ func devRoot() (string, error) {
 	return filepath.Join(home, ".local", "state", "wardgate-dev"), err
 }
 
-const latestDev = "latest"
+const (
+	latestDev       = "latest"
+	devConclaveName = "code"
+)
 
 // preferDev points a command that finds no config at that of the latest `wardgate dev`.
 func (p *program) preferDev() {
@@ -48,7 +53,13 @@ func (p *program) preferDev() {
 	}
 }
 
-func (c *devCmd) Run(ctx context.Context, p *program) error {
+func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error {
+	if given(call, "config") {
+		return c.runWithConfig(ctx, p, call)
+	}
+	if given(call, "env") {
+		return errors.New("dev makes its own keys; it takes --env only with --config")
+	}
 	s, err := c.layOut(p.cliConfig)
 	if err != nil {
 		return err
@@ -58,20 +69,40 @@ func (c *devCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
+	daemon := conclave.Config{
+		Name:       s.Conclave,
+		Key:        s.ConclaveKey,
+		WorkingDir: s.Workspace,
+		StateDir:   filepath.Join(filepath.Dir(s.Config), "conclave"),
+		Secrets:    []string{s.Env, s.AgentFile, cfg.Server.StateDir},
+	}
+	return c.serve(ctx, p, cfg, daemon, func(url string) error {
+		s.URL = url
+		return s.announce(p)
+	})
+}
+
+// serve runs the broker, and the daemon from when the broker listens until it has drained.
+func (c *devCmd) serve(
+	ctx context.Context, p *program, cfg *config.Config, daemon conclave.Config, announce func(url string) error,
+) error {
+	if c.NoSandbox {
+		daemon.Sandbox.Backend = "host"
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	daemonCtx, stopDaemon := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopDaemon()
 	var daemonEnded chan error
-	err = p.serve(ctx, cfg, c.Flags, func(b *broker.Broker, log *slog.Logger) error {
-		s.URL = b.URL()
-		if err := s.announce(p); err != nil {
+	err := p.serve(ctx, cfg, c.Flags, func(b *broker.Broker, log *slog.Logger) error {
+		if err := announce(b.URL()); err != nil {
 			return err
 		}
+		daemon.Server = conffile.List{b.URL()}
 		daemonEnded = make(chan error, 1)
 		go func() {
 			defer stop()
-			daemonEnded <- conclave.Run(daemonCtx, c.daemonConfig(s, cfg), log.With("part", "conclave"))
+			daemonEnded <- conclave.Run(daemonCtx, daemon, log.With("part", "conclave"))
 		}()
 		return nil
 	})
@@ -98,7 +129,7 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 		Tier:        c.SecurityTier,
 		Listen:      c.Listen,
 		Workspace:   workspace,
-		Conclave:    "code",
+		Conclave:    devConclaveName,
 		CLIConfig:   cliConfig,
 		AdminKey:    newKey(),
 		AgentKey:    newKey(),
@@ -152,18 +183,3 @@ func (s *starter) LatestAgentFile() string {
 
 // Linked reports whether wardgate-cli reads this agent's config already.
 func (s *starter) Linked() bool { return realPath(s.CLIConfig) == realPath(s.AgentFile) }
-
-func (c *devCmd) daemonConfig(s *starter, cfg *config.Config) conclave.Config {
-	daemon := conclave.Config{
-		Server:     conffile.List{s.SocketURL()},
-		Name:       s.Conclave,
-		Key:        s.ConclaveKey,
-		WorkingDir: s.Workspace,
-		StateDir:   filepath.Join(filepath.Dir(s.Config), "conclave"),
-		Secrets:    []string{s.Env, s.AgentFile, cfg.Server.StateDir},
-	}
-	if c.NoSandbox {
-		daemon.Sandbox.Backend = "host"
-	}
-	return daemon
-}

@@ -6,12 +6,14 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"wardgate/internal/broker"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gate"
+	"wardgate/internal/conffile"
 )
 
 // maxDrain is how long running actions get to finish when the broker is told to stop.
@@ -38,6 +40,9 @@ func (p *program) serve(
 	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
 
+	if err := exportOTELSettings(p.Env); err != nil {
+		return err
+	}
 	log := p.logger(cfg.Server.Logging)
 	b, err := broker.Start(ctx, cfg, flags, log)
 	if err != nil {
@@ -60,6 +65,21 @@ func (p *program) serve(
 	drain, stop := signal.NotifyContext(drain, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	return errors.Join(err, b.Close(drain))
+}
+
+// exportOTELSettings copies the OTEL_ variables of the dotenv file into the process's environment, which is
+// the only place where OpenTelemetry's SDK looks. As for any variable, the environment's own value wins.
+func exportOTELSettings(path string) error {
+	vars, err := conffile.ReadEnv(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil // load has refused a missing file, unless it is optional
+	}
+	for name, value := range vars {
+		if _, set := os.LookupEnv(name); !set && strings.HasPrefix(name, "OTEL_") {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	return err
 }
 
 func (p *program) untilStopped(

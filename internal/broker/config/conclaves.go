@@ -72,6 +72,12 @@ type Conclave struct {
 // HasKey reports whether key is the one that the config gives to the conclave.
 func (c *Conclave) HasKey(key string) bool { return sha256.Sum256([]byte(key)) == c.keyDigest }
 
+// SetKey replaces the conclave's key. The config must not be in use yet.
+func (c *Conclave) SetKey(key string) {
+	c.keyDigest = sha256.Sum256([]byte(key))
+	c.Paired = false
+}
+
 // Context is what the policy needs to decide on the agent's action in dir, the caller's -C. The gate
 // adds the grants, and from the daemon the roots and, where Cwd is empty, the workspace.
 func (c *Conclave) Context(agent *Agent, dir string, now time.Time) (policy.Context, error) {

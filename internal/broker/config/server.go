@@ -58,6 +58,15 @@ type Logging struct {
 	StoreBodies bool       `yaml:"store_bodies" doc:"No effect: records hold the size and digest of a body."`
 }
 
+// SetListen replaces the address to listen on, and a BaseURL that followed from it.
+func (s *Server) SetListen(address string) {
+	derived := s.BaseURL == s.LocalURL()
+	s.Listen = address
+	if derived {
+		s.BaseURL = s.LocalURL()
+	}
+}
+
 // LocalURL is the address at which a program on the broker's host reaches it.
 func (s *Server) LocalURL() string {
 	host, port, _ := net.SplitHostPort(s.Listen)
