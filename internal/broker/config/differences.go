@@ -37,6 +37,7 @@ const (
 	defaultFilters
 	filterActions
 	defaultRules
+	builtInPresets
 	postmarkAuth
 	logSize
 	topics
@@ -76,6 +77,9 @@ func (t topic) note() Note {
 			"an endpoint with no rules and no capabilities gets its preset's default_rules, if there are any, " +
 				"and no longer denies all.",
 			"read the preset's default_rules, or give the endpoint rules of its own."},
+		builtInPresets: {"presets",
+			"a built-in capability allows the edits and deletions that the old file named but never matched.",
+			"read the capabilities that you allow, or keep presets_dir."},
 		postmarkAuth: {"postmark", "the preset sends the token in Postmark's own header, unless auth.type says otherwise.",
 			"remove type: bearer."},
 		logSize: {"log size", "every action is kept on disk, and max_entries has no effect.",
@@ -108,6 +112,8 @@ func (r *Report) Differences() []Difference {
 	for name, e := range r.Spec.Endpoints {
 		s.touch(defaultFilters, e.Filter == nil && r.Spec.FilterDefaults == nil, "endpoints", name)
 		s.touch(defaultRules, e.Preset != "" && len(e.Rules) == 0 && len(e.Capabilities) == 0, "endpoints", name)
+		_, custom := r.Spec.CustomPresets[e.Preset]
+		s.touch(builtInPresets, r.Spec.PresetsDir == "" && !custom && choosesEdits(e.Capabilities), "endpoints", name)
 		s.touch(postmarkAuth, e.Preset == "postmark" && e.Auth.Type == "bearer", "endpoints", name, "auth")
 		s.filter(e.Filter, "endpoints", name, "filter")
 		s.rules(e.Rules, "endpoints", name)
@@ -119,6 +125,16 @@ func (r *Report) Differences() []Difference {
 		}
 	}
 	return found
+}
+
+func choosesEdits(capabilities map[string]policy.Verdict) bool {
+	for name, action := range capabilities {
+		verb, _, _ := strings.Cut(name, "_")
+		if action != policy.Deny && slices.Contains([]string{"manage", "update", "delete"}, verb) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *survey) touch(t topic, touched bool, path ...any) {
