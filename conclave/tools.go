@@ -29,6 +29,7 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 		return wire.Exit{}, err
 	}
 	place.openFolders(a.start.Context.Folders())
+	a.findSecrets(place)
 	switch a.start.Tool {
 	case api.ToolExec, api.ToolRun:
 		return a.runLine(ctx, place, std)
