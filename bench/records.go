@@ -156,7 +156,7 @@ func command(i int) (start, end audit.Record) {
 		Via:      "cli",
 		SourceIP: "127.0.0.1",
 		Tool:     api.ToolExec,
-		Scope:    fmt.Sprint("conclave:c", i%50),
+		Scope:    api.ConclaveScope(fmt.Sprint("c", i%50)),
 		Dir:      "/srv/project",
 		Line:     fmt.Sprintf(lines[i%len(lines)], random.IntN(1_000_000)),
 		Verdict:  "allow",

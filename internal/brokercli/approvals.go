@@ -54,7 +54,7 @@ func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, n
 		if a.Status != store.Pending {
 			state = strings.TrimSuffix(fmt.Sprintf("%s by %s", a.Status, a.DecidedBy), " by ")
 		}
-		rows = append(rows, []string{a.ID, a.Agent, a.View.Scope, fmt.Sprintf("%.2f", a.View.Risk), state, abridge(a.View.Line)})
+		rows = append(rows, []string{a.ID, a.Agent, string(a.View.Scope), fmt.Sprintf("%.2f", a.View.Risk), state, abridge(a.View.Line)})
 	}
 	return p.printTable("ID\tAGENT\tWHERE\tRISK\tSTATE\tACTION", rows, none)
 }

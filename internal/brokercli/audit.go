@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/term"
@@ -30,7 +31,7 @@ type auditCmd struct {
 type auditFilter struct {
 	ID       string        `help:"One action."`
 	Agent    string        `help:"One agent."`
-	Scope    string        `xor:"scope" help:"conclave:NAME or endpoint:NAME."`
+	Scope    api.Scope     `xor:"scope" help:"conclave:NAME or endpoint:NAME."`
 	Conclave string        `xor:"scope" placeholder:"NAME" help:"One conclave."`
 	Endpoint string        `xor:"scope" placeholder:"NAME" help:"One endpoint."`
 	Verdict  string        `help:"One verdict, such as allow or deny."`
@@ -44,9 +45,9 @@ type auditFilter struct {
 func (f *auditFilter) filter() audit.Filter {
 	scope := f.Scope
 	if f.Conclave != "" {
-		scope = "conclave:" + f.Conclave
+		scope = api.ConclaveScope(f.Conclave)
 	} else if f.Endpoint != "" {
-		scope = "endpoint:" + f.Endpoint
+		scope = api.EndpointScope(f.Endpoint)
 	}
 	return audit.Filter{
 		ID: f.ID, Agent: f.Agent, Scope: scope, Verdict: strings.ToLower(f.Verdict), Tool: f.Tool,
@@ -149,7 +150,7 @@ func (c *auditListCmd) show(w io.Writer, r *audit.Record) error {
 	}
 	cell := func(s string) string { return term.Line(cmp.Or(s, "-")) }
 	_, err := fmt.Fprintf(w, auditRow, r.Seq, r.Time.Local().Format(time.DateTime),
-		cell(string(r.Phase)), cell(r.Agent), cell(r.Scope), cell(r.Verdict), cell(auditResult(r)), cell(action))
+		cell(string(r.Phase)), cell(r.Agent), cell(string(r.Scope)), cell(r.Verdict), cell(auditResult(r)), cell(action))
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/admin"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
@@ -37,7 +38,7 @@ func (c *grantsListCmd) Run(ctx context.Context, p *program) error {
 	}
 	var rows [][]string
 	for _, grant := range reply["grants"] {
-		rows = append(rows, []string{grant.ID, grant.Agent, grant.Scope, grant.Until(), grant.Covers})
+		rows = append(rows, []string{grant.ID, grant.Agent, string(grant.Scope), grant.Until(), grant.Covers})
 	}
 	return p.printTable("ID\tAGENT\tWHERE\tLASTS\tCOVERS", rows, "There are no grants.")
 }
@@ -55,7 +56,7 @@ func (p *program) reviewGrants(grants []string, yes bool) error {
 
 type grantsAddCmd struct {
 	Agent    string         `arg:"" help:"The agent's id, or * for any."`
-	Scope    string         `arg:"" help:"conclave:NAME or endpoint:NAME."`
+	Scope    api.Scope      `arg:"" help:"conclave:NAME or endpoint:NAME."`
 	Match    string         `arg:"" help:"Pairs such as command:git,args_pattern:^status or method:GET,path:/tasks/*."`
 	Duration *time.Duration `help:"How long it lasts. Default: for good."`
 	Reason   string         `help:"A note to keep with it."`

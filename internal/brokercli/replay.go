@@ -55,7 +55,7 @@ func (c *replayCmd) Run(ctx context.Context, p *program) error {
 			return nil
 		}
 		differ++
-		key := change{Was: r.Ruled, Now: verdict.String(), Agent: r.Agent, Scope: r.Scope, Action: r.Action(), Reason: reason}
+		key := change{Was: r.Ruled, Now: verdict.String(), Agent: r.Agent, Scope: string(r.Scope), Action: r.Action(), Reason: reason}
 		if _, seen := index[key]; !seen {
 			index[key], changes = len(changes), append(changes, key)
 		}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/term"
@@ -29,7 +29,7 @@ func (*suggestCmd) Help() string {
 
 // draft is a rule that would have spared some approvals.
 type draft struct {
-	scope            string
+	scope            api.Scope
 	grant            policy.Grant
 	approved, denied int
 }
@@ -49,7 +49,7 @@ func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 				continue // no rule answers the ask of a redirect
 			}
 			wide := policy.ChooseGrants([]policy.Grant{offer}, true)[0]
-			key := r.Scope + " " + wide.String()
+			key := string(r.Scope) + " " + wide.String()
 			drafts[key] = cmp.Or(drafts[key], &draft{scope: r.Scope, grant: offer})
 			if drafts[key].grant.String() != offer.String() {
 				drafts[key].grant = wide // the approvals differ in their operands
@@ -77,7 +77,7 @@ func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 			return err
 		}
 		rule.HeadComment = fmt.Sprintf("approved %d times: %s", d.approved, term.Line(d.grant.String()))
-		kind, name, _ := strings.Cut(d.scope, ":")
+		kind, name := d.scope.Kind(), d.scope.Name()
 		if document[kind+"s"] == nil {
 			document[kind+"s"] = map[string]map[string][]*yaml.Node{}
 		}

@@ -100,7 +100,7 @@ func (a *Approval) flatten() {
 		}
 		return
 	}
-	a.Headers["Conclave"], a.Headers["Cwd"] = strings.TrimPrefix(view.Scope, "conclave:"), view.Dir
+	a.Headers["Conclave"], a.Headers["Cwd"] = view.Scope.Name(), view.Dir
 	switch view.Tool {
 	case api.ToolExec:
 		command, args, _ := strings.Cut(strings.TrimSpace(view.Line), " ")

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -29,17 +28,17 @@ func presentGrant(grant store.Grant) Grant {
 
 // Validate returns why the grant cannot be saved.
 func (g Grant) Validate() error {
-	kind, name, _ := strings.Cut(g.Scope, ":")
+	kind, name := g.Scope.Kind(), g.Scope.Name()
 	switch {
 	case g.Agent == "":
 		return fmt.Errorf("agent_id is required; %s means any agent", store.AnyAgent)
-	case name == "" || kind != "conclave" && kind != "endpoint":
+	case name == "" || kind != api.KindConclave && kind != api.KindEndpoint:
 		return fmt.Errorf("the scope %q is neither conclave:NAME nor endpoint:NAME", g.Scope)
 	case cmp.Or(g.Action, "allow") != "allow":
 		return fmt.Errorf("a grant can only allow, and its action is %q", g.Action)
-	case kind == "conclave" && g.Match.Method+g.Match.Path != "":
+	case kind == api.KindConclave && g.Match.Method+g.Match.Path != "":
 		return fmt.Errorf("method and path match requests, and %s runs commands", g.Scope)
-	case kind == "endpoint" && g.Match.Command+g.Match.ArgsPattern+g.Match.CwdPattern != "":
+	case kind == api.KindEndpoint && g.Match.Command+g.Match.ArgsPattern+g.Match.CwdPattern != "":
 		return fmt.Errorf("command, args_pattern and cwd_pattern match commands, and %s takes requests", g.Scope)
 	}
 	return g.Match.Validate()

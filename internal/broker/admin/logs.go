@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -45,7 +44,7 @@ func newLogEntry(r *audit.Record) logEntry {
 	}
 	entry := logEntry{
 		RequestID:      r.RequestID,
-		Endpoint:       strings.TrimPrefix(r.Scope, "endpoint:"),
+		Endpoint:       r.Scope.Name(),
 		Method:         r.Method,
 		Path:           r.Path,
 		Upstream:       r.Upstream,
@@ -58,11 +57,11 @@ func newLogEntry(r *audit.Record) logEntry {
 		Timestamp:      r.Time,
 		Action:         term.Line(r.Action()),
 	}
-	if name, ok := strings.CutPrefix(r.Scope, "conclave:"); ok {
+	if r.Scope.Kind() == api.KindConclave {
 		tool, _ := api.FindTool(r.Tool)
 		entry.Endpoint = conclavesEndpoint
 		entry.Method = http.MethodPost
-		entry.Path = "/" + name + "/" + tool.Command
+		entry.Path = "/" + r.Scope.Name() + "/" + tool.Command
 		entry.UpstreamStatus = result.Status
 	}
 	return entry
@@ -81,7 +80,7 @@ func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	if name := query.Get("endpoint"); name != "" && name != conclavesEndpoint {
-		filter.Scope = "endpoint:" + name
+		filter.Scope = api.EndpointScope(name)
 	}
 	matches := func(key, value string) bool { return query.Get(key) == "" || query.Get(key) == value }
 

@@ -133,7 +133,7 @@ func pairingRecord(tool, verb string, kind store.Kind, name string) audit.Record
 	if kind == store.KindAgent {
 		record.Agent = name
 	} else {
-		record.Scope = "conclave:" + name
+		record.Scope = api.ConclaveScope(name)
 	}
 	return record
 }

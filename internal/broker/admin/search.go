@@ -53,7 +53,7 @@ func summarize(r *audit.Record) summary {
 		ID:       r.ID,
 		Agent:    r.Agent,
 		Via:      r.Via,
-		Scope:    clip(r.Scope),
+		Scope:    clip(string(r.Scope)),
 		Tool:     clip(r.Tool),
 		Action:   clip(r.Action()),
 		Verdict:  r.Verdict,
@@ -92,7 +92,7 @@ func (a *API) search(w http.ResponseWriter, r *http.Request) error {
 	filter := audit.Filter{
 		Text:    query.Get("q"),
 		Agent:   query.Get("agent"),
-		Scope:   query.Get("scope"),
+		Scope:   api.Scope(query.Get("scope")),
 		Verdict: query.Get("verdict"),
 		Before:  int64(before),
 		Limit:   limit,

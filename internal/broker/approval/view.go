@@ -22,10 +22,10 @@ const (
 // View is everything that an approver is shown. Its texts are the agent's own, as they came:
 // whoever displays one must keep it text, and make it visible.
 type View struct {
-	Agent string `json:"agent"`
-	Scope string `json:"scope"` // conclave:NAME or endpoint:NAME
-	Tool  string `json:"tool"`
-	Dir   string `json:"dir,omitempty"`
+	Agent string    `json:"agent"`
+	Scope api.Scope `json:"scope"`
+	Tool  string    `json:"tool"`
+	Dir   string    `json:"dir,omitempty"`
 	// Line is the whole command line, the method and URL, or the tool and its path.
 	Line     string   `json:"line"`
 	Template string   `json:"template,omitempty"`
@@ -106,10 +106,10 @@ func (v View) Brief() View {
 
 // Target sums v up in the three fields that the admin API and notifications have.
 func (v View) Target() (endpoint, method, path string) {
-	endpoint = strings.TrimPrefix(v.Scope, "endpoint:")
-	if api.ClassOf(v.Tool) == api.ClassRequest {
-		return endpoint, v.Method, v.Path
+	if v.Scope.Kind() == api.KindEndpoint {
+		return v.Scope.Name(), v.Method, v.Path
 	}
+	endpoint = string(v.Scope)
 	switch v.Tool {
 	case api.ToolExec:
 		command, _, _ := strings.Cut(strings.TrimSpace(v.Line), " ")
@@ -131,7 +131,7 @@ func (v View) String() string {
 		}
 	}
 	add("agent", v.Agent)
-	add("where", v.Scope)
+	add("where", string(v.Scope))
 	add("directory", v.Dir)
 	if v.Template != "" {
 		add("template", fmt.Sprintf("%s %q", v.Template, v.Args))

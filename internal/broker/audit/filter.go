@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"wardgate/internal/api"
 )
 
 // Limits on the records that one List returns.
@@ -17,7 +19,7 @@ const (
 type Filter struct {
 	ID      string
 	Agent   string
-	Scope   string
+	Scope   api.Scope
 	Tool    string
 	Verdict string
 	Method  string
@@ -42,11 +44,11 @@ const (
 )
 
 func (r *Record) labels() [labelCount]string {
-	return [...]string{r.Agent, r.Scope, r.Tool, r.Verdict, r.Method, string(r.Phase)}
+	return [...]string{r.Agent, string(r.Scope), r.Tool, r.Verdict, r.Method, string(r.Phase)}
 }
 
 func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
-	for label, want := range [...]string{f.Agent, f.Scope, f.Tool, f.Verdict, f.Method} {
+	for label, want := range [...]string{f.Agent, string(f.Scope), f.Tool, f.Verdict, f.Method} {
 		if want != "" && want != labels[label] {
 			return false
 		}
@@ -69,7 +71,7 @@ func (f *Filter) span() (since, until int64) {
 // searchText is what Filter.Text is looked for in.
 func (r *Record) searchText() string {
 	return strings.ToLower(strings.Join([]string{
-		r.Agent, r.Scope, r.Tool, r.Dir, r.Action(), r.Upstream,
+		r.Agent, string(r.Scope), r.Tool, r.Dir, r.Action(), r.Upstream,
 		r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID, strings.Join(r.Programs, " "),
 	}, "\n"))
 }

@@ -136,7 +136,7 @@ func traffic(seed uint64, n int) []Record {
 	var records []Record
 	for len(records) < n {
 		r := command(Start, fmt.Sprintf("%08x%08x%016x", seed, len(records), random.Uint64()))
-		r.Agent, r.Scope = fmt.Sprint("agent", random.IntN(20)), fmt.Sprint("conclave:c", random.IntN(50))
+		r.Agent, r.Scope = fmt.Sprint("agent", random.IntN(20)), api.ConclaveScope(fmt.Sprint("c", random.IntN(50)))
 		r.Line = fmt.Sprintf(lines[random.IntN(len(lines))], random.IntN(1_000_000))
 		switch random.IntN(20) {
 		case 0:

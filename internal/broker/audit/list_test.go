@@ -106,7 +106,7 @@ func TestStatsAgreeWithReadingEveryRecord(t *testing.T) {
 		for i, bucket := range stats.Buckets {
 			verdicts, took := map[string]int{}, []time.Duration{}
 			for _, r := range records[300+i*width:][:width] {
-				counts := traffic[[2]string{r.Agent, r.Scope}]
+				counts := traffic[[2]string{r.Agent, string(r.Scope)}]
 				switch r.Phase {
 				case End:
 					took = append(took, r.Duration)
@@ -117,7 +117,7 @@ func TestStatsAgreeWithReadingEveryRecord(t *testing.T) {
 				}
 				counts[0]++
 				verdicts[r.Verdict]++
-				traffic[[2]string{r.Agent, r.Scope}] = counts
+				traffic[[2]string{r.Agent, string(r.Scope)}] = counts
 			}
 			slices.Sort(took)
 			near := func(got time.Duration, percent int) bool {

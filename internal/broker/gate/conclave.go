@@ -34,7 +34,7 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 	w := &conclaveWork{req: req, conclave: conclave, online: hello != nil}
 	plan := &planned{
 		work:      w,
-		scope:     "conclave:" + conclave.Name,
+		scope:     api.ConclaveScope(conclave.Name),
 		filter:    conclave.Filter,
 		approvers: conclave.Handlers,
 		guarded:   conclave.Guardrails,

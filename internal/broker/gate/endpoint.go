@@ -67,7 +67,7 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 
 	plan := &planned{
 		work:      &requestWork{endpoint: endpoint, request: request, resumed: req.Resume},
-		scope:     "endpoint:" + name,
+		scope:     api.EndpointScope(name),
 		filter:    endpoint.Filter,
 		approvers: endpoint.Handlers,
 		guarded:   endpoint.Guardrails,

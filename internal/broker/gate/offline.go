@@ -17,7 +17,7 @@ import (
 // offline returns a decider that needs no broker, and so knows no grants, taint, flags or daemons.
 func offline(cfg *config.Config, agent string, now time.Time) *decider {
 	d := &decider{config: cfg, agent: cfg.Agent(agent), now: now}
-	d.grants = func(string) []policy.Grant { return nil }
+	d.grants = func(api.Scope) []policy.Grant { return nil }
 	d.conclave = func(name string) (*config.Conclave, *wire.Hello) {
 		conclave, _ := cfg.PairedConclave(name) // gives a listed one too
 		return conclave, nil
@@ -49,7 +49,7 @@ func Explain(cfg *config.Config, agent string, req *api.Request) (policy.Decisio
 // It cannot do that for one that was never decided, that rested on a folder grant, or whose words are masked.
 func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason string, ok bool) {
 	class := api.ClassOf(r.Tool)
-	_, name, _ := strings.Cut(r.Scope, ":")
+	name := r.Scope.Name()
 	req := &api.Request{Tool: r.Tool, Conclave: name}
 	// No verdict depends on the text that an edit replaces, and no record holds it.
 	req.Args = api.Args{Command: r.Line, Values: r.Args, Cwd: r.Dir, Path: r.Path, Method: r.Method, Old: "text"}

@@ -22,7 +22,7 @@ import (
 // planned is an action that is understood and decided, and has not yet touched anything.
 type planned struct {
 	work
-	scope     string
+	scope     api.Scope
 	decision  policy.Decision
 	ruled     policy.Verdict // what rules and tiers alone say, before any grant, taint or approver
 	taint     *store.Taint   // set if the agent's taint makes the action ask
@@ -71,7 +71,7 @@ type decider struct {
 	agent  *config.Agent
 	taint  *store.Taint // nil unless the agent is tainted
 	now    time.Time
-	grants func(scope string) []policy.Grant
+	grants func(api.Scope) []policy.Grant
 	// conclave finds a conclave, and the Hello of its daemon if one is connected.
 	conclave func(name string) (*config.Conclave, *wire.Hello)
 }

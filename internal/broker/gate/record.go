@@ -56,7 +56,7 @@ func (t *task) describeRecord() {
 	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
 	r.Via, r.SourceIP = t.caller.Via, t.caller.SourceIP
 	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
-	r.Tool, r.Scope = text(req.Tool), text("conclave:"+req.Conclave)
+	r.Tool, r.Scope = text(req.Tool), api.ConclaveScope(text(req.Conclave))
 	r.Dir, r.Line = text(req.Cwd), text(req.Command)
 	r.Path = text(req.Path)
 	r.Args = nil
@@ -65,7 +65,8 @@ func (t *task) describeRecord() {
 	}
 	if api.ClassOf(req.Tool) == api.ClassRequest {
 		name, target := splitTarget(req.Path)
-		r.Scope, r.Method, r.Path = text("endpoint:"+name), text(req.Method), text(target)
+		r.Scope = api.EndpointScope(text(name))
+		r.Method, r.Path = text(req.Method), text(target)
 	}
 	if t.planned == nil {
 		return

@@ -153,7 +153,7 @@ func (t *task) decide(ctx context.Context) error {
 	}
 	now := g.opts.Now()
 	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now}
-	d.grants = func(scope string) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
+	d.grants = func(scope api.Scope) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
 	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
 	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {
 		d.taint = &taint

@@ -45,7 +45,7 @@ func describe(v approval.View) action {
 	_, hunks, _ := strings.Cut(v.Diff, "\n@@")
 	a := action{
 		Agent:       v.Agent,
-		Where:       v.Scope,
+		Where:       string(v.Scope),
 		Tool:        v.Tool,
 		Directory:   v.Dir,
 		Line:        v.Line,

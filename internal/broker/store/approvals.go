@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"wardgate/internal/api"
 )
 
 const (
@@ -49,7 +51,7 @@ func (e *StatusError) Error() string {
 type Approval struct {
 	ID        string // the action's id, unique across agents: check Agent before acting on it
 	Agent     string
-	Scope     string
+	Scope     api.Scope
 	Status    Status
 	Used      bool
 	HumanOnly bool
@@ -58,7 +60,6 @@ type Approval struct {
 	Responded time.Time
 	DecidedBy string
 	Reason    string
-	Digest    string // of the plan
 
 	Request  json.RawMessage // what to resume; dropped once the approval is over, and left out of lists
 	View     json.RawMessage // what the approver sees
@@ -70,13 +71,13 @@ type Approval struct {
 }
 
 const approvalColumns = `id, agent, scope, status, used, human_only, created, expires, responded,
-	decided_by, reason, digest, body, body_size, grants`
+	decided_by, reason, body, body_size, grants`
 
 // columns lists the fields that match approvalColumns, and then the view and the request.
 func (a *Approval) columns() []any {
 	return []any{
 		&a.ID, &a.Agent, &a.Scope, &a.Status, &a.Used, &a.HumanOnly, stamp{&a.Created}, stamp{&a.Expires},
-		stamp{&a.Responded}, &a.DecidedBy, &a.Reason, &a.Digest, &a.body, &a.BodySize,
+		stamp{&a.Responded}, &a.DecidedBy, &a.Reason, &a.body, &a.BodySize,
 		(*[]byte)(&a.Grants), (*[]byte)(&a.View), (*[]byte)(&a.Request),
 	}
 }
@@ -101,9 +102,9 @@ func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader)
 			return err
 		}
 		tx.notify(approvalTopic(a.ID))
-		return tx.exec(`INSERT INTO approvals (`+approvalColumns+`, shown, request, brief, held)
-			VALUES ($1, $2, $3, 'pending', FALSE, $4, $5, $6, 0, '', '', $7, $8, $9, $10, $11, $12, $13, TRUE)`,
-			a.ID, a.Agent, a.Scope, a.HumanOnly, a.Created, a.Expires, a.Digest, a.body, a.BodySize,
+		return tx.exec(`INSERT INTO approvals (`+approvalColumns+`, shown, request, brief, held, digest)
+			VALUES ($1, $2, $3, 'pending', FALSE, $4, $5, $6, 0, '', '', $7, $8, $9, $10, $11, $12, TRUE, '')`,
+			a.ID, a.Agent, a.Scope, a.HumanOnly, a.Created, a.Expires, a.body, a.BodySize,
 			[]byte(a.Grants), []byte(a.View), []byte(a.Request), []byte(a.Brief))
 	})
 }

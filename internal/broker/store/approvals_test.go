@@ -22,7 +22,7 @@ const patience = 5 * time.Minute
 
 func (f *fixture) request(id string) *store.Approval {
 	return &store.Approval{
-		ID: id, Agent: "coder", Scope: "conclave:code", HumanOnly: true, Expires: f.Now().Add(patience), Digest: "d",
+		ID: id, Agent: "coder", Scope: "conclave:code", HumanOnly: true, Expires: f.Now().Add(patience),
 		Request: []byte(`{"line":"git push"}`), View: []byte(`{"risk":0.5}`), Grants: []byte(`[]`),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/policy"
 )
 
@@ -18,7 +19,7 @@ const AnyAgent = "*"
 type Grant struct {
 	ID      string       `json:"id"`
 	Agent   string       `json:"agent_id"`
-	Scope   string       `json:"scope"` // conclave:NAME or endpoint:NAME
+	Scope   api.Scope    `json:"scope"`
 	Created time.Time    `json:"created_at"`
 	Expires time.Time    `json:"expires_at,omitzero"` // zero: permanent
 	Reason  string       `json:"reason,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/policy"
 )
 
@@ -26,7 +27,7 @@ func (e *LimitError) Error() string {
 
 // Take counts one hit against each of an agent's limits in a scope, or, with a *LimitError, against
 // none. A limit that is listed twice counts twice. Windows slide, and all brokers share them.
-func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.RateLimit) error {
+func (s *Store) Take(ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit) error {
 	hits := map[policy.RateLimit]int{}
 	for _, limit := range limits {
 		if limit.Max > 0 {
@@ -59,7 +60,7 @@ func (s *Store) Take(ctx context.Context, agent, scope string, limits []policy.R
 
 // hit records n hits, or says how long they must wait. Hits are numbered, so that one look-up
 // decides however large the limit is: hit k fits once hit k-Max has left the window.
-func (t *transaction) hit(agent, scope string, limit policy.RateLimit, n int) (wait time.Duration, err error) {
+func (t *transaction) hit(agent string, scope api.Scope, limit policy.RateLimit, n int) (wait time.Duration, err error) {
 	name := fmt.Sprintf("%q %q %q", agent, scope, limit.Key)
 	last, err := t.lastHit(name)
 	if err == nil && last == 0 {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"wardgate/internal/api"
 )
 
 // area is a group of tables whose writers take turns, on every broker. A transaction can
@@ -164,6 +166,9 @@ func fetch[T any](ctx context.Context, s *Store, columns func(*T) []any, query s
 // text into valid UTF-8 without NUL.
 func portable(args []any) []any {
 	for i, arg := range args {
+		if scope, ok := arg.(api.Scope); ok {
+			arg = string(scope)
+		}
 		switch v := arg.(type) {
 		case string:
 			args[i] = strings.ReplaceAll(strings.ToValidUTF8(v, "\uFFFD"), "\x00", "\uFFFD")

@@ -5,19 +5,20 @@ import (
 	"sync"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/policy"
 )
 
 // State is what the gate reads on every action. It never changes: ask for a new one each time.
 type State struct {
-	grants map[string][]Grant // by scope
+	grants map[api.Scope][]Grant
 	locks  map[string]Lock
 	taints map[string]Taint
 	byKey  map[string]Identity // by the hash of its key
 }
 
 // Grants returns what the agent's unexpired grants cover in a scope.
-func (st *State) Grants(agent, scope string, now time.Time) []policy.Grant {
+func (st *State) Grants(agent string, scope api.Scope, now time.Time) []policy.Grant {
 	var found []policy.Grant
 	for _, g := range st.grants[scope] {
 		if (g.Agent == agent || g.Agent == AnyAgent) && (g.Expires.IsZero() || g.Expires.After(now)) {
@@ -58,7 +59,7 @@ func (s *Store) State(ctx context.Context) (*State, error) {
 	if state != nil {
 		return state, nil
 	}
-	state = &State{map[string][]Grant{}, map[string]Lock{}, map[string]Taint{}, map[string]Identity{}}
+	state = &State{map[api.Scope][]Grant{}, map[string]Lock{}, map[string]Taint{}, map[string]Identity{}}
 	grants, err := s.Grants(ctx)
 	if err != nil {
 		return nil, err

@@ -43,7 +43,7 @@ func (t *Telemetry) Observe(o gate.Observation) {
 		outcome = slog.Int("exit_code", *r.ExitCode)
 	}
 	t.log.LogAttrs(context.Background(), slog.LevelInfo, "action", slog.String("id", r.ID), text("agent", r.Agent),
-		text("scope", r.Scope),
+		text("scope", string(r.Scope)),
 		text("tool", r.Tool), text("action", r.Action()), slog.String("decision", r.Verdict),
 		slog.String("cause", r.Failure), outcome, slog.Int64("response_bytes", r.OutputBytes),
 		slog.Int64("duration_ms", r.Duration.Milliseconds()),

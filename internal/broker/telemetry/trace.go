@@ -63,7 +63,7 @@ func (t *tracer) export(o gate.Observation) {
 	ctx, root := t.broker.Start(ctx, "action", trace.WithTimestamp(o.Steps[0].Start),
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithAttributes(
 			attribute.String("wardgate.action.id", r.ID), attribute.String("wardgate.agent", r.Agent),
-			attribute.String("wardgate.scope", valid(r.Scope)),
+			attribute.String("wardgate.scope", valid(string(r.Scope))),
 			attribute.String("wardgate.tool", valid(r.Tool)), attribute.String("wardgate.verdict", r.Verdict)))
 	if r.Failure != "" {
 		root.SetStatus(codes.Error, r.Failure)
