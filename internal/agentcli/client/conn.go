@@ -140,11 +140,8 @@ func unexpected(resp *http.Response) *api.Error {
 	}
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorText))
 	detail := resp.Status + ": " + term.Line(strings.TrimSpace(string(text)))
-	if resp.StatusCode == http.StatusServiceUnavailable && bytes.HasPrefix(text, []byte("did not start")) {
-		return api.Unavailable.Errorf("%s", bytes.TrimSpace(text))
-	}
-	if resp.StatusCode == http.StatusTooManyRequests && bytes.HasPrefix(text, []byte("refused")) {
-		return api.RateLimited.Errorf("%s", bytes.TrimSpace(text))
+	if cause := api.Cause(resp.Header.Get(api.CauseHeader)); cause == api.Unavailable || cause == api.RateLimited {
+		return cause.Errorf("%s", bytes.TrimSpace(text))
 	}
 	if resp.StatusCode == http.StatusBadRequest {
 		return api.Usage.Errorf("%s", detail)
