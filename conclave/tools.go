@@ -114,7 +114,7 @@ func (a *action) runGuarded(ctx context.Context, job runner.Job) (runner.Outcome
 }
 
 func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exit, error) {
-	start, writes := a.start, files.Writes(a.start.Tool)
+	start, writes := a.start, api.ClassOf(a.start.Tool) == api.ClassWrite
 	request := files.Request{
 		Tool: start.Tool, Args: start.Args, Dir: a.dir(p), Roots: p.read,
 		Markers: start.Markers, Preview: start.Preview, Expect: start.Expect,
@@ -150,10 +150,11 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 // checkFileTool applies the daemon's switches, and the policy once more where a symlink leads elsewhere.
 func (a *action) checkFileTool(p *place, path string) error {
 	tool := a.start.Tool
+	writes := api.ClassOf(tool) == api.ClassWrite
 	switch {
-	case !enabled(a.config.Filesystem.AllowRead) && (!files.Writes(tool) || tool == api.ToolEdit):
+	case !enabled(a.config.Filesystem.AllowRead) && (!writes || tool == api.ToolEdit):
 		return refused("%s is turned off by filesystem.allow_read on the daemon", tool)
-	case !files.Writes(tool):
+	case !writes:
 		return nil
 	case a.ceiling.readOnly:
 		return refused("%s is turned off by filesystem.allow_write on the daemon", tool)

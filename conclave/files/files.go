@@ -52,8 +52,8 @@ func Ops() map[string]sandbox.Op {
 	return map[string]sandbox.Op{opName: sandbox.NewOp(serve)}
 }
 
-// Writes reports whether a tool changes a file.
-func Writes(tool string) bool { return tool != api.ToolRead && tool != api.ToolList }
+// Writes reports whether the tool changes its file.
+func (r Request) Writes() bool { return api.ClassOf(r.Tool) == api.ClassWrite }
 
 // Run calls a tool in w.
 //

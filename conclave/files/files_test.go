@@ -96,7 +96,7 @@ func (f *fixture) fails(err error, want string) {
 
 func (f *fixture) runTo(ctx context.Context, req Request, in io.Reader, out *os.File) (Result, error) {
 	req.Dir, req.Roots = f.work, []string{f.work}
-	w := must(f.pool.Lease(ctx, sandbox.Rights{Write: req.Roots, ReadOnly: req.Preview || !Writes(req.Tool)}))
+	w := must(f.pool.Lease(ctx, sandbox.Rights{Write: req.Roots, ReadOnly: req.Preview || !req.Writes()}))
 	defer w.Release()
 	return Run(ctx, w, req, in, out)
 }

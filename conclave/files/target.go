@@ -24,10 +24,10 @@ type target struct {
 // the name: if they change afterwards, os.Root still holds.
 func locate(req Request) (target, error) {
 	t := target{asked: req.Args.Path}
-	if t.asked == "" && Writes(req.Tool) {
+	if t.asked == "" && req.Writes() {
 		return t, errors.New("the path is empty")
 	}
-	if strings.HasSuffix(t.asked, "/") && Writes(req.Tool) {
+	if strings.HasSuffix(t.asked, "/") && req.Writes() {
 		return t, t.explain(syscall.EISDIR)
 	}
 	path := req.Path()
@@ -40,7 +40,7 @@ func locate(req Request) (target, error) {
 		return t, fmt.Errorf("%s: %w: it is outside the roots (%s)", t.asked, sandbox.ErrNotAllowed, strings.Join(req.Roots, ", "))
 	}
 	// A write that steers git needs an approval of its own, which the broker can tell only from the text.
-	if err == nil && Writes(req.Tool) && paths.SteersGit(real) && !paths.SteersGit(filepath.Clean(path)) {
+	if err == nil && req.Writes() && paths.SteersGit(real) && !paths.SteersGit(filepath.Clean(path)) {
 		return t, fmt.Errorf("%s: %w: it is a link to %s; name that path itself", t.asked, sandbox.ErrNotAllowed, real)
 	}
 	if err == nil {
