@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -19,23 +18,13 @@ import (
 	"time"
 
 	"wardgate/conclave/sandbox"
+	"wardgate/internal/term"
 	"wardgate/internal/wire"
 )
 
 const tlsProbeTimeout = 2 * time.Second
 
-// report prints the doctor's findings, and counts those that are broken.
-type report struct {
-	out    io.Writer
-	broken int
-}
-
-func (r *report) ok(format string, args ...any)   { fmt.Fprintf(r.out, "ok    "+format+"\n", args...) }
-func (r *report) warn(format string, args ...any) { fmt.Fprintf(r.out, "warn  "+format+"\n", args...) }
-func (r *report) fail(format string, args ...any) {
-	r.broken++
-	fmt.Fprintf(r.out, "FAIL  "+format+"\n", args...)
-}
+type report struct{ term.Findings }
 
 // Doctor tries each protection on this host, and the key at each broker, and prints what it finds.
 // It returns an error if a protection fails or the daemon can never connect. A broker that is away is a warning.
@@ -46,42 +35,39 @@ func Doctor(ctx context.Context, config Config, out io.Writer) error {
 		return err
 	}
 	defer d.pool.Close()
-	r := &report{out: out}
-	r.ok("workspace %s, unless the broker gives a cwd", d.hello.Workspace)
-	r.ok("state in %s", d.config.StateDir)
+	r := &report{term.Findings{Out: out}}
+	r.OK("workspace %s, unless the broker gives a cwd", d.hello.Workspace)
+	r.OK("state in %s", d.config.StateDir)
 	for _, secret := range config.Secrets {
 		if info, err := os.Stat(secret); err == nil && info.Mode()&0o004 != 0 {
-			r.warn("%s holds the key and every user can read it; chmod 600 it", secret)
+			r.Warn("%s holds the key and every user can read it; chmod 600 it", secret)
 		}
 	}
 	r.checkSandbox(ctx, d.pool)
 	if len(config.Server) > 0 {
 		r.checkBrokers(ctx, config)
 	}
-	if r.broken > 0 {
-		return fmt.Errorf("%d of the checks failed", r.broken)
-	}
-	return nil
+	return r.Err()
 }
 
 func (r *report) checkSandbox(ctx context.Context, pool *sandbox.Pool) {
 	enforcement := pool.Enforces()
-	r.ok("backend %s", enforcement.Summary)
+	r.OK("backend %s", enforcement.Summary)
 	for _, lack := range enforcement.Lacks {
-		r.warn("on this host %s", lack)
+		r.Warn("on this host %s", lack)
 	}
 	checks, err := pool.Doctor(ctx)
 	if err != nil {
-		r.fail("trying the sandbox: %v", err)
+		r.Fail("trying the sandbox: %v", err)
 	}
 	for _, check := range checks {
 		switch {
 		case check.Held:
-			r.ok("%s", check.Name)
+			r.OK("%s", check.Name)
 		case check.Promised:
-			r.fail("not enforced: %s (%s)", check.Name, check.Detail)
+			r.Fail("not enforced: %s (%s)", check.Name, check.Detail)
 		default:
-			r.warn("not enforced: %s (%s)", check.Name, check.Detail)
+			r.Warn("not enforced: %s (%s)", check.Name, check.Detail)
 		}
 	}
 }
@@ -89,19 +75,19 @@ func (r *report) checkSandbox(ctx context.Context, pool *sandbox.Pool) {
 func (r *report) checkBrokers(ctx context.Context, config Config) {
 	targets, err := config.targets()
 	if err != nil {
-		r.fail("%v", err)
+		r.Fail("%v", err)
 	}
 	for _, target := range targets {
 		conn, err := wire.Dial(ctx, target, new(wire.Memory)) // with no Hello, it is sent no commands
 		if err == nil {
 			conn.Close()
-			r.ok("%s accepts the key of %q", target.URL, target.Name)
+			r.OK("%s accepts the key of %q", target.URL, target.Name)
 		} else if advice := tlsAdvice(ctx, target, err); advice != "" {
-			r.fail("%s: %v; %s", target.URL, err, advice)
+			r.Fail("%s: %v; %s", target.URL, err, advice)
 		} else if brokerIsAway(err) {
-			r.warn("%s: %v", target.URL, err)
+			r.Warn("%s: %v", target.URL, err)
 		} else {
-			r.fail("%s: %v", target.URL, err)
+			r.Fail("%s: %v", target.URL, err)
 		}
 	}
 }

@@ -75,7 +75,8 @@ func TestDoctorFailsWhereTheDaemonCanNeverConnect(t *testing.T) {
 		"stopped":                {"ws://" + stopped, "", "warn", "refused"},
 	} {
 		var out strings.Builder
-		r := &report{out: &out}
+		var r report
+		r.Out = &out
 		r.checkBrokers(t.Context(), Config{Server: []string{c.server}, CAFile: c.caFile, Name: "code", Key: testKey})
 		if !strings.HasPrefix(out.String(), c.verdict) || !strings.Contains(out.String(), c.says) {
 			t.Errorf("%s: got %q, want %s and %q", name, &out, c.verdict, c.says)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
@@ -31,9 +30,9 @@ func (*doctorCmd) Help() string {
 
 func (*doctorCmd) Run(ctx context.Context, p *program) error {
 	p.preferDev()
-	d := &doctor{program: p}
+	d := &doctor{p, term.Findings{Out: p.stdout}}
 	if report, err := p.inspect(); err != nil {
-		d.fail("config: %v", err)
+		d.Fail("config: %v", err)
 	} else {
 		server := &report.Config.Server
 		d.checkConfig(report)
@@ -45,40 +44,25 @@ func (*doctorCmd) Run(ctx context.Context, p *program) error {
 		}
 		d.checkBroker(ctx, report.Config)
 	}
-	if d.broken > 0 {
-		return fmt.Errorf("%d of the checks failed", d.broken)
-	}
-	return nil
+	return d.Err()
 }
 
-// doctor prints a line for each finding, and counts those that are broken.
 type doctor struct {
 	*program
-	broken int
-}
-
-func (d *doctor) line(level, format string, args []any) {
-	d.printf("%-5s %s\n", level, term.Line(fmt.Sprintf(format, args...)))
-}
-
-func (d *doctor) ok(format string, args ...any)   { d.line("ok", format, args) }
-func (d *doctor) warn(format string, args ...any) { d.line("warn", format, args) }
-func (d *doctor) fail(format string, args ...any) {
-	d.broken++
-	d.line("FAIL", format, args)
+	term.Findings
 }
 
 func (d *doctor) checkConfig(report *config.Report) {
 	cfg := report.Config
-	d.ok("config: %s loads (agents: %d, conclaves: %d, endpoints: %d)", d.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
+	d.OK("config: %s loads (agents: %d, conclaves: %d, endpoints: %d)", d.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
 	for _, warning := range cfg.Warnings {
-		d.warn("config: %s", warning)
+		d.Warn("config: %s", warning)
 	}
 	for _, missing := range report.Missing {
-		d.fail("keys: %v", missing)
+		d.Fail("keys: %v", missing)
 	}
 	if len(report.Missing) == 0 {
-		d.ok("keys: every variable that the config needs is set")
+		d.OK("keys: every variable that the config needs is set")
 	}
 }
 
@@ -94,12 +78,12 @@ func (d *doctor) checkKeyFiles(report *config.Report) {
 	}
 	for _, path := range secret {
 		if othersMay(path, 0o004) {
-			d.warn("keys: every user can read %s, which holds secrets; run chmod o-rwx on it", path)
+			d.Warn("keys: every user can read %s, which holds secrets; run chmod o-rwx on it", path)
 		}
 	}
 	for _, path := range []string{d.Config, d.Env} {
 		if othersMay(path, 0o002) {
-			d.warn("keys: every user can change %s, and so let themselves in; run chmod o-w on it", path)
+			d.Warn("keys: every user can change %s, and so let themselves in; run chmod o-w on it", path)
 		}
 	}
 }
@@ -115,11 +99,11 @@ func (d *doctor) checkStore(ctx context.Context, server *config.Server) {
 	}
 	s, err := store.Open(ctx, store.Options{Dir: server.StateDir, DatabaseURL: server.DatabaseURL})
 	if errors.Is(err, store.ErrNoStore) {
-		d.ok("store: there is none yet; the broker makes it when it first starts")
+		d.OK("store: there is none yet; the broker makes it when it first starts")
 		return
 	}
 	if format, ok := errors.AsType[*store.FormatError](err); ok && format.Found < format.Known {
-		d.warn("store: %v", err)
+		d.Warn("store: %v", err)
 		return
 	}
 	if err == nil {
@@ -127,38 +111,38 @@ func (d *doctor) checkStore(ctx context.Context, server *config.Server) {
 		_, err = s.State(ctx)
 	}
 	if err != nil {
-		d.fail("store: %v; check server.state_dir and database_url_env, and run this as the broker's user", err)
+		d.Fail("store: %v; check server.state_dir and database_url_env, and run this as the broker's user", err)
 		return
 	}
-	d.ok("store: it opens, and its format is current")
+	d.OK("store: it opens, and its format is current")
 	// A broker makes a key if it has none.
 	if _, err := audit.LoadSigner(server.StateDir); err != nil && !errors.Is(err, os.ErrNotExist) {
-		d.fail("store: %v", err)
+		d.Fail("store: %v", err)
 	}
 }
 
 func (d *doctor) checkTLS(server *config.Server, now time.Time) {
 	if server.TLS == nil {
 		if !server.Loopback() {
-			d.warn("tls: keys reach %s in clear text; set server.tls, unless a proxy in front adds TLS", server.Listen)
+			d.Warn("tls: keys reach %s in clear text; set server.tls, unless a proxy in front adds TLS", server.Listen)
 		}
 		return
 	}
 	pair, err := tls.LoadX509KeyPair(server.TLS.CertFile, server.TLS.KeyFile)
 	if err != nil {
-		d.fail("tls: %v; check server.tls.cert_file and key_file", err)
+		d.Fail("tls: %v; check server.tls.cert_file and key_file", err)
 		return
 	}
 	const renew = "renew it, and send the broker SIGHUP"
 	switch from, until := pair.Leaf.NotBefore, pair.Leaf.NotAfter; {
 	case now.After(until):
-		d.fail("tls: the certificate expired on %s; %s", until.Format(time.DateOnly), renew)
+		d.Fail("tls: the certificate expired on %s; %s", until.Format(time.DateOnly), renew)
 	case now.Before(from):
-		d.fail("tls: the certificate is not valid before %s; check this host's clock", from.Format(time.RFC3339))
+		d.Fail("tls: the certificate is not valid before %s; check this host's clock", from.Format(time.RFC3339))
 	case until.Sub(now) < renewWithin:
-		d.warn("tls: the certificate expires on %s; %s", until.Format(time.DateOnly), renew)
+		d.Warn("tls: the certificate expires on %s; %s", until.Format(time.DateOnly), renew)
 	default:
-		d.ok("tls: the certificate matches its key, and is valid until %s", until.Format(time.DateOnly))
+		d.OK("tls: the certificate matches its key, and is valid until %s", until.Format(time.DateOnly))
 	}
 }
 
@@ -176,9 +160,9 @@ func (d *doctor) checkServices(ctx context.Context, checks []approver.Check) {
 	running.Wait()
 	for i, check := range checks {
 		if err := results[i]; err != nil {
-			d.fail("%s: %v; %s", check.Key, err, check.Mend)
+			d.Fail("%s: %v; %s", check.Key, err, check.Mend)
 		} else {
-			d.ok("%s: %s", check.Key, check.Shows)
+			d.OK("%s: %s", check.Key, check.Shows)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func TestDoctorOnACertificateOverItsLife(t *testing.T) {
 		91 * day: "FAIL  tls: the certificate expired on 2030-04-01",
 	} {
 		var out strings.Builder
-		d := &doctor{program: &program{stdout: &out}}
+		var d doctor
+		d.Out = &out
 		d.checkTLS(&config.Server{TLS: &config.TLS{CertFile: path, KeyFile: path}}, issued.Add(age))
 		if !strings.HasPrefix(out.String(), want) {
 			t.Errorf("after %v: want %q, got %q", age, want, &out)

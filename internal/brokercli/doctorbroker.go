@@ -31,22 +31,22 @@ func (d *doctor) checkBroker(ctx context.Context, cfg *config.Config) {
 		err = client.call(ctx, http.MethodGet, "/overview", nil, &overview)
 	}
 	if client == nil || errors.Is(err, syscall.ECONNREFUSED) {
-		d.warn("broker: it is not running, so no conclave was checked; start it with wardgate serve")
+		d.Warn("broker: it is not running, so no conclave was checked; start it with wardgate serve")
 		return
 	} else if err != nil {
-		d.warn("broker: no conclave was checked, since %s gives: %v; check that this is the broker of %s", client.url,
+		d.Warn("broker: no conclave was checked, since %s gives: %v; check that this is the broker of %s", client.url,
 			err, d.Config)
 		return
 	}
-	d.ok("broker: it answers at %s", client.url)
+	d.OK("broker: it answers at %s", client.url)
 	if overview.Loaded.PolicyHash != cfg.Hash {
-		d.warn("broker: its policy is not the one in %s; send it SIGHUP to reload", d.Config)
+		d.Warn("broker: its policy is not the one in %s; send it SIGHUP to reload", d.Config)
 	}
 	for _, flag := range overview.Loaded.Flags {
-		d.warn("broker: it was started with --%s, which weakens its checks", flag)
+		d.Warn("broker: it was started with --%s, which weakens its checks", flag)
 	}
 	if err := d.checkConclaves(ctx, client); err != nil {
-		d.fail("broker: cannot list its conclaves: %v; look at its log", err)
+		d.Fail("broker: cannot list its conclaves: %v; look at its log", err)
 	}
 }
 
@@ -77,7 +77,7 @@ func (d *doctor) checkConclaves(ctx context.Context, client *adminClient) error 
 		offline = append(offline[:maxNamedOffline], fmt.Sprintf("and %d more", more))
 	}
 	if len(offline) > 0 {
-		d.warn("conclaves not connected: %s; start each daemon, or run conclave doctor on its host",
+		d.Warn("conclaves not connected: %s; start each daemon, or run conclave doctor on its host",
 			strings.Join(offline, ", "))
 	}
 	return nil
@@ -85,11 +85,11 @@ func (d *doctor) checkConclaves(ctx context.Context, client *adminClient) error 
 
 // checkDaemon goes by what a daemon says of its sandbox. Only `conclave doctor` tries it.
 func (d *doctor) checkDaemon(name string, daemon *wire.Hello) {
-	d.ok("conclave %s: connected from %s, with backend %s", name, daemon.Host, daemon.Sandbox)
+	d.OK("conclave %s: connected from %s, with backend %s", name, daemon.Host, daemon.Sandbox)
 	for _, lack := range daemon.Lacks {
-		d.warn("conclave %s: on its host %s; conclave doctor there tells more", name, lack)
+		d.Warn("conclave %s: on its host %s; conclave doctor there tells more", name, lack)
 	}
 	if daemon.Version != version.String() {
-		d.warn("conclave %s: it runs version %s, and this is %s; upgrade the older", name, daemon.Version, version.String())
+		d.Warn("conclave %s: it runs version %s, and this is %s; upgrade the older", name, daemon.Version, version.String())
 	}
 }

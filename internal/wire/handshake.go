@@ -70,7 +70,8 @@ func Dial(ctx context.Context, to Target, mem *Memory) (*Conn, error) {
 		WriteBufferSize:  headerSize + MaxData,
 		WriteBufferPool:  &mem.writes,
 	}
-	ws, resp, err := dialer.DialContext(ctx, to.URL, http.Header{"Authorization": {"Bearer " + to.Key}, NameHeader: {to.Name}})
+	header := http.Header{"Authorization": {"Bearer " + to.Key}, NameHeader: {to.Name}}
+	ws, resp, err := dialer.DialContext(ctx, to.URL, header)
 	if resp != nil {
 		defer resp.Body.Close()
 	}
