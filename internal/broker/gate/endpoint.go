@@ -53,7 +53,7 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 	}
 	request, err := endpoint.Plan(cmp.Or(req.Method, http.MethodGet), target, header)
 	if err != nil {
-		return nil, gatewayError(err)
+		return nil, err
 	}
 	// From here on the request holds nothing that must not be saved, such as the agent's key.
 	req.Headers = request.Header
@@ -79,21 +79,6 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 		plan.decision.Verdict, plan.decision.Limits = policy.Allow, nil
 	}
 	return plan, nil
-}
-
-func gatewayError(err error) error {
-	failure, ok := errors.AsType[*gateway.Error](err)
-	if !ok {
-		return err
-	}
-	cause := api.Usage
-	switch {
-	case failure.Status == http.StatusGatewayTimeout:
-		cause = api.TimedOut
-	case failure.Status >= http.StatusInternalServerError:
-		cause = api.Upstream
-	}
-	return &api.Error{Cause: cause, Message: failure.Message, Status: failure.Status}
 }
 
 func (w *requestWork) describe(view *approval.View) {
@@ -145,7 +130,7 @@ func (w *requestWork) outgoing(_ policy.Decision, in *input) (io.Reader, error) 
 	}
 	body, err := w.request.Content(in.reader())
 	if err != nil {
-		return nil, gatewayError(err)
+		return nil, err
 	}
 	return io.MultiReader(strings.NewReader(w.head()+"\n"), body), nil
 }
@@ -156,7 +141,7 @@ func (w *requestWork) content(in *input) (*input, error) {
 		return in, nil
 	}
 	body, err := w.request.Content(in.reader())
-	return &input{stream: io.NopCloser(body), size: in.size}, gatewayError(err)
+	return &input{stream: io.NopCloser(body), size: in.size}, err
 }
 
 func (w *requestWork) checkInput(t *task) error {
@@ -166,7 +151,7 @@ func (w *requestWork) checkInput(t *task) error {
 	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
 		return err
 	}
-	return gatewayError(w.request.CheckBody(t.input.reader()))
+	return w.request.CheckBody(t.input.reader())
 }
 
 func (w *requestWork) ready() error { return nil }
@@ -198,9 +183,9 @@ func (w *requestWork) start(ctx context.Context, t *task) (attachFunc, error) {
 
 // failed logs the part of an upstream's failure that the agent is not told, and returns the failure.
 func (w *requestWork) failed(ctx context.Context, t *task, err error) error {
-	if failure, ok := errors.AsType[*gateway.Error](err); ok && failure.Cause != nil && ctx.Err() == nil {
-		cause := t.mask(failure.Cause.Error())
+	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Err != nil && ctx.Err() == nil {
+		cause := t.mask(failure.Err.Error())
 		t.gate.opts.Log.Warn("an endpoint failed", "id", t.req.ID, "endpoint", w.endpoint.Name, "error", cause)
 	}
-	return gatewayError(err)
+	return err
 }

@@ -50,7 +50,7 @@ func (p *planned) guardrails(in *input) error {
 	}
 	found, err := p.scanner.Leak(outgoing)
 	if found == "" || err != nil {
-		return gatewayError(err)
+		return err
 	}
 	return api.Refused.Errorf("vetoed: %w", &policy.Refusal{
 		Reason: "the pii-redaction guardrail found " + found + " in what would be sent over the network",

@@ -18,7 +18,7 @@ import (
 const maxFieldName = 128
 
 // Content returns r's body as the upstream will read it, decompressed. It fails, at once or in
-// Read, with an *Error.
+// Read, with an *api.Error.
 func (r *Request) Content(body io.Reader) (io.Reader, error) {
 	codings := r.Header.Values("Content-Encoding")
 	if codings == nil {

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"wardgate/internal/api"
 )
 
 // maxCodings is how many layers of compression a response may have.
@@ -95,10 +97,10 @@ func decompress(body io.Reader, headers []string) (io.Reader, error) {
 			return strings.NewReader(""), nil
 		}
 		if err != nil {
-			return nil, &Error{
-				Status:  http.StatusBadGateway,
+			return nil, &api.Error{
+				Cause:   api.Upstream,
 				Message: "the upstream's response is not valid " + coding,
-				Cause:   err,
+				Err:     err,
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"wardgate/internal/api"
 	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
@@ -112,8 +113,8 @@ func fetch(t testing.TB, e *Endpoint, request string, header ...string) (*Respon
 }
 
 func statusOf(err error) int {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return known.Status
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		return api.Failure(known).Status
 	}
 	return 0
 }

@@ -36,10 +36,11 @@ func (r *Request) URL() string {
 }
 
 // Plan checks a request and puts it into canonical form. target is what follows /NAME, still
-// escaped and with its query. Errors are of type *Error.
+// escaped and with its query. Errors are of type *api.Error.
 func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, error) {
 	if len(target) > MaxTarget {
-		return nil, &Error{
+		return nil, &api.Error{
+			Cause:   api.Usage,
 			Status:  http.StatusRequestURITooLong,
 			Message: fmt.Sprintf("the path and query are longer than %d bytes", MaxTarget),
 		}
@@ -48,7 +49,8 @@ func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, er
 	upper := strings.ToUpper(method)
 	if !httpguts.ValidHeaderFieldName(method) || upper == http.MethodConnect || upper == http.MethodTrace ||
 		upper == "TRACK" {
-		return nil, &Error{
+		return nil, &api.Error{
+			Cause:   api.Usage,
 			Status:  http.StatusMethodNotAllowed,
 			Message: fmt.Sprintf("the method %.20q is not proxied", method),
 		}

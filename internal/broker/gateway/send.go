@@ -10,6 +10,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"wardgate/internal/api"
 )
 
 const (
@@ -41,21 +43,22 @@ func newTransport() *http.Transport {
 type Response struct {
 	Status int
 	Header http.Header   // without Content-Length, unless the request was HEAD
-	Body   io.ReadCloser // whole and decompressed; Read fails with an *Error
+	Body   io.ReadCloser // whole and decompressed; Read fails with an *api.Error
 	Size   int64         // of Body, or -1
 	Live   bool          // an event stream: each read must be passed on at once
 }
 
 // Send makes the request, with size bytes of body, for the agent at sourceIP. A redirect is
-// returned, never followed. Errors are of type *Error.
+// returned, never followed. Errors are of type *api.Error.
 func (e *Endpoint) Send(
 	ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string,
 ) (*Response, error) {
 	if e.credential.missing != "" {
-		return nil, &Error{
+		return nil, &api.Error{
+			Cause:   api.Upstream,
 			Status:  http.StatusInternalServerError,
 			Message: "the broker has no credential for this endpoint",
-			Cause:   fmt.Errorf("%s is not set", e.credential.missing),
+			Err:     fmt.Errorf("%s is not set", e.credential.missing),
 		}
 	}
 	if !e.serves(r) {
@@ -164,19 +167,19 @@ func (x *exchange) Close() error {
 }
 
 // failure turns err into an error for the agent. fallback is the message if the cause is not recognized.
-func (x *exchange) failure(err error, fallback string) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
+func (x *exchange) failure(err error, fallback string) *api.Error {
+	if known, ok := errors.AsType[*api.Error](err); ok {
 		return known
 	}
 	if errors.Is(context.Cause(x.ctx), context.DeadlineExceeded) {
-		return &Error{
-			Status:  http.StatusGatewayTimeout,
+		return &api.Error{
+			Cause:   api.TimedOut,
 			Message: fmt.Sprintf("the upstream took longer than the endpoint's limit of %v", x.limit),
-			Cause:   err,
+			Err:     err,
 		}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		fallback = "the broker does not trust the upstream's certificate"
 	}
-	return &Error{Status: http.StatusBadGateway, Message: fallback, Cause: err}
+	return &api.Error{Cause: api.Upstream, Message: fallback, Err: err}
 }
