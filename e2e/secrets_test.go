@@ -48,8 +48,8 @@ func TestSecretsStayOutOfOutputAndRecords(t *testing.T) {
 			t.Errorf("%q gave %q, want %q", c.args, got.stdout, c.want)
 		}
 	}
-	s.cli("exec", "code", "grep PASS .env >&2").expect(t, 0, "DB_PASSWORD="+gone, "workspace_secrets (1)")
-	s.cli("exec", "code", "tar cf - .env").expect(t, 125, "workspace_secrets (1)")
+	s.cli("exec", "code", "cut -d= -f2 .env >&2").expect(t, 0, gone, "workspace_secrets (1)")
+	s.cli("exec", "code", "tar cf - .env").expect(t, 125, "not an exact copy")
 
 	wait := s.launchWaiting(s.CLI("edit", "asks", ".env", "--old", "5432", "--new", "6543"))
 	id := s.pending().ID
