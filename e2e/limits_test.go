@@ -17,7 +17,7 @@ import (
 
 	"wardgate/conclave"
 	"wardgate/internal/api"
-	"wardgate/internal/broker"
+	"wardgate/internal/broker/gate"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/testkit/rig"
 	"wardgate/shell"
@@ -181,18 +181,18 @@ func TestLimitsOfRunningAndOpenActions(t *testing.T) {
 		open = append(open, s.send(string(sleep)))
 	}
 	must(t, rig.Await(func() bool { return len(sleep.running()) == conclave.MaxRunning }))
-	for len(open) < broker.MaxOpen {
+	for len(open) < gate.MaxOpen {
 		open = append(open, s.send("echo waited"))
 	}
-	must(t, rig.Await(func() bool { return s.metric("wardgate_actions_running") == broker.MaxOpen }))
+	must(t, rig.Await(func() bool { return s.metric("wardgate_actions_running") == gate.MaxOpen }))
 
-	s.cli("exec", "code", "ls").expect(t, 126, fmt.Sprint(broker.MaxOpen, " requests open"))
-	for range 4 * broker.MaxOpen {
+	s.cli("exec", "code", "ls").expect(t, 126, fmt.Sprint(gate.MaxOpen, " requests open"))
+	for range 4 * gate.MaxOpen {
 		s.call("AGENT_KEY", "POST", execPath, rawLine("ls"), 429, nil)
 	}
 	s.launch(s.CLIAs("OTHER_KEY", "check", "code", "ls"))().expect(t, 0)
-	if waiting := s.metric("wardgate_actions_running"); waiting != broker.MaxOpen {
-		t.Errorf("%d actions ran past the daemon's limit", broker.MaxOpen-waiting)
+	if waiting := s.metric("wardgate_actions_running"); waiting != gate.MaxOpen {
+		t.Errorf("%d actions ran past the daemon's limit", gate.MaxOpen-waiting)
 	}
 
 	open[0].Close()
@@ -215,7 +215,7 @@ func TestStalledReadersHoldLittleMemory(t *testing.T) {
 		"blocked":  {"    filter: {action: block}\n", streamed},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, callers := start(t, allowAll+c.settings, "code"), sized(24, broker.MaxOpen)
+			s, callers := start(t, allowAll+c.settings, "code"), sized(24, gate.MaxOpen)
 			s.put("blob", strings.Repeat("0123456789 abcde", api.MaxBuffered/16))
 			s.put("ledger", "")
 			var conns []net.Conn

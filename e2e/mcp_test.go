@@ -23,7 +23,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"wardgate/internal/api"
-	"wardgate/internal/broker"
+	"wardgate/internal/broker/gate"
 	"wardgate/internal/broker/mcp"
 	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
@@ -356,7 +356,7 @@ func TestMCPStreamsAreBoundedAndDrained(t *testing.T) {
 	s.mcp("OTHER_KEY", protocols[1])
 	running, result := s.rawCat(t.Context(), "running", "call")
 	var stream *bufio.Reader
-	for range broker.MaxOpen - 1 {
+	for range gate.MaxOpen - 1 {
 		stream = bufio.NewReader(s.expectMCP("AGENT_KEY", "GET", "listener", "", 200))
 	}
 	s.expectMCP("AGENT_KEY", "POST", "", execMessage("ls"), 429)

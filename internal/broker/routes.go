@@ -104,6 +104,3 @@ func (b *Broker) authenticated(h agentHandler) http.Handler {
 		return h(w, r, caller)
 	})
 }
-
-// MaxOpen is gate.MaxOpen.
-const MaxOpen = gate.MaxOpen
