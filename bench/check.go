@@ -35,13 +35,13 @@ func exactly(want []byte) check {
 }
 
 // whole makes a check of a function that needs all of the answer.
-func whole(judge func([]byte) error) check {
+func whole(verify func([]byte) error) check {
 	return func(answer io.Reader) error {
 		data, err := io.ReadAll(answer)
 		if err != nil {
 			return err
 		}
-		return judge(data)
+		return verify(data)
 	}
 }
 

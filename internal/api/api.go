@@ -24,7 +24,7 @@ const (
 	MaxJSONBody    = 2 << 20   // a request to the JSON API or MCP
 	MaxBuffered    = 10 << 20  // output in a reply that is not streamed
 	MaxInput       = 1 << 30   // stdin or a written file, unless max_input_bytes says otherwise
-	MaxBody        = 100 << 20 // input that is spooled: a proxied request's body, or that of an action which needs approval
+	MaxBody        = 100 << 20 // spooled input: a request's body, or the input of an action that asks
 	MaxInlineInput = 64 << 10  // input that travels inside the request
 )
 

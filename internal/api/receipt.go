@@ -1,6 +1,6 @@
 package api
 
-// Receipt is the broker's signed word that a record is in the audit log. Whoever keeps one can
+// Receipt is the broker's signed statement that a record is in the audit log. Whoever keeps one can
 // later show that the log was cut off before that record.
 type Receipt struct {
 	Seq   int64  `json:"seq"`   // the record's place in the log

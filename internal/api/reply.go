@@ -61,7 +61,8 @@ func (c *Collector) Reply(result Result) Reply {
 	reply.Stdout, reply.StdoutBase64 = c.text(c.stdout)
 	reply.Stderr, reply.StderrBase64 = c.text(c.stderr)
 	if c.truncated {
-		reply.Notices = append(reply.Notices, "this reply holds only the first 10 MiB of the output; narrow it, or stream it with wardgate-cli")
+		reply.Notices = append(reply.Notices, "this reply holds only the first 10 MiB of the output; "+
+			"narrow it, or stream it with wardgate-cli")
 	}
 	return reply
 }

@@ -110,7 +110,8 @@ type Result struct {
 func (r *Result) Fail(err *Error) {
 	r.Action, r.Status, r.ExitCode = err.Cause.forms()
 	r.Status = cmp.Or(err.Status, r.Status)
-	r.Cause, r.Message, r.RetryAfter = err.Cause, err.Message, err.RetryAfter
+	r.Cause, r.Message = err.Cause, err.Message
+	r.RetryAfter = err.RetryAfter
 }
 
 // Failure is the result of an action that err kept from running. Unless err is an [Error], the system failed.

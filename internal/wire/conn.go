@@ -46,8 +46,8 @@ func newConn(ws *websocket.Conn, peer side, mem *Memory) *Conn {
 	return c
 }
 
-// observe notes that a round trip took d or less. Only the link's reader calls it.
-func (c *Conn) observe(d time.Duration) { c.rtt.Store(min(c.rtt.Load(), int64(d))) }
+// observeRTT notes that a round trip took d or less. Only the link's reader calls it.
+func (c *Conn) observeRTT(d time.Duration) { c.rtt.Store(min(c.rtt.Load(), int64(d))) }
 
 // Hello introduces the daemon.
 func (c *Conn) Hello(hello *Hello) error {

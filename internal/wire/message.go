@@ -13,7 +13,8 @@ import (
 // AgentPlaceholder, in a workspace's path, gives each agent a workspace of its own.
 const AgentPlaceholder = "{agent}"
 
-// Hello is what a daemon says of itself. The broker may show it, and decides nothing by it that the daemon does not check again.
+// Hello describes a daemon. The broker may show it, and
+// decides nothing by it that the daemon does not check again.
 type Hello struct {
 	Version   string   `json:"version"`
 	Host      string   `json:"host,omitempty"`

@@ -25,7 +25,7 @@ func (c *Conn) ServeBroker(hello func(*Hello), drain func()) error {
 			drain()
 			return nil
 		}
-		c.observe(time.Since(c.opened))
+		c.observeRTT(time.Since(c.opened))
 		var message Hello
 		if err := decode(payload, &message); err != nil {
 			return err
@@ -37,11 +37,12 @@ func (c *Conn) ServeBroker(hello func(*Hello), drain func()) error {
 }
 
 // ServeDaemon reads the daemon's end until the link ends, and returns why it did.
-// It calls start for each action, in order, which then owns the stream; and drain if the broker is stopping. Neither may block.
+// It calls start for each action, in order, which then owns the stream; and
+// drain if the broker is stopping. Neither may block.
 func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 	done := make(chan struct{})
 	defer close(done)
-	go c.beat(done)
+	go c.sendPings(done)
 	return c.serve(func(h header, payload []byte) error {
 		if h.kind == KindDrain {
 			drain()
@@ -51,7 +52,7 @@ func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 		if err := decode(payload, &message); err != nil {
 			return err
 		}
-		c.observe(message.RTT)
+		c.observeRTT(message.RTT)
 		s, err := c.open(context.Background(), h.stream)
 		if err == nil {
 			start(s, &message)
@@ -60,7 +61,7 @@ func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 	})
 }
 
-func (c *Conn) beat(done <-chan struct{}) {
+func (c *Conn) sendPings(done <-chan struct{}) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
@@ -85,16 +86,16 @@ type reader struct {
 
 func (c *Conn) serve(control func(header, []byte) error) error {
 	r := &reader{conn: c, control: control, answered: time.Now()}
-	r.heard()
+	r.extendDeadline()
 	for {
 		if err := r.readMessage(); err != nil {
-			return c.fail(plainly(err))
+			return c.fail(rewordEnd(err))
 		}
 	}
 }
 
-// plainly rewords the common ends of a link, which an agent gets to read.
-func plainly(err error) error {
+// rewordEnd rewords the common ends of a link, which an agent gets to read.
+func rewordEnd(err error) error {
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return fmt.Errorf("the link was silent for %s", silence)
 	} else if _, closed := errors.AsType[*websocket.CloseError](err); ok || closed {
@@ -107,12 +108,13 @@ func plainly(err error) error {
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.message.Read(p)
 	if n > 0 {
-		r.heard()
+		r.extendDeadline()
 	}
 	return n, err
 }
 
-func (r *reader) heard() {
+// extendDeadline moves the read deadline after bytes have come. At the broker it also answers with a ping.
+func (r *reader) extendDeadline() {
 	if time.Since(r.extended) < heartbeat/8 {
 		return
 	}

@@ -138,7 +138,7 @@ func TestAgentsGetFoldersOfTheirOwn(t *testing.T) {
 func TestOnlyAConsumerThatKeepsUpGetsALargerWindow(t *testing.T) {
 	for frames, grows := range map[int]bool{1: true, baseWindow / MaxData: false} {
 		s, _ := readAll(broker, bytes.Repeat(encoded(KindStdin, 1, strings.Repeat("x", MaxData)), frames))
-		s.conn.observe(50 * time.Millisecond)
+		s.conn.observeRTT(50 * time.Millisecond)
 		if credit := s.widen(MaxData); (credit > MaxData) != grows {
 			t.Errorf("with %d frames received, the first earned %d", frames, credit)
 		}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Small writes wait a moment for company, so that a short command's output and exit share one message.
+// Small writes are buffered for holdTime, so that a short command's output and exit share one message.
 const (
 	holdTime  = 2 * time.Millisecond
 	holdBytes = 32 << 10
@@ -55,7 +55,7 @@ type Stream struct {
 	arrived  chan struct{}
 
 	current  Frame // these belong to the caller of Next
-	consumed int   // and not yet credited
+	consumed int   // bytes that are not yet credited
 }
 
 func newStream(ctx context.Context, c *Conn, id uint64) *Stream {
@@ -169,13 +169,16 @@ func (s *Stream) deliver(f Frame) error {
 	if s.ended {
 		return fmt.Errorf("%w: a frame after the last of stream %d", ErrProtocol, s.id)
 	}
-	if !f.Kind.isData() {
+	if f.Kind.isData() {
+		s.window -= cost(len(f.Data))
+	} else {
 		s.ended = true
-	} else if s.window -= cost(len(f.Data)); s.window < 0 {
+	}
+	if s.window < 0 {
 		return fmt.Errorf("%w: stream %d overran its window", ErrProtocol, s.id)
 	}
 	if s.conn.peer == daemon {
-		s.conn.observe(time.Since(s.opened))
+		s.conn.observeRTT(time.Since(s.opened))
 	}
 	s.inbox = append(s.inbox, f)
 	notify(s.arrived)
@@ -229,7 +232,8 @@ func (s *Stream) release() {
 		return
 	}
 	if credit := s.widen(s.consumed); credit > 0 {
-		_ = s.conn.send(s.id, frame{KindCredit, binary.BigEndian.AppendUint32(nil, uint32(credit))}) // a failure ends the link
+		payload := binary.BigEndian.AppendUint32(nil, uint32(credit))
+		_ = s.conn.send(s.id, frame{KindCredit, payload}) // a failure ends the link
 	}
 	s.consumed = 0
 }

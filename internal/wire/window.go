@@ -48,7 +48,7 @@ func (m *Memory) Buffer(n int) *[]byte {
 func (m *Memory) Recycle(buf *[]byte) { m.payloads[sizeClass(cap(*buf))].Put(buf) }
 
 // borrow returns how much a stream that has borrowed held may add to its window to fill a link of this
-// round-trip time. It never holds more than it leaves, so a stalled stream cannot starve the rest.
+// round-trip time. A stream takes at most half of what is free, so a stalled one cannot starve the rest.
 func (m *Memory) borrow(held int, rtt time.Duration) int {
 	want := int(min(rtt.Seconds()*targetRate, sharedWindow)) - baseWindow - held
 	if want <= 0 {

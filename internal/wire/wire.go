@@ -65,7 +65,7 @@ const (
 	KindPing     Kind = iota + 1 // a sign of life
 	KindCredit                   // 4 bytes, big endian: how much more the peer may send
 	KindHello                    // JSON [Hello]: the daemon's first frame
-	KindDrain                    // the sender is stopping: no more actions start, and the broker closes the link after the last
+	KindDrain                    // the sender is stopping: no action starts, and the link closes after the last
 	KindStart                    // JSON [Start]: opens a stream
 	KindStdin                    // data
 	KindEndInput                 // the input is whole

@@ -59,6 +59,12 @@ type View struct {
 	Veto    string `json:"veto,omitempty"`    // why a guardrail will stop it even if it is approved
 }
 
+// SetBody shows the first MaxShown bytes of a body of that size, of which start holds more if there is more.
+func (v *View) SetBody(start []byte, size int64) {
+	v.Body, v.BodySize = string(start[:min(len(start), MaxShown)]), size
+	v.Partial = len(start) > MaxShown
+}
+
 // Map returns a copy of v with f applied to each text that an agent or its output could have shaped.
 func (v View) Map(f func(string) string) View {
 	v.Args = slices.Clone(v.Args)

@@ -10,6 +10,7 @@ import (
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 	"wardgate/shell"
 	"wardgate/templates"
 )
@@ -97,12 +98,13 @@ func (w *conclaveWork) planTemplate(plan *planned, flags Flags) error {
 }
 
 func (w *conclaveWork) describe(view *approval.View) {
-	view.Dir = resolve(w.context.Workspace, w.req.Cwd)
+	view.Dir = paths.Join(w.context.Workspace, w.req.Cwd)
 	switch w.req.Tool {
 	case api.ToolExec:
 		view.Line = w.plan.Line
 	case api.ToolRun:
-		view.Line, view.Template, view.Args = w.plan.Line, w.req.Command, w.req.Values
+		view.Line = w.plan.Line
+		view.Template, view.Args = w.req.Command, w.req.Values
 	default:
 		w.describeTool(view)
 	}

@@ -12,7 +12,7 @@ import (
 	"wardgate/internal/broker/store"
 )
 
-// ErrUnauthorized means that a credential is nobody's.
+// ErrUnauthorized means that a credential belongs to no agent.
 var ErrUnauthorized = errors.New("the key is not valid")
 
 // Caller is who asks, and by which way in.
@@ -51,12 +51,17 @@ func (g *Gate) Authenticate(ctx context.Context, key string) (Caller, error) {
 }
 
 func subject(token string, signer *config.JWT) (string, error) {
-	options := []jwt.ParserOption{jwt.WithValidMethods([]string{"HS256", "HS384", "HS512"}), jwt.WithExpirationRequired(), jwt.WithIssuer(signer.Issuer)}
+	options := []jwt.ParserOption{
+		jwt.WithValidMethods([]string{"HS256", "HS384", "HS512"}),
+		jwt.WithExpirationRequired(),
+		jwt.WithIssuer(signer.Issuer),
+	}
 	if signer.Audience != "" {
 		options = append(options, jwt.WithAudience(signer.Audience))
 	}
 	var claims jwt.RegisteredClaims
-	if _, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return []byte(signer.Secret), nil }, options...); err != nil {
+	secret := func(*jwt.Token) (any, error) { return []byte(signer.Secret), nil }
+	if _, err := jwt.ParseWithClaims(token, &claims, secret, options...); err != nil {
 		return "", err
 	}
 	// A token for another service that shares the secret must not work here (RFC 7519, 4.1.3).
@@ -73,18 +78,19 @@ func subject(token string, signer *config.JWT) (string, error) {
 // meanwhile still holds for the action that it began.
 func (g *Gate) admit(cfg *config.Config, state *store.State, caller Caller) error {
 	if lock, locked := state.Locked(caller.Agent); locked {
-		return api.Refused.Errorf("%s; ask the operator to unlock it", strings.TrimSuffix("agent "+caller.Agent+" is locked: "+lock.Reason, ": "))
+		reason := strings.TrimSuffix("agent "+caller.Agent+" is locked: "+lock.Reason, ": ")
+		return api.Refused.Errorf("%s; ask the operator to unlock it", reason)
 	}
-	var holds bool
+	var valid bool
 	if agent, listed := cfg.AgentByKey(caller.key); listed {
-		holds = agent.ID == caller.Agent
+		valid = agent.ID == caller.Agent
 	} else if caller.signer != nil {
-		holds = cfg.Server.JWT != nil && *cfg.Server.JWT == *caller.signer
+		valid = cfg.Server.JWT != nil && *cfg.Server.JWT == *caller.signer
 	} else {
 		paired, ok := state.Identify(store.KindAgent, caller.key)
-		holds = caller.key == "" || ok && paired.Name == caller.Agent
+		valid = caller.key == "" || ok && paired.Name == caller.Agent
 	}
-	if !holds {
+	if !valid {
 		return api.Failed.Errorf("the key of agent %s was revoked; ask the operator for a new one", caller.Agent)
 	}
 	return nil

@@ -25,7 +25,7 @@ const (
 type input struct {
 	stream io.ReadCloser
 	whole  io.ReaderAt // set if all of it is at hand
-	size   int64       // exact if whole is set; else the caller's word, or 0
+	size   int64       // exact if whole is set; else what the caller declared, or 0
 	file   *os.File
 	peeked *bufio.Reader
 	sum    string // of whole, once digest has made it
@@ -85,12 +85,13 @@ func (in *input) reader() io.Reader {
 }
 
 // spool reads the stream to its end, so that it can be checked before it is used.
-// Large input goes to a file in dir, which has no name and so outlives nothing.
+// Large input goes to a file in dir, which is unlinked at once so that a crash leaves nothing behind.
 func (in *input) spool(dir string, limit int64) error {
 	if in.whole != nil || in.stream == nil {
 		return nil
 	}
-	if limit = min(limit, api.MaxBody); in.size > limit {
+	limit = min(limit, api.MaxBody)
+	if in.size > limit {
 		return tooLarge(limit)
 	}
 	silence := time.AfterFunc(maxBodySilence, func() { in.stream.Close() })
@@ -113,7 +114,8 @@ func (in *input) spool(dir string, limit int64) error {
 	case sinkErr != nil:
 		return api.Unavailable.Errorf("did not start: the broker cannot spool the input: %v", errors.Unwrap(sinkErr))
 	case err != nil:
-		return api.Failed.Errorf("did not start: this action needs all its input first, and the input broke off or was silent for %v", maxBodySilence)
+		return api.Failed.Errorf("did not start: this action needs all its input first, "+
+			"and the input broke off or was silent for %v", maxBodySilence)
 	case size > limit:
 		return tooLarge(limit)
 	}
@@ -170,7 +172,6 @@ func (in *input) show(view *approval.View) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return api.Failed.Errorf("did not start: the input broke off")
 	}
-	view.Body, view.BodySize = string(text[:min(len(text), approval.MaxShown)]), in.size
-	view.Partial = len(text) > approval.MaxShown
+	view.SetBody(text, in.size)
 	return nil
 }

@@ -22,7 +22,8 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.size += int64(n); m.digest != nil {
+	m.size += int64(n)
+	if m.digest != nil {
 		m.digest.Write(p[:n])
 	}
 	return n, err
@@ -32,7 +33,8 @@ func (m *meter) Read(p []byte) (int, error) {
 func (m *meter) report(r *audit.Record) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if r.InputBytes = m.size; m.digest != nil {
+	r.InputBytes = m.size
+	if m.digest != nil {
 		r.InputDigest = hex.EncodeToString(m.digest.Sum(nil))
 	}
 }

@@ -33,7 +33,7 @@ type TemplateOffer struct {
 	Args        []ArgOffer `json:"args,omitempty"`
 }
 
-// ArgOffer describes a template's argument. Its keys have capitals, as Wardgate's clients expect.
+// ArgOffer describes a template's argument. Its keys have capitals, as the clients of Wardgate 0.18 expect.
 type ArgOffer struct {
 	Name, Description, Type string
 	AllowedPaths            []string
@@ -58,7 +58,13 @@ func (g *Gate) Offers(ctx context.Context, agentID string) []Offer {
 // Offer describes one conclave to one agent.
 func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 	info, online := g.hub.Status(conclave.Name)
-	offer := Offer{Name: conclave.Name, Description: conclave.Description, Status: "disconnected", Tools: []string{}, Policy: conclave.Policy.Summary()}
+	offer := Offer{
+		Name:        conclave.Name,
+		Description: conclave.Description,
+		Status:      "disconnected",
+		Tools:       []string{},
+		Policy:      conclave.Policy.Summary(),
+	}
 	offer.Workspace, _ = info.Place(conclave.Cwd, agent.ID)
 	if online {
 		offer.Status = "connected"
@@ -75,7 +81,8 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 		template := conclave.Templates[name]
 		command := TemplateOffer{Name: name, Description: template.Spec().Description, Usage: template.Usage()}
 		for _, a := range template.Spec().Args {
-			command.Args = append(command.Args, ArgOffer{a.Name, a.Description, a.Type, a.AllowedPaths, a.Default, a.Pattern, a.Enum, a.AllowOptions})
+			arg := ArgOffer{a.Name, a.Description, a.Type, a.AllowedPaths, a.Default, a.Pattern, a.Enum, a.AllowOptions}
+			command.Args = append(command.Args, arg)
 		}
 		offer.Commands = append(offer.Commands, command)
 	}
@@ -85,16 +92,17 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 // Endpoints lists the endpoints that an agent may use, by name.
 func (g *Gate) Endpoints(agentID string) []gateway.Info {
 	cfg := g.Config()
+	tier := g.opts.Flags.agent(cfg.Agent(agentID)).Tier
 	infos := []gateway.Info{}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Endpoints)) {
-		if endpoint := cfg.Endpoints[name]; endpoint.Allows(agentID) && g.opts.Flags.agent(cfg.Agent(agentID)).Tier.Endpoints() {
+		if endpoint := cfg.Endpoints[name]; endpoint.Allows(agentID) && tier.Endpoints() {
 			infos = append(infos, endpoint.Info())
 		}
 	}
 	return infos
 }
 
-// findConclave returns a listed or paired conclave, and its daemon's word if one is connected.
+// findConclave returns a listed or paired conclave, and its daemon's Hello if one is connected.
 func (g *Gate) findConclave(ctx context.Context, cfg *config.Config, name string) (*config.Conclave, *wire.Hello) {
 	var hello *wire.Hello
 	if info, online := g.hub.Status(name); online {

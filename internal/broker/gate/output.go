@@ -81,7 +81,8 @@ func (s *scanned) into(w io.Writer) io.Writer {
 // end finishes the scan, and tells the record, the caller and the store what it found.
 func (s *scanned) end(ctx context.Context) scan.Report {
 	t, report := s.task, s.End()
-	t.record.Redactions, t.record.Score, t.record.Flagged = report.Redactions, report.Score, report.Flagged
+	t.record.Redactions = report.Redactions
+	t.record.Score, t.record.Flagged = report.Score, report.Flagged
 	for name := range report.Findings {
 		t.record.Marks = append(t.record.Marks, "found:"+name)
 	}

@@ -38,7 +38,7 @@ func (t *task) write(ctx context.Context, phase audit.Phase) error {
 	if phase == audit.Waiting {
 		record.Verdict = policy.Ask.String()
 	}
-	// A caller who leaves does not take the record along.
+	// The record is written even if the caller has left.
 	receipt, err := t.gate.opts.Audit.Append(context.WithoutCancel(ctx), &record)
 	if err == nil {
 		t.result.Receipt = &receipt
@@ -50,7 +50,10 @@ func (t *task) describeRecord() {
 	r, req := &t.record, &t.req
 	text := t.mask
 	if t.planned == nil {
-		text = func(s string) string { s = t.mask(s); return s[:min(len(s), maxRefusedText)] }
+		text = func(s string) string {
+			s = t.mask(s)
+			return s[:min(len(s), maxRefusedText)]
+		}
 	}
 	r.ID, r.RequestID = req.ID, text(t.caller.RequestID)
 	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
@@ -71,14 +74,16 @@ func (t *task) describeRecord() {
 	if t.planned == nil {
 		return
 	}
-	r.Rule, r.Grant, r.Reason = t.decision.Rule, t.decision.Grant, cmp.Or(r.Reason, t.mask(t.decision.Reason))
+	r.Rule, r.Grant = t.decision.Rule, t.decision.Grant
+	r.Reason = cmp.Or(r.Reason, t.mask(t.decision.Reason))
 	t.work.describeRecord(t)
 	if t.taint != nil {
 		r.Marks = append(r.Marks, "tainted")
 	}
 }
 
-// programs lists what the line may start. The agent chooses what looks like a secret, so a mask can hide a whole command.
+// programs lists what the line may start. The agent chooses what looks like a secret,
+// so a mask can hide a whole command.
 func (t *task) programs() (names []string) {
 	for _, segment := range t.decision.Segments {
 		for _, name := range segment.Programs {
@@ -128,7 +133,8 @@ func (t *task) repeated(ctx context.Context) error {
 	case earlier.Agent != t.caller.Agent:
 		return api.Usage.Errorf("the id %s is taken; use a new one", t.req.ID)
 	case earlier.Phase != audit.End:
-		return api.Unknown.Errorf("outcome unknown: action %s has started before, and its end is not on record; look at what it did before you repeat it", t.req.ID)
+		return api.Unknown.Errorf("outcome unknown: action %s has started before, and its end is not on record; "+
+			"look at what it did before you repeat it", t.req.ID)
 	case earlier.Failure == string(api.Unavailable):
 		return api.Failed.Errorf("did not start: action %s never reached its conclave; send it again", t.req.ID)
 	}
@@ -136,25 +142,28 @@ func (t *task) repeated(ctx context.Context) error {
 	if earlier.ExitCode != nil {
 		end = fmt.Sprintf("exit code %d", *earlier.ExitCode)
 	}
-	return api.Refused.Errorf("refused: action %s has run already, with %s, and runs only once; its output was not kept", t.req.ID, end)
+	return api.Refused.Errorf("refused: action %s has run already, with %s, and runs only once; "+
+		"its output was not kept", t.req.ID, end)
 }
 
 // finish records how the action ended, and gives the caller its result.
 func (t *task) finish(ctx context.Context, err error) api.Result {
 	if err != nil {
-		failure := t.explain(ctx, err)
+		failure := t.failure(ctx, err)
 		t.result.Fail(failure)
 		t.result.Message = t.mask(failure.Message)
 		t.record.Failure, t.record.Reason = string(failure.Cause), t.result.Message
 	}
 	phase := audit.End
 	if !t.started {
-		// An action that can still be resumed is not over, and one that a caller finds over is on record.
+		// No record is due for a dry run, for an action that can still be resumed, or for a resume of one
+		// that has its last record already.
 		open := t.approval != nil && (t.result.Cause == api.Pending || t.result.Cause == api.Unavailable)
 		if t.req.DryRun || open || t.req.Resume && t.approval == nil {
 			return t.result
 		}
-		phase, t.record.Verdict, t.record.Tool = audit.Refused, policy.Deny.String(), t.req.Tool
+		phase = audit.Refused
+		t.record.Verdict, t.record.Tool = policy.Deny.String(), t.req.Tool
 	}
 	setResult(&t.record, t.result)
 	t.record.Duration = t.gate.opts.Now().Sub(t.began)
@@ -164,7 +173,8 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 			t.result.Notices = append(t.result.Notices, "the action's end could not be recorded: "+storeProblem(err))
 		}
 	}
-	t.record.Phase, t.observed.Record, t.observed.TraceParent = phase, &t.record, t.caller.TraceParent
+	t.record.Phase = phase
+	t.observed.Record, t.observed.TraceParent = &t.record, t.caller.TraceParent
 	t.gate.opts.Observer.Observe(t.observed)
 	return t.result
 }
@@ -177,8 +187,8 @@ func setResult(r *audit.Record, result api.Result) {
 	}
 }
 
-// explain turns an error into what the agent is told. Any other cause goes to the log alone.
-func (t *task) explain(ctx context.Context, err error) *api.Error {
+// failure turns an error into what the agent is told. Any other cause goes to the log alone.
+func (t *task) failure(ctx context.Context, err error) *api.Error {
 	if ended, ok := errors.AsType[*api.Error](context.Cause(ctx)); ok {
 		if t.started && ended.Cause != api.Unknown {
 			return ended.Cause.Errorf("the action had started, and was ended: %v", ended)

@@ -132,7 +132,7 @@ func (t *task) approveResponse(ctx context.Context, body []byte) error {
 	}
 	view := t.view()
 	view.Reason = "the request was sent, and its response waits: " + found
-	view.Body, view.BodySize, view.Partial = string(body[:min(len(body), approval.MaxShown)]), int64(len(body)), len(body) > approval.MaxShown
+	view.SetBody(body, int64(len(body)))
 	view.BodyDigest = t.record.OutputDigest
 	// The response is tool output, which no model is shown, and it cannot wait for a later broker.
 	a := &store.Approval{ID: api.NewID(), HumanOnly: true}

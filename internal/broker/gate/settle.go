@@ -10,7 +10,7 @@ import (
 	"wardgate/policy"
 )
 
-// settleAfter is how long the end of an approval is left for a waiting action to record.
+// settleAfter is how long a waiting action has to record its approval's end, before settleAbandoned does.
 const settleAfter = 2 * time.Second
 
 // settleAbandoned records the approvals that are denied or expire while no action waits for them.
@@ -22,7 +22,7 @@ func (g *Gate) settleAbandoned() {
 		case <-ctx.Done():
 			return
 		}
-		ids, _ := st.Unsettled(ctx, g.opts.Now().Add(-settleAfter)) // they keep until the store is back
+		ids, _ := st.Unsettled(ctx, g.opts.Now().Add(-settleAfter)) // after an error, the next round finds them
 		for _, id := range ids {
 			if a, err := st.Approval(ctx, id); err == nil {
 				g.settle(ctx, a)
@@ -31,7 +31,7 @@ func (g *Gate) settleAbandoned() {
 	}
 }
 
-// settle follows an approval's waiting record with a refusal, if it is over and nobody has yet.
+// settle records the refusal of an approval that is over, unless that has been done.
 func (g *Gate) settle(ctx context.Context, a *store.Approval) {
 	refusal := outcome(a)
 	if refusal == nil {
@@ -44,7 +44,8 @@ func (g *Gate) settle(ctx context.Context, a *store.Approval) {
 		return
 	}
 	r, result := asked[0], api.Failure(refusal)
-	r.Phase, r.Verdict, r.Approver, r.Narrow = audit.Refused, policy.Deny.String(), a.DecidedBy, a.Grants
+	r.Phase, r.Verdict = audit.Refused, policy.Deny.String()
+	r.Approver, r.Narrow = a.DecidedBy, a.Grants
 	r.Failure, r.Reason = string(result.Cause), g.Config().Scanner.Mask(result.Message)
 	setResult(&r, result)
 	if _, err := g.opts.Audit.Append(context.WithoutCancel(ctx), &r); err != nil {
@@ -53,7 +54,8 @@ func (g *Gate) settle(ctx context.Context, a *store.Approval) {
 	g.opts.Observer.Observe(Observation{Record: &r})
 }
 
-// claim reports whether the caller is the first to set about recording the end of a.
+// markSettled marks a as having the record of its end. It returns true for the first caller only,
+// who must then write that record.
 func (g *Gate) markSettled(ctx context.Context, a *store.Approval) bool {
 	first, _ := g.opts.Store.Settle(context.WithoutCancel(ctx), a.ID) // if that fails, settleAbandoned finds it again
 	return first

@@ -10,8 +10,8 @@ import (
 // taintPeriod is how long flagged output marks an agent.
 const taintPeriod = 15 * time.Minute
 
-// taint marks an agent that has been given flagged text. If the store cannot take that now,
-// nothing more is decided here until it has.
+// taint marks an agent that has been given flagged text. If the store cannot save that now,
+// this broker refuses every action until it has.
 func (g *Gate) taint(ctx context.Context, agent, passage string) {
 	g.unsavedTaints.Store(&store.Taint{Agent: agent, Until: g.opts.Now().Add(taintPeriod), Passage: passage}, nil)
 	if err := g.saveTaints(context.WithoutCancel(ctx)); err != nil {

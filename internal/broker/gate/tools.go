@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"path"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"wardgate/internal/broker/store"
 	"wardgate/internal/scan"
 	"wardgate/policy"
+	"wardgate/policy/paths"
 )
 
 // How long a folder grant lasts.
@@ -37,14 +37,6 @@ func (w *conclaveWork) planTool(plan *planned) error {
 	return nil
 }
 
-// resolve joins a relative name to dir, for a person to read. It follows no symlinks.
-func resolve(dir, name string) string {
-	if path.IsAbs(name) {
-		dir = ""
-	}
-	return path.Join(dir, name)
-}
-
 func (w *conclaveWork) folderPeriod() time.Duration {
 	return cmp.Or(time.Duration(w.req.Duration), DefaultFolderGrant)
 }
@@ -57,7 +49,7 @@ func (w *conclaveWork) access() string {
 }
 
 func (w *conclaveWork) describeTool(view *approval.View) {
-	view.Path = resolve(view.Dir, w.req.Path)
+	view.Path = paths.Join(view.Dir, w.req.Path)
 	view.Line = w.req.Tool + " " + view.Path
 	switch w.req.Tool {
 	case api.ToolEdit:
@@ -94,7 +86,8 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 		return nil
 	}
 	t.expect = exit.Digest
-	if diff := output.Reply(api.Result{}).Stdout; w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
+	if w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
+		diff := output.Reply(api.Result{}).Stdout
 		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
 		// An agent can put any text in a secret file, so where the daemon has masked the diff, its own text is shown too.
 		if !strings.Contains(diff, scan.DefaultReplacement) {
@@ -119,7 +112,8 @@ func (w *conclaveWork) grantFolder(ctx context.Context, t *task, call *daemonCal
 		return err
 	}
 	t.record.Grant = grant.ID
-	_, err = fmt.Fprintf(t.out.Stdout(), "you may %s %s until %s\n", w.access(), exit.Path, grant.Expires.Format(time.RFC3339))
+	until := grant.Expires.Format(time.RFC3339)
+	_, err = fmt.Fprintf(t.out.Stdout(), "you may %s %s until %s\n", w.access(), exit.Path, until)
 	return err
 }
 
