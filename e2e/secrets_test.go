@@ -19,7 +19,7 @@ agents:
 conclaves:
   code: {key_env: CODE_KEY, cwd: $WORKSPACE, approvals: {mode: auto-all}}
   open: {key_env: OPEN_KEY, cwd: $WORKSPACE, approvals: {mode: auto-all}, filter: {enabled: false}}
-  asks: {key_env: ASKS_KEY, cwd: $WORKSPACE, approvals: {mode: auto-all}, tools: {ask: [file_write]}}
+  asks: {key_env: ASKS_KEY, cwd: $WORKSPACE, tools: {ask: [file_edit]}}
 `
 
 func TestSecretsStayOutOfOutputAndRecords(t *testing.T) {

@@ -55,7 +55,8 @@ func kindOf(folder, name string) kind {
 		return settings
 	case !slices.Contains([]string{"", ".json", ".yaml", ".yml", ".toml", ".ini", ".properties"}, ext):
 		return ordinary
-	case stem == "credentials" || stem == "secrets" || containsAny(stem, "service-account", "service_account", "client_secret"):
+	case stem == "credentials" || stem == "secrets" ||
+		containsAny(stem, "service-account", "service_account", "client_secret"):
 		return settings
 	}
 	return ordinary

@@ -141,7 +141,8 @@ func (c *content) addURL(text string, secret bool) {
 	decoded, _ := url.PathUnescape(password) // empty if it is not escaped text
 	c.addIf(scan.IsSecret, password, decoded)
 	c.addIf(scan.IsGenerated, user)
-	if _, path, _ := strings.Cut(match[3], "/"); secret {
+	if secret {
+		_, path, _ := strings.Cut(match[3], "/")
 		c.addIf(scan.IsGenerated, strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune("/?&=", r) })...)
 	}
 }

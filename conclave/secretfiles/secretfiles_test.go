@@ -17,7 +17,8 @@ func TestParse(t *testing.T) {
 		name, text string
 		want       []string
 	}{
-		{".env", "\ufeffDB_PASSWORD=hunter22\r\n\r\nexport Jwt_Secret = 'two words' # note\r\n# OLD_TOKEN=old-one-1 # note\r\n",
+		{".env", "\ufeffDB_PASSWORD=hunter22\r\n\r\nexport Jwt_Secret = 'two words' # note\r\n# OLD_TOKEN=old-one-1 " +
+			"# note\r\n",
 			[]string{"hunter22", "two words", "old-one-1"}},
 		{".env.local", `PASS="a\"b#c1d"` + "\nOTHER=" + random + "==\nAPI_CRED=bob:Pa$SW0rd99",
 			[]string{`a\"b#c1d`, `a"b#c1d`, random + "==", random, "bob:Pa$SW0rd99"}},
@@ -25,7 +26,8 @@ func TestParse(t *testing.T) {
 			"WEBHOOK_URL=https://example.com/hooks/" + random, []string{"p%40ss99", "p@ss99", "hunter22", random}},
 		{".env", "PORT=5432\nNODE_ENV=production\nDB_PASSWORD=postgres\nSECRET=changeme123\nAPI_KEY=your-api-key-here\n" +
 			"TOKEN=<token>\nTOKEN=${OTHER}\nTOKEN_TTL=86400000\nSORT_KEY=created_at\nSECRET=/run/secrets/db\nPASSWORD=\n" +
-			"HOST=db.example.com\nCLIENT_ID=" + random + "\nAPP=my-little-service-2\nURL=http://user:password@localhost:3000/a", nil},
+			"HOST=db.example.com\nCLIENT_ID=" + random +
+			"\nAPP=my-little-service-2\nURL=http://user:password@localhost:3000/a", nil},
 		{".env.example", "DB_PASSWORD=local-dev-1\nTOKEN=" + random, []string{random}},
 		{".npmrc", "registry=https://example.com/\n//example.com/:_authToken=abc-123-def\n", []string{"abc-123-def"}},
 		{".netrc", "machine example.com\n login bob password hunter22\n", []string{"hunter22"}},

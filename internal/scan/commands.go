@@ -29,12 +29,13 @@ func commandShapes() []shape {
 	anywhere := func(expr string) shape { return shape{expr: expr, anyGroup: true, check: isLiteral} }
 	return []shape{
 		anywhere(`(?:\A|[\s'"])--?(?:[a-zA-Z0-9]+[_.-]){0,3}` + secretName + separator + argument),
-		anywhere(`(?:\A|[\s'"])(?:--(?:[a-z]+-)?(?:pass|pwd|auth|bearer|creds|credentials)|--oauth2-bearer|-storepass|-keypass)` +
-			separator + argument),
+		anywhere(`(?:\A|[\s'"])(?:--(?:[a-z]+-)?(?:pass|pwd|auth|bearer|creds|credentials)` +
+			`|--oauth2-bearer|-storepass|-keypass)` + separator + argument),
 		anywhere(secretName + `=` + argument),
 		anywhere(`(?:_KEY|_PASS|_PAT|_AUTH)=` + argument),
 		anywhere(`(?:_secret_access_key|_session_token|:_authToken)[ \t]+` + argument),
-		anywhere(`(?i:authorization: *(?:basic|bearer|token|bot|apikey) +|[a-z]-(?:token|key|secret): *|apikey: *)` + argument),
+		anywhere(`(?i:authorization: *(?:basic|bearer|token|bot|apikey) +|[a-z]-(?:token|key|secret): *|apikey: *)` +
+			argument),
 		anywhere(`(?i:identified by|(?:with|encrypted|login) password) +'([^'\r\n` + operators + `]+)`),
 		{expr: `(?:\s-[ua]|--user)[= ]*` + userAndPassword, anyGroup: true, check: isUserPassword},
 
@@ -61,5 +62,5 @@ func isLiteral(before, found []byte) bool {
 
 // isUserPassword rejects what other programs take after -u: a user and a group, or a host and a path.
 func isUserPassword(before, found []byte) bool {
-	return isPassword(before, found) && !bytes.ContainsRune(found, '/')
+	return isPassword(before, found) && bytes.ContainsAny(found, "0123456789") && !bytes.ContainsRune(found, '/')
 }

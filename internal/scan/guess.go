@@ -2,7 +2,9 @@ package scan
 
 import (
 	"bytes"
+	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -15,25 +17,39 @@ const (
 
 // placeholder matches what people write where a secret is to go, and references to one that is kept elsewhere.
 var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:<.*>|\[.*\]|\{.*\}|%.*%|%\(\w+\)s|\$\{.*\}|\$\(.*\)|\$[A-Z_][A-Z_0-9]*|\$[a-z_]+|__\w+__)$` +
+	return regexp.MustCompile(`^(?:<.*>|\[.*\]|\{.*\}|%.*%|%\(\w+\)s` +
+		`|\$\{.*\}|\$\(.*\)|\$[A-Z_][A-Z_0-9]*|\$[a-z_]+|__\w+__)$` +
 		`|(?i:xxxxx|\*\*\*|\.\.\.|00000000|change[_ -]?(?:me|this|it)|replace[_ -]?(?:me|this|with)|placeholder|redacted` +
 		`|(?:^|[_ -])(?:your|insert|enter|todo|dummy|example|sample)[_ -]|^your[a-z]+$|[_ -]here$|^administrator$)`)
 })
+
+// isPlaceholder lets a value that is random in part count as a secret, whatever words it has.
+func isPlaceholder(value []byte) bool { return switches(value) < 6 && placeholder().Match(value) }
+
+// switches counts the places where a letter and a digit meet.
+func switches(value []byte) (n int) {
+	for i := 1; i < len(value); i++ {
+		if isAlnum(value[i]) && isAlnum(value[i-1]) && isDigit(value[i]) != isDigit(value[i-1]) {
+			n++
+		}
+	}
+	return n
+}
 
 // IsSecret tells whether a value that is labelled as a secret is one: not an ordinary word, a small
 // number or a placeholder.
 func IsSecret(value string) bool {
 	if isNumber([]byte(value)) {
-		return len(value) >= 8 && !placeholder().MatchString(value)
+		return len(value) >= 8 && !isPlaceholder([]byte(value))
 	}
-	return len(value) >= minValue && !isWord(value) && !placeholder().MatchString(value)
+	return len(value) >= minValue && !isWord(value) && !isPlaceholder([]byte(value))
 }
 
 // IsGenerated tells whether a value looks random enough to be a secret without a label.
 func IsGenerated(value string) bool {
 	foreign := func(r rune) bool { return r > 'z' || !isAlnum(byte(r)) && !strings.ContainsRune("+/=_.~-", r) }
 	return len(value) >= minGenerated && !strings.ContainsFunc(value, foreign) && looksGenerated([]byte(value)) &&
-		!isName([]byte(value)) && !isNumber([]byte(value)) && !placeholder().MatchString(value)
+		!isName([]byte(value)) && !isNumber([]byte(value)) && !isPlaceholder([]byte(value))
 }
 
 // isWord tells whether text could be one word of a language, in capitals, in lower case or capitalised.
@@ -89,7 +105,7 @@ func isName(value []byte) bool {
 
 // looksGenerated tells a token from most names of variables and placeholders.
 func looksGenerated(value []byte) bool {
-	var digits, upper, lower, switches, run, longestRun int
+	var digits, upper, lower, run, longestRun int
 	for i, b := range value {
 		switch {
 		case isDigit(b):
@@ -99,9 +115,6 @@ func looksGenerated(value []byte) bool {
 		case isLower(b):
 			lower++
 		}
-		if i > 0 && isAlnum(b) && isAlnum(value[i-1]) && isDigit(b) != isDigit(value[i-1]) {
-			switches++
-		}
 		run++
 		if !isAlnum(b) || i > 0 && isUpper(b) != isUpper(value[i-1]) {
 			run = 1
@@ -109,16 +122,19 @@ func looksGenerated(value []byte) bool {
 		longestRun = max(longestRun, run)
 	}
 	if bytes.ContainsRune(value, '.') {
-		return switches >= 6 || bytes.HasPrefix(value, []byte("eyJ")) // a JWT
+		return switches(value) >= 6 || bytes.HasPrefix(value, []byte("eyJ")) // a JWT
 	}
-	return switches >= 4 || digits >= 6 || longestRun >= 20 || upper >= len(value)/4 && lower >= len(value)/5
+	mixedCase := upper >= len(value)/4 && lower >= len(value)/5
+	return switches(value) >= 4 || digits >= 6 || longestRun >= 20 || mixedCase
 }
 
-// isToken checks what follows a label such as api_key. Without quotes it may be a name in source code.
+// isToken checks what follows a label such as api_key. It may be a name in source code, unless it
+// stands in quotes, in a header or in an environment variable.
 func isToken(before, found []byte) bool {
 	last := before[len(before)-1]
-	quoted := last == '"' || last == '\''
-	return looksGenerated(found) && (quoted || !isName(found)) && !placeholder().Match(found)
+	isData := last == '"' || last == '\'' || last == '=' && isUpper(before[len(before)-2]) ||
+		bytes.HasSuffix(before, []byte(": Bearer "))
+	return looksGenerated(found) && (isData || !isName(found)) && !isPlaceholder(found)
 }
 
 // isPassword checks a password in a URL or an environment variable. Examples and code have words there.
@@ -126,7 +142,19 @@ func isPassword(_, found []byte) bool {
 	if bytes.ContainsAny(found[:1], "$%{[") || !IsSecret(string(found)) {
 		return false
 	}
-	return bytes.ContainsAny(found, "0123456789!#^*") || IsGenerated(string(found))
+	text := strings.ToLower(string(found))
+	if decoded, err := url.PathUnescape(text); err == nil {
+		text = decoded
+	}
+	if _, err := strconv.ParseUint(strings.TrimRight(text, ",ul"), 0, 32); err == nil && strings.HasPrefix(text, "0x") {
+		return false // a constant in source code
+	}
+	if strings.ContainsAny(text, "0123456789!#*") || IsGenerated(string(found)) {
+		return true
+	}
+	words := strings.NewReplacer("@", "a", ":", "").Replace(text)
+	isExample := strings.Contains(words, "pass") || strings.Contains(words, "secret") || strings.Contains(words, "token")
+	return !isExample && !strings.ContainsAny(text, "._$")
 }
 
 // isCredential checks the value of an environment variable such as BOT_TOKEN.

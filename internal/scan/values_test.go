@@ -10,7 +10,8 @@ import (
 	"testing"
 )
 
-var sourceFolders = flag.String("source", "", "comma-separated folders in which TestCountRedactions lists what the defaults redact")
+var sourceFolders = flag.String("source", "",
+	"comma-separated folders in which TestCountRedactions lists what the defaults redact")
 
 // throughDaemon returns what a daemon sends for text, written size bytes at a time.
 func throughDaemon(t *testing.T, values *Values, text string, size int) string {
@@ -91,8 +92,10 @@ func TestCredentialsAreRedactedByDefault(t *testing.T) {
 		`{"access_token":"«` + value + `»","client_secret": "«` + value + `»","refreshToken":"«1\/` + value + `»"}`,
 		`{"token": "«` + value + `»"} access_token=«` + value + `»&scope=all`,
 		"«" + token("AQ"+".Ab8", alnum+"_-", 47) + "» «" + token("whsec"+"_a+b/", alnum, 39) + "=»",
+		"amqp://app:«correct-horse»@mq API_KEY=«dummy_" + token("", hexDigits, 32) + "» U_BAD_TOKEN=0x10100,",
 		"secret_key = Secp256k1SecretKeyWrapper::new(x)\nsecret_key = Secp256k1SecretKeyWrapper;",
-		"api_key = DEFAULT_AES256_GCM96_SIGNING_KEY\nsecret_key: Ed25519ExpandedSecretKey<T>, password = sha256Base64EncodedPassword",
+		"api_key = DEFAULT_AES256_GCM96_SIGNING_KEY\nsecret_key: Ed25519ExpandedSecretKey<T>, " +
+			"password = sha256Base64EncodedPassword",
 		`{"next_page_token":"` + value + `","NextToken":"` + value + `"} PAGE_TOKEN=` + value,
 		"DB_PASSWORD=postgres\nAPI_TOKEN=${TOKEN_2}\nAPI_KEY=xxxxxxxxxxxxxxxxxxxxxxxx\nSECRET=/run/secrets/db1\nPWD=/home/u1/work",
 		"postgres://user:password@localhost:5432 https://u:${PW1}@host http://host:8080/a@b",
@@ -135,13 +138,15 @@ func TestMaskCommandLines(t *testing.T) {
 		"curl -s \\\n  -ubob:«pw» x", "/usr/bin/curl --user=bob:'«p$w»'", "http -a bob:«hunter22» x",
 		"tool --token «abc» --api-key=«def» --client-secret '«g h»' -token «ijk» --db-password \"«lmn»\"",
 		"mysql -u root -p«swordfish» db", "docker exec db mysqldump -p'«a b»' db", `ssh h "mariadb -p«pw» -e x"`,
-		"sshpass -p «pw» ssh h", "docker login -u bob -p «pw» r", "redis-cli -h h -a «pw» ping", "openssl rsa -passin pass:«pw»",
+		"sshpass -p «pw» ssh h", "docker login -u bob -p «pw» r", "redis-cli -h h -a «pw» ping",
+		"openssl rsa -passin pass:«pw»",
 		"GH_TOKEN=«abc» STRIPE_KEY=«def» gh api x", "curl 'x?access_token=«abc»&a=1'", "curl -H 'X-Api-Key: «abc»' x",
 		`curl -H "Authorization: Basic «Ym9iOnB3»" x`, "aws configure set aws_secret_access_key «abc»",
 		"tool --token «abc»;touch x", "mysql -p«pw»|touch x",
 
 		"mkdir -p a/b; mysql -p db -P3306; cp -pr a b", "docker run -u 1000:1000 -p 80:80 x", "git push -u origin a:b",
-		"date -u +%H:%M:%S", "rsync -u host:/srv/2024 .", "curl x; sort -u a:b", `tool --token "$TOKEN" --token-file f --max-tokens 9`,
+		"date -u +%H:%M:%S", "rsync -u host:/srv/2024 .", "curl x; sort -u a:b",
+		`tool --token "$TOKEN" --token-file f --max-tokens 9`,
 		"docker login --password-stdin r", "tool --no-token --verbose",
 	} {
 		if e := (example{text: text}); c.Mask(e.input()) != e.output() {
