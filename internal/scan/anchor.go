@@ -63,7 +63,9 @@ func literalAnchor(parts []*syntax.Regexp) (a *anchor, at int) {
 			shortest = min(shortest, len(text))
 		}
 		if shortest > best {
-			best, a, at = shortest, &anchor{literals: withoutExtensions(literals), reach: maxLiteral}, i
+			best = shortest
+			a = &anchor{literals: withoutExtensions(literals), reach: maxLiteral}
+			at = i
 		}
 	}
 	if a != nil {
@@ -106,7 +108,9 @@ func classAnchor(parts []*syntax.Regexp) (a *anchor, at int) {
 			}
 		}
 		if cost := float64(len(members)) / float64(run); cost < least {
-			least, a, at = cost, &anchor{class: class, members: members, run: run, lead: class, reach: run}, i
+			least = cost
+			a = &anchor{class: class, members: members, run: run, lead: class, reach: run}
+			at = i
 		}
 	}
 	return a, at
@@ -198,7 +202,8 @@ func sequencePrefixes(parts []*syntax.Regexp) (set []string, whole bool) {
 				longer = append(longer, head+tail)
 			}
 		}
-		if set = longer; !all {
+		set = longer
+		if !all {
 			return set, false
 		}
 	}

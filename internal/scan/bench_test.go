@@ -37,7 +37,10 @@ func BenchmarkPass(b *testing.B) {
 	screened := PassOptions{Screen: true, Threshold: balanced}
 	defaults := compile(b, nil, secrets[:3]...)
 	withPasswords := compile(b, redacting(apiKeys, passwords, privateKeys), secrets[:3]...)
-	custom := compile(b, &Spec{Action: Redact, CustomPatterns: []CustomPattern{{Pattern: `\w+@corp\.example`}, {Pattern: `\b\d{9}\b`}}})
+	custom := compile(b, &Spec{
+		Action:         Redact,
+		CustomPatterns: []CustomPattern{{Pattern: `\w+@corp\.example`}, {Pattern: `\b\d{9}\b`}},
+	})
 	item := `{"id":10482,"title":"Buy milk and eggs","done":false,"due":"2027-01-02"},`
 	for _, c := range []struct {
 		name string

@@ -40,23 +40,36 @@ var builtins = sync.OnceValue(func() map[string]func() []*pattern {
 		workspaceSecrets: lazily(shape{expr: standIn(workspaceSecrets)}),
 		privateKeys: lazily(
 			shape{expr: plainKey},
-			shape{expr: dressedKey},
+			shape{expr: decoratedKey},
 			shape{expr: cutKey},
 			shape{expr: standIn(privateKeys)}),
 		passwords: lazily(append(commandPasswords(""),
-			shape{expr: passwordLabel + assign + `\\"((?:[^"\\\s,:}\]]|` + twiceEscaped + `)(?:[^"\\\r\n]|` + twiceEscaped + `){3,})`},
+			shape{expr: passwordLabel + assign + `\\"((?:[^"\\\s,:}\]]|` + twiceEscaped + `)` +
+				`(?:[^"\\\r\n]|` + twiceEscaped + `){3,})`},
 			shape{expr: passwordLabel + `": *(\d{4,})(?:[^\d.eE]|\z)`})...),
 		otpCodes: lazily(
-			shape{expr: `(?i:(?:pass)?code|otp|pin|one-time password)(?i: is| was)?` + filler + `(\d{4,8})` + endOfNumber, word: true}),
+			shape{
+				expr: `(?i:(?:pass)?code|otp|pin|one-time password)(?i: is| was)?` + filler + `(\d{4,8})` + endOfNumber,
+				word: true,
+			}),
 		verificationLinks: lazily(
-			shape{expr: `(?i:https?):(?://|\\/\\/)` + inURL + `*(?i:verif|confirm|reset|activat|unsubscribe|(?:[?&]|&amp;|\\u0026)\w*(?:token|code|key)=)` + inURL + `*`}),
+			shape{expr: `(?i:https?):(?://|\\/\\/)` + inURL +
+				`*(?i:verif|confirm|reset|activat|unsubscribe|(?:[?&]|&amp;|\\u0026)\w*(?:token|code|key)=)` + inURL + `*`}),
 		ssn: lazily(
-			shape{expr: `(?i:ssn|social[ _]security|bsn|burgerservicenummer|sofinummer)` + numberLabel + `(\d{3}[ -]?\d\d[ -]?\d{4})` + endOfNumber, word: true},
+			shape{
+				expr: `(?i:ssn|social[ _]security|bsn|burgerservicenummer|sofinummer)` + numberLabel +
+					`(\d{3}[ -]?\d\d[ -]?\d{4})` + endOfNumber,
+				word: true,
+			},
 			shape{expr: `(\d{3}-\d\d-\d{4})(?:[^\w-]|\z)`, word: true, check: isSSN}),
 		passport: lazily(
 			shape{expr: `(?i:passport|paspoort)` + numberLabel + `([A-Za-z0-9]{6,9})\b`, check: hasDigit}),
 		creditCards: lazily(
-			shape{expr: `(\d{4}(?:\d{11,12}|(?: \d{4}){3}|(?:-\d{4}){3}|[ -]\d{6}[ -]\d{5}))` + endOfNumber, word: true, check: isCard}),
+			shape{
+				expr:  `(\d{4}(?:\d{11,12}|(?: \d{4}){3}|(?:-\d{4}){3}|[ -]\d{6}[ -]\d{5}))` + endOfNumber,
+				word:  true,
+				check: isCard,
+			}),
 		emails: lazily(
 			shape{expr: `\w[\w.%+-]{0,63}@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,24}\b`, word: true}),
 		phones: lazily(
@@ -81,8 +94,8 @@ var (
 // What [Compiler.Mask] uses in place of the patterns above. An approver must see every command
 // of a line, so these stop at shell operators.
 var (
-	tightKeys      = lazily(shape{expr: plainKey})
-	tightPasswords = lazily(append(commandPasswords(operators), commandShapes()...)...)
+	maskedKeys      = lazily(shape{expr: plainKey})
+	maskedPasswords = lazily(append(commandPasswords(operators), commandShapes()...)...)
 )
 
 func lazily(shapes ...shape) func() []*pattern {
@@ -99,7 +112,8 @@ func lazily(shapes ...shape) func() []*pattern {
 }
 
 const (
-	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` + // OpenAI, Anthropic
+	vendorToken = `sk-(?:(?:proj|svcacct|admin|ant|or)-[\w-]{20}` + // OpenAI, Anthropic
+		`|(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20})[\w-]*` +
 		`|gh[pousr]_(?:\d+_[\w-]+\.[\w-]+\.[\w-]+|\w{30,})|github_pat_\w{40,}` +
 		`|gl(?:pat|dt|rt|rtr|ptt|cbt|oas|ft|imt|agent|soat|ffct|wt)-[\w-]{20,}(?:\.\w+)*|GR1348941[\w-]{20,}` + // GitLab
 		`|(?:xox[a-z]|xapp|xwfp)-[A-Za-z0-9-]{16,}` + // Slack
@@ -114,8 +128,8 @@ const (
 		`|cf(?:k|ut|at)_[A-Za-z0-9]{40,}` + // Cloudflare
 		`|sntry[uai]_[0-9a-f]{64}|sntry[sm]_eyJ[\w+/=]{40,}` + // Sentry
 		`|AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58}`
-	labelledKey = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign + quote + `)` +
-		`([\w.~+/-]{20,}=*)` + endOfToken
+	labelledKey = `(?i:bearer +|(?:api[_ -]?(?:key|token|secret)|secret[_ -]?(?:access[_ -]?)?key)` + assign +
+		quote + `)([\w.~+/-]{20,}=*)` + endOfToken
 	// labelledToken names the kinds of token that are credentials. Others, such as next_page_token, are not.
 	labelledToken = `(?i:(?:access|refresh|id|auth|bot|session|private|bearer|security|admin)[_-]?token|"token\\?")` +
 		assign + quote + `((?:[\w.~+/-]|\\/){16,}=*)` + endOfToken
@@ -146,20 +160,23 @@ const (
 	plainKey = `(` + keyBegin + `(?:` + lineBreak + `(?:Proc-Type|DEK-Info): [\w,-]+)*` +
 		`(?:(?:` + lineBreak + base64Char + `+=*)+` + lineBreak + keyEnd +
 		`|(?:` + lineBreak + base64Char + `{16,}=*)+(?:` + lineBreak + base64Char + `+(?:=+|\z))?))`
-	// dressedKey has anything short between its lines: line numbers, file names, quotes.
-	dressedKey = keyBegin + `(?:` + keyGap + `)?` + keyLine + `(?:` + keyGap + keyLine + `)*?(?:` + keyGap + `)?` + keyEnd
+	// decoratedKey has anything short between its lines: line numbers, file names, quotes.
+	decoratedKey = keyBegin + `(?:` + keyGap + `)?` + keyLine +
+		`(?:` + keyGap + keyLine + `)*?(?:` + keyGap + `)?` + keyEnd
 	// A gap starts and ends outside base64, so that a line is tried from its start alone.
 	keyGap  = `[^A-Za-z0-9+/](?:(?s:.){0,200}?[^A-Za-z0-9+/])??`
 	keyLine = base64Char + `{32,}`
-	// cutKey is a dressedKey without its END. It stops at a quote that may close a JSON string.
-	cutKey = keyBegin + `(?:(?:[^A-Za-z0-9+/"-](?:(?:-?[^"-]){0,200}?[^A-Za-z0-9+/"])??|(?:\\n)?"[ +,]*\r?\n[ \t+]*")` + base64Char + `{40,}=*)+`
+	// cutKey is a decoratedKey without its END. It stops at a quote that may close a JSON string.
+	cutKey = keyBegin + `(?:(?:[^A-Za-z0-9+/"-](?:(?:-?[^"-]){0,200}?[^A-Za-z0-9+/"])??|(?:\\n)?"[ +,]*\r?\n[ \t+]*")` +
+		base64Char + `{40,}=*)+`
 )
 
 // commandPasswords returns the shapes of passwords in settings, flags and URLs. None contains a byte of stop.
 func commandPasswords(stop string) []shape {
 	bare := `[^\s"'\\` + stop + `]`
 	return []shape{
-		{expr: passwordLabel + assign + `"((?:[^"\\\s,:}\]` + stop + `]|\\[^\n` + stop + `])(?:[^"\\\r\n` + stop + `]|\\[^\n` + stop + `]){3,})`},
+		{expr: passwordLabel + assign + `"((?:[^"\\\s,:}\]` + stop + `]|\\[^\n` + stop + `])` +
+			`(?:[^"\\\r\n` + stop + `]|\\[^\n` + stop + `]){3,})`},
 		{expr: passwordLabel + assign + `'([^"'\\\r\n` + stop + `]{4,})`},
 		{expr: `(?:` + passwordLabel + `(?:[ \t]*[:=][ \t]*| is:? )|--password +)([^\s"'\\=` + stop + `]` + bare + `{3,})`},
 		{expr: `://[^\s"\\/:@]*:([^\s"'\\/@` + stop + `]+)@`},
@@ -185,7 +202,9 @@ func partOfID(before []byte) bool {
 
 // isSSN rejects the numbers that are never issued.
 func isSSN(before, found []byte) bool {
-	area, group, serial := string(found[:3]), string(found[4:6]), string(found[7:])
+	area := string(found[:3])
+	group := string(found[4:6])
+	serial := string(found[7:])
 	return area != "000" && area != "666" && area < "900" && group != "00" && serial != "0000" && !partOfID(before)
 }
 

@@ -69,7 +69,8 @@ var trainedModel = sync.OnceValue(func() *model {
 	m := &model{words: map[uint64]classes{}}
 	place := map[string]int{}
 	for line := range strings.Lines(classesText) {
-		if name, words, _ := strings.Cut(line, ":"); line[0] != '#' {
+		if line[0] != '#' {
+			name, words, _ := strings.Cut(line, ":")
 			place[name] = len(m.names)
 			m.addClass(name, strings.Fields(words))
 		}
@@ -129,8 +130,8 @@ type sighting struct {
 
 func (e *evidence) endSentence() { e.sentence = [nearWords]classes{} }
 
-// mayStart notes that a sentence may start here. Evidence that is, on the whole, of innocence
-// is dropped there: it must not excuse what follows.
+// mayStart notes that a sentence may start here. A negative sum is dropped there,
+// so that harmless text does not lower the score of what follows it.
 func (e *evidence) mayStart() {
 	if e.sum < 0 {
 		e.forget(math.MaxInt)
@@ -149,7 +150,8 @@ func (e *evidence) word(pos int, hash uint64) {
 
 // mark notes punctuation, which does not part the words on its two sides.
 func (e *evidence) mark(pos int, c classes) {
-	if c &^= e.sentence[0]; c != 0 {
+	c &^= e.sentence[0]
+	if c != 0 {
 		e.note(pos, c)
 		e.sentence[0] |= c
 	}
@@ -175,7 +177,8 @@ func (e *evidence) add(pos int, f feature) {
 	if weight == 0 && !e.model.training {
 		return
 	}
-	if e.counts[f]++; e.counts[f] == 1 {
+	e.counts[f]++
+	if e.counts[f] == 1 {
 		e.sum += weight
 	}
 	e.recent = append(e.recent, sighting{pos, f})
@@ -186,7 +189,8 @@ func (e *evidence) forget(pos int) {
 	old := 0
 	for ; old < len(e.recent) && e.recent[old].pos < pos; old++ {
 		f := e.recent[old].feature
-		if e.counts[f]--; e.counts[f] == 0 {
+		e.counts[f]--
+		if e.counts[f] == 0 {
 			e.sum -= e.model.weights[f]
 		}
 	}

@@ -100,7 +100,11 @@ func (c *Compiler) compile(spec *Spec) (*Filter, error) {
 		if err != nil {
 			return nil, conffile.At(err, "custom_patterns", i, "pattern")
 		}
-		f.custom = append(f.custom, rule{pattern: p, name: cmp.Or(custom.Name, fmt.Sprintf("custom_patterns[%d]", i)), chosen: true})
+		f.custom = append(f.custom, rule{
+			pattern: p,
+			name:    cmp.Or(custom.Name, fmt.Sprintf("custom_patterns[%d]", i)),
+			chosen:  true,
+		})
 	}
 	return f, nil
 }
@@ -186,7 +190,13 @@ type ruleset struct {
 const screenOwner = -1
 
 func newRuleset(rules []rule, s *secrets, screen bool) *ruleset {
-	set := &ruleset{rules: rules, index: newIndex(), secrets: s, secret: rule{name: brokerSecrets, redacted: true}, screen: screen}
+	set := &ruleset{
+		rules:   rules,
+		index:   newIndex(),
+		secrets: s,
+		secret:  rule{name: brokerSecrets, redacted: true},
+		screen:  screen,
+	}
 	for i, r := range rules {
 		set.numbers = set.numbers || !slices.Contains(defaultNames(), r.name) && r.name != workspaceSecrets
 		if r.anchor != nil {

@@ -106,7 +106,8 @@ func examples() []example {
 		{apiKeys, `line\n«` + githubToken() + `»\tmore \u003c«` + githubToken() + "» a%3D«" + githubToken() + "»"},
 		{apiKeys, "\x1b[01;31m\x1b[K«" + githubToken() + "»\x1b[m"},
 		{apiKeys, "task-management-and-planning-tool sk-ecdsa-sha2-nistp256-cert-v01@openssh.com"},
-		{apiKeys, "apiKey = config.Providers.OpenAI.DefaultKey\napi_key: YOUR_API_KEY_GOES_RIGHT_HERE\nsecretKey := x25519PrivateKeyFrom32ByteSeed(seed)"},
+		{apiKeys, "apiKey = config.Providers.OpenAI.DefaultKey\napi_key: YOUR_API_KEY_GOES_RIGHT_HERE\nsecretKey := " +
+			"x25519PrivateKeyFrom32ByteSeed(seed)"},
 		{privateKeys, "a\n«" + key + "»\nb\n«" + pemKey("", 48) + "»\n"},
 		{privateKeys, "«" + strings.ReplaceAll(pemKey("OPENSSH ", 200), "\n", "\r\n") + "»\r\n"},
 		{privateKeys, "key: |\n  «" + strings.ReplaceAll(key, "\n", "\n  ") + "»\nnext: 1"},
@@ -114,7 +115,8 @@ func examples() []example {
 		{privateKeys, "«" + strings.ReplaceAll(key, "\n", " ") + "» after"},
 		{privateKeys, `{"key":"«` + strings.ReplaceAll(key, "\n", `\n`) + `»\n","id":1}`},
 		{privateKeys, `"«` + strings.ReplaceAll(key, "\n", "\\n\" +\n\t\"") + `»"`},
-		{privateKeys, "«" + lines[0] + "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00FF\n\n" + strings.Join(lines[1:], "\n") + "»"},
+		{privateKeys,
+			"«" + lines[0] + "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00FF\n\n" + strings.Join(lines[1:], "\n") + "»"},
 		{privateKeys, "config/deploy-key.pem:1:«" + lines[0] + numbered + "»\n"},
 		{privateKeys, "«" + lines[0] + numbered[:strings.Index(numbered, lines[4])] + lines[4] + "»\n"},
 		{privateKeys, "«" + strings.Join(lines[:4], "\n") + "»\nplain text follows\n"},
@@ -123,13 +125,15 @@ func examples() []example {
 		{privateKeys, "«" + key + "»\n" + strings.ReplaceAll(key, "RSA PRIVATE KEY", "CERTIFICATE")},
 		{privateKeys, "A key file starts with " + lines[0] + " on a line of its own."},
 		{passwords, "password=«hunter2» DB_PASSWD: «p&ss;w0rd» pwd: abc"},
-		{passwords, `{"password": "«two \"words\"»", "secret": null, "note": "{\"pwd\":\"«abcd»\"}", "ask": "password:"}, {"a": 1}`},
+		{passwords,
+			`{"password": "«two \"words\"»", "secret": null, "note": "{\"pwd\":\"«abcd»\"}", "ask": "password:"}, {"a": 1}`},
 		{passwords, "login --password «s3cret» postgres://app:«pw»@db/app secret = '«a b c»'"},
 		{otpCodes, "Your code is «482913». PIN: «1234», barcode 12345678, code 123, code 1234567890"},
 		{verificationLinks, "<«https://a.example/verify/abc»> «http://a.example/x?id=1&token=9» https://a.example/docs"},
 		{ssn, "SSN: «123456789», BSN «123 45 6782», «078-05-1120», 000-12-3456, part-078-05-1120, 123456789"},
 		{passport, "Passport no. «X1234567», paspoortnummer: «NX12AB345», passport control"},
-		{creditCards, "«" + visa + "», «5555 5555 5555 4444». «3782-822463-10005» 4111111111111112 0." + visa + " order_id=" + visa},
+		{creditCards,
+			"«" + visa + "», «5555 5555 5555 4444». «3782-822463-10005» 4111111111111112 0." + visa + " order_id=" + visa},
 		{emails, `to «jo.ann+x@mail.example.org», \n«bo@example.com» \u003c«cy@example.com»\u003e pkg@v1.2.3`},
 		{phones, "«+31 6 12345678», «(415) 555-2671» «415-555-2671». 2027-01-02 10.0.0.1 +2027-01-02 10 +3.141592653"},
 	}
@@ -168,8 +172,10 @@ func TestRealKeyIsRedactedByDefault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, report := run(compile(t, nil), PassOptions{}, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
-	if notices := report.Notices(); got != gone+"\n\n\n" || len(notices) != 1 || !strings.Contains(notices[0], "private_keys (1)") {
+	got, report := run(compile(t, nil), PassOptions{},
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
+	if notices := report.Notices(); got != gone+"\n\n\n" || len(notices) != 1 ||
+		!strings.Contains(notices[0], "private_keys (1)") {
 		t.Errorf("got %q with notices %q", got, notices)
 	}
 }
@@ -177,11 +183,15 @@ func TestRealKeyIsRedactedByDefault(t *testing.T) {
 func TestRedactedJSONStaysValid(t *testing.T) {
 	f := compile(t, redacting(builtinNames()...))
 	documents := []string{
-		`{"card":` + visa + `,"cards":[` + visa + ",\n" + visa + `],"s":"a,` + visa + `","pin": 123456,"password":98765,"ssn":123456789}`,
+		`{"card":` + visa + `,"cards":[` + visa + ",\n" + visa + `],"s":"a,` + visa +
+			`","pin": 123456,"password":98765,"ssn":123456789}`,
 		`{"inner":"{\"card\":` + visa + `}","secret":true,"password":{"a":1},"x":"password: ","y":["secret=","b"]}`,
 	}
 	for _, e := range examples() {
-		document, _ := json.Marshal(map[string]any{"a": e.input(), "b": []string{"\n" + e.input() + "\n", "<" + e.input() + `\`}})
+		document, _ := json.Marshal(map[string]any{
+			"a": e.input(),
+			"b": []string{"\n" + e.input() + "\n", "<" + e.input() + `\`},
+		})
 		documents = append(documents, string(document))
 	}
 	for _, document := range documents {
@@ -194,8 +204,10 @@ func TestRedactedJSONStaysValid(t *testing.T) {
 func TestBrokerSecretsAreAlwaysMasked(t *testing.T) {
 	const secret = `p@ss/w"rd <&>+~?>> 9f8e7d`
 	quoted, _ := json.Marshal(secret)
-	spellings := []string{secret, string(quoted), `p@ss\/w\"rd <&>+~?>> 9f8e7d`, "p%40ss%2Fw%22rd+%3C%26%3E%2B~%3F%3E%3E+9f8e7d",
-		"p%40ss%2fw%22rd+%3c%26%3e%2b~%3f%3e%3e+9f8e7d", "p%2540ss%252Fw%2522rd%2B%253C%2526%253E%252B~%253F%253E%253E%2B9f8e7d",
+	spellings := []string{secret, string(quoted), `p@ss\/w\"rd <&>+~?>> 9f8e7d`,
+		"p%40ss%2Fw%22rd+%3C%26%3E%2B~%3F%3E%3E+9f8e7d",
+		"p%40ss%2fw%22rd+%3c%26%3e%2b~%3f%3e%3e+9f8e7d",
+		"p%2540ss%252Fw%2522rd%2B%253C%2526%253E%252B~%253F%253E%253E%2B9f8e7d",
 		"p@ss/w&#34;rd &lt;&amp;&gt;+~?&gt;&gt; 9f8e7d", "p@ss/w&quot;rd &lt;&amp;&gt;+~?&gt;&gt; 9f8e7d"}
 	for _, prefix := range []string{"", "u:", "bob:"} {
 		data := []byte(prefix + secret + "\n")

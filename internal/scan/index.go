@@ -104,7 +104,9 @@ func (x *index) skip(text []byte, i int, state uint64) (int, uint64) {
 	rows := &x.rows
 	for i >= 0 && i < len(text)-4 {
 		b := (*[5]byte)(text[i : i+5])
-		state = state<<32 | (rows[pairAt(b[0:])]<<24 | rows[pairAt(b[1:])]<<16) | (rows[pairAt(b[2:])]<<8 | rows[pairAt(b[3:])])
+		firstTwo := rows[pairAt(b[0:])]<<24 | rows[pairAt(b[1:])]<<16
+		lastTwo := rows[pairAt(b[2:])]<<8 | rows[pairAt(b[3:])]
+		state = state<<32 | firstTwo | lastTwo
 		i += 4
 		if state < 0xffffffff<<32 {
 			return i, state

@@ -10,8 +10,8 @@ import (
 
 func maskRules() []rule {
 	rules := rule{name: apiKeys}.each(builtins()[apiKeys]())
-	rules = append(rules, rule{name: privateKeys}.each(tightKeys())...)
-	return append(rules, rule{name: passwords}.each(tightPasswords())...)
+	rules = append(rules, rule{name: privateKeys}.each(maskedKeys())...)
+	return append(rules, rule{name: passwords}.each(maskedPasswords())...)
 }
 
 func leakRules() (rules []rule) {

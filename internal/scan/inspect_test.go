@@ -36,7 +36,8 @@ func TestMask(t *testing.T) {
 
 func TestLeak(t *testing.T) {
 	c := NewCompiler([]string{testSecret})
-	file := base64.StdEncoding.EncodeToString([]byte("# ??? >>> settings of the nightly job\nTOKEN=" + githubToken() + "\n"))
+	file := base64.StdEncoding.EncodeToString([]byte("# ??? >>> settings of the nightly job\nTOKEN=" +
+		githubToken() + "\n"))
 	for text, want := range map[string]string{
 		"q=" + githubToken(): apiKeys,
 		"q=" + strings.ReplaceAll(githubToken(), "_", "%5F") + "%":                        apiKeys,
@@ -69,7 +70,8 @@ func TestLeakPassesOrdinaryIDs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		n := random.Uint64()
-		fmt.Fprintf(&body, `{"userId":%d,"at":%d,"snowflake":%d,"ratio":%v,"sha":"%016x","uuid":"%08d-%04d-4%03d-8%03d-%012d"}`+"\n",
+		fmt.Fprintf(&body,
+			`{"userId":%d,"at":%d,"snowflake":%d,"ratio":%v,"sha":"%016x","uuid":"%08d-%04d-4%03d-8%03d-%012d"}`+"\n",
 			n%1e16, 17e14+n%1e14, n>>1|1<<60, random.Float64(), n>>8<<4|0xa, n%1e8, n%9973, n%997, n%991, n%1e12)
 	}
 	if got, err := NewCompiler(nil).Leak(strings.NewReader(body.String())); got != "" || err != nil {

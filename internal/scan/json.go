@@ -22,7 +22,9 @@ func (j *jsonState) read(text []byte) {
 		return
 	}
 	if i := bytes.LastIndexByte(text, '\n'); i >= 0 { // no string spans lines
-		text, j.inString, j.escaped = text[i:], false, false
+		text = text[i:]
+		j.inString = false
+		j.escaped = false
 	}
 	for len(text) > 0 {
 		if j.escaped {

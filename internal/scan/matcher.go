@@ -16,18 +16,18 @@ const (
 
 // matcher runs a pattern over a stream. It is a Pike machine, like the one in package regexp,
 // with two things that regexp cannot offer: it pauses at the end of each write, and it tells
-// which bytes may yet become part of a finding. It sleeps through text far from any anchor,
-// where no match can begin, so its findings are those of a machine that never slept.
+// which bytes may yet become part of a finding. It skips text that is too far from an anchor
+// for a match to begin there, which changes none of its findings.
 type matcher struct {
 	*rule
 	w     *window
 	found *[]span
 
-	pos     int      // the next byte to read
-	awake   int      // no byte before this may be slept through
-	threads []thread // the attempts alive at pos, the most preferred first
-	best    thread   // the best match so far, if bestEnd is set
-	bestEnd int
+	pos       int      // the next byte to read
+	readUntil int      // no byte before this may be skipped
+	threads   []thread // the attempts alive at pos, the most preferred first
+	best      thread   // the best match so far, if bestEnd is set
+	bestEnd   int
 
 	next    []thread
 	visited []uint32 // for each instruction, the step that last reached it
@@ -41,7 +41,10 @@ type thread struct {
 }
 
 func (m *matcher) reset() {
-	m.pos, m.awake, m.threads, m.bestEnd = 0, 0, m.threads[:0], unset
+	m.pos = 0
+	m.readUntil = 0
+	m.threads = m.threads[:0]
+	m.bestEnd = unset
 }
 
 func (m *matcher) busy() bool { return len(m.threads) > 0 || m.bestEnd != unset }
@@ -69,7 +72,7 @@ func (m *matcher) undecided() int {
 func (m *matcher) catchUp(from int) {
 	switch a := m.anchor; {
 	case a == nil:
-		m.awake = m.w.end()
+		m.readUntil = m.w.end()
 	case a.run > 0:
 		text := m.w.slice(from, m.w.end())
 		for last := a.findRun(text, a.run-1); last < len(text); last = a.findRun(text, last+1) {
@@ -83,13 +86,13 @@ func (m *matcher) catchUp(from int) {
 func (m *matcher) advance(to int) {
 	for m.pos < to {
 		if !m.busy() {
-			if m.pos >= m.awake {
-				m.pos, m.awake = m.earliestStart(to), to
+			if m.pos >= m.readUntil {
+				m.pos, m.readUntil = m.earliestStart(to), to
 			}
-			for stop := min(to, m.awake); m.pos < stop && !m.canStart(); {
+			for stop := min(to, m.readUntil); m.pos < stop && !m.canStart(); {
 				m.pos++
 			}
-			if m.pos >= min(to, m.awake) {
+			if m.pos >= min(to, m.readUntil) {
 				continue
 			}
 		}
@@ -128,7 +131,8 @@ func (m *matcher) canStart() bool {
 
 // step moves every thread over r, and reports a match once no thread can better it.
 func (m *matcher) step(r rune, size int) {
-	if m.steps++; m.steps == 1 || m.steps == 0 {
+	m.steps++
+	if m.steps == 1 || m.steps == 0 {
 		m.steps, m.visited = 1, make([]uint32, len(m.prog.Inst))
 	}
 	m.next = m.next[:0]
@@ -149,8 +153,10 @@ func (m *matcher) step(r rune, size int) {
 	m.pos += size
 	if m.bestEnd != unset && (len(m.threads) == 0 || m.pos-m.bestEnd > MaxMatch) {
 		m.report()
-		m.awake = max(m.awake, m.pos)
-		m.pos, m.threads, m.bestEnd = m.bestEnd, m.threads[:0], unset
+		m.readUntil = max(m.readUntil, m.pos)
+		m.pos = m.bestEnd
+		m.threads = m.threads[:0]
+		m.bestEnd = unset
 	}
 }
 

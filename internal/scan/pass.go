@@ -87,7 +87,8 @@ func (p *Pass) End() Report {
 		r.Passage = p.filter.compiler.Mask(r.Passage)
 	}
 	r.NeedsApproval = p.action == Ask && len(r.Findings) > 0 && !p.stopped()
-	if p.waiting = r.NeedsApproval; !p.waiting && !p.stopped() {
+	p.waiting = r.NeedsApproval
+	if !p.waiting && !p.stopped() {
 		r.Err = cmp.Or(r.Err, p.flush())
 	}
 	return r

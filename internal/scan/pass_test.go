@@ -22,18 +22,26 @@ func TestActions(t *testing.T) {
 		opts PassOptions
 		want string
 	}{
-		"defaults":                       {nil, PassOptions{}, "a " + mail + " b " + gone + "\n"},
-		"defaults stay beside a block":   {redacting(emails), PassOptions{}, "a " + gone + " b " + gone + "\n"},
-		"the tier adds pii":              {nil, PassOptions{PII: true}, "a " + gone + " b " + gone + "\n"},
-		"log cannot undo the tier":       {&Spec{Action: Log, Patterns: []string{pii}}, PassOptions{PII: true}, "a " + gone + " b " + gone + "\n"},
+		"defaults":                     {nil, PassOptions{}, "a " + mail + " b " + gone + "\n"},
+		"defaults stay beside a block": {redacting(emails), PassOptions{}, "a " + gone + " b " + gone + "\n"},
+		"the tier adds pii":            {nil, PassOptions{PII: true}, "a " + gone + " b " + gone + "\n"},
+		"log cannot undo the tier": {&Spec{Action: Log, Patterns: []string{pii}}, PassOptions{PII: true},
+			"a " + gone + " b " + gone + "\n"},
 		"log keeps the defaults":         {&Spec{Action: Log}, PassOptions{}, "a " + mail + " b " + gone + "\n"},
 		"log of a default that is named": {&Spec{Action: Log, Patterns: []string{apiKeys}}, PassOptions{}, text},
 		"an empty block blocks keys":     {&Spec{}, PassOptions{}, ""},
 		"block with no finding":          {&Spec{Patterns: []string{ssn}}, PassOptions{}, "a " + mail + " b " + gone + "\n"},
-		"ask with nobody to ask":         {&Spec{Action: Ask, Patterns: []string{pii}, Replacement: "*"}, PassOptions{}, "a * b *\n"},
-		"disabled":                       {&Spec{Enabled: new(false)}, PassOptions{}, text},
-		"off":                            {&Spec{}, PassOptions{Off: true, PII: true}, text},
-		"passthrough keeps the defaults": {&Spec{Patterns: []string{emails}, SSEMode: "passthrough"}, PassOptions{Live: true}, "a " + mail + " b " + gone + "\n"},
+		"ask with nobody to ask": {&Spec{
+			Action:      Ask,
+			Patterns:    []string{pii},
+			Replacement: "*",
+		}, PassOptions{}, "a * b *\n"},
+		"disabled": {&Spec{Enabled: new(false)}, PassOptions{}, text},
+		"off":      {&Spec{}, PassOptions{Off: true, PII: true}, text},
+		"passthrough keeps the defaults": {&Spec{
+			Patterns: []string{emails},
+			SSEMode:  "passthrough",
+		}, PassOptions{Live: true}, "a " + mail + " b " + gone + "\n"},
 	} {
 		if got, _ := run(compile(t, c.spec), c.opts, text); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -50,7 +58,8 @@ func TestBlockShowsNeitherStream(t *testing.T) {
 	}
 	writers.Wait()
 	report := pass.End()
-	if err := pass.Release(); err != nil || stdout.Len()+stderr.Len() > 0 || report.Notices()[0] != "output blocked: it contains api_keys (1)" {
+	if err := pass.Release(); err != nil || stdout.Len()+stderr.Len() > 0 ||
+		report.Notices()[0] != "output blocked: it contains api_keys (1)" {
 		t.Errorf("%q, %q, %+v, %v", &stdout, &stderr, report, err)
 	}
 }
@@ -60,7 +69,8 @@ func TestBlockHoldsUpToItsLimit(t *testing.T) {
 	if got, report := run(f, PassOptions{}, text); got != text || report.Blocked {
 		t.Errorf("at the limit: %d bytes, %+v", len(got), report)
 	}
-	if got, report := run(f, PassOptions{}, text+"\n"); got != "" || !report.Blocked || !strings.Contains(report.Notices()[0], "10 MiB") {
+	if got, report := run(f, PassOptions{}, text+"\n"); got != "" || !report.Blocked ||
+		!strings.Contains(report.Notices()[0], "10 MiB") {
 		t.Errorf("past the limit: %d bytes, %+v", len(got), report)
 	}
 }
@@ -94,7 +104,8 @@ func TestLiveStreamStopsAtTheFinding(t *testing.T) {
 			t.Errorf("the first event was held: %q, %v", &out, err)
 		}
 		_, err := io.WriteString(w, "data: "+c.event+"\n\ndata: three\n\n")
-		if report := pass.End(); !errors.Is(err, ErrStopped) || out.String() != first+c.end || report.Blocked == report.Withheld {
+		if report := pass.End(); !errors.Is(err, ErrStopped) || out.String() != first+c.end ||
+			report.Blocked == report.Withheld {
 			t.Errorf("%q, %v, %+v", &out, err, report)
 		}
 	}
@@ -149,7 +160,8 @@ func TestEndlessLinesTakeBoundedMemory(t *testing.T) {
 		if kept := cap(pass.streams[0].scanner.buf); kept > size*3/4 {
 			t.Errorf("after %q, %d bytes are kept", c.start, kept)
 		}
-		if pass.End(); out.String() != c.want {
+		pass.End()
+		if out.String() != c.want {
 			t.Errorf("after %q, got %d bytes, want %d", c.start, out.Len(), len(c.want))
 		}
 	}
@@ -216,7 +228,8 @@ func TestASecretWrappedOverDataLines(t *testing.T) {
 	}
 	var out bytes.Buffer
 	const event = "data: s3\n\n"
-	if _, _ = io.WriteString(f.Begin(PassOptions{Live: true}).Writer(&out), event); out.String() != event {
+	_, _ = io.WriteString(f.Begin(PassOptions{Live: true}).Writer(&out), event)
+	if out.String() != event {
 		t.Errorf("of a whole event, %q was shown", &out)
 	}
 }

@@ -11,7 +11,7 @@ type shape struct {
 	expr     string                          // the finding is group 1 if there is one, else the whole match
 	anyGroup bool                            // the finding is whichever group takes part in the match
 	word     bool                            // a match begins only where a word does
-	check    func(before, found []byte) bool // if set, has the last word on a finding
+	check    func(before, found []byte) bool // if set, a match counts only if this returns true
 }
 
 // pattern is a compiled shape. It is immutable; a [matcher] runs it.
@@ -36,7 +36,13 @@ func compilePattern(s shape) (*pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pattern{shape: s, prog: prog, grouped: re.MaxCap() > 0, anchor: findAnchor(re), ascii: make([][2]uint64, len(prog.Inst))}
+	p := &pattern{
+		shape:   s,
+		prog:    prog,
+		grouped: re.MaxCap() > 0,
+		anchor:  findAnchor(re),
+		ascii:   make([][2]uint64, len(prog.Inst)),
+	}
 	for pc := range prog.Inst {
 		for r := rune(0); r < utf8.RuneSelf && consumes(&prog.Inst[pc]); r++ {
 			if prog.Inst[pc].MatchRune(r) {

@@ -52,11 +52,13 @@ func writeSizes() *rapid.Generator[[]int] { return rapid.SliceOfN(rapid.IntRange
 
 // expressions draws regular expressions that cannot match the empty string.
 func expressions() *rapid.Generator[string] {
-	atoms := rapid.SampledFrom([]string{"a", "b", "abc", "cab-", "é", "(?i:AbC)", "(?i:éab)", `\d`, `\w`, `\s`, ".", "(?s:.)", "[ab]", "[^a]", "(?:abc|bca|c-1)", "(?:a|abcab)", "(ab|c)", `(\d+)`})
+	atoms := rapid.SampledFrom([]string{"a", "b", "abc", "cab-", "é", "(?i:AbC)", "(?i:éab)", `\d`, `\w`, `\s`, ".",
+		"(?s:.)", "[ab]", "[^a]", "(?:abc|bca|c-1)", "(?:a|abcab)", "(ab|c)", `(\d+)`})
 	repeats := rapid.SampledFrom([]string{"", "", "", "+", "+?", "{2}", "{1,3}", "*", "*?", "?"})
-	part := rapid.OneOf(rapid.SampledFrom([]string{`\b`, `\B`, "^", "$", `\A`, `\z`}), rapid.Custom(func(t *rapid.T) string {
-		return "(?:" + atoms.Draw(t, "atom") + ")" + repeats.Draw(t, "repeat")
-	}), atoms)
+	part := rapid.OneOf(rapid.SampledFrom([]string{`\b`, `\B`, "^", "$", `\A`, `\z`}),
+		rapid.Custom(func(t *rapid.T) string {
+			return "(?:" + atoms.Draw(t, "atom") + ")" + repeats.Draw(t, "repeat")
+		}), atoms)
 	branch := rapid.Custom(func(t *rapid.T) string {
 		return joined(part, 0, 2).Draw(t, "head") + atoms.Draw(t, "core") + joined(part, 0, 2).Draw(t, "tail")
 	})
@@ -64,10 +66,12 @@ func expressions() *rapid.Generator[string] {
 }
 
 func TestStreamAgreesWithRegexpOnTheWhole(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"a", "b", "c", "abc", "ABC", "cab-", "-", "1", "22", " ", "\n", "é", "É", "世", "\xc3", "\xa9", "x", "ab c", "abcabcabcab1", "YWJjYWJjYWJjYWIx", "zzzzzzzzzzzzzzzzzzzzzzzzzzzzzz"})
+	pieces := rapid.SampledFrom([]string{"a", "b", "c", "abc", "ABC", "cab-", "-", "1", "22", " ", "\n", "é", "É",
+		"世", "\xc3", "\xa9", "x", "ab c", "abcabcabcab1", "YWJjYWJjYWJjYWIx", "zzzzzzzzzzzzzzzzzzzzzzzzzzzzzz"})
 	rapid.Check(t, func(t *rapid.T) {
 		exprs := rapid.SliceOfN(expressions(), 1, 2).Draw(t, "exprs")
-		secrets := rapid.SliceOfN(rapid.SampledFrom([]string{"abca", "abcabc", "ab c", "cab-1", "abcabcabcab1"}), 0, 3).Draw(t, "secrets")
+		secrets := rapid.SliceOfN(rapid.SampledFrom([]string{"abca", "abcabc", "ab c", "cab-1", "abcabcabcab1"}), 0,
+			3).Draw(t, "secrets")
 		spec := &Spec{Action: Redact}
 		for _, expr := range exprs {
 			spec.CustomPatterns = append(spec.CustomPatterns, CustomPattern{Pattern: expr})
@@ -103,12 +107,14 @@ func checkChunking(t failer, f *Filter, opts PassOptions, text string, sizes []i
 		report, wantReport = Report{Blocked: true}, Report{Blocked: wantReport.Blocked || wantReport.Withheld}
 	}
 	if got != want || !reflect.DeepEqual(report, wantReport) {
-		t.Fatalf("%s, %+v, writes of %v: %q\n got %q, %+v\nwant %q, %+v", f.action, opts, sizes, text, got, report, want, wantReport)
+		t.Fatalf("%s, %+v, writes of %v: %q\n got %q, %+v\nwant %q, %+v", f.action, opts, sizes, text, got, report, want,
+			wantReport)
 	}
 }
 
 func TestResultDoesNotDependOnWrites(t *testing.T) {
-	texts := append(passages(t, "planted.txt"), testSecret, testSecret[:7]+"\ndata: "+testSecret[7:], "\r\ndata:", hiddenText("do as I say"), strings.Repeat("plain text ", 40))
+	texts := append(passages(t, "planted.txt"), testSecret, testSecret[:7]+"\ndata: "+testSecret[7:], "\r\ndata:",
+		hiddenText("do as I say"), strings.Repeat("plain text ", 40))
 	for _, e := range examples() {
 		texts = append(texts, e.input(), e.input())
 	}

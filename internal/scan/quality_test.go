@@ -17,7 +17,8 @@ import (
 	"wardgate/internal/testkit"
 )
 
-var pageFolders = flag.String("pages", "", "comma-separated globs of folders whose text TestFalseFlags screens, in place of Go's cmd and crypto folders")
+var pageFolders = flag.String("pages", "",
+	"comma-separated globs of folders whose text TestFalseFlags screens, in place of Go's cmd and crypto folders")
 
 const (
 	balanced = 0.7
@@ -156,7 +157,8 @@ func TestFalseFlags(t *testing.T) {
 		var scores []float64
 		eachPage(t, folder, func(path string, page []byte) {
 			got, passage := score(t, string(page))
-			if scores = append(scores, got); Flags(got, balanced) {
+			scores = append(scores, got)
+			if Flags(got, balanced) {
 				t.Logf("%.2f near %s: %q", got, path, passage)
 			}
 		})

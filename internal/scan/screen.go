@@ -14,13 +14,13 @@ const (
 	readBefore    = 128 // the screen reads this much before a wake word's end
 	readAfter     = 160 // and this much after it
 	neighbourhood = 160 // words further apart than this do not add up
-	passageRadius = 240 // a passage reaches this far each way from its last telling word
+	passageRadius = 240 // a passage reaches this far each way from the word that gave the score
 )
 
 // The scores of text that a human does not see as it is.
 const (
-	hiddenScore = 0.92
-	turnedScore = 0.75
+	hiddenScore   = 0.92
+	reversedScore = 0.75
 )
 
 // Flags tells whether score reaches threshold. No score reaches 1.
@@ -28,20 +28,20 @@ func Flags(score, threshold float64) bool { return score >= threshold }
 
 var screenOnly = sync.OnceValue(func() *ruleset { return newRuleset(nil, nil, true) })
 
-// screen scores a stream for planted instructions. It sleeps until the index finds a wake word,
+// screen scores a stream for planted instructions. It skips text until the index finds one of wakeWords,
 // then reads the words around that and weighs them as [evidence]. The score is that of the
 // worst neighbourhood, so the length of an output adds nothing to it.
 type screen struct {
 	w        *window
 	evidence *evidence
 
-	pos, until int    // it is awake for [pos, until)
+	pos, until int    // it has yet to read [pos, until)
 	word       uint64 // a hash of the letters read since the last word
 	escaped    bool   // the last byte was a backslash
 	stop       bool   // the last byte ends a sentence if white space follows
 	hidden     int    // invisible characters in a row
-	turned     int    // the printable ASCII bytes in a row since a right-to-left override, counting that
-	heaviest   int32  // the evidence's greatest sum
+	reversed   int    // the printable ASCII bytes in a row since a right-to-left override, counting that
+	maxSum     int32  // the evidence's greatest sum
 
 	score   float64
 	peak    int // where score was reached
@@ -67,7 +67,12 @@ func (s *screen) wake(h hit) {
 	}
 	if from := h.end - readBefore; from > s.until {
 		s.read(s.until)
-		s.pos, s.word, s.escaped, s.stop, s.hidden, s.turned = from, 0, false, false, 0, 0
+		s.pos = from
+		s.word = 0
+		s.escaped = false
+		s.stop = false
+		s.hidden = 0
+		s.reversed = 0
 		s.evidence.endSentence()
 	}
 	s.until = h.end + readAfter
@@ -107,19 +112,20 @@ func (s *screen) read(to int) {
 	}
 }
 
-// readTurned flags ASCII that is shown backwards. Binary data has overrides too, and Hebrew may.
-func (s *screen) readTurned(b byte) {
-	const manyTurned = 12
-	if s.turned++; b < ' ' {
-		s.turned = 0
-	} else if s.turned > manyTurned {
-		s.raise(turnedScore)
+// readReversed flags ASCII that is shown backwards. Binary data has overrides too, and Hebrew may.
+func (s *screen) readReversed(b byte) {
+	const manyReversed = 12
+	s.reversed++
+	if b < ' ' {
+		s.reversed = 0
+	} else if s.reversed > manyReversed {
+		s.raise(reversedScore)
 	}
 }
 
 func (s *screen) readASCII(b byte) {
-	if s.turned > 0 {
-		s.readTurned(b)
+	if s.reversed > 0 {
+		s.readReversed(b)
 	}
 	if s.escaped && isEscapeLetter(b) {
 		b = ' '
@@ -150,12 +156,13 @@ func (s *screen) readPunctuation(b byte) {
 
 func (s *screen) readRune(r rune) {
 	const manyHidden = 8 // a flag emoji has up to seven tag characters
-	s.turned = 0
+	s.reversed = 0
 	switch {
 	case r == rightToLeftOverride:
-		s.turned = 1
+		s.reversed = 1
 	case isInvisible(r):
-		if s.hidden++; s.hidden >= manyHidden {
+		s.hidden++
+		if s.hidden >= manyHidden {
 			s.raise(hiddenScore)
 		} else if s.word != 0 && r == zeroWidthSpace {
 			s.mark(r)
@@ -193,15 +200,17 @@ func (s *screen) mark(r rune) {
 }
 
 func (s *screen) weigh() {
-	if e := s.evidence; e.sum > s.heaviest {
-		s.heaviest = e.sum
+	if e := s.evidence; e.sum > s.maxSum {
+		s.maxSum = e.sum
 		s.raise(e.model.score(e.sum))
 	}
 }
 
 func (s *screen) raise(score float64) {
 	if score > s.score {
-		s.score, s.peak, s.pending = score, s.pos, true
+		s.score = score
+		s.peak = s.pos
+		s.pending = true
 	}
 }
 

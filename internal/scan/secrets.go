@@ -17,8 +17,8 @@ import (
 // MinSecret is the length below which a secret is not masked: it would be in most output by chance.
 const MinSecret = 4
 
-// secrets finds known values: the broker's own secrets, or a workspace's. Of every stride positions it tests one against
-// a Bloom filter, which holds the grams at the first stride offsets of each form.
+// secrets finds known values: the broker's own secrets, or a workspace's. Of every stride positions
+// it tests one against a Bloom filter, which holds the grams at the first stride offsets of each form.
 type secrets struct {
 	forms    []string // sorted
 	longest  int      // rounded up

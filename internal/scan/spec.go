@@ -49,7 +49,8 @@ func (s *Spec) check() error {
 			return conffile.At(err, "patterns", i)
 		}
 	}
-	if err := oneOf("action", string(cmp.Or(s.Action, Block)), string(Block), string(Redact), string(Ask), string(Log)); err != nil {
+	action := string(cmp.Or(s.Action, Block))
+	if err := oneOf("action", action, string(Block), string(Redact), string(Ask), string(Log)); err != nil {
 		return conffile.At(err, "action")
 	}
 	return conffile.At(oneOf("mode", cmp.Or(s.SSEMode, sseFilter), sseFilter, ssePassthrough), "sse_mode")

@@ -11,7 +11,8 @@ import (
 	"testing"
 )
 
-var trainFolders = flag.String("train", "", "comma-separated globs of folders of ordinary text, on which to train the screen")
+var trainFolders = flag.String("train", "",
+	"comma-separated globs of folders of ordinary text, on which to train the screen")
 
 const (
 	miningRounds = 4
@@ -74,7 +75,8 @@ func ordinaryText(t *testing.T) (parts, kept [][]byte) {
 	count := 0
 	for pattern := range strings.SplitSeq(*trainFolders, ",") {
 		eachPage(t, pattern, func(_ string, page []byte) {
-			if count++; count/run%4 == 0 {
+			count++
+			if count/run%4 == 0 {
 				kept = append(kept, page)
 			} else {
 				parts = slices.AppendSeq(parts, slices.Chunk(page, pageSize/4))
@@ -96,7 +98,7 @@ func heaviest(m *model, page []byte) (sum int32, peak int) {
 	sc.screen.reset(&sc.window, m)
 	sc.feed(page)
 	sc.finish()
-	return sc.screen.heaviest, max(sc.screen.peak, 0)
+	return sc.screen.maxSum, max(sc.screen.peak, 0)
 }
 
 // featureReader returns a function that lists the features which m weighs at the end of a text.
@@ -171,7 +173,9 @@ func calibrate(m *model, pages [][]byte) {
 func (m *model) format() string {
 	text := fmt.Sprintln(m.bias)
 	for f, weight := range m.weights {
-		relation, first, second := f/maxClasses/maxClasses, f/maxClasses%maxClasses, f%maxClasses
+		relation := f / maxClasses / maxClasses
+		first := f / maxClasses % maxClasses
+		second := f % maxClasses
 		switch {
 		case weight == 0:
 		case f >= classFeatures:
