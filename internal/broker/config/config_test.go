@@ -289,7 +289,8 @@ func TestHashFollowsThePolicy(t *testing.T) {
 
 	dir, hashes := t.TempDir(), map[string]bool{}
 	for _, method := range []string{"GET", "PUT"} {
-		preset := "upstream: https://api.example\nauth_type: none\ndefault_rules: [{match: {method: " + method + "}, action: allow}]"
+		preset := "upstream: https://api.example\nauth_type: none\ndisjoint: true\n" +
+			"default_rules: [{match: {method: " + method + "}, action: allow}]"
 		if err := os.WriteFile(dir+"/p.yaml", []byte(preset), 0o600); err != nil {
 			t.Fatal(err)
 		}

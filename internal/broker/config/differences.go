@@ -74,8 +74,8 @@ func (t topic) note() Note {
 		filterActions: {"filter actions", "log leaves a finding in place, and on an endpoint ask waits for an approver.",
 			"use action: redact to keep findings replaced."},
 		defaultRules: {"default rules",
-			"an endpoint with no rules and no capabilities gets its preset's default_rules, if there are any, " +
-				"and no longer denies all.",
+			"an endpoint with no rules and no capabilities gets its preset's default_rules: " +
+				"all of those in custom_presets, and those of a file that have examples.",
 			"read the preset's default_rules, or give the endpoint rules of its own."},
 		builtInPresets: {"presets",
 			"a built-in capability allows the edits and deletions that the old file named but never matched.",

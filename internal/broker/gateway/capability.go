@@ -14,8 +14,8 @@ import (
 // effectiveRules lists the endpoint's own rules, then those of its capabilities, the most
 // specific first and among equals the strictest.
 func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
-	if len(spec.Rules) == 0 && len(spec.Capabilities) == 0 {
-		return preset.DefaultRules, nil
+	if spec.usesDefaults() {
+		return preset.defaults(), nil
 	}
 	names := preset.capabilityNames()
 	for _, name := range slices.Sorted(maps.Keys(spec.Capabilities)) {
@@ -38,6 +38,8 @@ func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	})
 	return slices.Concat(spec.Rules, rules), nil
 }
+
+func (s *Spec) usesDefaults() bool { return len(s.Rules) == 0 && len(s.Capabilities) == 0 }
 
 // withAction returns c's rules with the action that an endpoint chose.
 func (c Capability) withAction(action policy.Verdict) []policy.Rule {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,34 +30,62 @@ func (p *Preset) isDormant(rule CapabilityRule) bool {
 	return !p.Disjoint && rule.Examples == nil && MatchedNothing(rule.Match.Path)
 }
 
-// rulesOf returns c's rules with the action that an endpoint chose. A dormant rule lets nothing through.
+// isDormantDefault is isDormant for one of default_rules, which Wardgate 0.18 ignored. Those in the
+// operator's own config are the operator's word; a file in presets_dir may be anybody's.
+func (p *Preset) isDormantDefault(rule policy.Rule) bool {
+	return p.inFile && !p.Disjoint && rule.Examples == nil && rule.Action != policy.Deny
+}
+
+// appendRule adds a rule to rules. A dormant one lets nothing through.
+func appendRule(rules []policy.Rule, rule policy.Rule, dormant bool) []policy.Rule {
+	if dormant {
+		if rule.Action == policy.Allow {
+			return rules
+		}
+		rule.Action = policy.Deny // left out, an ask could fall to a broader allow
+	}
+	return append(rules, rule)
+}
+
+// rulesOf returns c's rules with the action that an endpoint chose.
 func (p *Preset) rulesOf(c Capability, action policy.Verdict) []policy.Rule {
 	var rules []policy.Rule
 	for i, rule := range c.withAction(action) {
-		if p.isDormant(c.Rules[i]) {
-			if action == policy.Allow {
-				continue
-			}
-			rule.Action = policy.Deny // left out, an ask could fall to a broader allow
-		}
-		rules = append(rules, rule)
+		rules = appendRule(rules, rule, p.isDormant(c.Rules[i]))
 	}
 	return rules
 }
 
-// dormantWarnings names the dormant rules of the capabilities that are allowed or asked for.
-func (p *Preset) dormantWarnings(chosen map[string]policy.Verdict) []string {
+// defaults returns the rules of an endpoint that has neither rules nor capabilities.
+func (p *Preset) defaults() []policy.Rule {
+	var rules []policy.Rule
+	for _, rule := range p.DefaultRules {
+		rules = appendRule(rules, rule, p.isDormantDefault(rule))
+	}
+	return rules
+}
+
+// dormantWarnings names the dormant rules that would allow or ask for a request to the endpoint.
+func (p *Preset) dormantWarnings(spec Spec) []string {
 	step := "give the rule examples in the preset"
 	if p.standIn {
 		step = "remove presets_dir, whose folder does not exist"
 	}
 	var warnings []string
+	warn := func(owner string, match policy.Match, source string) {
+		request := cmp.Or(strings.TrimSpace(match.Method+" "+match.Path), "*")
+		warnings = append(warnings, fmt.Sprintf("%s does not let %q through, as in Wardgate 0.18 (%s); if it should, %s",
+			owner, request, source, step))
+	}
+	for _, rule := range p.DefaultRules {
+		if spec.usesDefaults() && p.isDormantDefault(rule) {
+			warn("default_rules", rule.Match, rule.Source)
+		}
+	}
 	for _, c := range p.Capabilities {
 		for _, rule := range c.Rules {
-			if chosen[c.Name] != policy.Deny && p.isDormant(rule) {
-				warnings = append(warnings, fmt.Sprintf(
-					"capability %s does not let %q through, as in Wardgate 0.18 (%s); if it should, %s",
-					c.Name, strings.TrimSpace(rule.Match.Method+" "+rule.Match.Path), rule.Source, step))
+			if spec.Capabilities[c.Name] != policy.Deny && p.isDormant(rule) {
+				warn("capability "+c.Name, rule.Match, rule.Source)
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (s
 		return nil, err
 	}
 	e.names = namesIn(e.ruleList)
-	e.dormant = preset.dormantWarnings(spec.Capabilities)
+	e.dormant = preset.dormantWarnings(spec)
 	return e, nil
 }
 

@@ -83,7 +83,7 @@ func (p *Presets) addDir(dir string) error {
 		if !isYAML || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		path, preset := filepath.Join(dir, entry.Name()), new(Preset)
+		path, preset := filepath.Join(dir, entry.Name()), &Preset{inFile: true}
 		file, err := conffile.Load(path, preset)
 		if err != nil {
 			return err

@@ -118,7 +118,7 @@ func TestPathOutsideThePresetsUpstream(t *testing.T) {
 
 const notes = `upstream: https://notes.example.test
 auth_type: bearer
-default_rules: [{match: {method: GET}, action: ask}]
+default_rules: [{match: {method: GET}, action: ask, examples: {match: [GET /x]}}]
 capabilities:
   - {name: any, rules: [{match: {path: /*}}]}
   - {name: notes, rules: [{match: {path: /notes/*}}]}
@@ -223,6 +223,10 @@ func TestMigratedPresetAllowsNoMore(t *testing.T) {
       - {match: {method: POST, path: /shops/*/orders}}
       - {match: {method: DELETE, path: /shops/*/*}}
       - {match: {method: PUT, path: /shops/*/*}, examples: {match: [PUT /shops/a/b]}}
+default_rules:
+  - {match: {method: DELETE, path: /shops}, action: allow}
+  - {match: {path: /till}, action: ask}
+  - {match: {method: GET}, action: allow, examples: {match: [GET /shops]}}
 `})
 	for _, tt := range []struct {
 		dir, config string
@@ -231,6 +235,7 @@ func TestMigratedPresetAllowsNoMore(t *testing.T) {
 		{dir, "preset: shop\ncapabilities: {read: allow, export: ask, write: allow}", map[string]string{
 			"POST /shops/a/orders": "allow", "DELETE /shops/a/b": "deny", "PUT /shops/a/b": "allow", "GET /files/a.csv": "deny",
 		}},
+		{dir, "preset: shop", map[string]string{"DELETE /shops": "deny", "GET /till": "deny", "GET /shops": "allow"}},
 		{dir + "/missing", "preset: github\ncapabilities: {manage_releases: allow, manage_files: allow}", map[string]string{
 			"POST /repos/a/b/releases": "allow", "DELETE /repos/a/b/releases/1": "deny", "PUT /repos/a/b/contents/c": "deny",
 		}},

@@ -53,6 +53,7 @@ type Preset struct {
 	DefaultRules  []policy.Rule     `yaml:"default_rules" json:"default_rules,omitempty" doc:"The rules of an endpoint that has neither rules nor capabilities."`
 
 	standIn bool // a built-in preset, used because presets_dir names a folder that does not exist
+	inFile  bool // it comes from presets_dir
 }
 
 // Capability is a named set of requests.
