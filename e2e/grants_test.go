@@ -32,6 +32,7 @@ func TestAGrantCoversOneArgvUnlessItIsWidened(t *testing.T) {
 	s.grant("touch b", "--any-operands").expect(t, 0, "touch (any operands)")
 	s.cli("exec", "--no-wait", "code", "touch c").expect(t, 0)
 	s.cli("check", "code", "touch -c c").expect(t, 75)
+	s.grant("mkdir x && touch -a ./*.txt").expect(t, 0, "saved grant_", "only --any-operands")
 
 	for _, line := range []string{"echo one >> log", "mkdir -p d >out 2>&1", "{ ls; } > out", `ls > "$TMPDIR/list"`} {
 		s.grant(line)
@@ -107,6 +108,21 @@ func TestAnAgentsGrantsAndRequestsEndWithIt(t *testing.T) {
 		s.wardgate("grants", "list").expect(t, 0, "There are no grants")
 		s.wardgate("approvals", "list").expect(t, 0, "No request waits")
 	}
+}
+
+func TestAnAgentRemovedWhileTheBrokerIsStoppedLosesItsGrants(t *testing.T) {
+	t.Parallel()
+	s := start(t, asking, "code")
+	s.wardgate("grants", "add", "other", "conclave:code", "command:mkdir").expect(t, 0)
+	s.wardgate("grants", "add", "agent", "conclave:code", "command:rmdir").expect(t, 0)
+	s.launch(s.CLIAs("OTHER_KEY", "exec", "--no-wait", "code", "touch a"))().expect(t, 75)
+	s.stopBroker()
+	must(t, s.Configure(strings.Replace(asking, "  - {id: other, key_env: OTHER_KEY}\n", "", 1)))
+	must(t, s.StartBroker())
+	if list := s.wardgate("grants", "list").expect(t, 0, "rmdir").stdout; strings.Contains(list, "mkdir") {
+		t.Errorf("the removed agent keeps its grant:\n%s", list)
+	}
+	s.wardgate("approvals", "list").expect(t, 0, "No request waits")
 }
 
 func TestARestoreAdmitsNoRevokedKey(t *testing.T) {

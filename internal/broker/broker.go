@@ -80,6 +80,9 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 		return nil, err
 	}
 	defer closeOnError(&err, b.store.Close)
+	if err := b.forgetRemovedAgents(ctx, cfg); err != nil {
+		return nil, err
+	}
 	if b.audit, err = audit.Open(b.store, audit.Options{Dir: cfg.Server.StateDir, Log: log}); err != nil {
 		return nil, err
 	}
@@ -189,6 +192,9 @@ func (b *Broker) Reload(cfg *config.Config) error {
 		return err
 	}
 	b.gate.Reload(b.setup(cfg))
+	if err := b.forgetRemovedAgents(context.Background(), cfg); err != nil {
+		b.log.Error("the next reload or start will try again", "error", err)
+	}
 	b.admin.Reloaded()
 	b.mcp.Changed()
 	old.Close()

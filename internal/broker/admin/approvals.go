@@ -183,11 +183,19 @@ func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
 	}
 	decision, reply := store.Decision{Approve: true}, map[string]any{"status": "approved"}
 	if period := r.URL.Query().Get("grant"); period != "" {
-		if decision.Grants, err = a.grantsFor(found, period, r.URL.Query().Get("any_operands") == "true"); err != nil {
+		offers, err := narrowGrants(found)
+		if err != nil {
+			return err
+		}
+		anyOperands := r.URL.Query().Get("any_operands") == "true"
+		if decision.Grants, err = a.grantsFor(found, period, policy.ChooseGrants(offers, anyOperands)); err != nil {
 			return err
 		}
 		reply["grants"] = decision.Grants
-		if len(decision.Grants) == 0 {
+		if !anyOperands && slices.ContainsFunc(offers, needsAnyOperands) {
+			reply["grant_error"] = "a command whose operands are not known in advance is approved once; " +
+				"only --any-operands (any_operands=true) grants it"
+		} else if len(decision.Grants) == 0 {
 			reply["grant_error"] = "no narrow grant covers this action, so it is approved once"
 		}
 	}
@@ -197,7 +205,9 @@ func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
 	return httpio.JSON(w, http.StatusOK, reply)
 }
 
-func (a *API) grantsFor(found *store.Approval, period string, anyOperands bool) ([]*store.Grant, error) {
+func needsAnyOperands(offer policy.Grant) bool { return offer.Pin != nil && !offer.Pin.Exact }
+
+func (a *API) grantsFor(found *store.Approval, period string, matches []policy.Grant) ([]*store.Grant, error) {
 	var expires time.Time
 	if period != "always" {
 		duration, err := time.ParseDuration(period)
@@ -206,9 +216,8 @@ func (a *API) grantsFor(found *store.Approval, period string, anyOperands bool) 
 		}
 		expires = a.Now().Add(duration)
 	}
-	offers, err := narrowGrants(found)
 	var grants []*store.Grant
-	for _, match := range policy.ChooseGrants(offers, anyOperands) {
+	for _, match := range matches {
 		grants = append(grants, &store.Grant{
 			Agent:   found.Agent,
 			Scope:   found.Scope,
@@ -217,7 +226,7 @@ func (a *API) grantsFor(found *store.Approval, period string, anyOperands bool) 
 			Match:   match,
 		})
 	}
-	return grants, err
+	return grants, nil
 }
 
 // deny takes its reason from ?reason= or from a JSON body.

@@ -13,7 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"wardgate/internal/broker/store"
 )
 
 // The files in the state directory. Keys are trusted from there, never from the database.
@@ -94,7 +95,7 @@ func Trust(dir string, more Keys) error {
 	if len(keys) == before {
 		return nil
 	}
-	return replaceFile(filepath.Join(dir, TrustedFile), []byte(keys.String()))
+	return store.ReplaceFile(filepath.Join(dir, TrustedFile), []byte(keys.String()))
 }
 
 // Signer is a broker's private key.
@@ -155,39 +156,5 @@ func Rotate(dir string) (*Signer, error) {
 	if err := Trust(dir, trusted); err != nil {
 		return nil, err
 	}
-	return key, replaceFile(filepath.Join(dir, KeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
-}
-
-// replaceFile writes a file of mode 0600 so that a crash leaves the old content or the new.
-func replaceFile(path string, content []byte) error {
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	file, err := os.CreateTemp(dir.Name(), ".audit-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(content)
-	if err := errors.Join(err, keepOwner(file, dir), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	return dir.Sync()
-}
-
-// keepOwner gives a file that root makes to the owner of its directory, who runs the broker.
-func keepOwner(file, dir *os.File) error {
-	info, err := dir.Stat()
-	if err != nil || os.Geteuid() != 0 {
-		return err
-	}
-	if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 {
-		return file.Chown(int(owner.Uid), int(owner.Gid))
-	}
-	return nil
+	return key, store.ReplaceFile(filepath.Join(dir, KeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
 }

@@ -113,16 +113,8 @@ func (g *Gate) Hub() *hub.Hub { return g.hub }
 
 // Reload puts a new setup in force. Work goes on, except that of a key which no longer holds.
 func (g *Gate) Reload(setup *Setup) {
-	old := g.setup.Swap(setup)
+	g.setup.Store(setup)
 	g.revalidate()
-	for id, agent := range old.Agents {
-		if !agent.Keyed || setup.Agents[id] != nil {
-			continue
-		}
-		if err := g.opts.Store.ForgetAgent(g.draining, id); err != nil {
-			g.opts.Log.Error("cannot end the grants and requests of a removed agent", "agent", id, "error", err)
-		}
-	}
 }
 
 // Close refuses new actions, leaves pending approvals for the next broker, and lets running

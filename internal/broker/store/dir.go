@@ -48,3 +48,37 @@ func flock(name string, how int) (*os.File, error) {
 	}
 	return file, nil
 }
+
+// ReplaceFile writes a file of mode 0600 so that a crash leaves the old content or the new.
+func ReplaceFile(path string, content []byte) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	file, err := os.CreateTemp(dir.Name(), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(content)
+	if err := errors.Join(err, keepOwner(file, dir), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return dir.Sync()
+}
+
+// keepOwner gives a file that root makes to the owner of its directory, who runs the broker.
+func keepOwner(file, dir *os.File) error {
+	info, err := dir.Stat()
+	if err != nil || os.Geteuid() != 0 {
+		return err
+	}
+	if owner := info.Sys().(*syscall.Stat_t); owner.Uid != 0 {
+		return file.Chown(int(owner.Uid), int(owner.Gid))
+	}
+	return nil
+}
