@@ -89,7 +89,7 @@ func New(setup *Setup, opts Options) *Gate {
 	return g
 }
 
-// watch revalidates after each change of state, until that has worked.
+// watch calls revalidate after each change of the store's state, and again each second while that fails.
 func (g *Gate) watch(changed <-chan struct{}) {
 	var retry <-chan time.Time
 	for {
@@ -99,7 +99,8 @@ func (g *Gate) watch(changed <-chan struct{}) {
 		case <-g.draining.Done():
 			return
 		}
-		if retry = nil; !g.revalidate() {
+		retry = nil
+		if !g.revalidate() {
 			retry = time.After(time.Second)
 		}
 	}
@@ -111,7 +112,7 @@ func (g *Gate) Config() *config.Config { return g.setup.Load().Config }
 // Hub returns the links to the conclaves.
 func (g *Gate) Hub() *hub.Hub { return g.hub }
 
-// Reload puts a new setup in force. Work goes on, except that of a key which no longer holds.
+// Reload puts a new setup in force. Actions and links go on, unless their key was removed.
 func (g *Gate) Reload(setup *Setup) {
 	g.setup.Store(setup)
 	g.revalidate()
@@ -133,7 +134,7 @@ func (g *Gate) Close(ctx context.Context) {
 	g.hub.Drain(ctx)
 }
 
-// endActions ends each action for which why gives a cause.
+// endActions ends each action for which why returns an error.
 func (g *Gate) endActions(why func(*Action) error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -148,7 +149,7 @@ func (g *Gate) endActions(why func(*Action) error) {
 type Action struct {
 	api.Request
 	Caller Caller
-	// Input is the stream that StreamInput promises. Closing it must end a Read that is waiting.
+	// Input is the stream, if the request has StreamInput. Closing it must end a Read that is waiting.
 	Input io.ReadCloser
 	// Malformed is why the request could not be read whole. It is refused with that, and recorded.
 	Malformed error
