@@ -183,9 +183,9 @@ const (
 
 var (
 	publicEndings = strings.Fields(`id ids url uri host hostname domain port path file dir name user username email
-		region bucket version sha commit hash digest tag image model type method provider algorithm alg issuer audience
+		region bucket version sha commit digest tag image model type method provider algorithm alg issuer audience
 		header prefix scope scopes mode ttl timeout expiry expires expiration lifetime in length enabled endpoint
-		arn address project env`)
+		arn address project env backend store storage driver hasher strategy policy limit max min ms seconds`)
 	secretWords = strings.Fields(`pass pw pwd cred creds credential credentials salt pepper pat pin`)
 	keyWords    = strings.Fields(`key keys auth private sig signature cookie license`)
 )
@@ -206,7 +206,7 @@ func labelOf(name string) label {
 		return publicLabel
 	case has(secretWords...) || containsAny(joined, "password", "passwd", "passphrase", "secret", "apikey"):
 		return secretLabel
-	case has("public", "publishable", "certificate"):
+	case has("public", "publishable", "certificate", "commit", "build"):
 		return publicLabel
 	case has("token") || strings.HasSuffix(joined, "token"):
 		return secretLabel
