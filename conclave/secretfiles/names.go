@@ -14,6 +14,7 @@ const (
 	settings                 // names and values: dotenv, INI, TOML, YAML or JSON
 	template                 // settings that are meant to hold examples
 	privateKey               // only PEM blocks count
+	publicKey                // not read, but ssh-keygen puts the private key beside it, under the same name without .pub
 	netrc                    // words, of which those after "password" count
 	passwordList             // lines whose last field, after a colon, counts
 	bareValues               // each line is a secret or a URL
@@ -45,11 +46,15 @@ func kindOf(folder, name string) kind {
 			return template
 		}
 		return settings
+	case ext == ".pub":
+		return publicKey
 	case ext == ".key":
 		return bareValues
 	case ext == ".pem" || ext == ".p8" || filepath.Base(folder) == ".ssh":
 		return privateKey
-	case ext == "" && (strings.HasPrefix(name, "id_") || hasSuffix(name, "_rsa", "_ecdsa", "_ed25519", "_key", "-key")):
+	case ext == "" && (strings.HasPrefix(name, "id_") || containsAny(name, "_rsa", "_ecdsa", "_ed25519")):
+		return privateKey
+	case slices.Contains([]string{"", ".txt", ".asc", ".priv"}, ext) && containsAny(name, "key", "priv"):
 		return privateKey
 	case ext == ".tfvars":
 		return settings
@@ -73,8 +78,4 @@ func skipped(path string) bool {
 
 func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
-func hasSuffix(text string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
 }

@@ -106,6 +106,22 @@ func TestChangesAreNoticed(t *testing.T) {
 	}
 }
 
+func TestPrivateKeysAreFound(t *testing.T) {
+	f, root := setUp(t)
+	put(t, root+"/deploy.pub", "")
+	for i, name := range []string{"deploy", "tls/server.key", "id_ed25519", "signing-key.txt", "service-account.json"} {
+		line := fmt.Sprintf("%064d", i)
+		text := "-----BEGIN PRIVATE KEY-----\r\n" + line + "\r\n-----END PRIVATE KEY-----\r\n"
+		if strings.HasSuffix(name, ".json") {
+			text = fmt.Sprintf(`{"private_key": %q}`, text)
+		}
+		put(t, root+"/"+name, text)
+		if !knows(f, root, line) {
+			t.Errorf("%s was missed", name)
+		}
+	}
+}
+
 func TestLinksDoNotSteer(t *testing.T) {
 	f, dir := setUp(t)
 	root := dir + "/way/root"

@@ -1,6 +1,7 @@
 package secretfiles
 
 import (
+	"cmp"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -244,6 +245,10 @@ func (t *tree) addFile(root *os.Root, f *folder, name string) {
 	k := kindOf(f.path, name)
 	if k == ordinary {
 		return
+	}
+	if k == publicKey {
+		name = strings.TrimSuffix(name, filepath.Ext(name))
+		k = cmp.Or(kindOf(f.path, name), privateKey)
 	}
 	path := filepath.Join(f.path, name)
 	if t.files[path] == nil {
