@@ -70,6 +70,18 @@ func TestARuleIsTheSameWhereverItStands(t *testing.T) {
 	s.cli("exec", "code", "du a").expect(t, 0)
 }
 
+func TestARuleIsTheSameInAFileOfAnotherName(t *testing.T) {
+	t.Parallel()
+	s := start(t, asking+"    rules: [{match: {command: touch}, action: ask}]\n", "code")
+	id := s.askFor("touch a")
+	s.stopBroker()
+	must(t, os.Link(filepath.Join(s.Dir, "config.yaml"), filepath.Join(s.Dir, "second.yaml")))
+	must(t, s.StartBroker("-config", "second.yaml"))
+	must(t, s.Broker.Await(func() bool { return s.Connected("code") }))
+	s.wardgate("approvals", "approve", id).expect(t, 0)
+	s.cli("resume", id).expect(t, 0)
+}
+
 func (s system) stopBroker() {
 	s.t.Helper()
 	must(s.t, s.Broker.Signal(syscall.SIGTERM))
