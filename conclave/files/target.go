@@ -65,17 +65,11 @@ func outermost(roots []string, path string) string {
 
 // openRoot refuses a root that has itself become a link.
 func openRoot(path string) (*os.Root, error) {
-	root, err := os.OpenRoot(path)
-	if err != nil {
-		return nil, err
-	}
-	opened, openedErr := root.Stat(".")
-	named, namedErr := os.Lstat(path)
-	if openedErr != nil || namedErr != nil || !os.SameFile(opened, named) {
-		root.Close()
+	root, err := paths.OpenRoot(path)
+	if errors.Is(err, paths.ErrReplaced) {
 		return nil, fmt.Errorf("%w: the root %s was replaced", sandbox.ErrNotAllowed, path)
 	}
-	return root, nil
+	return root, err
 }
 
 // open opens a regular file. O_NONBLOCK keeps a FIFO from holding it up.

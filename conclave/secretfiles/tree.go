@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"wardgate/policy/paths"
 )
 
 const (
@@ -112,7 +114,7 @@ func (t *tree) update(poll bool) int {
 	if len(folders)+len(files) == 0 {
 		return t.version
 	}
-	root, err := openRoot(t.path)
+	root, err := paths.OpenRoot(t.path)
 	if err != nil {
 		t.top.stamp = stamp{} // so that the next poll tries again
 		return t.version
@@ -147,23 +149,6 @@ func (t *tree) pollFolders() (changed []*folder) {
 		}
 	}
 	return changed
-}
-
-// openRoot refuses a root whose path has come to pass through a link. Whatever is opened through
-// the result lies inside the root, wherever links lead.
-func openRoot(path string) (*os.Root, error) {
-	root, err := os.OpenRoot(path)
-	if err != nil {
-		return nil, err
-	}
-	resolved, _ := filepath.EvalSymlinks(path)
-	opened, _ := root.Stat(".")
-	named, _ := os.Lstat(path)
-	if resolved != path || !os.SameFile(opened, named) { // after an error too
-		root.Close()
-		return nil, syscall.ELOOP
-	}
-	return root, nil
 }
 
 // list reads a folder and its secret files, and returns the folders in it that are new.

@@ -1,7 +1,8 @@
 // Package paths holds what the broker and the daemon must agree on about a file's path: how it is joined, what
 // it lies in, where its symlinks lead, and whether git acts on it.
 //
-// Only [Resolve] looks at the file system. A path can change between a check and its use: the sandbox holds then.
+// Only [Resolve] and [OpenRoot] look at the file system. A path can change between a check and its use: the sandbox
+// holds then.
 package paths
 
 import (
@@ -83,4 +84,24 @@ func (r Resolver) resolve(name string, links int) (string, error) {
 		return "", syscall.ELOOP
 	}
 	return r.resolve(From(dir, target), links-1)
+}
+
+// ErrReplaced means that a root's path has come to pass through a symlink.
+var ErrReplaced = errors.New("the root was replaced")
+
+// OpenRoot opens a root whose path was free of symlinks, if it still is. Whatever is opened through
+// the result lies inside the root, wherever links lead.
+func OpenRoot(name string) (*os.Root, error) {
+	root, err := os.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	resolved, _ := filepath.EvalSymlinks(name)
+	opened, _ := root.Stat(".")
+	named, _ := os.Lstat(name)
+	if resolved != name || !os.SameFile(opened, named) { // after an error too
+		root.Close()
+		return nil, ErrReplaced
+	}
+	return root, nil
 }
