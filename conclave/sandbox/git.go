@@ -1,240 +1,216 @@
 package sandbox
 
+// Git starts programs that a repository names in its settings and hooks. A command with
+// [Cmd.HardenGit] must not lend them its rights, and must not silently answer otherwise than in bash.
+//
+// Where the kernel keeps the command read-only and off the network, those programs run, since they
+// gain nothing. Anywhere else each is replaced by one that fails and names the setting or hook.
+
 import (
+	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"wardgate/policy/catalogue"
 )
 
-// maxGitConfig bounds the listing of a repository's settings.
-const maxGitConfig = 1 << 20
-
-// gitAlways holds for every hardened git. Submodules have settings of their own, so git is kept
-// from entering them.
-const gitAlways = `core.hooksPath=/dev/null core.fsmonitor=false core.alternateRefsCommand=true
-	gc.auto=0 maintenance.auto=false submodule.recurse=false fetch.recurseSubmodules=no push.recurseSubmodules=no
-	diff.submodule=short diff.ignoreSubmodules=dirty status.submoduleSummary=false`
-
-// gitSetting is one line of a git config.
-type gitSetting struct {
-	key, value string
-	trusted    bool // from the system's config or the environment, which no command can write
+// gitSetup is what a worker needs to harden git.
+type gitSetup struct {
+	Confined bool   // the kernel keeps the worker read-only and off the network
+	Reason   string // why a repository's programs may not run, if it is not Confined
+	Hooks    string // the folder of stand-in hooks
+	TempDir  string
 }
 
-// gitCall is a command line that runs git, perhaps through a wrapper such as timeout.
+func (p *Pool) gitSetup(rights Rights) gitSetup {
+	_, tmp := p.homes.of(rights.Agent)
+	setup := gitSetup{Hooks: p.homes.gitHooks(), TempDir: tmp}
+	if rights.Network {
+		setup.Reason = "a program that a repository names may not run with the network"
+		return setup
+	}
+	setup.Reason = "a program that a repository names may not run unless the sandbox keeps it read-only"
+	setup.Confined = rights.ReadOnly && p.config.Backend != BackendHost
+	return setup
+}
+
+// gitCall is one use of git by a command, perhaps through a wrapper such as timeout.
 type gitCall struct {
-	argv     []string
-	git, sub int // the indexes of git and of its subcommand; sub may be len(argv)
+	options    []string // those before the subcommand
+	subcommand string
+	args       []string // those after it
+	dir        string   // empty if a wrapper chooses it while it runs
+	env        []string
 }
 
-// hardenGit overrides each setting by which a repository, or the agent's HOME, names a program.
-func (s *server) hardenGit(cmd *command) error {
-	call, found := parseGitCall(cmd.Argv)
-	var settings []gitSetting
-	if found {
-		var err error
-		if settings, err = s.gitSettings(cmd, call); err != nil {
-			return err
+// findGitCalls also reports whether the command may start git in a way that its words do not show.
+func findGitCalls(argv []catalogue.Arg, dir string, env []string) (calls []gitCall, hidden bool) {
+	name := filepath.Base(argv[0].Text)
+	use := catalogue.Look(name, argv[1:])
+	if name == "git" && len(use.Rest) > 0 {
+		options := argv[1 : len(argv)-len(use.Rest)]
+		if slices.ContainsFunc(options, catalogue.Arg.Unchecked) {
+			dir = ""
+		}
+		call := gitCall{
+			options:    texts(options),
+			subcommand: use.Rest[0].Text,
+			args:       texts(use.Rest[1:]),
+			dir:        dir,
+			env:        env,
+		}
+		return []gitCall{call}, len(use.Starts) > 0
+	}
+	hidden = use.Effect != catalogue.Reads
+	for _, start := range use.Starts {
+		inner, innerHidden := findGitCalls(start.Argv, enter(dir, start.Dirs), mergeEnv(env, texts(start.Env)))
+		calls = append(calls, inner...)
+		hidden = hidden || innerHidden
+	}
+	return calls, hidden
+}
+
+// enter returns the folder to which a wrapper's options lead from dir, or "" if that is not known.
+func enter(dir string, steps []catalogue.Arg) string {
+	for _, step := range steps {
+		switch {
+		case dir == "" || step.Unchecked():
+			return ""
+		case filepath.IsAbs(step.Text):
+			dir = step.Text
+		default:
+			dir += "/" + step.Text // not Join, which would take ".." without following links
 		}
 	}
-	protocols, options := call.transport(settings)
-	if options = append(options, call.safeOptions()...); len(options) > 0 {
-		cmd.Argv = slices.Insert(cmd.Argv, call.sub+1, options...)
+	return dir
+}
+
+func texts(args []catalogue.Arg) []string {
+	all := make([]string, len(args))
+	for i, arg := range args {
+		all[i] = arg.Text
 	}
-	cmd.Env = mergeEnv(cmd.Env, gitConfigEnv(cmd.Env, gitOverrides(settings)), []string{
-		"GIT_ALLOW_PROTOCOL=" + protocols, "GIT_PROXY_COMMAND=", "GIT_SEQUENCE_EDITOR=false", "GIT_OPTIONAL_LOCKS=0",
+	return all
+}
+
+// hardenGit changes cmd so that git lends no rights to a repository's programs. If git cannot give
+// its usual answer without them, cmd becomes one that says so and exits as git does on a fatal error.
+func (s *server) hardenGit(cmd *command) {
+	argv := make([]catalogue.Arg, len(cmd.Argv))
+	for i, word := range cmd.Argv {
+		argv[i].Text = word
+	}
+	calls, hidden := findGitCalls(argv, cmd.Dir, cmd.Env)
+	// These two start no program, and would print the hardening as if it were the user's settings.
+	calls = slices.DeleteFunc(calls, func(c gitCall) bool { return c.subcommand == "config" || c.subcommand == "var" })
+	if len(calls) == 0 && !hidden {
+		return
+	}
+	cmd.Env = mergeEnv(cmd.Env, []string{"GIT_OPTIONAL_LOCKS=0"})
+	if s.setup.Git.Confined {
+		// Git LFS's clean filter stores what it reads, so it needs a folder that it can write.
+		storage := gitSetting{key: "lfs.storage", value: s.setup.Git.TempDir + "/git-lfs"}
+		cmd.Env = withGitSettings(cmd.Env, noMonitor, storage)
+		return
+	}
+	if err := s.replaceGitPrograms(cmd, calls); err != nil {
+		cmd.Path = "/bin/sh"
+		cmd.Argv = []string{"sh", "-c", `printf 'wardgate: %s\n' "$1" >&2; exit 128`, "sh", err.Error()}
+	}
+}
+
+// replaceGitPrograms overrides the hooks, and each setting by which a repository or HOME names a program.
+func (s *server) replaceGitPrograms(cmd *command, calls []gitCall) error {
+	setup := s.setup.Git
+	if err := unix.Access(setup.Hooks+"/pre-push", unix.X_OK); err != nil {
+		return fmt.Errorf("git cannot run the daemon's hooks in %s: %w", setup.Hooks, err)
+	}
+	always := []gitSetting{
+		{key: "core.hooksPath", value: setup.Hooks},
+		noMonitor,
+		{key: "core.alternateRefsCommand", value: "true"},
+		{key: "gc.auto", value: "0"},
+		{key: "maintenance.auto", value: "false"},
+	}
+	overrides := slices.Clone(always)
+	if len(calls) == 1 && calls[0].subcommand == "rev-parse" {
+		overrides = overrides[1:] // it runs no hook, and can print their folder
+	}
+	var settings []gitSetting
+	hasSubmodules := false
+	for _, call := range calls {
+		if call.dir == "" {
+			return errors.New("git's folder must be written out, so that its settings can be checked: " + setup.Reason)
+		}
+		found, submodules, err := s.readGitSettings(call)
+		if err != nil {
+			return err
+		}
+		settings = append(settings, found...)
+		hasSubmodules = hasSubmodules || submodules
+	}
+	for _, call := range calls {
+		if key := call.unmetSetting(settings, hasSubmodules); key != "" {
+			return fmt.Errorf("git cannot follow the setting %s here: %s", key, setup.Reason)
+		}
+	}
+	overrides = slices.Concat(overrides, recursionOverrides(settings), programOverrides(settings))
+	protocols := "http:https:ssh:git"
+	if len(calls) == 1 {
+		protocols = calls[0].allowLocalTransport(cmd, protocols, settings, always)
+	}
+	proxy := ""
+	if slices.ContainsFunc(settings, func(s gitSetting) bool { return s.key == "core.gitproxy" }) {
+		proxy = missingProgram("core.gitproxy") // its first value wins, so no later setting overrides it
+	}
+	cmd.Env = mergeEnv(withGitSettings(cmd.Env, overrides...), []string{
+		"GIT_ALLOW_PROTOCOL=" + protocols,
+		"GIT_PROXY_COMMAND=" + proxy,
+		"GIT_SEQUENCE_EDITOR=false",
+		"WARDGATE_GIT_REASON=" + setup.Reason,
 	})
 	return nil
 }
 
-func parseGitCall(argv []string) (gitCall, bool) {
-	git := slices.IndexFunc(argv, func(word string) bool { return filepath.Base(word) == "git" })
-	if git < 0 {
-		return gitCall{}, false
-	}
-	takeValue := []string{"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"}
-	sub := git + 1
-	for sub < len(argv) && strings.HasPrefix(argv[sub], "-") {
-		if slices.Contains(takeValue, argv[sub]) {
-			sub++
-		}
-		sub++
-	}
-	return gitCall{argv: argv, git: git, sub: min(sub, len(argv))}, sub < len(argv)
-}
-
-func (c gitCall) subcommand() string {
-	if c.sub >= len(c.argv) {
-		return ""
-	}
-	return c.argv[c.sub]
-}
-
-// safeOptions turn off what no setting can.
-func (c gitCall) safeOptions() []string {
-	switch c.subcommand() {
-	case "status", "diff-files", "diff-index":
-		return []string{"--ignore-submodules=dirty"}
-	case "diff":
-		return []string{"--ignore-submodules=dirty", "--no-ext-diff"}
-	}
-	return nil
-}
-
-// transport returns the protocols that git may use, and options to go with them. A repository on
-// this machine is served by a second git, which takes no setting from the first.
-func (c gitCall) transport(settings []gitSetting) (protocols string, options []string) {
-	const remote = "http:https:ssh:git"
-	if slices.ContainsFunc(settings, func(s gitSetting) bool {
+// allowLocalTransport returns the protocols that the call may use. A repository on this machine is
+// served by a second git, which inherits no setting, so a push gives it those of always in cmd.
+func (c gitCall) allowLocalTransport(cmd *command, protocols string, settings, always []gitSetting) string {
+	namesServer := slices.ContainsFunc(settings, func(s gitSetting) bool {
 		return !s.trusted && (strings.HasSuffix(s.key, ".uploadpack") || s.key == "uploadpack.packobjectshook")
-	}) {
-		return remote, nil
+	})
+	if isOneOf(c.subcommand, "fetch pull clone ls-remote") && !namesServer {
+		return protocols + ":file"
 	}
-	switch sub := c.subcommand(); {
-	case sub == "push" && c.pushesLocally(settings):
-		return "file", []string{"--receive-pack=git -c " + strings.Join(strings.Fields(gitAlways), " -c ") +
-			" -c receive.denyCurrentBranch=refuse receive-pack"}
-	case slices.Contains([]string{"fetch", "pull", "clone", "ls-remote"}, sub):
-		return remote + ":file", nil
+	firstArg := len(cmd.Argv) - len(c.args)
+	if c.subcommand != "push" || firstArg < 1 || cmd.Argv[firstArg-1] != "push" {
+		return protocols
 	}
-	return remote, nil
+	if _, local := c.remote(settings); !local {
+		return protocols
+	}
+	server := "--receive-pack=git -c receive.denyCurrentBranch=refuse"
+	for _, s := range always {
+		server += " -c " + singleQuote(s.key+"="+s.value)
+	}
+	cmd.Argv = slices.Insert(cmd.Argv, firstArg, server+" receive-pack")
+	return "file"
 }
 
-// pushesLocally guesses. A wrong guess makes git refuse the protocol.
-func (c gitCall) pushesLocally(settings []gitSetting) bool {
-	target, args := "origin", c.argv[c.sub+1:]
-	if i := slices.IndexFunc(args, func(word string) bool { return !strings.HasPrefix(word, "-") }); i >= 0 {
-		target = args[i]
+// remote guesses the remote of a push or a fetch. After a wrong guess git refuses the protocol.
+func (c gitCall) remote(settings []gitSetting) (name string, local bool) {
+	name = "origin"
+	if i := slices.IndexFunc(c.args, func(word string) bool { return !strings.HasPrefix(word, "-") }); i >= 0 {
+		name = c.args[i]
 	}
-	url := target
-	for _, s := range settings {
-		if s.key == "remote."+target+".url" {
-			url = s.value
-		}
+	url := name
+	if s, found := lookupGitSetting(settings, "remote."+name+".url"); found {
+		url = s.value
 	}
-	return strings.HasPrefix(url, "file://") || !strings.Contains(url, ":")
+	return name, strings.HasPrefix(url, "file://") || !strings.Contains(url, ":")
 }
 
-// gitSettings asks git, in the worker, for the settings that the call would see.
-func (s *server) gitSettings(cmd *command, call gitCall) ([]gitSetting, error) {
-	// GIT_CONFIG would make `git config`, alone, read another file.
-	list := command{Dir: cmd.Dir, Env: slices.DeleteFunc(slices.Clone(cmd.Env), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_CONFIG=")
-	})}
-	list.Argv = slices.Concat(call.argv[call.git:call.sub], []string{"config", "--list", "--null", "--show-scope"})
-	var err error
-	if list.Path, _, err = s.setup.Programs.locate("git", cmd.Dir); err != nil {
-		return nil, err
-	}
-	text, err := s.output(&list)
-	if err != nil {
-		return nil, fmt.Errorf("reading git's settings: %w", err)
-	}
-	var settings []gitSetting
-	for fields := strings.Split(text, "\x00"); len(fields) >= 2; fields = fields[2:] {
-		key, value, _ := strings.Cut(fields[1], "\n")
-		settings = append(settings, gitSetting{key, value, fields[0] == "system" || fields[0] == "command"})
-	}
-	return settings, nil
-}
-
-// output runs cmd and returns its stdout. If it fails, the error holds its stderr.
-func (s *server) output(cmd *command) (string, error) {
-	stdout, stdoutEnd, err := os.Pipe()
-	if err != nil {
-		return "", err
-	}
-	defer stdout.Close()
-	stderr, stderrEnd, err := os.Pipe()
-	if err != nil {
-		stdoutEnd.Close()
-		return "", err
-	}
-	defer stderr.Close()
-	exit, complaint := make(chan int, 1), make(chan []byte, 1)
-	err = s.reaper.spawn(cmd, []*os.File{os.Stdin, stdoutEnd, stderrEnd}, func(code int, _ bool) { exit <- code })
-	closeAll([]*os.File{stdoutEnd, stderrEnd})
-	if err != nil {
-		return "", err
-	}
-	go func() {
-		text, _ := io.ReadAll(io.LimitReader(stderr, maxGitConfig)) // it only words the error
-		stderr.Close()
-		complaint <- text
-	}()
-	text, err := io.ReadAll(io.LimitReader(stdout, maxGitConfig+1))
-	if len(text) > maxGitConfig {
-		return "", fmt.Errorf("they are over %d bytes", maxGitConfig)
-	}
-	if code := <-exit; code != 0 {
-		return "", fmt.Errorf("exit code %d: %s", code, strings.TrimSpace(string(<-complaint)))
-	}
-	return string(text), err
-}
-
-// gitOverrides gives each untrusted setting that names a program a harmless value, and then
-// restores the trusted ones.
-func gitOverrides(settings []gitSetting) []gitSetting {
-	var overrides, trusted []gitSetting
-	for _, s := range settings {
-		value, starts := harmlessGitValue(s.key)
-		if starts && s.trusted {
-			trusted = append(trusted, s)
-		} else if starts {
-			overrides = append(overrides, gitSetting{key: s.key, value: value})
-		}
-	}
-	if len(overrides) > 0 {
-		overrides = append(overrides, trusted...)
-	}
-	for pair := range strings.FieldsSeq(gitAlways) {
-		key, value, _ := strings.Cut(pair, "=")
-		overrides = append(overrides, gitSetting{key: key, value: value})
-	}
-	return overrides
-}
-
-// harmlessGitValue reports whether key can name a program, and what to put in its place.
-func harmlessGitValue(key string) (string, bool) {
-	section, _, _ := strings.Cut(key, ".")
-	name := key[strings.LastIndex(key, ".")+1:]
-	switch {
-	case key == "core.sshcommand":
-		return "ssh", true
-	case name == "textconv":
-		return "cat", true
-	case section == "filter" && name == "required":
-		return "false", true
-	case section == "filter", section == "alias", name == "helper", name == "askpass", name == "smtpserver":
-		return "", true
-	case section == "submodule" && name == "update":
-		return "checkout", true
-	case section == "hook" && name == "command":
-		return "true", true
-	case key == "diff.external", name == "driver", name == "program", name == "tunnel", key == "gc.recentobjectshook",
-		strings.HasSuffix(name, "cmd"), strings.HasSuffix(name, "command"), name == "difffilter",
-		name == "path" && slices.Contains([]string{"man", "browser", "difftool", "mergetool"}, section):
-		return "false", true
-	}
-	return "", false
-}
-
-// gitConfigEnv returns the variables that add settings to those which env already passes to git.
-func gitConfigEnv(env []string, settings []gitSetting) []string {
-	count := 0
-	for _, variable := range env {
-		if value, ok := strings.CutPrefix(variable, "GIT_CONFIG_COUNT="); ok {
-			count, _ = strconv.Atoi(value) // git refuses any other text
-		}
-	}
-	var added []string
-	for _, s := range settings {
-		added = append(added, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, s.value))
-		count++
-	}
-	return append(added, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
-}
+func isOneOf(word, list string) bool { return slices.Contains(strings.Fields(list), word) }

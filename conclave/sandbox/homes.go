@@ -1,14 +1,12 @@
 package sandbox
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -20,6 +18,7 @@ type homes struct {
 	dir       string
 	owner     *syscall.Credential // nil for the daemon's own user
 	gitconfig func() []byte
+	gitCopies sync.Map // of *gitCopy, by agent
 
 	mu sync.Mutex // held while an agent's folders are made, so that none is used half seeded
 }
@@ -35,6 +34,9 @@ func newHomes(stateDir string, owner *syscall.Credential) (*homes, error) {
 	}
 	if err == nil {
 		h.dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err == nil {
+		err = h.installGitHooks()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making the agents' folders: %w", err)
@@ -114,27 +116,4 @@ func (p *Pool) sharePipe(file *os.File) {
 	if name, _ := pathOf(file); strings.HasPrefix(name, "pipe:") {
 		_ = file.Chown(int(p.user.Uid), int(p.user.Gid)) // the descriptor itself works regardless
 	}
-}
-
-// gitIdentity is a git config with the name and address of the daemon's user, and nothing else
-// of theirs. A service's user has none, and git would then refuse to commit.
-// Under sandbox.user a repository has another owner, which git must be told to accept.
-func gitIdentity() []byte {
-	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	name := quote.Replace(cmp.Or(ownGitSetting("user.name"), "Wardgate agent"))
-	email := quote.Replace(cmp.Or(ownGitSetting("user.email"), "agent@wardgate.invalid"))
-	return fmt.Appendf(nil, "[safe]\n\tdirectory = *\n[user]\n\tname = \"%s\"\n\temail = \"%s\"\n", name, email)
-}
-
-// ownGitSetting runs git outside the sandbox, so it does not look on PATH, which may pass through a workspace.
-func ownGitSetting(key string) string {
-	system := programs{Path: []string{"/usr/bin", "/usr/local/bin", "/run/current-system/sw/bin"}}
-	path, err := system.find("git", "/")
-	if err != nil {
-		return ""
-	}
-	git := exec.Command(path, "config", "--get", key)
-	git.Dir = "/"
-	value, _ := git.Output() // it fails if there is no such setting
-	return strings.TrimSuffix(string(value), "\n")
 }

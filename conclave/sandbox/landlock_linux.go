@@ -98,7 +98,7 @@ func (b *landlockBackend) start(socket *os.File, rules pathRules, rights Rights)
 	defer ruleset.Close()
 	setup := keeperSetup{User: b.user, Filter: newFilter(b.abi, rights, b.userNotif)}
 	for _, rule := range rules {
-		if b.userNotif && !rights.ReadOnly && rule.access == writeAccess {
+		if b.userNotif && rule.access == writeAccess {
 			setup.Writable = append(setup.Writable, rule.path)
 		}
 	}

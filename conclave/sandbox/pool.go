@@ -62,7 +62,7 @@ func New(config Config) (*Pool, error) {
 		p.path[i].rules = rules
 		p.env = append(p.env, env...)
 	}
-	p.system = systemRules()
+	p.system = append(systemRules(), pathRule{path: p.homes.gitHooks()})
 	p.env = mergeEnv(p.env, baseEnv(config), p.userEnv())
 	if err := p.checkOwnRoots(); err != nil {
 		return nil, err
@@ -94,6 +94,7 @@ func (p *Pool) Lease(ctx context.Context, rights Rights) (*Worker, error) {
 			return nil, err
 		}
 	}
+	p.copyOwnerGitFiles(rights)
 	w := &Worker{pool: p, process: proc}
 	w.unwatch = context.AfterFunc(ctx, w.release)
 	return w, nil
@@ -111,6 +112,7 @@ func (p *Pool) start(rights Rights) (*process, error) {
 	proc, err := startProcess(p.backend, rules, rights, workerSetup{
 		Env:         p.Environ(rights),
 		Programs:    p.programs(rights),
+		Git:         p.gitSetup(rights),
 		Memory:      p.config.MaxMemoryBytes,
 		Processes:   p.config.MaxProcesses,
 		MaxFileSize: p.config.MaxFileBytes,

@@ -18,7 +18,7 @@ type Rights struct {
 	Read     []string // roots to read and run programs from
 	Write    []string // roots to write as well; give them even with ReadOnly
 	Hidden   []string // folders that no root may cover, such as the one that holds each agent's workspace
-	ReadOnly bool     // Write and HOME can only be read, and no file's mode, owner or times changed
+	ReadOnly bool     // Write and HOME can only be read, and no attribute changed but modes in TMPDIR
 	Network  bool
 }
 

@@ -89,8 +89,9 @@ func socketRules(abi int, network bool) []rule {
 		differs(1, typeBits, unix.SOCK_STREAM), differs(1, typeBits, unix.SOCK_SEQPACKET)))
 }
 
-// attributeRules keep a read-only command from changing any file's attributes. Others cannot make
-// a file set-user-ID, and with userNotif the keeper makes their changes for them.
+// attributeRules keep every command from making a file set-user-ID. With userNotif the keeper makes
+// the other changes, where the command can write. A read-only command can change only modes, and only
+// in that way: Git LFS's clean filter sets the mode of its temporary file.
 func attributeRules(readOnly, userNotif bool) []rule {
 	const setExtendedFlags, enableVerity = 0x401c5820, 0x40806685 // FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY
 	// ENOSYS makes programs fall back to the older calls.
@@ -102,10 +103,10 @@ func attributeRules(readOnly, userNotif bool) []rule {
 		if call.attribute == fileMode {
 			rules = append(rules, fail(unix.EPERM, call.number, has(call.valueArg(), unix.S_ISUID)))
 		}
-		if readOnly {
-			rules = append(rules, fail(unix.EPERM, call.number))
-		} else if userNotif {
+		if userNotif && (!readOnly || call.attribute == fileMode) {
 			rules = append(rules, rule{call: call.number, action: unix.SECCOMP_RET_USER_NOTIF})
+		} else if readOnly {
+			rules = append(rules, fail(unix.EPERM, call.number))
 		}
 	}
 	return rules

@@ -17,6 +17,7 @@ import (
 type workerSetup struct {
 	Env         []string
 	Programs    programs
+	Git         gitSetup
 	Memory      uint64
 	Processes   uint64
 	MaxFileSize uint64
@@ -123,7 +124,7 @@ func (s *server) prepare(cmd *command) (err error) {
 	}
 	cmd.Env = mergeEnv(s.setup.Env, []string{"PWD=" + cmd.Dir}, cmd.Env)
 	if cmd.HardenGit {
-		return s.hardenGit(cmd)
+		s.hardenGit(cmd)
 	}
 	return nil
 }
