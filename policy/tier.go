@@ -14,20 +14,15 @@ const (
 	Paranoid   Tier = "paranoid"
 )
 
-// ParseTier checks the name of a tier.
-func ParseTier(name string) (Tier, error) {
-	return Tier(name), conffile.OneOf("tier", name, Balanced.Values()...)
-}
-
 // Values lists the tiers.
 func (Tier) Values() []string {
 	return []string{string(Dangerous), string(Permissive), string(Balanced), string(Strict), string(Paranoid)}
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (t *Tier) UnmarshalText(text []byte) (err error) {
-	*t, err = ParseTier(string(text))
-	return err
+func (t *Tier) UnmarshalText(text []byte) error {
+	*t = Tier(text)
+	return conffile.OneOf("tier", string(text), t.Values()...)
 }
 
 func (t Tier) String() string {
