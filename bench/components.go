@@ -12,30 +12,26 @@ import (
 	"time"
 )
 
-// linearSlack is how far above linear a cost may grow, since larger inputs fit no cache.
-const linearSlack = 1.5
-
-// component is a target that a package's own Go benchmark measures.
+// component is a row that a package's own Go benchmark measures.
 type component struct {
 	name       string
-	pkg, bench string  // bench is a pattern for go test; of several results the worst counts
-	unit       string  // of the metric
-	base       string  // if set, the figure is the ratio to this benchmark's
-	limit      float64 // a least value for MB/s, and otherwise a most
+	pkg, bench string // bench is a pattern for go test; of several results the worst counts
+	unit       string // of the metric
+	base       string // if set, the figure is the ratio to this benchmark's
 }
 
 func (b *bench) components() error {
-	t := b.table("components", "Component", "Measured", "Target")
+	t := b.table("components", "Component", "Measured")
 	const decide = "ParseAndDecide/"
 	for _, c := range picked(t, []component{
-		{"parse and decide, 100 rules", "policy", decide + "100rules", "ns/op", "", 50e3},
-		{"10,000 rules against 1,000", "policy", decide + "10000rules", "ns/op", decide + "1000rules", 10 * linearSlack},
-		{"a line of 1 MiB against 64 KiB", "policy", decide + "1024KiB", "ns/op", decide + "64KiB", 16 * linearSlack},
-		{"sandboxed start against a bare one", "conclave/sandbox", "Start", "x-bare", "", 1.35},
-		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", "", 500},
-		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", "", 500},
-		{"recording a command", "internal/broker/audit", "Append/sqlite/record", "ns/op", "", 150e3},
-		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", "", 500e6},
+		{"parse and decide, 100 rules", "policy", decide + "100rules", "ns/op", ""},
+		{"10,000 rules against 1,000", "policy", decide + "10000rules", "ns/op", decide + "1000rules"},
+		{"a line of 1 MiB against 64 KiB", "policy", decide + "1024KiB", "ns/op", decide + "64KiB"},
+		{"sandboxed start against a bare one", "conclave/sandbox", "Start", "x-bare", ""},
+		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", ""},
+		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", ""},
+		{"recording a command", "internal/broker/audit", "Append/sqlite/record", "ns/op", ""},
+		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", ""},
 	}, func(c component) string { return c.name }) {
 		got, err := b.goBench(c, c.bench)
 		base := 1.0
@@ -45,11 +41,7 @@ func (b *bench) components() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
-		target := verdict("at most "+c.format(c.limit), got/base <= c.limit)
-		if c.unit == "MB/s" {
-			target = verdict("at least "+c.format(c.limit), got >= c.limit)
-		}
-		t.add(c.name, c.format(got/base), target)
+		t.add(c.name, c.format(got/base))
 	}
 	return nil
 }

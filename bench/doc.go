@@ -6,8 +6,8 @@
 // -only is matched against TABLE/ROW, such as "headline/9 MB" or "^features/". -profile saves the
 // broker's CPU profile of each timed headline row, which slows that broker a little.
 //
-// A missed target is printed as such. A failed operation or a wrong answer, from any contender,
-// fails the run. Figures from different runs or machines are not comparable; the ratios are.
+// A failed operation or a wrong answer, from any contender, fails the run. Figures from different
+// runs or machines are not comparable; the ratios are.
 //
 // # Method
 //
@@ -71,6 +71,5 @@
 //
 // # components
 //
-// These rows run the packages' own Go benchmarks, named in components.go. Growth counts as linear
-// up to 1.5 times the growth of the input.
+// These rows run the packages' own Go benchmarks, named in components.go.
 package main

@@ -65,8 +65,10 @@ func (b *bench) features() error {
 		}
 		cells := make([]string, len(took))
 		for way, small := range took[:len(row.ways)] {
-			if large := way + len(row.ways); small != 0 {
-				cells[way], cells[large] = duration(small), grown(took[large], small)
+			large := way + len(row.ways)
+			if small != 0 {
+				cells[way] = duration(small)
+				cells[large] = grown(took[large], small)
 			}
 		}
 		t.add(append([]string{row.name}, cells...)...)

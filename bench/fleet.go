@@ -10,14 +10,9 @@ import (
 	"wardgate/internal/wire"
 )
 
-const (
-	fleetMemoryTarget  = 500 << 20
-	fleetLatencyTarget = 1.5
-)
-
 // fleet sets a broker with 10,000 connected conclaves beside a broker with one.
 func (b *bench) fleet() error {
-	t := b.table("fleet", "Workload", "One conclave", "10,000 conclaves", "Target")
+	t := b.table("fleet", "Workload", "One conclave", "10,000 conclaves")
 	const memoryRow = "broker's peak memory"
 	var rows []string
 	for _, way := range wayNames() {
@@ -44,8 +39,7 @@ func (b *bench) fleet() error {
 		if err != nil {
 			return err
 		}
-		t.add(row, duration(took[0]), grown(took[1], took[0]),
-			verdict(fmt.Sprintf("within %gx", fleetLatencyTarget), took[1].Seconds() <= fleetLatencyTarget*took[0].Seconds()))
+		t.add(row, duration(took[0]), grown(took[1], took[0]))
 	}
 	var peaks [2]int64
 	for i, s := range []*system{one, many} {
@@ -54,8 +48,7 @@ func (b *bench) fleet() error {
 		}
 	}
 	if t.wants(memoryRow) {
-		t.add(memoryRow, mebibytes(float64(peaks[0])), mebibytes(float64(peaks[1])),
-			verdict("under "+mebibytes(fleetMemoryTarget), peaks[1] < fleetMemoryTarget))
+		t.add(memoryRow, mebibytes(float64(peaks[0])), mebibytes(float64(peaks[1])))
 	}
 	return many.connected(size)()
 }

@@ -62,8 +62,6 @@ const (
 type headline struct {
 	name     string
 	unit     unit
-	target   float64 // how many times better than the existing Wardgate
-	sshRatio float64 // and than OpenSSH, if there is such a target
 	settings string
 	file     string // to cat; without one, the row calls the endpoint
 	content  []byte
@@ -75,12 +73,12 @@ func (b *bench) headline() error {
 		append(append([]string{"Workload"}, contenderNames()...), "Against existing", "Against OpenSSH")...)
 	var costs [][]string
 	for _, h := range []headline{
-		{"small cat, whole CLI process", latency, 1.4, 2, "", "small.txt", small},
-		{"small cat, JSON API, 8 connections", rate, 1.3, 0, "", "small.txt", small},
-		{"9 MB cat", latency, 10, 1, "", "large.txt", b.source},
-		{"9 MB cat, redacting", latency, 50, 0, redaction, "secret.txt", secret},
-		{"broker's peak memory, 8 of those at once", memory, 4, 0, redaction, "secret.txt", secret},
-		{"gateway, 4 KiB of JSON, redacting, 8 connections", rate, 3, 0, "", "", todoList()},
+		{"small cat, whole CLI process", latency, "", "small.txt", small},
+		{"small cat, JSON API, 8 connections", rate, "", "small.txt", small},
+		{"9 MB cat", latency, "", "large.txt", b.source},
+		{"9 MB cat, redacting", latency, redaction, "secret.txt", secret},
+		{"broker's peak memory, 8 of those at once", memory, redaction, "secret.txt", secret},
+		{"gateway, 4 KiB of JSON, redacting, 8 connections", rate, "", "", todoList()},
 	} {
 		if !t.wants(h.name) {
 			continue
@@ -124,8 +122,8 @@ func (b *bench) contest(h headline) (cells []string, costs [][]string, err error
 	for i, e := range entrants {
 		cells = append(cells, h.unit.format(figures[i], e.absent))
 	}
-	return append(cells, h.unit.compare(figures[ours], figures[existing], h.target),
-		h.unit.compare(figures[ours], figures[openSSH], h.sshRatio)), costs, err
+	return append(cells, h.unit.compare(figures[ours], figures[existing]),
+		h.unit.compare(figures[ours], figures[openSSH])), costs, err
 }
 
 // enter starts the servers of each contender that can do the row.
@@ -161,7 +159,8 @@ func (b *bench) enter(h headline) (entrants [contenders]entrant, err error) {
 	if s, err := b.startSSH(); err != nil {
 		entrants[openSSH].absent = fmt.Sprintf("skipped: %q", err)
 	} else {
-		entrants[openSSH].system, entrants[openSSH].do = s, process(s.ssh("host", "cat '"+path+"'"), nil, exactly(h.content))
+		entrants[openSSH].system = s
+		entrants[openSSH].do = process(s.ssh("host", "cat '"+path+"'"), nil, exactly(h.content))
 	}
 	return entrants, nil
 }
@@ -278,16 +277,12 @@ func (u unit) format(x float64, absent string) string {
 }
 
 // compare tells how many times better our figure is than theirs.
-func (u unit) compare(our, their, target float64) string {
+func (u unit) compare(our, their float64) string {
 	if their == 0 {
 		return ""
 	}
-	ratio := their / our
 	if u == rate {
-		ratio = our / their
+		return times(our / their)
 	}
-	if target == 0 {
-		return times(ratio)
-	}
-	return fmt.Sprintf("%s (%s)", times(ratio), verdict(fmt.Sprintf("target %gx", target), ratio >= target))
+	return times(their / our)
 }

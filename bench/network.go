@@ -50,7 +50,8 @@ func (b *bench) network() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		systems, t.columns = append(systems, s), append(t.columns, r.name)
+		systems = append(systems, s)
+		t.columns = append(t.columns, r.name)
 	}
 	for _, row := range rows {
 		var field []contender

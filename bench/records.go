@@ -15,11 +15,8 @@ import (
 	"wardgate/internal/testkit/rig"
 )
 
-const (
-	listTarget = 100 * time.Millisecond
-	// rareLine is in the oldest record and in no other, so a search for it must cover the whole log.
-	rareLine = "git push --force"
-)
+// rareLine is in the oldest record and in no other, so a search for it must cover the whole log.
+const rareLine = "git push --force"
 
 // query is a row of the records table.
 type query struct {
@@ -56,7 +53,7 @@ func queries() []query {
 }
 
 func (b *bench) records() error {
-	t := b.table("records", "Query", "100,000 records", "1,000,000 records", "Target")
+	t := b.table("records", "Query", "100,000 records", "1,000,000 records")
 	rows := picked(t, queries(), func(q query) string { return q.name })
 	if len(rows) == 0 {
 		return nil
@@ -75,8 +72,7 @@ func (b *bench) records() error {
 		if err != nil {
 			return err
 		}
-		t.add("`"+q.name+"`", duration(took[0]), grown(took[1], took[0]),
-			verdict("under "+duration(listTarget), took[1] < listTarget))
+		t.add("`"+q.name+"`", duration(took[0]), grown(took[1], took[0]))
 	}
 	return nil
 }

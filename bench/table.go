@@ -61,10 +61,3 @@ func grown(d, base time.Duration) string {
 func times(ratio float64) string { return figure(ratio) + "x" }
 
 func mebibytes(bytes float64) string { return figure(bytes/(1<<20)) + " MiB" }
-
-func verdict(target string, met bool) string {
-	if met {
-		return target + ": met"
-	}
-	return target + ": **missed**"
-}

@@ -37,7 +37,8 @@ func locate(req Request) (target, error) {
 	}
 	root := outermost(req.Roots, real)
 	if root == "" {
-		return t, fmt.Errorf("%s: %w: it is outside the roots (%s)", t.asked, sandbox.ErrNotAllowed, strings.Join(req.Roots, ", "))
+		return t, fmt.Errorf("%s: %w: it is outside the roots (%s)",
+			t.asked, sandbox.ErrNotAllowed, strings.Join(req.Roots, ", "))
 	}
 	// A write that steers git needs an approval of its own, which the broker can tell only from the text.
 	if err == nil && req.Writes() && paths.SteersGit(real) && !paths.SteersGit(filepath.Clean(path)) {
