@@ -53,8 +53,8 @@ func (b *bench) client(addr, key string) *client {
 }
 
 type connection struct {
-	*bufio.ReadWriter
 	socket net.Conn
+	reader *bufio.Reader
 }
 
 func (c *client) connection() (*connection, error) {
@@ -71,7 +71,7 @@ func (c *client) connection() (*connection, error) {
 		conn = tls.Client(conn, c.tls)
 	}
 	c.b.later(func() { conn.Close() })
-	return &connection{bufio.NewReadWriter(bufio.NewReaderSize(conn, 16<<10), bufio.NewWriter(conn)), conn}, nil
+	return &connection{conn, bufio.NewReaderSize(conn, 16<<10)}, nil
 }
 
 // request is an op whose response must be a success, with a body that passes want.
@@ -105,11 +105,10 @@ func (c *client) exchange(request []byte, want check) error {
 	if err := conn.socket.SetDeadline(time.Now().Add(2 * time.Minute)); err != nil {
 		return err
 	}
-	_, _ = conn.Write(request) // Flush repeats the error
-	if err := conn.Flush(); err != nil {
+	if _, err := conn.socket.Write(request); err != nil {
 		return err
 	}
-	resp, err := http.ReadResponse(conn.Reader, nil)
+	resp, err := http.ReadResponse(conn.reader, nil)
 	if err != nil {
 		return err
 	}

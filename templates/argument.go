@@ -40,8 +40,8 @@ func compileArgument(spec Arg) (arg argument, err error) {
 	if !isName(spec.Name) {
 		return arg, conffile.At(fmt.Errorf("%q is not a name: use letters, digits, _ and -", spec.Name), "name")
 	}
-	if types := []string{"string", typePath}; spec.Type != "" && !slices.Contains(types, spec.Type) {
-		return arg, conffile.At(conffile.Unknown("type", spec.Type, types), "type")
+	if err := conffile.OneOf("type", spec.Type, "string", typePath); err != nil {
+		return arg, conffile.At(err, "type")
 	}
 	if len(spec.AllowedPaths) > 0 && !arg.isPath() {
 		return arg, conffile.At(errors.New("needs type: path"), "allowed_paths")

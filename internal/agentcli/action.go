@@ -28,7 +28,8 @@ func (p *program) action(name, help string) *action {
 
 func (p *program) toolAction(name, help string, tool api.Tool) *action {
 	a := p.action(name, help)
-	a.req.Tool, a.flagsFirst = tool.Name, tool.Class == api.ClassExec
+	a.req.Tool = tool.Name
+	a.flagsFirst = tool.Class == api.ClassExec
 	a.words = []word{{name: "CONCLAVE", value: &a.req.Conclave}}
 	for _, param := range tool.Params {
 		a.param(param, &a.req.Args)

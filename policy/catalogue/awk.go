@@ -133,7 +133,7 @@ func awkLiteral(text string) int {
 	return 0
 }
 
-// assumeAllIsCode judges the rest of a script as if none of it were quoted.
+// assumeAllIsCode classifies the rest of a script as if none of it were quoted.
 func (s *awkScript) assumeAllIsCode(rest string) {
 	switch {
 	case strings.Contains(rest, "system"), strings.ContainsAny(strings.ReplaceAll(rest, "||", ""), "|@"):

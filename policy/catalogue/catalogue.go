@@ -107,7 +107,7 @@ type entry struct {
 	chdir string // flags, with their dashes, that name the directory to work in
 
 	subs  []entry
-	check func(*Use, *parsed) // judges what the lists of flags cannot describe
+	check func(*Use, *parsed) // checks what the lists of flags cannot describe
 	look  func(*Use, []Arg)   // for a program whose arguments are no flags and operands
 }
 
@@ -239,7 +239,7 @@ func subcommand(subs []entry, name Arg) *entry {
 	return nil
 }
 
-// finish judges a use that has no further subcommand.
+// finish classifies a use that has no further subcommand.
 func (e *entry) finish(u *Use, p *parsed) {
 	switch e.effect {
 	case Reads:

@@ -5,7 +5,7 @@
 // A .docx is written directly, since the library for it, godocx, has neither links nor list definitions.
 //
 // Text stays text, never a formula or markup, and nothing that the input names is opened or fetched.
-// The package does not judge what the text says or where a link leads, and does not bound its own
+// The package does not check what the text says or where a link leads, and does not bound its own
 // running time: the caller runs it in a sandbox worker, under a timeout.
 package office
 
