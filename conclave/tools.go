@@ -108,6 +108,7 @@ func (a *action) runGuarded(ctx context.Context, job runner.Job) (runner.Outcome
 		Dir:     job.Context.Dir,
 		Roots:   job.Rights.Write,
 		Markers: a.start.Markers,
+		Values:  a.secretValues(),
 	})
 	outcome, err := runner.Run(ctx, job)
 	return outcome, cmp.Or(copies.Restore(), err)
@@ -141,7 +142,7 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	}
 	if result.Marked && !start.Preview { // a later line may move the new file over a secret
 		for _, root := range p.write {
-			a.guard.Search(root)
+			a.guard.Search(root, a.secretValues())
 		}
 	}
 	return wire.Exit{Digest: result.Digest, Message: result.Notice}, err

@@ -51,6 +51,20 @@ func TestSecretsStayOutOfOutputAndRecords(t *testing.T) {
 	s.cli("exec", "code", "cut -d= -f2 .env >&2").expect(t, 0, gone, "workspace_secrets (1)")
 	s.cli("exec", "code", "tar cf - .env").expect(t, 125, "not an exact copy")
 
+	// The guard knows a value wherever it stands, also in a file that the line does not name.
+	const source = "connect('" + password + "')\n"
+	s.put("db.py", source)
+	for _, line := range []string{
+		`echo 'login("` + gone + `")' > db.py`,
+		`sed -i 's/connect(.*)/connect(` + gone + `)/' *.py`,
+		`sed -i 's/^DB_PASSWORD=.*/PASSWORD="` + gone + `"/' .en?`,
+	} {
+		s.cli("exec", "code", line).expect(t, 126, "put back")
+		if s.get("db.py") != source || !strings.Contains(s.get(".env"), password) {
+			t.Fatalf("%q destroyed the password", line)
+		}
+	}
+
 	wait := s.launchWaiting(s.CLI("edit", "asks", ".env", "--old", "5432", "--new", "6543"))
 	id := s.pending().ID
 	s.wardgate("approvals", "view", id).expect(t, 0, "+PORT=6543", "DB_PASSWORD="+gone)

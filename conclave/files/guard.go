@@ -16,6 +16,7 @@ import (
 
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
+	"wardgate/internal/scan"
 )
 
 // The limits of a [Guard].
@@ -53,6 +54,7 @@ type Line struct {
 	Dir     string
 	Roots   []string // the write roots
 	Markers []string
+	Values  *scan.Values // of the secret files
 }
 
 // Copies are the files at risk, as they were before a line.
@@ -77,7 +79,7 @@ func (g *Guard) Before(line Line) *Copies {
 	}
 	for _, root := range line.Roots {
 		if marked || line.Stdin && time.Since(g.latest(root).at) > searchInterval {
-			g.Search(root)
+			g.Search(root, line.Values)
 		}
 		for _, path := range g.latest(root).paths {
 			c.add(path)
@@ -151,7 +153,7 @@ func (g *Guard) latest(root string) search {
 }
 
 // Search notes which files below a root hold a secret. It passes over what it cannot read.
-func (g *Guard) Search(path string) {
+func (g *Guard) Search(path string, values *scan.Values) {
 	root, err := openRoot(path)
 	if err != nil {
 		return
@@ -172,7 +174,7 @@ func (g *Guard) Search(path string) {
 			}
 			saved, _ := target{root: root, name: name}.save()
 			size += len(saved.text)
-			if holdsSecret(name, saved.text) {
+			if holdsSecret(values, saved.text) {
 				found.paths = append(found.paths, filepath.Join(path, name))
 			}
 		}
@@ -224,7 +226,7 @@ func (c *Copies) restore(path string) (damaged bool, err error) {
 		return false, nil
 	}
 	now, ok := t.save()
-	if !ok || !markers(c.line.Markers).overwrite(path, old.text, now.text) {
+	if !ok || !markers(c.line.Markers).overwrite(c.line.Values, old.text, now.text) {
 		return false, nil
 	}
 	render := func(dst io.Writer, old *original) error { return copyAll(dst, old.reader()) }

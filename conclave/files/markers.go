@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"wardgate/conclave/sandbox"
-	"wardgate/conclave/secretfiles"
 	"wardgate/internal/scan"
 )
 
@@ -69,14 +68,14 @@ func overSecret(marker string) error {
 
 // overwrite reports whether a change to a file put a marker in the place of a secret. A change that
 // only adds lines, or that rewords a line which mentions a marker, does not.
-func (m markers) overwrite(path, before, after string) bool {
+func (m markers) overwrite(values *scan.Values, before, after string) bool {
 	gained := slices.DeleteFunc(linesOnlyIn(after, before), func(line string) bool { return m.count(line) == 0 })
 	if len(gained) == 0 {
 		return false
 	}
 	lost := linesOnlyIn(before, after)
 	lostText := strings.Join(lost, "\n")
-	if m.count(strings.Join(gained, "\n")) > m.count(lostText) && holdsSecret(path, lostText) {
+	if m.count(strings.Join(gained, "\n")) > m.count(lostText) && holdsSecret(values, lostText) {
 		return true
 	}
 	// The broker also redacts what the daemon does not know: its own secrets, and custom patterns.
@@ -118,7 +117,8 @@ func linesOnlyIn(text, other string) (lines []string) {
 // masker is built on first use, since every sandbox worker links this package.
 var masker = sync.OnceValue(func() *scan.Compiler { return scan.NewCompiler(nil) })
 
-// holdsSecret reports whether text, from the file at path, has something that an agent is not shown.
-func holdsSecret(path, text string) bool {
-	return text != "" && (secretfiles.HoldsSecret(path, text) || masker().Mask(text) != text)
+// holdsSecret reports whether text has something that an agent is not shown: one of the values
+// of the secret files, or a secret by its shape.
+func holdsSecret(values *scan.Values, text string) bool {
+	return text != "" && (values.Mask(text) != text || masker().Mask(text) != text)
 }

@@ -153,7 +153,7 @@ func TestWhichChangesOverwriteASecret(t *testing.T) {
 		{"keys show as [X]\n", "secrets show as [X]\n", false},
 		{"to do\n", "Keys are shown as [X].\n", false},
 	} {
-		if got := (markers{"[X]"}).overwrite("file", c.before, c.after); got != c.want {
+		if got := (markers{"[X]"}).overwrite(nil, c.before, c.after); got != c.want {
 			t.Errorf("%q to %q: got %v", c.before, c.after, got)
 		}
 	}

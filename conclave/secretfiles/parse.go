@@ -2,7 +2,6 @@ package secretfiles
 
 import (
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,16 +37,6 @@ func lazily(expr string) func() *regexp.Regexp {
 type content struct {
 	values []string
 	keys   [][]string // the lines of base64 of each private key
-}
-
-// HoldsSecret reports whether text, from the file at path, has a value that the daemon masks.
-func HoldsSecret(path, text string) bool {
-	k := kindOf(filepath.Dir(path), filepath.Base(path))
-	if k == ordinary {
-		return false
-	}
-	c := parse(k, text)
-	return len(c.values)+len(c.keys) > 0
 }
 
 // parse finds the secrets in a file's text. It is not a parser of any one format, since what has to be
