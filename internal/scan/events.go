@@ -49,3 +49,15 @@ func dataBreak(text []byte) int {
 	}
 	return 0
 }
+
+// emptiedField returns what stays of a redacted line of an event stream, so that events end where they did:
+// a data field without its value, nothing of an empty line, and an empty comment for any other.
+func emptiedField(line []byte) []byte {
+	switch {
+	case bytes.HasPrefix(line, []byte("data:")):
+		return []byte("data: ")
+	case len(bytes.TrimRight(line, "\r\n")) == 0:
+		return nil
+	}
+	return []byte(":")
+}

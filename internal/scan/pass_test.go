@@ -111,6 +111,24 @@ func TestLiveStreamStopsAtTheFinding(t *testing.T) {
 	}
 }
 
+func TestARedactionKeepsTheLinesAndEventsOfAStream(t *testing.T) {
+	const begin, end = "-----BEGIN " + "PRIVATE KEY-----", "-----END PRIVATE KEY-----"
+	body := strings.Repeat("MIIEvQ0a", 8)
+	for _, c := range []struct{ lineBreak, want string }{
+		{"\ndata: ", "\ndata: \ndata: "},
+		{"\r\ndata:", "\r\ndata: \r\ndata: "},
+		{"\n", "\n:\n:"},
+	} {
+		var out bytes.Buffer
+		pass := compile(t, nil).Begin(PassOptions{Live: true})
+		_, err := io.WriteString(pass.Writer(&out), "data: "+begin+c.lineBreak+body+c.lineBreak+end+"\n\ndata: two\n\n")
+		pass.End()
+		if want := "data: " + gone + c.want + "\n\ndata: two\n\n"; err != nil || out.String() != want {
+			t.Errorf("got %q, %v, want %q", &out, err, want)
+		}
+	}
+}
+
 func TestWithholdingProceedsInWindows(t *testing.T) {
 	f, opts := compile(t, nil), PassOptions{Screen: true, Threshold: 0.5, Withhold: true}
 	long := strings.Repeat("\n", MaxHeld+1000)
@@ -219,8 +237,9 @@ func TestASecretWrappedOverDataLines(t *testing.T) {
 	for _, joint := range []string{"\ndata: ", "\r\ndata:", "\ndata:\ndata: "} {
 		for cut := 1; cut < len(testSecret); cut++ {
 			text := "data: a " + testSecret[:cut] + joint + testSecret[cut:] + " b\ndata: s3\n\n"
+			lines := strings.ReplaceAll(strings.ReplaceAll(joint, " ", ""), "data:", "data: ")
 			for _, size := range []int{1, 5, unbounded} {
-				if got, _ := run(f, PassOptions{Live: true}, text, size); got != "data: a "+gone+" b\ndata: s3\n\n" {
+				if got, _ := run(f, PassOptions{Live: true}, text, size); got != "data: a "+gone+lines+" b\ndata: s3\n\n" {
 					t.Fatalf("%q in writes of %d became %q", text, size, got)
 				}
 			}

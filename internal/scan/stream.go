@@ -128,8 +128,7 @@ func (s *stream) redact(f span) {
 		s.keep([]byte(replacement))
 		count(&s.redactions, f.rule.name, 1)
 	}
-	// In an event stream an empty line would end the event.
-	if f.end > s.done && !s.pass.opts.Live {
+	if f.end > s.done {
 		s.keepLineBreaks(s.scanner.slice(s.done, f.end))
 	}
 	s.done = max(s.done, f.end)
@@ -137,7 +136,12 @@ func (s *stream) redact(f span) {
 
 // keepLineBreaks adds the line breaks of replaced text to the output, so that later lines keep their numbers.
 func (s *stream) keepLineBreaks(replaced []byte) {
+	continues := true // the line began before the replaced text
 	for line := range bytes.Lines(replaced) {
+		if s.pass.opts.Live && !continues {
+			s.keep(emptiedField(line))
+		}
+		continues = false
 		if bytes.HasSuffix(line, []byte("\r\n")) {
 			s.keep([]byte("\r\n"))
 		} else if bytes.HasSuffix(line, []byte("\n")) {
