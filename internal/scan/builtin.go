@@ -88,6 +88,7 @@ var (
 		shape{expr: labelledToken, check: isToken},
 		shape{expr: labelledSecret, check: isToken},
 		shape{expr: secretVariable, check: isCredential},
+		shape{expr: yamlVariable, check: isYAMLCredential},
 		shape{expr: urlPassword, check: isPassword})
 )
 
@@ -134,7 +135,10 @@ const (
 	labelledToken = `(?i:(?:access|refresh|id|auth|bot|session|private|bearer|security|admin)[_-]?token|"token\\?")` +
 		assign + quote + `((?:[\w.~+/-]|\\/){16,}=*)` + endOfToken
 	labelledSecret = `(?i:secret|passw(?:or)?d)` + nearAssign + quote + `((?:[\w.~+/-]|\\/){16,}=*)` + endOfToken
-	secretVariable = `(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|SECRET|TOKEN|SECRET_KEY)=` + quote +
+	variableLabel  = `(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|SECRET|TOKEN|SECRET_KEY)`
+	secretVariable = variableLabel + `=` + variableValue
+	yamlVariable   = variableLabel + `: ` + variableValue // as in a Compose file or a CI workflow
+	variableValue  = quote +
 		`([^\s"'\\=` + operators + `][^\s"'\\` + operators + `]{7,})(?:[\s"'\\;|&<>)` + "`" + `]|\z)`
 	urlPassword = `://[^\s"'\\/:@]{0,128}:([^\s"'\\/` + operators + `]{6,256})@[\w\[]`
 

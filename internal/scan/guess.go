@@ -159,7 +159,7 @@ func isPassword(_, found []byte) bool {
 
 // isCredential checks the value of an environment variable such as BOT_TOKEN.
 func isCredential(before, found []byte) bool {
-	label := bytes.TrimRight(before, `="'\`)
+	label := bytes.TrimRight(before, `=: "'\`)
 	for _, position := range []string{"PAGE_TOKEN", "NEXT_TOKEN", "CONTINUATION_TOKEN", "SYNC_TOKEN"} {
 		if bytes.HasSuffix(label, []byte(position)) {
 			return false
@@ -167,4 +167,10 @@ func isCredential(before, found []byte) bool {
 	}
 	isPath := bytes.ContainsAny(found[:1], "/.~") && !IsGenerated(string(found))
 	return !isPath && isPassword(before, found)
+}
+
+// isYAMLCredential is stricter than [isCredential], since source code has a type or an expression after a colon.
+func isYAMLCredential(before, found []byte) bool {
+	isCode := isName(found) || bytes.ContainsAny(found, ".,[")
+	return hasDigit(before, found) && !isCode && isCredential(before, found)
 }

@@ -88,6 +88,8 @@ func TestCredentialsAreRedactedByDefault(t *testing.T) {
 	value := token("", alnum, 32)
 	for _, text := range []string{
 		"DB_PASSWORD=«s3cr3t-Pw!»\nJWT_SECRET='«" + value + "»'\r\nexport BOT_TOKEN=«123456:" + value + "»",
+		"  POSTGRES_PASSWORD: «Zq8kkd02mfa»\n  SMTP_PASS: \"«hunter22!»\"\n  NPM_TOKEN: ${{ secrets.NPM2 }}\n",
+		"JWT_SECRET: Uint8Array;\nAPI_TOKEN: env.TOKEN_V2,\nDB_PASSWORD: required\nNEXT_TOKEN: a1b2c3d4e5\n",
 		"postgres://app:«Xk29@fLq0»@db:5432/app redis://:«" + value + "»@cache",
 		`{"access_token":"«` + value + `»","client_secret": "«` + value + `»","refreshToken":"«1\/` + value + `»"}`,
 		`{"token": "«` + value + `»"} access_token=«` + value + `»&scope=all`,
