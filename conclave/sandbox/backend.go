@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -26,14 +27,14 @@ type backend interface {
 type workerHandle interface {
 	// stop begins to kill the worker and its descendants. It may be called more than once.
 	stop()
-	// ended is closed once they are gone, or once nothing is left that could kill them.
-	ended() <-chan struct{}
+	// lifetime ends once they are gone, or once nothing is left that could kill them.
+	lifetime() context.Context
 }
 
 // waitForEnd returns when the worker has ended, or after endTimeout.
 func waitForEnd(h workerHandle) {
 	select {
-	case <-h.ended():
+	case <-h.lifetime().Done():
 	case <-time.After(endTimeout):
 	}
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -33,10 +34,10 @@ type sockFilter struct {
 type keeper struct {
 	process *os.Process
 	control *conn // the keeper kills its descendants when this closes
-	exited  chan struct{}
+	running context.Context
 }
 
-func (k *keeper) ended() <-chan struct{} { return k.exited }
+func (k *keeper) lifetime() context.Context { return k.running }
 
 func (k *keeper) stop() {
 	k.control.close()
@@ -67,10 +68,11 @@ func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (worke
 		control.close()
 		return nil, err
 	}
-	k := &keeper{process: cmd.Process, control: control, exited: make(chan struct{})}
+	running, exited := context.WithCancel(context.Background())
+	k := &keeper{process: cmd.Process, control: control, running: running}
 	go func() {
 		_ = cmd.Wait() // its exit status adds nothing to its reply
-		close(k.exited)
+		exited()
 	}()
 	defer time.AfterFunc(setupTimeout, k.stop).Stop()
 	if err := k.setUp(setup, ruleset); err != nil {

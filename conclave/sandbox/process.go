@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"os"
 	"slices"
 	"sync"
@@ -49,10 +50,7 @@ func startProcess(b backend, rules pathRules, rights Rights, setup workerSetup) 
 		pending: map[uint64]chan reply{},
 	}
 	go p.readReplies()
-	go func() {
-		<-handle.ended()
-		worker.close() // ends a worker whose keeper was killed
-	}()
+	context.AfterFunc(handle.lifetime(), func() { worker.close() }) // ends a worker whose keeper was killed
 	defer time.AfterFunc(setupTimeout, p.hangUp).Stop()
 	if _, err := await(p.send(request{Kind: askSetup, Setup: &setup})); err != nil {
 		p.destroy()
