@@ -5,6 +5,8 @@ import (
 	"net/http"
 
 	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/store"
 )
 
 // lock ends an agent's running actions, on every broker, and refuses new ones.
@@ -15,23 +17,13 @@ func (a *API) lock(w http.ResponseWriter, r *http.Request) error {
 	return a.changeAgent(w, r, "lock", "locked", a.Store.Lock)
 }
 
-func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAgent(w, r, "unlock", "unlocked", func(ctx context.Context, id, _ string) error {
-		return a.Store.Unlock(ctx, id)
-	})
-}
-
-func (a *API) clearTaint(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAgent(w, r, "clear", "cleared", func(ctx context.Context, id, _ string) error {
-		return a.Store.ClearTaint(ctx, id)
-	})
-}
-
-// forget ends an agent's grants and its requests.
-func (a *API) forget(w http.ResponseWriter, r *http.Request) error {
-	return a.changeAgent(w, r, "forget", "forgotten", func(ctx context.Context, id, _ string) error {
-		return a.Store.ForgetAgent(ctx, id)
-	})
+// agentRoute serves a change whose reason only the record keeps.
+func (a *API) agentRoute(verb, done string, change func(*store.Store, context.Context, string) error) httpio.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		return a.changeAgent(w, r, verb, done, func(ctx context.Context, id, _ string) error {
+			return change(a.Store, ctx, id)
+		})
+	}
 }
 
 func (a *API) changeAgent(

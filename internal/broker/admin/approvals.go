@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -52,7 +51,8 @@ type Approval struct {
 	Headers     map[string]string `json:"headers,omitempty"`
 }
 
-func present(a *store.Approval) (Approval, error) {
+// present gives a as the admin gets it: whole, or as brief as a list needs it.
+func present(a *store.Approval, brief bool) (Approval, error) {
 	if a.Status != store.Pending {
 		a.Request = nil // once it is answered, only the masked view is shown
 	}
@@ -60,7 +60,9 @@ func present(a *store.Approval) (Approval, error) {
 	if err != nil {
 		return Approval{}, err
 	}
-	view := held.View.Map(term.Text)
+	if brief {
+		held.View, a.Grants = held.View.Brief(), nil
+	}
 	shown := Approval{
 		ID:          a.ID,
 		Agent:       a.Agent,
@@ -70,7 +72,7 @@ func present(a *store.Approval) (Approval, error) {
 		RespondedAt: a.Responded,
 		DecidedBy:   a.DecidedBy,
 		Reason:      term.Text(a.Reason),
-		View:        view,
+		View:        held.View.Map(term.Text),
 	}
 	shown.flatten()
 	offers, err := narrowGrants(a)
@@ -127,12 +129,14 @@ func (a *API) pending(w http.ResponseWriter, r *http.Request) error {
 	}
 	brief := r.URL.Query().Has("brief")
 	return httpio.JSONList(w, "approvals", len(approvals), func(i int) (any, error) {
-		listed := &approvals[i]
 		if brief {
-			listed.Grants = nil
-			return present(listed)
+			return present(&approvals[i], true)
 		}
-		return a.whole(r.Context(), approvals[i].ID)
+		whole, err := a.Store.Approval(r.Context(), approvals[i].ID)
+		if err != nil {
+			return nil, err
+		}
+		return present(whole, false)
 	})
 }
 
@@ -141,19 +145,24 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return httpio.JSONList(w, "history", len(approvals), func(i int) (any, error) { return present(&approvals[i]) })
+	return httpio.JSONList(w, "history", len(approvals), func(i int) (any, error) {
+		return present(&approvals[i], false)
+	})
 }
 
-func (a *API) whole(ctx context.Context, id string) (Approval, error) {
-	found, err := a.Store.Approval(ctx, id)
-	if err != nil {
-		return Approval{}, err
+// withApproval gives h the approval that the path names.
+func (a *API) withApproval(h func(http.ResponseWriter, *http.Request, *store.Approval) error) httpio.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return h(w, r, found)
 	}
-	return present(found)
 }
 
-func (a *API) approval(w http.ResponseWriter, r *http.Request) error {
-	shown, err := a.whole(r.Context(), r.PathValue("id"))
+func (a *API) approval(w http.ResponseWriter, _ *http.Request, found *store.Approval) error {
+	shown, err := present(found, false)
 	if err != nil {
 		return err
 	}
@@ -161,11 +170,7 @@ func (a *API) approval(w http.ResponseWriter, r *http.Request) error {
 }
 
 // approvalBody sends all of the input, of which the view may hold only the start.
-func (a *API) approvalBody(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
+func (a *API) approvalBody(w http.ResponseWriter, r *http.Request, found *store.Approval) error {
 	if found.Status != store.Pending {
 		return store.ErrBodyGone
 	}
@@ -176,11 +181,7 @@ func (a *API) approvalBody(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (a *API) approve(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
+func (a *API) approve(w http.ResponseWriter, r *http.Request, found *store.Approval) error {
 	decision, reply := store.Decision{Approve: true}, map[string]any{"status": "approved"}
 	if period := r.URL.Query().Get("grant"); period != "" {
 		offers, err := narrowGrants(found)
@@ -230,11 +231,7 @@ func (a *API) grantsFor(found *store.Approval, period string, matches []policy.G
 }
 
 // deny takes its reason from ?reason= or from a JSON body.
-func (a *API) deny(w http.ResponseWriter, r *http.Request) error {
-	found, err := a.Store.Approval(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return err
-	}
+func (a *API) deny(w http.ResponseWriter, r *http.Request, found *store.Approval) error {
 	reason, err := reasonOf(r)
 	if err != nil {
 		return err

@@ -77,6 +77,14 @@ func TestASecretIsKeptOnlyWhileTheRequestIs(t *testing.T) {
 		if twice := strings.Contains(string(a.Request), `"view"`); twice != secret {
 			t.Errorf("%s: the private part is %s", line, a.Request)
 		}
+		if twice := a.Brief != nil; twice != secret {
+			t.Errorf("%s: the brief view is %s", line, a.Brief)
+		}
+		pending, err := st.Pending(t.Context())
+		storetest.Check(t, err)
+		if listed, err := Unpack(&pending[0]); err != nil || listed.View.Line != line {
+			t.Errorf("%s: a list gives %+v, %v", line, listed, err)
+		}
 		if got := load(a.ID); !reflect.DeepEqual(got, held) {
 			t.Errorf("while it waits: got %+v, want %+v", got, held)
 		}

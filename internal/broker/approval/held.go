@@ -8,6 +8,9 @@ import (
 	"wardgate/policy"
 )
 
+// maxListed is the size of the largest stored view that a list reads in place of a brief one.
+const maxListed = 4 << 10
+
 // Held is all that an approval keeps while it can still be used. Nothing in it is masked. Only this
 // file knows how it is stored.
 type Held struct {
@@ -39,8 +42,10 @@ func (h Held) Pack(a *store.Approval, mask func(string) string) (err error) {
 	if a.View, err = json.Marshal(masked); err != nil {
 		return err
 	}
-	if a.Brief, err = json.Marshal(h.View.Brief()); err != nil {
-		return err
+	if masked.Masked || len(a.View) > maxListed {
+		if a.Brief, err = json.Marshal(h.View.Brief()); err != nil {
+			return err
+		}
 	}
 	a.Request, err = json.Marshal(rest)
 	return err

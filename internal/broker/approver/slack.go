@@ -3,7 +3,6 @@ package approver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -82,7 +81,7 @@ func (s slackApp) showOutcome(ctx context.Context, channel, message, id string) 
 	var view approval.View
 	a, err := s.store.Approval(ctx, id)
 	if err == nil {
-		err = json.Unmarshal(a.View, &view)
+		view, err = approval.MaskedView(a)
 	}
 	if err == nil && a.Status != store.Pending {
 		text, blocks := outcome(a, view)

@@ -63,7 +63,7 @@ type Approval struct {
 
 	Request  json.RawMessage // what to resume; dropped once the approval is over, and left out of lists
 	View     json.RawMessage // what the approver sees
-	Brief    json.RawMessage // the short View that Pending returns; dropped with Request
+	Brief    json.RawMessage // if set, what Pending returns in place of View; dropped with Request
 	Grants   json.RawMessage // the narrow grants that it could yield
 	BodySize int64
 
@@ -151,9 +151,9 @@ func (q session) approval(id string) (*Approval, error) {
 	return a, nil
 }
 
-// Pending returns the approvals that wait for an answer, oldest first, each with its Brief as the View.
+// Pending returns the approvals that wait for an answer, oldest first, each with any Brief as the View.
 func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
-	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, brief, NULL FROM approvals
+	return fetch(ctx, s, (*Approval).columns, "SELECT "+approvalColumns+`, COALESCE(brief, shown), NULL FROM approvals
 		WHERE held AND status = 'pending' AND expires > $1 ORDER BY created, id`, s.now())
 }
 
