@@ -90,22 +90,11 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 	if b.telemetry, err = telemetry.New(ctx, cfg.Server.OTLPEndpoint, log); err != nil {
 		return nil, fmt.Errorf("server.otlp_endpoint: %w", err)
 	}
-	presence := new(admin.Presence)
 	if cfg.Security.Model == nil {
 		log.Info("security.model is not set, so the auditor and the content and topic checks are off")
 	}
 	b.handlers = approver.NewSet(b.store, log)
-	b.gate = gate.New(b.setup(cfg), gate.Options{
-		OnConclave: presence.Changed,
-		Store:      b.store,
-		Audit:      b.audit,
-		Flags:      flags,
-		Observer:   b.telemetry,
-		Now:        time.Now,
-		Log:        log,
-	})
-	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
-		Marks: flags.Marks(), Now: time.Now, Log: log})
+	b.openGate(b.setup(cfg))
 	b.mcp = mcp.New(b.gate, b.store)
 	if err := b.admin.PublishLocal(b.url); err != nil {
 		log.Warn("commands on this host will need WARDGATE_URL and WARDGATE_ADMIN_KEY", "error", err)
@@ -116,6 +105,22 @@ func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.
 	b.addGauges(ctx)
 	b.serve(listener)
 	return b, nil
+}
+
+// openGate builds the gate and the admin API on the store, the audit log and the telemetry.
+func (b *Broker) openGate(setup *gate.Setup) {
+	presence := new(admin.Presence)
+	b.gate = gate.New(setup, gate.Options{
+		OnConclave: presence.Changed,
+		Store:      b.store,
+		Audit:      b.audit,
+		Flags:      b.flags,
+		Observer:   b.telemetry,
+		Now:        time.Now,
+		Log:        b.log,
+	})
+	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
+		Marks: b.flags.Marks(), Now: time.Now, Log: b.log})
 }
 
 func closeOnError(err *error, close func() error) {

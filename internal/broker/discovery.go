@@ -38,7 +38,7 @@ func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Cal
 	if err != nil {
 		return err
 	}
-	return httpio.JSON(w, http.StatusOK, map[string]any{"history": append([]audit.Record{}, records...)})
+	return httpio.JSON(w, http.StatusOK, map[string]any{"history": records})
 }
 
 // screen scores a text against the caller's own threshold.

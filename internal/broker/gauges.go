@@ -9,15 +9,10 @@ func (b *Broker) addGauges(ctx context.Context) {
 	b.telemetry.Gauge("actions_running", "Actions in the gate, waiting ones included.", func() float64 {
 		return float64(b.gate.Running())
 	})
-	b.telemetry.Gauge("conclaves_connected", "Conclaves with a daemon connected to this broker.",
-		func() (connected float64) {
-			for _, conclave := range b.gate.Conclaves(ctx) {
-				if _, online := b.gate.Hub().Status(conclave.Name); online {
-					connected++
-				}
-			}
-			return connected
-		})
+	b.telemetry.Gauge("conclaves_connected", "Conclaves with a daemon connected to this broker.", func() float64 {
+		_, connected := b.gate.CountConclaves(ctx)
+		return float64(connected)
+	})
 	b.telemetry.Gauge("approvals_pending", "Requests that wait for an answer.", func() float64 {
 		pending, err := b.store.Pending(ctx)
 		if err != nil {

@@ -11,9 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
-	"wardgate/internal/broker/admin"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gate"
@@ -24,11 +22,8 @@ import (
 // Offline is the admin API of a stopped broker, within this process. It listens nowhere, so no agent
 // or daemon can reach it, and its changes are recorded like any other.
 type Offline struct {
-	store  *store.Store
-	audit  *audit.Log
-	gate   *gate.Gate
+	broker *Broker // with no listener
 	routes *http.ServeMux
-	key    string
 }
 
 // OpenOffline opens the store of cfg. It fails with store.ErrInUse if the broker is running, and with
@@ -38,31 +33,21 @@ func OpenOffline(ctx context.Context, cfg *config.Config, log *slog.Logger) (_ *
 	if err := checkStateDir(cfg.Server); err != nil {
 		return nil, err
 	}
-	o := &Offline{routes: http.NewServeMux()}
+	b := &Broker{log: log}
 	options := store.Options{Dir: dir, DatabaseURL: cfg.Server.DatabaseURL, Broker: true, Offline: true, Log: log}
-	if o.store, err = store.Open(ctx, options); err != nil {
+	if b.store, err = store.Open(ctx, options); err != nil {
 		return nil, err
 	}
-	defer closeOnError(&err, o.store.Close)
-	observer, err := telemetry.New(ctx, "", log)
-	if err != nil {
+	defer closeOnError(&err, b.store.Close)
+	if b.telemetry, err = telemetry.New(ctx, "", log); err != nil {
 		return nil, err
 	}
-	if o.audit, err = audit.Open(o.store, audit.Options{Dir: dir, Log: log}); err != nil {
+	if b.audit, err = audit.Open(b.store, audit.Options{Dir: dir, Log: log}); err != nil {
 		return nil, err
 	}
-	o.gate = gate.New(&gate.Setup{Config: cfg},
-		gate.Options{Store: o.store, Audit: o.audit, Observer: observer, Now: time.Now, Log: log})
-	api := admin.New(admin.Options{
-		Gate:     o.gate,
-		Store:    o.store,
-		Audit:    o.audit,
-		Presence: new(admin.Presence),
-		Now:      time.Now,
-		Log:      log,
-	})
-	api.Register(o.routes)
-	o.key = cmp.Or(cfg.Server.AdminKey, api.RandomKey())
+	b.openGate(&gate.Setup{Config: cfg})
+	o := &Offline{broker: b, routes: http.NewServeMux()}
+	b.admin.Register(o.routes)
 	return o, nil
 }
 
@@ -88,7 +73,7 @@ func checkStateDir(server config.Server) error {
 // RoundTrip implements http.RoundTripper. Each request is the admin's.
 func (o *Offline) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+o.key)
+	r.Header.Set("Authorization", "Bearer "+cmp.Or(o.broker.gate.Config().Server.AdminKey, o.broker.admin.RandomKey()))
 	reply := httptest.NewRecorder()
 	o.routes.ServeHTTP(reply, r)
 	return reply.Result(), nil
@@ -96,6 +81,6 @@ func (o *Offline) RoundTrip(r *http.Request) (*http.Response, error) {
 
 // Close lets the broker start again.
 func (o *Offline) Close() error {
-	o.gate.Close(context.Background())
-	return errors.Join(o.audit.Close(), o.store.Close())
+	o.broker.gate.Close(context.Background())
+	return errors.Join(o.broker.audit.Close(), o.broker.store.Close())
 }

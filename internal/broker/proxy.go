@@ -76,14 +76,13 @@ func (p *plain) Head(head api.Head) {
 }
 
 func (p *plain) Write(data []byte) (int, error) {
+	if p.flush {
+		return httpio.WriteNow(p.w, data, httpio.MaxStall)
+	}
 	if err := p.control.SetWriteDeadline(time.Now().Add(httpio.MaxStall)); err != nil {
 		return 0, err
 	}
-	n, err := p.w.Write(data)
-	if err == nil && p.flush {
-		err = p.control.Flush()
-	}
-	return n, err
+	return p.w.Write(data)
 }
 
 func (p *plain) Stdout() io.Writer   { return p }

@@ -54,7 +54,8 @@ func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, n
 		if a.Status != store.Pending {
 			state = strings.TrimSuffix(fmt.Sprintf("%s by %s", a.Status, a.DecidedBy), " by ")
 		}
-		rows = append(rows, []string{a.ID, a.Agent, string(a.View.Scope), fmt.Sprintf("%.2f", a.View.Risk), state, abridge(a.View.Line)})
+		risk := fmt.Sprintf("%.2f", a.View.Risk)
+		rows = append(rows, []string{a.ID, a.Agent, string(a.View.Scope), risk, state, abridge(a.View.Line)})
 	}
 	return p.printTable("ID\tAGENT\tWHERE\tRISK\tSTATE\tACTION", rows, none)
 }
@@ -83,7 +84,7 @@ func (c *approvalsViewCmd) Run(ctx context.Context, p *program) error {
 }
 
 func describeApproval(a admin.Approval) string {
-	text := fmt.Sprintf("%-10s %s, %s, expires at %s\n%s", "approval", a.ID, a.Status, a.ExpiresAt.Format(time.RFC3339), a.View)
+	text := fmt.Sprintf("approval   %s, %s, expires at %s\n%s", a.ID, a.Status, a.ExpiresAt.Format(time.RFC3339), a.View)
 	for _, grant := range a.Grants {
 		text += fmt.Sprintf("%-10s %s\n", "can grant", grant)
 	}
@@ -159,5 +160,6 @@ func (c *approvalsDenyCmd) Run(ctx context.Context, p *program) error {
 
 // deny returns what was done, in words.
 func (c *adminClient) deny(ctx context.Context, id, reason string) (string, error) {
-	return "Denied " + id + ".", c.call(ctx, http.MethodPost, approvalPath(id)+"/deny", map[string]string{"reason": reason}, nil)
+	err := c.call(ctx, http.MethodPost, approvalPath(id)+"/deny", map[string]string{"reason": reason}, nil)
+	return "Denied " + id + ".", err
 }

@@ -24,8 +24,8 @@ _wardgate() {
 }
 if [[ $funcstack[1] == _wardgate ]]; then _wardgate; else compdef _wardgate wardgate; fi
 `
-	fishCompletion = `complete -c wardgate -f -a '(wardgate __complete (commandline -opc) | string match -r ".+"; or __fish_complete_path (commandline -ct))'
-`
+	fishCompletion = `complete -c wardgate -f -a '(wardgate __complete (commandline -opc) | string match -r ".+"; ` +
+		`or __fish_complete_path (commandline -ct))'` + "\n"
 )
 
 type completionCmd struct {
@@ -65,11 +65,11 @@ func choices(node *kong.Node, words []string) []string {
 		}
 	}
 	if wantsValue != nil {
-		return enumValues(wantsValue.Value)
+		return enumValues(wantsValue.Enum)
 	}
 	choices := commandNames(node)
 	for _, arg := range node.Positional {
-		choices = append(choices, enumValues(arg)...)
+		choices = append(choices, enumValues(arg.Enum)...)
 	}
 	for _, flag := range slices.Concat(node.AllFlags(true)...) {
 		choices = append(choices, "--"+flag.Name)
@@ -86,8 +86,9 @@ func findValueFlag(node *kong.Node, word string) *kong.Flag {
 	return nil
 }
 
-func enumValues(v *kong.Value) []string {
-	return strings.FieldsFunc(v.Enum, func(r rune) bool { return r == ',' })
+// enumValues splits an enum tag.
+func enumValues(enum string) []string {
+	return strings.FieldsFunc(enum, func(r rune) bool { return r == ',' })
 }
 
 func findCommand(parent *kong.Node, name string) *kong.Node {

@@ -25,7 +25,8 @@ const (
 type doctorCmd struct{}
 
 func (*doctorCmd) Help() string {
-	return "It changes nothing, and exits 1 if a line says FAIL. A broker that is not running, or has never run, is no failure."
+	return "It changes nothing, and exits 1 if a line says FAIL. " +
+		"A broker that is not running, or has never run, is no failure."
 }
 
 func (*doctorCmd) Run(ctx context.Context, p *program) error {
@@ -54,7 +55,8 @@ type doctor struct {
 
 func (d *doctor) checkConfig(report *config.Report) {
 	cfg := report.Config
-	d.OK("config: %s loads (agents: %d, conclaves: %d, endpoints: %d)", d.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
+	d.OK("config: %s loads (agents: %d, conclaves: %d, endpoints: %d)",
+		d.Config, len(cfg.Agents), len(cfg.Conclaves), len(cfg.Endpoints))
 	for _, warning := range cfg.Warnings {
 		d.Warn("config: %s", warning)
 	}

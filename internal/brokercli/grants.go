@@ -79,8 +79,10 @@ func (c *grantsAddCmd) Run(ctx context.Context, p *program) error {
 }
 
 func parseMatch(text string) (match policy.Grant, err error) {
-	fields := map[string]*string{"command": &match.Command, "args_pattern": &match.ArgsPattern, "cwd_pattern": &match.CwdPattern,
-		"method": &match.Method, "path": &match.Path}
+	fields := map[string]*string{
+		"command": &match.Command, "args_pattern": &match.ArgsPattern, "cwd_pattern": &match.CwdPattern,
+		"method": &match.Method, "path": &match.Path,
+	}
 	for pair := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(strings.TrimSpace(pair), ":")
 		switch target := fields[name]; {
@@ -151,7 +153,8 @@ func (c *grantsImportCmd) Run(ctx context.Context, p *program) error {
 	}
 	all := len(grants)
 	grants = slices.DeleteFunc(grants, func(g admin.Grant) bool {
-		return !g.Expires.IsZero() && g.Expires.Before(time.Now()) || slices.ContainsFunc(saved.Grants, func(s admin.Grant) bool { return s.ID == g.ID })
+		expired := !g.Expires.IsZero() && g.Expires.Before(time.Now())
+		return expired || slices.ContainsFunc(saved.Grants, func(s admin.Grant) bool { return s.ID == g.ID })
 	})
 	if err := p.saveGrants(ctx, grants, c.Yes); err != nil {
 		return err

@@ -22,7 +22,8 @@ const (
 	// monitorPause is how long a request is on a terminal before a key can answer it.
 	monitorPause = 500 * time.Millisecond
 	monitorGrant = "1h"
-	monitorKeys  = "a approve, g approve and grant for " + monitorGrant + ", d deny, n next, v view again, r refresh, q quit"
+	monitorKeys  = "a approve, g approve and grant for " + monitorGrant +
+		", d deny, n next, v view again, r refresh, q quit"
 	keyInterrupt = 3   // Ctrl-C, in raw mode
 	keyErase     = 127 // Backspace
 )
@@ -60,9 +61,10 @@ func (*monitorCmd) Run(ctx context.Context, p *program) error {
 		m.refresh(ctx, key == 'n')
 		select {
 		case pressed, open := <-m.keys:
-			if key = pressed; !open {
+			if !open {
 				return nil
 			}
+			key = pressed
 		case <-time.After(monitorRefresh):
 			key = 'r'
 		case <-ctx.Done():

@@ -28,12 +28,14 @@ type pairCodeCmd struct {
 }
 
 func (c *pairCodeCmd) Run(ctx context.Context, p *program, call *kong.Context) error {
-	req := admin.CodeRequest{Kind: store.Kind(call.Selected().Name), Name: c.Name, Life: api.Duration(c.Expires), Server: c.Server}
+	kind := store.Kind(call.Selected().Name)
+	req := admin.CodeRequest{Kind: kind, Name: c.Name, Life: api.Duration(c.Expires), Server: c.Server}
 	var code admin.Code
 	if err := p.callAdmin(ctx, http.MethodPost, "/pairing", req, &code); err != nil {
 		return err
 	}
-	p.printf("The code for %s %s works once, until %s.\n", code.Kind, code.Name, code.Expires.Local().Format(time.DateTime))
+	p.printf("The code for %s %s works once, until %s.\n",
+		code.Kind, code.Name, code.Expires.Local().Format(time.DateTime))
 	if code.Config != "" {
 		p.printf("\nOn its host, put this in %s:\n\n  %s\n", p.cliConfig, strings.ReplaceAll(code.Config, "\n", "\n  "))
 	}

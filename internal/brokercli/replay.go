@@ -55,9 +55,11 @@ func (c *replayCmd) Run(ctx context.Context, p *program) error {
 			return nil
 		}
 		differ++
-		key := change{Was: r.Ruled, Now: verdict.String(), Agent: r.Agent, Scope: string(r.Scope), Action: r.Action(), Reason: reason}
+		key := change{Was: r.Ruled, Now: verdict.String(), Agent: r.Agent, Scope: string(r.Scope),
+			Action: r.Action(), Reason: reason}
 		if _, seen := index[key]; !seen {
-			index[key], changes = len(changes), append(changes, key)
+			index[key] = len(changes)
+			changes = append(changes, key)
 		}
 		changes[index[key]].Count++
 		return nil
@@ -89,7 +91,7 @@ func (p *program) eachAction(ctx context.Context, period time.Duration, visit fu
 		filter.Since = time.Now().Add(-period)
 	}
 	return p.withStore(ctx, func(st *store.Store, _ string) error {
-		for record, err := range audit.NewReader(st).Scan(ctx, filter, 0) {
+		for record, err := range audit.NewReader(st).Scan(ctx, filter) {
 			if err == nil {
 				err = visit(record)
 			}

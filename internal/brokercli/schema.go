@@ -121,5 +121,5 @@ func fixedChoices(t reflect.Type, tag reflect.StructTag) []string {
 	if enum, ok := reflect.TypeAssert[interface{ Values() []string }](reflect.Zero(t)); ok {
 		return enum.Values()
 	}
-	return strings.FieldsFunc(tag.Get("enum"), func(r rune) bool { return r == ',' })
+	return enumValues(tag.Get("enum"))
 }

@@ -13,6 +13,7 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
 )
@@ -175,12 +176,6 @@ func (s *eventStream) write(text string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	control := http.NewResponseController(s.w)
-	if err := control.SetWriteDeadline(time.Now().Add(maxEventStall)); err != nil {
-		return err
-	}
-	if _, err := fmt.Fprint(s.w, text); err != nil {
-		return err
-	}
-	return control.Flush()
+	_, err := httpio.WriteNow(s.w, []byte(text), maxEventStall)
+	return err
 }

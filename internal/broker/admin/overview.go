@@ -34,12 +34,7 @@ func (a *API) loaded(ctx context.Context) *loaded {
 		Agents:     len(cfg.Agents),
 		Endpoints:  len(cfg.Endpoints),
 	}
-	for _, conclave := range a.Gate.Conclaves(ctx) {
-		l.Conclaves++
-		if _, online := a.Gate.Hub().Status(conclave.Name); online {
-			l.Connected++
-		}
-	}
+	l.Conclaves, l.Connected = a.Gate.CountConclaves(ctx)
 	return l
 }
 

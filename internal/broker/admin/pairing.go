@@ -53,7 +53,7 @@ func (a *API) paired(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return httpio.JSON(w, http.StatusOK, map[string]any{"paired": append([]store.Identity{}, identities...)})
+	return httpio.JSON(w, http.StatusOK, map[string]any{"paired": identities})
 }
 
 // pairable returns why a name cannot be paired.

@@ -13,6 +13,7 @@ import (
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
+	"wardgate/internal/term"
 )
 
 const (
@@ -53,24 +54,17 @@ func summarize(r *audit.Record) summary {
 		ID:       r.ID,
 		Agent:    r.Agent,
 		Via:      r.Via,
-		Scope:    clip(string(r.Scope)),
-		Tool:     clip(r.Tool),
-		Action:   clip(r.Action()),
+		Scope:    term.Cut(string(r.Scope), maxSummaryText),
+		Tool:     term.Cut(r.Tool, maxSummaryText),
+		Action:   term.Cut(r.Action(), maxSummaryText),
 		Verdict:  r.Verdict,
-		Reason:   clip(r.Reason),
+		Reason:   term.Cut(r.Reason, maxSummaryText),
 		Approver: r.Approver,
 		ExitCode: r.ExitCode,
 		Status:   r.Status,
 		Failure:  r.Failure,
 		Duration: r.Duration,
 	}
-}
-
-func clip(text string) string {
-	if len(text) <= maxSummaryText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxSummaryText], "") + "…"
 }
 
 type searchPage struct {

@@ -156,5 +156,6 @@ func Rotate(dir string) (*Signer, error) {
 	if err := Trust(dir, trusted); err != nil {
 		return nil, err
 	}
-	return key, store.ReplaceFile(filepath.Join(dir, KeyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
+	text := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	return key, store.ReplaceFile(filepath.Join(dir, KeyFile), text)
 }

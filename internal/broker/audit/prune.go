@@ -15,7 +15,7 @@ const ToolPrune = "audit.prune"
 // that the others were intact.
 func (l *Log) Prune(ctx context.Context, cutoff time.Time) (int64, error) {
 	var first, last, count int64
-	for record, err := range l.Scan(ctx, Filter{}, 0) {
+	for record, err := range l.Scan(ctx, Filter{}) {
 		if err != nil {
 			return 0, err
 		}

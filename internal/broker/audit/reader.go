@@ -47,10 +47,10 @@ func (r *Reader) Last(ctx context.Context) (int64, error) {
 	return last, err
 }
 
-// Scan yields the records that pass the filter, oldest first and without limit, from the one past after.
-func (r *Reader) Scan(ctx context.Context, f Filter, after int64) iter.Seq2[*Record, error] {
+// Scan yields the records that pass the filter, oldest first and without limit.
+func (r *Reader) Scan(ctx context.Context, f Filter) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
-		for record, err := range r.records(ctx, after+1, math.MaxInt64) {
+		for record, err := range r.records(ctx, 1, math.MaxInt64) {
 			if (err != nil || f.Match(record)) && !yield(record, err) {
 				return
 			}

@@ -111,7 +111,7 @@ func (b *builder) approvals(a Approvals) (Approvals, error) {
 	if a.LLMJudge == nil && b.Security.Model != nil {
 		a.LLMJudge = new(Judge)
 	}
-	return a, firstError(
+	return a, cmp.Or(
 		conffile.At(conffile.NotNegative(a.Timeout), "approvals", "timeout"),
 		conffile.At(b.webhook(a.Webhook), "approvals", "webhook"),
 		conffile.At(b.slack(a.Slack), "approvals", "slack"),
@@ -156,7 +156,7 @@ func (b *builder) webhook(w *Webhook) error {
 	w.Timeout = cmp.Or(w.Timeout, defaultCallTimeout)
 	var err error
 	w.Key, err = signingKey(b.secret(w.SecretEnv, "approvals", "webhook", "secret_env"))
-	return firstError(
+	return cmp.Or(
 		required("url", w.URL), required("secret_env", w.SecretEnv), conffile.At(err, "secret_env"),
 		conffile.At(checkURL(w.URL), "url"), conffile.At(conffile.NotNegative(w.Timeout), "timeout"),
 	)
@@ -184,7 +184,7 @@ func (b *builder) slack(s *Slack) error {
 	}
 	s.BotToken = b.secret(s.BotTokenEnv, "approvals", "slack", "bot_token_env")
 	s.AppToken = b.secret(s.AppTokenEnv, "approvals", "slack", "app_token_env")
-	return firstError(
+	return cmp.Or(
 		required("bot_token_env", s.BotTokenEnv), required("app_token_env", s.AppTokenEnv),
 		required("channel", s.Channel), conffile.At(checkURL(s.APIURL), "api_url"),
 	)
@@ -213,7 +213,7 @@ func (b *builder) judge(j *Judge) error {
 func (b *builder) model(m *Model, path ...any) error {
 	m.BaseURL, m.Timeout = cmp.Or(m.BaseURL, defaultModelURL), cmp.Or(m.Timeout, defaultCallTimeout)
 	m.APIKey = cmp.Or(b.secret(m.APIKeyEnv, append(path, "api_key_env")...), m.APIKey)
-	return conffile.At(firstError(
+	return conffile.At(cmp.Or(
 		required("model", m.Name), conffile.At(checkURL(m.BaseURL), "base_url"),
 		conffile.At(conffile.NotNegative(m.Timeout), "timeout"),
 	), path...)
@@ -221,14 +221,14 @@ func (b *builder) model(m *Model, path ...any) error {
 
 func (b *builder) notify(n Notify) (Notify, error) {
 	if w := n.Webhook; w != nil {
-		if err := firstError(required("url", w.URL), conffile.At(checkURL(w.URL), "url")); err != nil {
+		if err := cmp.Or(required("url", w.URL), conffile.At(checkURL(w.URL), "url")); err != nil {
 			return n, conffile.At(err, "notify", "webhook")
 		}
 		b.holdPassword(w.URL)
 		b.holdHeaders(w.Headers)
 	}
 	if s := n.Slack; s != nil {
-		if err := firstError(required("webhook_url", s.WebhookURL),
+		if err := cmp.Or(required("webhook_url", s.WebhookURL),
 			conffile.At(checkURL(s.WebhookURL), "webhook_url")); err != nil {
 			return n, conffile.At(err, "notify", "slack")
 		}

@@ -107,11 +107,9 @@ func (b *builder) warn(problem error, path ...any) {
 
 // nameUnbuilt rewords the error for a key of the existing Wardgate that this one does not have.
 func nameUnbuilt(err error) error {
-	var (
-		unknown *conffile.UnknownKeyError
-		place   *conffile.Error
-	)
-	if !errors.As(err, &unknown) || !errors.As(err, &place) {
+	unknown, isKey := errors.AsType[*conffile.UnknownKeyError](err)
+	place, located := errors.AsType[*conffile.Error](err)
+	if !isKey || !located {
 		return err
 	}
 	switch {

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -31,12 +30,11 @@ func CheckAgentID(id string) error {
 	case id == "":
 		return errors.New("an agent needs an id")
 	case len(id) > MaxName || id[0] == '.' || strings.ContainsFunc(id, unfit):
-		return fmt.Errorf(`the id %.40q must have at most %d bytes, no /, \, * or control character, and not start with a dot`, id, MaxName)
+		return fmt.Errorf(`the id %.40q must have at most %d bytes, no /, \, * or control character, `+
+			"and not start with a dot", id, MaxName)
 	}
 	return nil
 }
-
-func firstError(errs ...error) error { return cmp.Or(errs...) }
 
 func orDefault[T any](set *T, fallback T) T {
 	if set != nil {

@@ -123,7 +123,7 @@ func (b *builder) conclaves(spec *Spec, keys map[string]string) (err error) {
 			return conffile.At(errors.New("/conclaves/ws is the daemons' route; give the conclave another name"),
 				"conclaves", name)
 		}
-		if err := firstError(CheckName(name), checkKeySource(own.KeyEnv, own.Paired)); err != nil {
+		if err := cmp.Or(CheckName(name), checkKeySource(own.KeyEnv, own.Paired)); err != nil {
 			return conffile.At(err, "conclaves", name)
 		}
 		c, err := b.conclave(own.ConclavePolicy, "conclaves", name)
@@ -147,7 +147,7 @@ func (b *builder) conclaves(spec *Spec, keys map[string]string) (err error) {
 
 // conclave compiles spec. at is its place in the file, for warnings.
 func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err error) {
-	if err := firstError(
+	if err := cmp.Or(
 		conffile.At(checkCwd(spec.Cwd), "cwd"),
 		conffile.At(conffile.NotNegative(spec.MaxInputBytes), "max_input_bytes"),
 		conffile.At(conffile.NotNegative(spec.MaxOutputBytes), "max_output_bytes"),

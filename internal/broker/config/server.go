@@ -87,7 +87,7 @@ func (s *Server) Loopback() bool {
 
 func (b *builder) server(s Server) (Server, error) {
 	s.Listen = cmp.Or(s.Listen, DefaultListen)
-	if err := firstError(
+	if err := cmp.Or(
 		conffile.At(checkListen(s.Listen), "listen"),
 		conffile.At(checkURL(s.BaseURL), "base_url"),
 		conffile.At(checkURL(s.OTLPEndpoint), "otlp_endpoint"),

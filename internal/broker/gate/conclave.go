@@ -156,8 +156,8 @@ func (w *conclaveWork) outgoing(decision policy.Decision, _ *input) (io.Reader, 
 
 func (w *conclaveWork) ready() error {
 	if !w.online {
-		return api.Unavailable.Errorf("did not start: conclave %q is not connected; try again later, or tell the operator",
-			w.conclave.Name)
+		return api.Unavailable.Errorf("did not start: the daemon of %q is not connected to this broker; "+
+			"try again later, or tell the operator", w.conclave.Name)
 	}
 	return nil
 }

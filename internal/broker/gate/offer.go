@@ -111,16 +111,17 @@ func (g *Gate) findConclave(ctx context.Context, cfg *config.Config, name string
 	if conclave, listed := cfg.Conclaves[name]; listed {
 		return conclave, hello
 	}
-	if hello == nil && !slices.Contains(g.pairedConclaves(ctx), name) {
+	if hello == nil && !slices.Contains(g.PairedConclaves(ctx), name) {
 		return nil, nil
 	}
 	conclave, _ := cfg.PairedConclave(name)
 	return conclave, hello
 }
 
-func (g *Gate) pairedConclaves(ctx context.Context) (names []string) {
+// PairedConclaves names the conclaves that have paired. While the store is away it finds none.
+func (g *Gate) PairedConclaves(ctx context.Context) (names []string) {
 	identities, err := g.opts.Store.Identities(ctx)
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		g.opts.Log.Warn("cannot list the paired conclaves", "error", err)
 	}
 	for _, identity := range identities {
@@ -134,15 +135,23 @@ func (g *Gate) pairedConclaves(ctx context.Context) (names []string) {
 // Conclaves returns the listed and the paired conclaves, by name.
 func (g *Gate) Conclaves(ctx context.Context) []*config.Conclave {
 	cfg := g.Config()
-	var all []*config.Conclave
-	for _, conclave := range cfg.Conclaves {
-		all = append(all, conclave)
-	}
-	for _, name := range g.pairedConclaves(ctx) {
+	all := slices.Collect(maps.Values(cfg.Conclaves))
+	for _, name := range g.PairedConclaves(ctx) {
 		if conclave, ok := cfg.PairedConclave(name); ok && cfg.Conclaves[name] == nil {
 			all = append(all, conclave)
 		}
 	}
 	slices.SortFunc(all, func(a, b *config.Conclave) int { return cmp.Compare(a.Name, b.Name) })
 	return all
+}
+
+// CountConclaves tells how many conclaves there are, and how many have a daemon at this broker.
+func (g *Gate) CountConclaves(ctx context.Context) (all, connected int) {
+	conclaves := g.Conclaves(ctx)
+	for _, conclave := range conclaves {
+		if _, online := g.hub.Status(conclave.Name); online {
+			connected++
+		}
+	}
+	return len(conclaves), connected
 }

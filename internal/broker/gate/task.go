@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -17,7 +18,10 @@ import (
 	"wardgate/policy"
 )
 
-const maxIDLength = 64
+const (
+	maxIDLength  = 64
+	idCharacters = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
+)
 
 // task is one action on its way through the gate. One goroutine owns it.
 type task struct {
@@ -105,11 +109,7 @@ func (t *task) execute(ctx context.Context) error {
 }
 
 func (t *task) checkID() error {
-	valid := len(t.req.ID) <= maxIDLength
-	for _, c := range t.req.ID {
-		valid = valid && (c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c == '-' || c == '_')
-	}
-	if !valid {
+	if len(t.req.ID) > maxIDLength || strings.Trim(t.req.ID, idCharacters) != "" {
 		t.req.ID, t.result.ID = api.NewID(), ""
 		return api.Usage.Errorf("an id is at most %d letters, digits, - and _", maxIDLength)
 	}

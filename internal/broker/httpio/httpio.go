@@ -145,3 +145,16 @@ func Number(r *http.Request, name string, fallback, least, most int) (int, error
 	}
 	return n, nil
 }
+
+// WriteNow sends p at once, and fails if the client leaves it waiting for longer than stall.
+func WriteNow(w http.ResponseWriter, p []byte, stall time.Duration) (int, error) {
+	control := http.NewResponseController(w)
+	if err := control.SetWriteDeadline(time.Now().Add(stall)); err != nil {
+		return 0, err
+	}
+	n, err := w.Write(p)
+	if err != nil {
+		return n, err
+	}
+	return n, control.Flush()
+}

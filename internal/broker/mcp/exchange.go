@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,39 +28,12 @@ type exchange struct {
 
 type exchangeKey struct{}
 
-// openRequests holds the exchanges under way, by agent, so that none can reach another's.
-type openRequests struct {
-	mu      sync.Mutex
-	byAgent map[string][]*exchange
-}
-
-func (o *openRequests) add(x *exchange) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	agent := x.caller.Agent
-	if o.byAgent == nil {
-		o.byAgent = map[string][]*exchange{}
-	}
-	o.byAgent[agent] = append(o.byAgent[agent], x)
-}
-
-func (o *openRequests) remove(x *exchange) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	agent := x.caller.Agent
-	o.byAgent[agent] = slices.DeleteFunc(o.byAgent[agent], func(other *exchange) bool { return other == x })
-	if len(o.byAgent[agent]) == 0 {
-		delete(o.byAgent, agent)
-	}
-}
-
-// cancel ends the matching exchanges of by's agent and session. Without a session it ends none,
+// cancelOpen ends the matching exchanges of by's agent and session. Without a session it ends none,
 // since two clients of one agent number their requests alike.
-func (o *openRequests) cancel(by *exchange, match func(*exchange) bool) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, x := range o.byAgent[by.caller.Agent] {
-		if by.session != "" && x.session == by.session && match(x) {
+func (s *Server) cancelOpen(by *exchange, match func(*exchange) bool) {
+	for key := range s.open.Range {
+		x, _ := key.(*exchange)
+		if by.session != "" && x.session == by.session && x.caller.Agent == by.caller.Agent && match(x) {
 			x.cancel()
 		}
 	}
@@ -71,7 +43,6 @@ func (o *openRequests) cancel(by *exchange, match func(*exchange) bool) {
 // writing each event in one piece.
 type events struct {
 	http.ResponseWriter
-	control *http.ResponseController
 
 	mu    sync.Mutex // the SDK and the ping both write
 	ping  *time.Timer
@@ -80,7 +51,7 @@ type events struct {
 
 func newEvents(w http.ResponseWriter) *events {
 	w.Header().Set("X-Accel-Buffering", "no")
-	return &events{ResponseWriter: w, control: http.NewResponseController(w)}
+	return &events{ResponseWriter: w}
 }
 
 func (e *events) Write(p []byte) (int, error) {
@@ -90,14 +61,7 @@ func (e *events) Write(p []byte) (int, error) {
 	if e.ended {
 		return 0, io.ErrClosedPipe
 	}
-	if err := e.control.SetWriteDeadline(time.Now().Add(httpio.MaxStall)); err != nil {
-		return 0, err
-	}
-	n, err := e.ResponseWriter.Write(p)
-	if err == nil {
-		err = e.control.Flush()
-	}
-	return n, err
+	return httpio.WriteNow(e.ResponseWriter, p, httpio.MaxStall)
 }
 
 // keepAlive makes an event stream send a comment if it stays silent from now on.

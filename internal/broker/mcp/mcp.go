@@ -35,8 +35,9 @@ const sessionHeader = "Mcp-Session-Id"
 // because the SDK sets the resultType that revision 2026-07-28 requires only on its own tools' results.
 const dispatchTool = "dispatch"
 
-const instructions = `These tools act on conclaves, which are machines, and on API endpoints, under an operator's policy. ` +
-	`Start with list_conclaves. A call may wait for an approver. A refusal says why and what to do next: follow it, and do not look for a way round.`
+const instructions = "These tools act on conclaves, which are machines, and on API endpoints, " +
+	"under an operator's policy. Start with list_conclaves. A call may wait for an approver. " +
+	"A refusal says why and what to do next: follow it, and do not look for a way round."
 
 // Server serves MCP to every agent.
 type Server struct {
@@ -44,7 +45,7 @@ type Server struct {
 	protocol *sdk.Server
 	handler  http.Handler
 	menus    menus
-	open     openRequests
+	open     sync.Map // the set of each *exchange under way
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
@@ -67,10 +68,10 @@ func New(g *gate.Gate, st *store.Store) *Server {
 		DisableLocalhostProtection: true,
 	})
 	changed, stop := st.Watch(store.TopicState)
-	paired := s.pairedConclaves(st)
+	paired := s.gate.PairedConclaves(s.draining)
 	s.watcher.Go(func() {
 		defer stop()
-		s.watchPairing(st, changed, paired)
+		s.watchPairing(changed, paired)
 	})
 	return s
 }
@@ -88,28 +89,18 @@ func (s *Server) Drain() {
 	s.watcher.Wait()
 }
 
-func (s *Server) watchPairing(st *store.Store, changed <-chan struct{}, paired []string) {
+func (s *Server) watchPairing(changed <-chan struct{}, paired []string) {
 	for {
 		select {
 		case <-s.draining.Done():
 			return
 		case <-changed:
-			if now := s.pairedConclaves(st); !slices.Equal(now, paired) {
+			if now := s.gate.PairedConclaves(s.draining); !slices.Equal(now, paired) {
 				paired = now
 				s.Changed()
 			}
 		}
 	}
-}
-
-func (s *Server) pairedConclaves(st *store.Store) (names []string) {
-	identities, _ := st.Identities(s.draining) // while the store is away, the gate finds none either
-	for _, identity := range identities {
-		if identity.Kind == store.KindConclave {
-			names = append(names, identity.Name)
-		}
-	}
-	return names
 }
 
 // Serve answers one HTTP request of an authenticated agent.
@@ -126,7 +117,7 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller gate.Calle
 	case http.MethodGet:
 		return s.listen(x, r)
 	case http.MethodDelete:
-		s.open.cancel(x, func(*exchange) bool { return true })
+		s.cancelOpen(x, func(*exchange) bool { return true })
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
@@ -151,14 +142,14 @@ func (s *Server) post(x *exchange, r *http.Request) error {
 			x.events.Header().Set(sessionHeader, rand.Text())
 		case "notifications/cancelled":
 			id := cancelledID(request)
-			s.open.cancel(x, func(other *exchange) bool { return id.IsValid() && other.id == id })
+			s.cancelOpen(x, func(other *exchange) bool { return id.IsValid() && other.id == id })
 		case "subscriptions/listen":
 			defer context.AfterFunc(s.draining, x.cancel)()
 		}
 	}
 	if x.id.IsValid() {
-		s.open.add(x)
-		defer s.open.remove(x)
+		s.open.Store(x, nil)
+		defer s.open.Delete(x)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	s.handler.ServeHTTP(x.events, r)
@@ -179,8 +170,8 @@ func (s *Server) listen(x *exchange, r *http.Request) error {
 	if x.session == "" {
 		return api.Usage.Errorf("GET needs the %s header that initialize gave", sessionHeader)
 	}
-	s.open.add(x)
-	defer s.open.remove(x)
+	s.open.Store(x, nil)
+	defer s.open.Delete(x)
 	defer context.AfterFunc(s.draining, x.cancel)()
 	transport := &sdk.StreamableServerTransport{SessionID: x.session}
 	session, err := s.protocol.Connect(r.Context(), transport, nil)

@@ -47,7 +47,7 @@ func New() Client {
 type Call struct {
 	URL     string
 	Header  http.Header
-	JSON    []byte        // posted; without it the call is a GET
+	JSON    []byte        // what is posted
 	Timeout time.Duration // of each try
 	Retries uint          // after a network error, or status 408, 429 or 5xx
 }
@@ -64,7 +64,8 @@ func (e *StatusError) Error() string {
 }
 
 func (e *StatusError) passing() bool {
-	return e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests || e.Status >= http.StatusInternalServerError
+	return e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests ||
+		e.Status >= http.StatusInternalServerError
 }
 
 var (
@@ -96,9 +97,14 @@ func (c Client) Do(ctx context.Context, call Call) ([]byte, error) {
 func (c Client) try(ctx context.Context, call Call) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, call.Timeout)
 	defer cancel()
-	req, err := call.request(ctx)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, call.URL, bytes.NewReader(call.JSON))
 	if err != nil {
-		return nil, err
+		return nil, errURL
+	}
+	req.Header.Set("User-Agent", "wardgate/"+version.String())
+	req.Header.Set("Content-Type", "application/json")
+	for name, values := range call.Header {
+		req.Header[http.CanonicalHeaderKey(name)] = values
 	}
 	resp, err := c.HTTP.Do(req)
 	if err != nil {
@@ -120,22 +126,6 @@ func (c Client) try(ctx context.Context, call Call) ([]byte, error) {
 }
 
 var errURL = errors.New("the URL is not valid")
-
-func (call Call) request(ctx context.Context) (*http.Request, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, call.URL, bytes.NewReader(call.JSON))
-	if err != nil {
-		return nil, errURL
-	}
-	req.Header.Set("User-Agent", "wardgate/"+version.String())
-	if call.JSON != nil {
-		req.Method = http.MethodPost
-		req.Header.Set("Content-Type", "application/json")
-	}
-	for name, values := range call.Header {
-		req.Header[http.CanonicalHeaderKey(name)] = values
-	}
-	return req, nil
-}
 
 // retryAfter reads both forms of that header: seconds, and a date.
 func retryAfter(value string) time.Duration {

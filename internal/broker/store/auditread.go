@@ -20,10 +20,8 @@ func (r *AuditRow) columns() []any { return []any{&r.Seq, &r.Chain, &r.Action, &
 
 // AuditBounds returns the numbers of the first and the last row. An empty log gives 1 and 0.
 func (s *Store) AuditBounds(ctx context.Context) (first, last int64, err error) {
-	err = s.read(ctx, func(q session) error {
-		return q.get("SELECT COALESCE((SELECT MIN(seq) FROM audit), 1), COALESCE((SELECT MAX(seq) FROM audit), 0)",
-			nil, &first, &last)
-	})
+	const query = "SELECT COALESCE((SELECT MIN(seq) FROM audit), 1), COALESCE((SELECT MAX(seq) FROM audit), 0)"
+	err = s.get(ctx, query, nil, &first, &last)
 	return first, last, err
 }
 
@@ -61,7 +59,8 @@ func (s *Store) auditPage(ctx context.Context, query string, from, to int64) (pa
 	err = s.read(ctx, func(q session) error {
 		return q.each(query, []any{from, to, pageRows}, row.columns(), func() error {
 			page = append(page, row)
-			if size += len(row.Line); size > pageBytes {
+			size += len(row.Line)
+			if size > pageBytes {
 				return errPageFull
 			}
 			return nil

@@ -16,9 +16,7 @@ func (s *Store) AuditSummary(ctx context.Context, block, since, until int64, tex
 		CASE WHEN latest >= $2 AND earliest <= $3 AND $4 THEN texts ELSE '' END
 		FROM audit_summaries WHERE block = $1`
 	var sum AuditSummary
-	err := s.read(ctx, func(q session) error {
-		return q.get(query, []any{block, since, until, texts}, &sum.Earliest, &sum.Latest, &sum.Entries, &sum.Texts)
-	})
+	err := s.get(ctx, query, []any{block, since, until, texts}, &sum.Earliest, &sum.Latest, &sum.Entries, &sum.Texts)
 	return sum, err
 }
 

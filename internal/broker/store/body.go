@@ -53,9 +53,7 @@ func (t *transaction) dropBody(name string) error {
 // an error, which is ErrBodyGone if the approval is over.
 func (s *Store) Body(ctx context.Context, a *Approval) io.Reader {
 	return &bodyReader{size: a.BodySize, fetch: func(start int64) (chunk []byte, err error) {
-		err = s.read(ctx, func(q session) error {
-			return q.get("SELECT data FROM chunks WHERE body = $1 AND start = $2", []any{a.body, start}, &chunk)
-		})
+		err = s.get(ctx, "SELECT data FROM chunks WHERE body = $1 AND start = $2", []any{a.body, start}, &chunk)
 		if errors.Is(err, ErrNotFound) {
 			err = ErrBodyGone
 		}

@@ -17,15 +17,13 @@ const (
 func (s *Store) Expire(ctx context.Context) error {
 	now := s.now()
 	err := s.write(ctx, areaState, func(tx *transaction) error {
-		over, err := list(tx.session, func(a *Approval) []any { return []any{&a.ID, &a.body} },
-			"SELECT id, body FROM approvals WHERE held AND expires <= $1", now)
+		err := tx.exec(`UPDATE approvals SET status = 'expired', responded = expires
+			WHERE held AND expires <= $1 AND status = 'pending'`, now)
 		if err != nil {
 			return err
 		}
-		for _, a := range over {
-			if err := tx.expire(&a); err != nil {
-				return err
-			}
+		if err := tx.releaseEach("SELECT id, body FROM approvals WHERE held AND expires <= $1", now); err != nil {
+			return err
 		}
 		return tx.sweep(now)
 	})
@@ -37,14 +35,19 @@ func (s *Store) Expire(ctx context.Context) error {
 	})
 }
 
-func (t *transaction) expire(a *Approval) error {
-	t.notify(approvalTopic(a.ID))
-	err := t.exec(`UPDATE approvals SET status = 'expired', responded = expires
-		WHERE id = $1 AND status = 'pending'`, a.ID)
+// releaseEach releases the approvals whose id and body a query returns, and wakes whoever waits for them.
+func (t *transaction) releaseEach(query string, args ...any) error {
+	over, err := list(t.session, func(a *Approval) []any { return []any{&a.ID, &a.body} }, query, args...)
 	if err != nil {
 		return err
 	}
-	return t.release(a)
+	for _, a := range over {
+		t.notify(approvalTopic(a.ID))
+		if err := t.release(&a); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *transaction) sweep(now time.Time) error {

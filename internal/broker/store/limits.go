@@ -60,7 +60,7 @@ func (s *Store) Take(ctx context.Context, agent string, scope api.Scope, limits 
 
 // hit records n hits, or says how long they must wait. Hits are numbered, so that one look-up
 // decides however large the limit is: hit k fits once hit k-Max has left the window.
-func (t *transaction) hit(agent string, scope api.Scope, limit policy.RateLimit, n int) (wait time.Duration, err error) {
+func (t *transaction) hit(agent string, scope api.Scope, limit policy.RateLimit, n int) (time.Duration, error) {
 	name := fmt.Sprintf("%q %q %q", agent, scope, limit.Key)
 	last, err := t.lastHit(name)
 	if err == nil && last == 0 {

@@ -44,18 +44,10 @@ func (s *Store) ForgetAgent(ctx context.Context, agent string) error {
 }
 
 func (t *transaction) forgetAgent(agent string) error {
-	now := t.store.now()
-	withdrawn, err := list(t.session, func(a *Approval) []any { return []any{&a.ID, &a.body} },
-		`UPDATE approvals SET status = 'withdrawn', responded = $1
-		WHERE held AND agent = $2 AND NOT used AND expires > $1 RETURNING id, body`, now, agent)
+	err := t.releaseEach(`UPDATE approvals SET status = 'withdrawn', responded = $1
+		WHERE held AND agent = $2 AND NOT used AND expires > $1 RETURNING id, body`, t.store.now(), agent)
 	if err != nil {
 		return err
-	}
-	for _, a := range withdrawn {
-		t.notify(approvalTopic(a.ID))
-		if err := t.release(&a); err != nil {
-			return err
-		}
 	}
 	t.notify(TopicState)
 	return t.exec("DELETE FROM grants WHERE agent = $1", agent)

@@ -47,6 +47,11 @@ func (s *Store) read(ctx context.Context, do func(session) error) error {
 	return do(session{ctx, s, s.db})
 }
 
+// get is session.get for a call that has no other query.
+func (s *Store) get(ctx context.Context, query string, args []any, into ...any) error {
+	return s.read(ctx, func(q session) error { return q.get(query, args, into...) })
+}
+
 // write runs do in a transaction, and commits unless it fails. Only areaState waits for the disk on SQLite.
 func (s *Store) write(ctx context.Context, a area, do func(*transaction) error) error {
 	unlock := s.engine.lockWriter()

@@ -16,7 +16,6 @@ import (
 type metrics struct {
 	registry   *prometheus.Registry
 	factory    promauto.Factory
-	tools      map[string]bool
 	actions    *prometheus.CounterVec
 	duration   *prometheus.HistogramVec
 	output     prometheus.Counter
@@ -25,13 +24,10 @@ type metrics struct {
 }
 
 func newMetrics() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), tools: map[string]bool{}}
+	m := &metrics{registry: prometheus.NewRegistry()}
 	prefixed := prometheus.WrapRegistererWithPrefix("wardgate_", m.registry)
 	prefixed.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.factory = promauto.With(prefixed)
-	for _, tool := range api.Tools() {
-		m.tools[tool.Name] = true
-	}
 	m.actions = m.factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "actions_total",
 		Help: "Actions that are over.",
@@ -58,7 +54,7 @@ func newMetrics() *metrics {
 
 func (m *metrics) count(r *audit.Record) {
 	tool := r.Tool
-	if !m.tools[tool] {
+	if api.ClassOf(tool) == 0 {
 		tool = "unknown"
 	}
 	m.actions.WithLabelValues(tool, r.Verdict, r.Failure).Inc()

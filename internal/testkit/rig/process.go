@@ -61,18 +61,19 @@ func (p *Process) Await(ready func() bool) error {
 		}
 	})
 	if err != nil || exited {
-		log, _ := os.ReadFile(p.LogFile)
-		return fmt.Errorf("%s never got ready:\n%s", filepath.Base(p.LogFile), log)
+		return fmt.Errorf("%s never got ready:\n%s", filepath.Base(p.LogFile), p.log())
 	}
 	return nil
 }
 
 // AwaitLog waits until the process has logged text.
 func (p *Process) AwaitLog(text string) error {
-	return p.Await(func() bool {
-		log, _ := os.ReadFile(p.LogFile)
-		return strings.Contains(string(log), text)
-	})
+	return p.Await(func() bool { return strings.Contains(p.log(), text) })
+}
+
+func (p *Process) log() string {
+	log, _ := os.ReadFile(p.LogFile)
+	return string(log)
 }
 
 // Await polls until condition holds.

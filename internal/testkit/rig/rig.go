@@ -146,8 +146,7 @@ func (r *Rig) StartDaemon(name, settings string) (err error) {
 		return err
 	}
 	return r.Daemon.Await(func() bool {
-		log, _ := os.ReadFile(r.Daemon.LogFile)
-		return strings.Contains(strings.ToLower(string(log)), "connected") && r.Connected(name)
+		return strings.Contains(strings.ToLower(r.Daemon.log()), "connected") && r.Connected(name)
 	})
 }
 
@@ -183,8 +182,7 @@ func (r *Rig) Close() string {
 	var logs strings.Builder
 	for _, p := range slices.Backward(r.processes) {
 		p.Kill()
-		log, _ := os.ReadFile(p.LogFile)
-		fmt.Fprintf(&logs, "--- %s\n%s", filepath.Base(p.LogFile), log)
+		fmt.Fprintf(&logs, "--- %s\n%s", filepath.Base(p.LogFile), p.log())
 	}
 	return logs.String()
 }
