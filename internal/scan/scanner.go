@@ -78,6 +78,10 @@ func (s *scanner) feed(block []byte) []span {
 }
 
 func (s *scanner) findSecrets() {
+	// What was found at the end of the last block may have turned out to be within other base64.
+	s.found = slices.DeleteFunc(s.found, func(f span) bool {
+		return f.rule == &s.set.secret && s.secrets.inPublicKey(&s.window, f.start, f.end)
+	})
 	from := s.secretFrom
 	s.found = s.secrets.find(s.found, &s.window, from, &s.set.secret)
 	s.secretFrom = s.secrets.undecided(&s.window, from)

@@ -26,6 +26,7 @@ type secrets struct {
 	gramMask uint64
 	bloom    []uint64
 	keyLines map[string]bool // the forms that are lines of a private key
+	keyParts []string        // the forms that are the start or the end of such a line, sorted
 	numbers  bool            // a value is all digits
 
 	// These tell whether the end of a write may be the beginning of a secret. They know only how
@@ -58,8 +59,9 @@ func alphabetOf(b byte) alphabet {
 }
 
 // newSecrets returns nil if there is nothing to find.
-func newSecrets(values []string) *secrets {
-	s := &secrets{}
+func newSecrets(values []string, keyParts ...string) *secrets {
+	slices.Sort(keyParts)
+	s := &secrets{forms: slices.Clone(keyParts), keyParts: keyParts}
 	for _, value := range values {
 		if value = strings.TrimSpace(value); len(value) >= MinSecret {
 			s.forms = append(s.forms, forms(value)...)
@@ -158,13 +160,25 @@ func (s *secrets) find(found []span, w *window, from int, as *rule) []span {
 				continue
 			}
 			n := s.longestAt(text[start:size])
-			// A private key holds its public key, so one of its lines may be in the middle of that.
-			if n > 0 && (!s.keyLines[string(text[start:start+n])] || !endsInBase64(w.before(from+start))) {
+			if n > 0 && !s.inPublicKey(w, from+start, from+start+n) {
 				found = append(found, span{from + start, from + start + n, as})
 			}
 		}
 	}
 	return found
+}
+
+// inPublicKey tells whether the form from start to end is text of a private key within other base64. A private key holds
+// its public key, so a certificate has some of the same text, wrapped at other places.
+func (s *secrets) inPublicKey(w *window, start, end int) bool {
+	form := string(w.slice(start, end))
+	if s.keyLines[form] {
+		return endsInBase64(w.before(start))
+	}
+	if _, isPart := slices.BinarySearch(s.keyParts, form); !isPart {
+		return false
+	}
+	return endsInBase64(w.slice(start-1, start)) || end < w.end() && endsInBase64(w.slice(end, end+1))
 }
 
 func endsInBase64(text []byte) bool {

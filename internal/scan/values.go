@@ -25,8 +25,10 @@ type Values struct{ secrets *secrets }
 func NewValues(values []string, keys [][]string) *Values {
 	values = slices.Clone(values)
 	keyLines := map[string]bool{}
+	var keyParts []string
 	for _, lines := range keys {
 		for _, line := range lines {
+			keyParts = append(keyParts, startsAndEnds(line)...)
 			if len(line) >= minValue {
 				values = append(values, line)
 				keyLines[line] = true
@@ -34,13 +36,22 @@ func NewValues(values []string, keys [][]string) *Values {
 		}
 		values = append(values, strings.Join(lines, ""))
 	}
-	s := newSecrets(values)
+	s := newSecrets(values, keyParts...)
 	if s == nil {
 		return nil
 	}
 	s.keyLines = keyLines
 	s.numbers = slices.ContainsFunc(values, func(value string) bool { return isNumber([]byte(value)) })
 	return &Values{s}
+}
+
+// startsAndEnds returns what head -c, tail -c and cut -c can leave of a line of a key.
+func startsAndEnds(line string) (parts []string) {
+	const longestLine = 76 // of wrapped base64
+	for n := minGenerated; n < min(len(line), longestLine); n++ {
+		parts = append(parts, line[:n], line[len(line)-n:])
+	}
+	return parts
 }
 
 // daemonRules returns the rulesets of a [Masker].

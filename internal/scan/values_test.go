@@ -38,6 +38,8 @@ func TestValuesAreRedactedLikeAnyFinding(t *testing.T) {
 		{workspaceSecrets, "a «" + password + "» b=«tr0ub4dor%263»\n«" + password + "»"},
 		{workspaceSecrets, "k.pem:3:«" + lines[2] + "»\n+«" + lines[3] + "»\n" + lines[len(lines)-1]},
 		{workspaceSecrets, "ssh-rsa " + token("", alnum, 40) + lines[2] + " the public half"},
+		{workspaceSecrets, "«" + lines[2][17:] + "»\n«" + lines[3] + "»\n«" + lines[4][:41] + "»"},
+		{workspaceSecrets, lines[1][54:] + lines[2][:44] + "\n" + lines[2][44:] + "AQAB\n"},
 		{apiKeys, "GITHUB_TOKEN=«" + githubToken() + "»\n"},
 		{privateKeys, "«" + key + "»\nnext"},
 	} {
