@@ -1,7 +1,8 @@
 # CLI_CONFIG is the one file that wardgate-cli will ever read its server from.
 CLI_CONFIG ?= /etc/wardgate-cli/config.yaml
 BIN ?= bin
-LINK = -s -w -X 'main.configPath=$(CLI_CONFIG)'
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LINK = -s -w -X 'main.configPath=$(CLI_CONFIG)' -X 'wardgate/internal/version.release=$(VERSION)'
 
 .PHONY: build install demo test bench
 

@@ -35,8 +35,8 @@ func (e *StatusError) Error() string {
 // Accept upgrades a daemon's request. If it cannot, it has answered the request.
 func Accept(w http.ResponseWriter, r *http.Request, mem *Memory) (*Conn, error) {
 	if !slices.Contains(websocket.Subprotocols(r), Protocol) {
-		err := fmt.Errorf("this broker speaks %s and this daemon does not: run the conclave program of the broker's "+
-			"release, which replaces wardgate-exec and reads the same config", Protocol)
+		err := fmt.Errorf("this daemon is too old or too new for the broker, which speaks %s: run the conclave "+
+			"program of the broker's release, which also replaces wardgate-exec and reads the same config", Protocol)
 		http.Error(w, err.Error(), http.StatusUpgradeRequired)
 		return nil, err
 	}
