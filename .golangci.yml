@@ -2,5 +2,8 @@ version: "2"
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nilerr, unconvert, unparam, wastedassign]
+  settings:
+    misspell:
+      ignore-rules: [mosquitto] # a program
   exclusions:
     presets: [std-error-handling]

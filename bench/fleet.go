@@ -85,9 +85,8 @@ func (b *bench) link(target wire.Target, memory *wire.Memory) error {
 		return err
 	}
 	b.later(conn.Close)
-	go conn.ServeDaemon(func(s *wire.Stream, _ *wire.Start) {
-		s.Close()
-	}, func() {}) //nolint:errcheck // the last count misses a link that ends
+	refuse := func(s *wire.Stream, _ *wire.Start) { s.Close() }
+	go conn.ServeDaemon(refuse, func() {}) //nolint:errcheck // the last count misses a link that ends
 	return conn.Hello(&wire.Hello{Version: "bench", Workspace: "/srv"})
 }
 

@@ -105,7 +105,7 @@ func upgrade(t *testing.T, released, databaseURL string) {
 	s.cli("ls", "code").expect(t, 0, "notes.txt")
 	s.cli("check", "code", "touch new").expect(t, 75)
 	s.cli("exec", "code", "cat notes.txt >&2; false").expect(t, 1, "héllo")
-	piped := s.CLI("exec", "code", "wc -c")
+	piped := s.CLI("exec", "-i", "code", "wc -c")
 	piped.Stdin = strings.NewReader(strings.Repeat("x", 1<<20))
 	s.launch(piped)().expect(t, 0, "1048576")
 	s.wardgate("audit", "verify").expect(t, 0, "chains: 1")

@@ -17,8 +17,8 @@ import (
 	"wardgate/internal/testkit"
 )
 
-func (f *fixture) edit(path, from, to string) error {
-	_, err := f.call(api.ToolEdit, api.Args{Path: path, Old: from, New: to})
+func (f *fixture) edit(from, to string) error {
+	_, err := f.call(api.ToolEdit, api.Args{Path: "file", Old: from, New: to})
 	return err
 }
 
@@ -26,7 +26,7 @@ func TestWritesKeepHardLinks(t *testing.T) {
 	eachBackend(t, func(t *testing.T, f *fixture) {
 		f.put("file", "one two")
 		check(os.Link(f.work+"/file", f.work+"/link"))
-		check(f.edit("file", "two", "and a longer two"))
+		check(f.edit("two", "and a longer two"))
 		f.holds("link", "one and a longer two")
 		check(f.write("link", "short"))
 		f.holds("file", "short")
@@ -44,7 +44,7 @@ func TestConcurrentEditsOfALinkedFileLoseNothing(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			if err := f.edit("file", fmt.Sprint(i), "x"); err != nil {
+			if err := f.edit(fmt.Sprint(i), "x"); err != nil {
 				t.Error(err)
 			}
 		})
@@ -64,7 +64,7 @@ func TestWritesKeepExtendedAttributes(t *testing.T) {
 		if os.SameFile(before, must(os.Stat(f.work+"/file"))) {
 			t.Error("the file was written in place, which is not atomic")
 		}
-		check(f.edit("file", "new", "newer"))
+		check(f.edit("new", "newer"))
 		value := make([]byte, 4)
 		if _, err := unix.Getxattr(f.work+"/file", "user.origin", value); err != nil || string(value) != "here" {
 			t.Errorf("the attribute is %q, %v", value, err)
@@ -80,7 +80,7 @@ func TestWritesKeepTheOwner(t *testing.T) {
 		for _, mode := range []os.FileMode{0o666, 0o644} {
 			f.put("file", "old")
 			check(errors.Join(os.Chown(f.work+"/file", 1234, 4321), os.Chmod(f.work+"/file", mode)))
-			if err := f.edit("file", "old", "new"); err != nil && mode == 0o644 {
+			if err := f.edit("old", "new"); err != nil && mode == 0o644 {
 				f.fails(err, "permission denied") // the sandbox may neither write that file nor give one away
 				f.holds("file", "old")
 			} else {
@@ -132,11 +132,11 @@ func TestEditFollowsTheLineEndsOfTheFile(t *testing.T) {
 		{"a", "a", "a\nb", "a\nb"},
 	} {
 		f.put("file", c.file)
-		check(f.edit("file", c.from, c.to))
+		check(f.edit(c.from, c.to))
 		f.holds("file", c.want)
 	}
 	f.put("file", "a\nb a\r\nb")
-	f.fails(f.edit("file", "a\nb", ""), "more than once")
+	f.fails(f.edit("a\nb", ""), "more than once")
 }
 
 func TestWhichChangesOverwriteASecret(t *testing.T) {
