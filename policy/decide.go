@@ -117,6 +117,7 @@ func (d *Decision) add(s *segment, f *finding) {
 	seg.Rights.Write = seg.Rights.Write || f.rights.Write
 	seg.Rights.Network = seg.Rights.Network || f.rights.Network
 	seg.Rights.HardenGit = seg.Rights.HardenGit || f.rights.HardenGit
+	seg.WritesFile = seg.WritesFile || slices.ContainsFunc(s.opens, func(o opening) bool { return o.write })
 	seg.Risk = max(seg.Risk, f.risk)
 	for _, program := range f.programs {
 		seg.Programs = appendNew(seg.Programs, program)

@@ -86,6 +86,8 @@ type SegmentDecision struct {
 	Grant   string  `json:"grant,omitempty"`
 	Rights  Rights  `json:"rights"`
 	Risk    float64 `json:"risk"`
+	// WritesFile means that a redirect writes to a file, which it may do whatever the program's Rights.
+	WritesFile bool `json:"writes_file,omitempty"`
 	// Programs lists what the segment may start: its own program, then those behind wrappers.
 	// AnyProgram stands for one that cannot be told.
 	Programs []string `json:"programs,omitempty"`

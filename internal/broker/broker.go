@@ -36,6 +36,7 @@ const (
 type Broker struct {
 	log       *slog.Logger
 	flags     gate.Flags
+	cliConfig string // where the wardgate-cli of this build reads its config
 	store     *store.Store
 	audit     *audit.Log
 	gate      *gate.Gate
@@ -56,8 +57,10 @@ type Broker struct {
 }
 
 // Start returns a Broker that is serving, and must be closed.
-func Start(ctx context.Context, cfg *config.Config, flags gate.Flags, log *slog.Logger) (_ *Broker, err error) {
-	b := &Broker{log: log, flags: flags, wrongKeys: newWrongKeys(), failed: make(chan error, 1)}
+func Start(
+	ctx context.Context, cfg *config.Config, flags gate.Flags, cliConfig string, log *slog.Logger,
+) (_ *Broker, err error) {
+	b := &Broker{log: log, flags: flags, cliConfig: cliConfig, wrongKeys: newWrongKeys(), failed: make(chan error, 1)}
 	if err := b.prepare(cfg); err != nil {
 		return nil, err
 	}
@@ -120,7 +123,7 @@ func (b *Broker) openGate(setup *gate.Setup) {
 		Log:        b.log,
 	})
 	b.admin = admin.New(admin.Options{Gate: b.gate, Store: b.store, Audit: b.audit, Presence: presence, Act: b.act,
-		Marks: b.flags.Marks(), Now: time.Now, Log: b.log})
+		Marks: b.flags.Marks(), CLIConfig: b.cliConfig, Now: time.Now, Log: b.log})
 }
 
 func closeOnError(err *error, close func() error) {

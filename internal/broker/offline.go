@@ -15,6 +15,7 @@ import (
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gate"
+	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/broker/telemetry"
 )
@@ -70,10 +71,11 @@ func checkStateDir(server config.Server) error {
 	return nil
 }
 
-// RoundTrip implements http.RoundTripper. Each request is the admin's.
+// RoundTrip implements http.RoundTripper. A request without a key is the admin's.
 func (o *Offline) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+cmp.Or(o.broker.gate.Config().Server.AdminKey, o.broker.admin.RandomKey()))
+	key := cmp.Or(httpio.Bearer(r), o.broker.gate.Config().Server.AdminKey, o.broker.admin.RandomKey())
+	r.Header.Set("Authorization", "Bearer "+key)
 	reply := httptest.NewRecorder()
 	o.routes.ServeHTTP(reply, r)
 	return reply.Result(), nil

@@ -148,6 +148,11 @@ func (c *auditListCmd) show(w io.Writer, r *audit.Record) error {
 	if r.Reason != "" && r.Phase != audit.Start && r.Phase != audit.End {
 		action += "  (" + r.Reason + ")"
 	}
+	if r.Operator != "" {
+		action += "  (by " + r.Operator + ")"
+	} else if r.Approver != "" && r.Phase == audit.End {
+		action += "  (approved by " + r.Approver + ")"
+	}
 	cell := func(s string) string { return term.Line(cmp.Or(s, "-")) }
 	_, err := fmt.Fprintf(w, auditRow, r.Seq, r.Time.Local().Format(time.DateTime),
 		cell(string(r.Phase)), cell(r.Agent), cell(string(r.Scope)), cell(r.Verdict), cell(auditResult(r)), cell(action))

@@ -30,10 +30,11 @@ type adminClient struct {
 	url, key string
 	http     *http.Client
 	remote   bool // WARDGATE_URL names the broker, which may have another store than the config's
+	named    bool // key is a named operator's
 }
 
 // admin finds the broker: by WARDGATE_URL and WARDGATE_ADMIN_KEY, else by what it left in its
-// state directory, else by its config.
+// state directory, else by its config. WARDGATE_OPERATOR_KEY comes before any other key.
 func (p *program) admin() (*adminClient, error) {
 	p.preferDev()
 	lookup, err := conffile.OpenEnv(p.Env)
@@ -42,8 +43,14 @@ func (p *program) admin() (*adminClient, error) {
 	}
 	c := &adminClient{http: &http.Client{Timeout: adminTimeout}}
 	c.url, _ = lookup("WARDGATE_URL")
-	c.key, _ = lookup("WARDGATE_ADMIN_KEY")
-	c.remote = c.url != ""
+	adminKey, _ := lookup("WARDGATE_ADMIN_KEY")
+	operatorKey, _ := lookup("WARDGATE_OPERATOR_KEY")
+	c.key = cmp.Or(operatorKey, adminKey)
+	c.remote, c.named = c.url != "", operatorKey != ""
+	caFile, _ := lookup("WARDGATE_CA_FILE")
+	if err := c.trust(caFile); err != nil {
+		return nil, fmt.Errorf("WARDGATE_CA_FILE: %w", err)
+	}
 	if c.url != "" && c.key != "" {
 		return c, nil
 	}
@@ -61,7 +68,7 @@ func (p *program) admin() (*adminClient, error) {
 			return nil, fmt.Errorf("%s: %w; restart the broker", admin.LocalFile, err)
 		}
 	}
-	c.url, c.key = cmp.Or(c.url, local.URL, server.BaseURL), cmp.Or(local.Key, c.key, server.AdminKey)
+	c.url, c.key = cmp.Or(c.url, local.URL, server.BaseURL), cmp.Or(operatorKey, local.Key, adminKey, server.AdminKey)
 	if c.key == "" {
 		return nil, fmt.Errorf("%w: start the broker, run this as the user who can read %s, or set WARDGATE_ADMIN_KEY",
 			errNoAdminKey, server.StateDir)
@@ -70,6 +77,23 @@ func (p *program) admin() (*adminClient, error) {
 		c.http.Transport, err = pinned(server.TLS)
 	}
 	return c, err
+}
+
+// trust makes the client trust the certificates in a file, if one is named, in place of the system's.
+func (c *adminClient) trust(caFile string) error {
+	if caFile == "" {
+		return nil
+	}
+	pem, err := os.ReadFile(caFile)
+	if err != nil {
+		return err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
+	return nil
 }
 
 // pinned trusts the broker's own certificate alone, which need not name the local address.

@@ -37,7 +37,11 @@ func (p *program) withAdminOrStore(ctx context.Context, do func(*adminClient) er
 		return fmt.Errorf("%w\n%w", err, openErr)
 	}
 	p.say("the broker is not running; using its store")
-	err = do(&adminClient{url: "http://localhost", http: &http.Client{Transport: offline}})
+	local := &adminClient{url: "http://localhost", http: &http.Client{Transport: offline}}
+	if client != nil && client.named {
+		local.key = client.key
+	}
+	err = do(local)
 	return errors.Join(err, offline.Close())
 }
 

@@ -44,7 +44,7 @@ func (p *program) serve(
 		return err
 	}
 	log := p.logger(cfg.Server.Logging)
-	b, err := broker.Start(ctx, cfg, flags, log)
+	b, err := broker.Start(ctx, cfg, flags, p.cliConfig, log)
 	if err != nil {
 		return err
 	}

@@ -31,17 +31,25 @@ func (a *API) actAs(kind api.Request) httpio.Handler {
 		if req.Tool == api.ToolExec {
 			req.Command, req.Cwd = body.Command, body.Cwd
 		}
-		return a.Act(w, r, gate.Caller{Agent: body.Agent, Via: "console", SourceIP: httpio.SourceIP(r)}, req)
+		return a.Act(w, r, a.caller(r, body.Agent), req)
 	}
+}
+
+// caller is the request's operator, acting as an agent.
+func (*API) caller(r *http.Request, agent string) gate.Caller {
+	return gate.Caller{Agent: agent, Via: "console", Operator: operatorOf(r).Name, SourceIP: httpio.SourceIP(r)}
 }
 
 // checkAgent refuses an id that no credential could have. A token may have any.
 func (a *API) checkAgent(ctx context.Context, id string) error {
+	if a.Gate.Config().Server.JWT != nil && gate.IsSubject(id) {
+		return nil
+	}
 	if err := config.CheckAgentID(id); err != nil {
 		return api.Usage.Errorf("agent: %v", err)
 	}
 	agents, err := a.agents(ctx)
-	if err != nil || a.Gate.Config().Server.JWT != nil {
+	if err != nil {
 		return err
 	}
 	var ids []string

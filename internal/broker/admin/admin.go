@@ -1,15 +1,17 @@
 // Package admin is the operator's API, under /ui/api, with sign-in, pairing and /health.
-// [API.Register] adds its routes. Every change that it makes is recorded. There is one admin,
-// who may do all of it: it has no roles.
+// [API.Register] adds its routes. Every change that it makes is recorded, with the operator's name.
+// An approver may only answer requests. An admin may do all of it, for every agent and conclave.
 package admin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"wardgate/internal/api"
@@ -32,8 +34,10 @@ type Options struct {
 	// Act takes an action through the gate, and answers as the agents' own routes do.
 	Act   func(http.ResponseWriter, *http.Request, gate.Caller, api.Request) error
 	Marks []string // for every record
-	Now   func() time.Time
-	Log   *slog.Logger
+	// CLIConfig is where a wardgate-cli that was built with this broker reads its config.
+	CLIConfig string
+	Now       func() time.Time
+	Log       *slog.Logger
 }
 
 // API serves the admin.
@@ -42,7 +46,7 @@ type API struct {
 	randomKey string // the admin key while the config has none
 	localKey  string // for commands on this host
 
-	sessions                sessions
+	keyInForce              atomic.Pointer[string] // the config's admin key, as Reloaded last saw it
 	origins                 http.CrossOriginProtection
 	keyGuesses, codeGuesses *throttle
 
@@ -56,7 +60,7 @@ func New(opts Options) *API {
 	a := &API{Options: opts, randomKey: rand.Text(), localKey: rand.Text(),
 		keyGuesses: newThrottle(), codeGuesses: newThrottle(), started: opts.Now()}
 	a.draining, a.drain = context.WithCancel(context.Background())
-	a.Reloaded()
+	a.keyInForce.Store(&opts.Gate.Config().Server.AdminKey)
 	return a
 }
 
@@ -68,8 +72,11 @@ func (a *API) Register(mux *http.ServeMux) {
 	mux.Handle("GET /health", httpio.Adapt(a.Log, a.health))
 	mux.Handle("POST "+api.RedeemPath, httpio.Adapt(a.Log, a.redeem))
 	mux.Handle("POST "+Prefix+"/session", httpio.Adapt(a.Log, a.signIn))
+	for _, route := range a.approverRoutes() {
+		mux.Handle(route.underPrefix(), a.guard(store.RoleApprover, route.handler))
+	}
 	for _, route := range a.routes() {
-		mux.Handle(strings.Replace(route.pattern, " ", " "+Prefix, 1), a.Guard(route.handler))
+		mux.Handle(route.underPrefix(), a.Guard(route.handler))
 	}
 }
 
@@ -78,15 +85,26 @@ type route struct {
 	handler httpio.Handler
 }
 
-// routes lists what only the admin may call, under Prefix.
-func (a *API) routes() []route {
+func (r route) underPrefix() string { return strings.Replace(r.pattern, " ", " "+Prefix, 1) }
+
+// approverRoutes lists what any operator may call.
+func (a *API) approverRoutes() []route {
 	return []route{
+		{"GET /session", a.whoAmI},
+		{"DELETE /session", a.signOut},
+		{"GET /events", a.events},
 		{"GET /approvals", a.pending},
 		{"GET /approvals/{id}", a.withApproval(a.approval)},
 		{"GET /approvals/{id}/body", a.withApproval(a.approvalBody)},
 		{"POST /approvals/{id}/approve", a.withApproval(a.approve)},
 		{"POST /approvals/{id}/deny", a.withApproval(a.deny)},
 		{"GET /history", a.history},
+	}
+}
+
+// routes lists what only an admin may call.
+func (a *API) routes() []route {
+	return []route{
 		{"GET /grants", a.grants},
 		{"POST /grants", a.addGrant},
 		{"DELETE /grants/{id}", a.revokeGrant},
@@ -96,27 +114,27 @@ func (a *API) routes() []route {
 		{"POST /agents/{id}/forget", a.agentRoute("forget", "forgotten", (*store.Store).ForgetAgent)},
 		{"GET /logs", a.logs},
 		{"GET /logs/filters", a.logFilters},
-		{"DELETE /session", a.signOut},
 		{"GET /pairing", a.paired},
 		{"POST /pairing", a.newCode},
 		{"DELETE /pairing/{kind}/{name}", a.unpair},
+		{"DELETE /pairing/{kind}/{name}/code", a.cancelCode},
 		{"GET /overview", a.overview},
 		{"GET /conclaves", a.conclaves},
 		{"GET /conclaves/{name}", a.conclave},
 		{"GET /stats", a.stats},
 		{"GET /audit", a.search},
 		{"GET /audit/{seq}", a.wholeRecord},
-		{"GET /events", a.events},
 		{"POST /console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true})},
 		{"POST /console/exec", a.actAs(api.Request{Tool: api.ToolExec})},
 		{"POST /console/clis", a.actAs(api.Request{Tool: api.ToolCLIs})},
 	}
 }
 
-// record writes what the admin is about to do. If that fails, it is not done.
+// record writes what an operator is about to do. If that fails, it is not done.
 func (a *API) record(r *http.Request, record audit.Record) error {
 	record.Phase = audit.Admin
 	record.Via = "admin"
+	record.Operator = cmp.Or(record.Operator, operatorOf(r).Name)
 	record.SourceIP = httpio.SourceIP(r)
 	record.Marks = a.Marks
 	mask := a.Gate.Config().Scanner.Mask

@@ -13,7 +13,6 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/audit"
-	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/term"
@@ -184,6 +183,9 @@ func (a *API) approvalBody(w http.ResponseWriter, r *http.Request, found *store.
 func (a *API) approve(w http.ResponseWriter, r *http.Request, found *store.Approval) error {
 	decision, reply := store.Decision{Approve: true}, map[string]any{"status": "approved"}
 	if period := r.URL.Query().Get("grant"); period != "" {
+		if who := operatorOf(r); !who.may(store.RoleAdmin) {
+			return who.refusal("make a grant; nothing was approved")
+		}
 		offers, err := narrowGrants(found)
 		if err != nil {
 			return err
@@ -254,7 +256,7 @@ func reasonOf(r *http.Request) (string, error) {
 // decide saves the answer. Of two racing answers only one holds, so here the record comes second;
 // the action's own records name its approver in any case.
 func (a *API) decide(r *http.Request, found *store.Approval, decision store.Decision) error {
-	decision.By = config.HandlerHuman
+	decision.By = operatorOf(r).approver()
 	decided, err := a.Store.Decide(r.Context(), found.ID, decision)
 	if err != nil {
 		return err

@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/store"
 )
 
 // LocalFile, in the state directory, holds a [Local].
@@ -43,9 +45,6 @@ func (a *API) adminKey() digest {
 	return digestOf(cmp.Or(a.Gate.Config().Server.AdminKey, a.randomKey))
 }
 
-// Reloaded must be called when a new config is in force. If its admin key is new, all sessions end.
-func (a *API) Reloaded() { a.sessions.rekey(a.adminKey()) }
-
 // guessKey reports whether key is the admin key. People choose that one, so guesses are throttled.
 func (a *API) guessKey(r *http.Request, key string) (right bool, err error) {
 	if key == "" {
@@ -58,22 +57,43 @@ func (a *API) guessKey(r *http.Request, key string) (right bool, err error) {
 	return right, err
 }
 
-// unguessable reports whether r holds a session or the local key. Those are random and so not
-// throttled, which is why a guesser cannot lock them out.
-func (a *API) unguessable(r *http.Request) bool {
-	return a.sessions.holds(sessionOf(r), a.Now()) || digestOf(httpio.Bearer(r)) == digestOf(a.localKey)
-}
-
-func (a *API) isAdmin(r *http.Request) (bool, error) {
-	if a.unguessable(r) {
-		return true, nil
+// identify finds the operator who makes a request, or gives the zero value. Sessions, the local key and
+// operators' keys are random and so not throttled, which is why a guesser cannot lock them out.
+func (a *API) identify(r *http.Request) (operator, error) {
+	key := httpio.Bearer(r)
+	if digestOf(key) == digestOf(a.localKey) {
+		return keyHolder(), nil
 	}
-	return a.guessKey(r, httpio.Bearer(r))
+	if who, err := a.signedIn(r); err != nil || who.known() {
+		return who, err
+	}
+	return a.ownerOf(r, key)
 }
 
-// stillAdmin is for a long request that was admitted earlier.
-func (a *API) stillAdmin(r *http.Request) bool {
-	return a.unguessable(r) || digestOf(httpio.Bearer(r)) == a.adminKey()
+// ownerOf finds the operator who has this key, or gives the zero value.
+func (a *API) ownerOf(r *http.Request, key string) (operator, error) {
+	if strings.HasPrefix(key, store.OperatorKeyPrefix) {
+		state, err := a.Store.State(r.Context())
+		if err != nil {
+			return operator{}, err
+		}
+		if id, ok := state.Identify(store.KindOperator, key); ok {
+			return operator{id.Name, id.Role}, nil
+		}
+	}
+	if right, err := a.guessKey(r, key); err != nil || !right {
+		return operator{}, err
+	}
+	return keyHolder(), nil
+}
+
+// stillAdmitted is for a long request that was admitted earlier.
+func (a *API) stillAdmitted(r *http.Request) bool {
+	if digestOf(httpio.Bearer(r)) == a.adminKey() {
+		return true // not a guess, so a guesser at the same address does not end the request
+	}
+	who, _ := a.identify(r) // whoever cannot be identified is no longer admitted
+	return who == operatorOf(r)
 }
 
 func (a *API) checkOrigin(r *http.Request) error {
@@ -88,18 +108,25 @@ func unauthorized(w http.ResponseWriter, advice string) error {
 	return &api.Error{Cause: api.Refused, Status: http.StatusUnauthorized, Message: "unauthorized: " + advice}
 }
 
-// Guard admits only the admin.
-func (a *API) Guard(h httpio.Handler) http.Handler {
+// Guard admits only an admin.
+func (a *API) Guard(h httpio.Handler) http.Handler { return a.guard(store.RoleAdmin, h) }
+
+// guard admits the operators who may do what that role does, and names them to h: see operatorOf.
+func (a *API) guard(role store.Role, h httpio.Handler) http.Handler {
 	return httpio.Adapt(a.Log, func(w http.ResponseWriter, r *http.Request) error {
 		if err := a.checkOrigin(r); err != nil {
 			return err
 		}
-		if admin, err := a.isAdmin(r); err != nil {
-			return err
-		} else if !admin {
-			return unauthorized(w, "sign in, or send the admin key as the bearer token")
+		who, err := a.identify(r)
+		switch {
+		case err != nil:
+			return storeError(err)
+		case !who.known():
+			return unauthorized(w, "sign in, or send the admin key or an operator's key as the bearer token")
+		case !who.may(role):
+			return who.refusal("do this")
 		}
 		w.Header().Set("Cache-Control", "no-store")
-		return storeError(h(w, r))
+		return storeError(h(w, withOperator(r, who)))
 	})
 }

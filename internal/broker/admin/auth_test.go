@@ -8,13 +8,15 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"wardgate/internal/broker/store"
 )
 
 const probe = "GET /ui/api/grants"
 
 func TestEveryRouteNeedsTheAdmin(t *testing.T) {
 	f := newFixture(t)
-	for _, route := range f.routes() {
+	for _, route := range append(f.routes(), f.approverRoutes()...) {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		request := method + " " + Prefix + strings.NewReplacer("{", "", "}", "").Replace(path)
 		f.expect(401, request)
@@ -76,13 +78,13 @@ func TestSessionsEndWithTheAdminKey(t *testing.T) {
 func TestTheOldestSessionMakesRoom(t *testing.T) {
 	f := newFixture(t)
 	var all []session
-	for range maxSessions + 1 {
+	for range store.MaxSignIns + 1 {
 		all = append(all, f.signIn(adminKey))
 		f.clock.Advance(time.Second)
 	}
 	f.expect(401, probe, all[0].use)
 	f.expect(200, probe, all[1].use)
-	f.expect(200, probe, all[maxSessions].use)
+	f.expect(200, probe, all[store.MaxSignIns].use)
 }
 
 func TestOtherOriginsChangeNothing(t *testing.T) {

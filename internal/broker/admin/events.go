@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,8 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
+	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gate"
 	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
@@ -27,24 +30,29 @@ const (
 	eventApprovals = "approval.change" // the pending approvals may have changed; no data
 )
 
+// startHeader gives the record after which a stream starts, for a reader that is cut off before its first event.
+const startHeader = "Wardgate-Last-Event-Id"
+
 // maxEventStall is how long a reader may take nothing before it counts as gone.
 const maxEventStall = 30 * time.Second
 
-var errNoLongerAdmin = errors.New("the session or the key no longer holds")
+var errNotAdmitted = errors.New("the session or the key no longer holds")
 
 // eventStream is one reader's stream.
 type eventStream struct {
 	w      http.ResponseWriter
 	wanted []string
-	holds  func() bool // the reader is still the admin
+	holds  func() bool    // the reader is still admitted; it may ask the store
+	config *config.Config // the one under which holds was last asked
+	gate   *gate.Gate
 
-	mu sync.Mutex // the log's follower and the handler both send
+	mu sync.Mutex // guards w and config: the log's follower and the handler both send
 }
 
 // events streams server-sent events, or those named in ?only=. With Last-Event-ID it first
 // catches up on the actions that were missed.
 func (a *API) events(w http.ResponseWriter, r *http.Request) error {
-	s := &eventStream{w: w, holds: func() bool { return a.stillAdmin(r) }}
+	s := &eventStream{w: w, holds: func() bool { return a.stillAdmitted(r) }, gate: a.Gate}
 	var err error
 	if s.wanted, err = wantedEvents(r); err != nil {
 		return err
@@ -57,8 +65,11 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	defer stop()
 	approvals, stop := a.Store.Watch(store.TopicApprovals)
 	defer stop()
+	keys, stop := a.Store.Watch(store.TopicState)
+	defer stop()
 
 	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set(startHeader, strconv.FormatInt(after, 10))
 	w.Header().Set("X-Accel-Buffering", "no")
 	var follower sync.WaitGroup
 	defer follower.Wait()
@@ -73,12 +84,12 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 			}
 		})
 	}
-	a.relay(ctx, s, conclaves, approvals)
+	a.relay(ctx, s, conclaves, approvals, keys)
 	return nil
 }
 
 // relay sends what does not come from the log, until ctx ends or the reader has gone.
-func (a *API) relay(ctx context.Context, s *eventStream, conclaves *watcher, approvals <-chan struct{}) {
+func (a *API) relay(ctx context.Context, s *eventStream, conclaves *watcher, approvals, keys <-chan struct{}) {
 	ping := time.NewTicker(api.PingInterval)
 	defer ping.Stop()
 	for err := s.write(": ready\n\n"); err == nil; {
@@ -87,8 +98,10 @@ func (a *API) relay(ctx context.Context, s *eventStream, conclaves *watcher, app
 			err = a.announce(s, a.Presence.take(conclaves))
 		case <-approvals:
 			err = s.send(eventApprovals, 0, struct{}{})
+		case <-keys:
+			err = s.check()
 		case <-ping.C:
-			err = s.write(": ping\n\n")
+			err = cmp.Or(s.check(), s.write(": ping\n\n"))
 		case <-ctx.Done():
 			return
 		}
@@ -97,6 +110,12 @@ func (a *API) relay(ctx context.Context, s *eventStream, conclaves *watcher, app
 
 func wantedEvents(r *http.Request) ([]string, error) {
 	all, only := []string{eventRegister, eventInvoke, eventResult, eventError, eventApprovals}, list(r, "only")
+	if who := operatorOf(r); !who.may(store.RoleAdmin) {
+		if slices.ContainsFunc(only, func(name string) bool { return name != eventApprovals }) {
+			return nil, who.refusal("read more than " + eventApprovals)
+		}
+		return []string{eventApprovals}, nil
+	}
 	for _, name := range only {
 		if !slices.Contains(all, name) {
 			return nil, api.Usage.Errorf("%v", conffile.Unknown("event", name, all))
@@ -170,12 +189,22 @@ func (s *eventStream) send(event string, id int64, data any) error {
 	return s.write(fmt.Sprintf("%s\ndata: %s\n\n", head, encoded))
 }
 
-func (s *eventStream) write(text string) error {
+func (s *eventStream) check() error {
 	if !s.holds() {
-		return errNoLongerAdmin
+		return errNotAdmitted
 	}
+	return nil
+}
+
+func (s *eventStream) write(text string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if now := s.gate.Config(); now != s.config { // it may have another admin key
+		if err := s.check(); err != nil {
+			return err
+		}
+		s.config = now
+	}
 	_, err := httpio.WriteNow(s.w, []byte(text), maxEventStall)
 	return err
 }

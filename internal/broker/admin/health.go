@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/store"
 )
 
 const maxPing = 2 * time.Second
@@ -29,7 +30,7 @@ func (a *API) health(w http.ResponseWriter, r *http.Request) error {
 	}
 	// An agent that sends its key along is not guessing.
 	if _, err := a.Gate.Authenticate(ctx, httpio.Bearer(r)); err != nil {
-		if admin, _ := a.isAdmin(r); admin { // one who is throttled gets what anyone gets
+		if who, _ := a.identify(r); who.may(store.RoleAdmin) { // one who is throttled gets what anyone gets
 			reply.loaded = a.loaded(ctx)
 			if away != nil {
 				reply.Error = away.Error()

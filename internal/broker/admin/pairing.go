@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/config"
@@ -28,24 +26,12 @@ const (
 type CodeRequest struct {
 	Kind store.Kind   `json:"kind"`
 	Name string       `json:"name"`
+	Role store.Role   `json:"role,omitempty"` // an operator's; the default is approver
 	Life api.Duration `json:"expires_in,omitempty"`
 	// Server is the broker's address as the new host will reach it. The default is server.base_url.
 	Server string `json:"server,omitempty"`
-}
-
-// Code is a pairing code, with what to type on the new host.
-type Code struct {
-	Kind    store.Kind `json:"kind"`
-	Name    string     `json:"name"`
-	Code    string     `json:"code"`
-	Expires time.Time  `json:"expires_at"`
-	Command string     `json:"command"`
-	// Config is what wardgate-cli must have been given before an agent runs Command.
-	Config string `json:"config,omitempty"`
-	// Curl prints an agent's key, for one that speaks MCP or HTTP.
-	Curl string `json:"curl,omitempty"`
-	// Replaces means that the name is paired already, and loses its key when the code is used.
-	Replaces bool `json:"replaces,omitempty"`
+	// CAFile is where the new host will have the certificate of the broker's private CA.
+	CAFile string `json:"ca_file,omitempty"`
 }
 
 func (a *API) paired(w http.ResponseWriter, r *http.Request) error {
@@ -53,7 +39,11 @@ func (a *API) paired(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return httpio.JSON(w, http.StatusOK, map[string]any{"paired": identities})
+	open, err := a.Store.Invitations(r.Context())
+	if err != nil {
+		return err
+	}
+	return httpio.JSON(w, http.StatusOK, map[string]any{"paired": identities, "codes": open})
 }
 
 // pairable returns why a name cannot be paired.
@@ -65,8 +55,10 @@ func pairable(cfg *config.Config, kind store.Kind, name string) (err error) {
 	case store.KindConclave:
 		_, free = cfg.PairedConclave(name)
 		err = config.CheckName(name)
+	case store.KindOperator:
+		free, err = true, checkOperatorName(name)
 	default:
-		return api.Usage.Errorf("kind must be conclave or agent")
+		return api.Usage.Errorf("kind must be operator, conclave or agent")
 	}
 	if err != nil {
 		return api.Usage.Errorf("%v", err)
@@ -78,6 +70,18 @@ func pairable(cfg *config.Config, kind store.Kind, name string) (err error) {
 	return nil
 }
 
+func (req CodeRequest) role() (store.Role, error) {
+	switch {
+	case req.Kind != store.KindOperator && req.Role != "":
+		return "", api.Usage.Errorf("only an operator has a role")
+	case req.Kind != store.KindOperator:
+		return "", nil
+	case req.Role == "", req.Role == store.RoleApprover, req.Role == store.RoleAdmin:
+		return cmp.Or(req.Role, store.RoleApprover), nil
+	}
+	return "", api.Usage.Errorf("role must be approver or admin")
+}
+
 func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 	var req CodeRequest
 	if err := httpio.ReadJSON(r, &req); err != nil {
@@ -85,6 +89,10 @@ func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 	}
 	cfg, life := a.Gate.Config(), cmp.Or(time.Duration(req.Life), defaultCodeLife)
 	if err := pairable(cfg, req.Kind, req.Name); err != nil {
+		return err
+	}
+	role, err := req.role()
+	if err != nil {
 		return err
 	}
 	if life < 0 || life > maxCodeLife {
@@ -98,41 +106,33 @@ func (a *API) newCode(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	code := Code{Kind: req.Kind, Name: req.Name, Expires: a.Now().Add(life)}
+	code := Code{Invitation: store.Invitation{Kind: req.Kind, Name: req.Name, Role: role, Expires: a.Now().Add(life)}}
 	for _, old := range identities {
 		code.Replaces = code.Replaces || old.Kind == req.Kind && old.Name == req.Name
 	}
-	if err := a.record(r, pairingRecord("pairing.code", "make a pairing code for", req.Kind, req.Name)); err != nil {
+	record := pairingRecord("pairing.code", "make a pairing code for", req.Kind, req.Name)
+	if role != "" {
+		record.Line += ", as " + string(role)
+	}
+	if err := a.record(r, record); err != nil {
 		return err
 	}
-	if code.Code, err = a.Store.NewPairingCode(r.Context(), req.Kind, req.Name, code.Expires); err != nil {
+	if code.Code, err = a.Store.NewPairingCode(r.Context(), code.Invitation); err != nil {
 		return err
 	}
-	code.instruct(server.String())
+	if server.Scheme == "https" {
+		code.CAFile = cmp.Or(req.CAFile, defaultCAFile(cfg.Server.TLS))
+	}
+	code.instruct(server.String(), a.CLIConfig)
 	return httpio.JSON(w, http.StatusOK, code)
-}
-
-func (c *Code) instruct(server string) {
-	if c.Kind == store.KindConclave {
-		c.Command = fmt.Sprintf("conclave pair --server %s %s", shellWord(server), c.Code)
-		return
-	}
-	c.Config = fmt.Sprintf("server: %q\nkey_env: WARDGATE_AGENT_KEY", server)
-	c.Command = fmt.Sprintf("(umask 077; wardgate-cli pair %s >> .env)", c.Code)
-	c.Curl = fmt.Sprintf(`curl -sS %s -d '{"code": "%s"}'`, shellWord(server+api.RedeemPath), c.Code)
-}
-
-// shellWord quotes a URL, if a shell would make anything else of it.
-func shellWord(address string) string {
-	quoted, _ := syntax.Quote(address, syntax.LangBash) // it fails only on a NUL, which no URL has
-	return quoted
 }
 
 func pairingRecord(tool, verb string, kind store.Kind, name string) audit.Record {
 	record := audit.Record{Tool: tool, Line: fmt.Sprintf("%s %s %s", verb, kind, name)}
-	if kind == store.KindAgent {
+	switch kind {
+	case store.KindAgent:
 		record.Agent = name
-	} else {
+	case store.KindConclave:
 		record.Scope = api.ConclaveScope(name)
 	}
 	return record
@@ -160,7 +160,11 @@ func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
 	}
 	// Only now is the name known. The config may have claimed it since, and no key leaves without a record.
 	if err = pairable(a.Gate.Config(), id.Kind, id.Name); err == nil {
-		err = a.record(r, pairingRecord("pairing.redeem", "pair", id.Kind, id.Name))
+		record := pairingRecord("pairing.redeem", "pair", id.Kind, id.Name)
+		if id.Kind == store.KindOperator {
+			record.Operator = id.Name
+		}
+		err = a.record(r, record)
 	}
 	if err != nil {
 		return errors.Join(err, a.Store.Unpair(context.WithoutCancel(r.Context()), id.Kind, id.Name))
@@ -169,12 +173,31 @@ func (a *API) redeem(w http.ResponseWriter, r *http.Request) error {
 	return httpio.JSON(w, http.StatusOK, api.Paired{Kind: string(id.Kind), Name: id.Name, Key: key})
 }
 
+// pair redeems a code of that kind, or with none, of any.
 func (a *API) pair(ctx context.Context, kind store.Kind, code string) (store.Identity, string, error) {
-	id, key, err := a.Store.Pair(ctx, cmp.Or(kind, store.KindConclave), code)
-	if kind == "" && errors.Is(err, store.ErrBadCode) {
-		return a.Store.Pair(ctx, store.KindAgent, code)
+	for _, each := range []store.Kind{store.KindConclave, store.KindAgent, store.KindOperator} {
+		if kind != "" && kind != each {
+			continue
+		}
+		if id, key, err := a.Store.Pair(ctx, each, code); !errors.Is(err, store.ErrBadCode) {
+			return id, key, err
+		}
 	}
-	return id, key, err
+	return store.Identity{}, "", store.ErrBadCode
+}
+
+// cancelCode ends a code that is still open, and leaves any key of its name.
+func (a *API) cancelCode(w http.ResponseWriter, r *http.Request) error {
+	kind, name := store.Kind(r.PathValue("kind")), r.PathValue("name")
+	if err := a.record(r, pairingRecord("pairing.cancel", "cancel the pairing code for", kind, name)); err != nil {
+		return err
+	}
+	if err := a.Store.CancelCode(r.Context(), kind, name); errors.Is(err, store.ErrNotFound) {
+		return api.NoSuch.Errorf("no %s %q has a code", kind, name)
+	} else if err != nil {
+		return err
+	}
+	return status(w, "cancelled")
 }
 
 // unpair revokes a key, and any code that is still open for its name. The gate then ends its links and actions.

@@ -34,7 +34,8 @@ type Record struct {
 	Phase     Phase  `json:"phase"`
 	ID        string `json:"id,omitempty"` // the action's
 	Agent     string `json:"agent,omitempty"`
-	Via       string `json:"via,omitempty"` // cli, api, mcp, console
+	Via       string `json:"via,omitempty"`      // cli, api, mcp, console
+	Operator  string `json:"operator,omitempty"` // who made a change, or acted as the agent
 	SourceIP  string `json:"source_ip,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
 

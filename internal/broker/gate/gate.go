@@ -181,6 +181,7 @@ func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 	defer t.input.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	action.ID = t.req.ID // for Holds
 	if !g.track(action, cancel) {
 		t.result.Fail(errDraining())
 		return t.result

@@ -19,6 +19,7 @@ var ErrUnauthorized = errors.New("the key is not valid")
 type Caller struct {
 	Agent       string
 	Via         string // cli, api, mcp or console
+	Operator    string // who acts as the agent, if it does not act itself
 	SourceIP    string
 	RequestID   string
 	TraceParent string
@@ -68,11 +69,14 @@ func subject(token string, signer *config.JWT) (string, error) {
 	if signer.Audience == "" && len(claims.Audience) > 0 {
 		return "", errors.New("the token has an aud, and server.jwt.audience is not set")
 	}
-	if claims.Subject == "" || claims.Subject == store.AnyAgent || len(claims.Subject) > config.MaxName {
+	if !IsSubject(claims.Subject) {
 		return "", ErrUnauthorized
 	}
 	return claims.Subject, nil
 }
+
+// IsSubject reports whether a token may name an agent by that id.
+func IsSubject(id string) bool { return id != "" && id != store.AnyAgent && len(id) <= config.MaxName }
 
 // admit returns why a caller who was authenticated may no longer act. A token that expires
 // meanwhile still holds for the action that it began.

@@ -58,6 +58,7 @@ func (t *task) describeRecord() {
 	r.ID, r.RequestID = req.ID, text(t.caller.RequestID)
 	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
 	r.Via, r.SourceIP = t.caller.Via, t.caller.SourceIP
+	r.Operator = t.caller.Operator
 	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
 	r.Tool, r.Scope = text(req.Tool), api.ConclaveScope(text(req.Conclave))
 	r.Dir, r.Line = text(req.Cwd), text(req.Command)

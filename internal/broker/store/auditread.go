@@ -82,6 +82,14 @@ func (s *Store) AuditRowsOf(ctx context.Context, action string) ([]AuditRow, err
 	return fetch(ctx, s, (*AuditRow).columns, selectAudit+"WHERE action = $1 ORDER BY seq DESC", action)
 }
 
+// AuditSuperseded returns the numbers, from one to another, of the rows whose action has a later row.
+// A started row counts only if the later one's line holds ended.
+func (s *Store) AuditSuperseded(ctx context.Context, from, to int64, ended string) ([]int64, error) {
+	return fetch(ctx, s, oneColumn[int64], `SELECT seq FROM audit a WHERE seq BETWEEN $1 AND $2 AND EXISTS (
+		SELECT 1 FROM audit b WHERE b.action = a.action AND b.seq > a.seq AND (a.started IS NULL OR b.line LIKE $3))`,
+		from, to, "%"+ended+"%")
+}
+
 // numbers writes an SQL list, which neither database takes as one parameter in the other's way.
 func numbers(all []int64) string {
 	words := []string{"NULL"} // a list may not be empty

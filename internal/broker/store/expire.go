@@ -30,6 +30,9 @@ func (s *Store) Expire(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.expireOutputs(ctx, now); err != nil {
+		return err
+	}
 	return s.write(ctx, areaLimits, func(tx *transaction) error {
 		return tx.exec("DELETE FROM hits WHERE expires <= $1", now)
 	})
@@ -58,6 +61,7 @@ func (t *transaction) sweep(now time.Time) error {
 		{"grants WHERE expires > 0 AND expires", 0},
 		{"taints WHERE expires", 0},
 		{"pairing_codes WHERE expires", 0},
+		{"sign_ins WHERE expires", 0},
 		{"approvals WHERE NOT held AND responded > 0 AND responded", KeepHistory},
 		{"chunks WHERE body NOT IN (SELECT body FROM approvals WHERE held) AND created", uploadWithin},
 	} {

@@ -28,6 +28,22 @@ func (e *LimitError) Error() string {
 // Take counts one hit against each of an agent's limits in a scope, or, with a *LimitError, against
 // none. A limit that is listed twice counts twice. Windows slide, and all brokers share them.
 func (s *Store) Take(ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit) error {
+	return s.take(ctx, agent, scope, limits, nil)
+}
+
+// errRollBack ends a transaction that has found nothing wrong, and must change nothing.
+var errRollBack = errors.New("rolled back")
+
+// Peek returns what Take would, and counts nothing.
+func (s *Store) Peek(ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit) error {
+	if err := s.take(ctx, agent, scope, limits, errRollBack); !errors.Is(err, errRollBack) {
+		return err
+	}
+	return nil
+}
+
+// take ends its transaction with ifFits, unless a limit is used up.
+func (s *Store) take(ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit, ifFits error) error {
 	hits := map[policy.RateLimit]int{}
 	for _, limit := range limits {
 		if limit.Max > 0 {
@@ -54,7 +70,7 @@ func (s *Store) Take(ctx context.Context, agent string, scope api.Scope, limits 
 		if longest.RetryAfter > 0 {
 			return &longest
 		}
-		return nil
+		return ifFits
 	})
 }
 

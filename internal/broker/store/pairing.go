@@ -18,31 +18,54 @@ type Kind string
 const (
 	KindAgent    Kind = "agent"
 	KindConclave Kind = "conclave"
+	KindOperator Kind = "operator"
 )
+
+// Role is what an operator may do. Other identities have none.
+type Role string
+
+// The roles.
+const (
+	RoleApprover Role = "approver" // answers requests
+	RoleAdmin    Role = "admin"
+)
+
+// OperatorKeyPrefix begins an operator's key, so that it is told from the admin key without a look-up.
+const OperatorKeyPrefix = "operator_"
 
 // ErrBadCode is the one answer to every code that does not pair.
 var ErrBadCode = errors.New("the pairing code is wrong, used or expired")
 
-// Identity is an agent or a conclave that got its key by pairing. Only a hash of the key is kept.
+// Identity is an agent, a conclave or an operator that got its key by pairing. Only a hash of the key is kept.
 type Identity struct {
 	Kind    Kind      `json:"kind"`
 	Name    string    `json:"name"`
+	Role    Role      `json:"role,omitempty"`
 	Created time.Time `json:"created_at"`
 	keyHash string
 }
 
+// Invitation is what a pairing code stands for.
+type Invitation struct {
+	Kind    Kind      `json:"kind"`
+	Name    string    `json:"name"`
+	Role    Role      `json:"role,omitempty"`
+	Expires time.Time `json:"expires_at"`
+}
+
 // NewPairingCode returns a code of 80 random bits that Pair accepts once, until it expires.
 // It replaces any earlier code for the same identity.
-func (s *Store) NewPairingCode(ctx context.Context, kind Kind, name string, expires time.Time) (string, error) {
-	if kind != KindAgent && kind != KindConclave || name == "" {
-		return "", errors.New("a pairing code needs a kind, agent or conclave, and a name")
+func (s *Store) NewPairingCode(ctx context.Context, in Invitation) (string, error) {
+	if in.Kind == "" || in.Name == "" {
+		return "", errors.New("a pairing code needs a kind and a name")
 	}
 	code := rand.Text()[:16]
 	err := s.write(ctx, areaState, func(tx *transaction) error {
-		if err := tx.revokeCodes(kind, name); err != nil {
+		if err := tx.revokeCodes(in.Kind, in.Name); err != nil {
 			return err
 		}
-		return tx.exec("INSERT INTO pairing_codes VALUES ($1, $2, $3, $4)", hash(code), string(kind), name, expires)
+		return tx.exec("INSERT INTO pairing_codes VALUES ($1, $2, $3, $4, $5)",
+			hash(code), string(in.Kind), in.Name, in.Expires, string(in.Role))
 	})
 	if err != nil {
 		return "", err
@@ -55,10 +78,13 @@ func (s *Store) NewPairingCode(ctx context.Context, kind Kind, name string, expi
 func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, key string, err error) {
 	code = strings.Join(strings.Fields(strings.ReplaceAll(strings.ToUpper(code), "-", " ")), "")
 	key = randomHex(32)
+	if kind == KindOperator {
+		key = OperatorKeyPrefix + key
+	}
 	id = Identity{Kind: kind, Created: s.now().UTC(), keyHash: hash(key)}
 	err = s.write(ctx, areaState, func(tx *transaction) error {
-		err := tx.get("DELETE FROM pairing_codes WHERE code_hash = $1 AND kind = $2 AND expires > $3 RETURNING name",
-			[]any{hash(code), string(kind), id.Created}, &id.Name)
+		err := tx.get("DELETE FROM pairing_codes WHERE code_hash = $1 AND kind = $2 AND expires > $3 RETURNING name, role",
+			[]any{hash(code), string(kind), id.Created}, &id.Name, &id.Role)
 		if errors.Is(err, ErrNotFound) {
 			return ErrBadCode
 		} else if err != nil {
@@ -68,7 +94,8 @@ func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, 
 		if err := tx.revokeKey(kind, id.Name); err != nil {
 			return err
 		}
-		return tx.exec("INSERT INTO identities VALUES ($1, $2, $3, $4)", string(kind), id.Name, id.keyHash, id.Created)
+		return tx.exec("INSERT INTO identities VALUES ($1, $2, $3, $4, $5)",
+			string(kind), id.Name, id.keyHash, id.Created, string(id.Role))
 	})
 	if err != nil {
 		return Identity{}, "", err
@@ -78,8 +105,14 @@ func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, 
 
 // Identities returns what is paired, by kind and name.
 func (s *Store) Identities(ctx context.Context) ([]Identity, error) {
-	return fetch(ctx, s, func(i *Identity) []any { return []any{&i.Kind, &i.Name, &i.keyHash, stamp{&i.Created}} },
-		"SELECT kind, name, key_hash, created FROM identities ORDER BY kind, name")
+	columns := func(i *Identity) []any { return []any{&i.Kind, &i.Name, &i.Role, &i.keyHash, stamp{&i.Created}} }
+	return fetch(ctx, s, columns, "SELECT kind, name, role, key_hash, created FROM identities ORDER BY kind, name")
+}
+
+// Invitations returns what has a code that still works, by kind and name.
+func (s *Store) Invitations(ctx context.Context) ([]Invitation, error) {
+	return fetch(ctx, s, func(i *Invitation) []any { return []any{&i.Kind, &i.Name, &i.Role, stamp{&i.Expires}} },
+		"SELECT kind, name, role, expires FROM pairing_codes WHERE expires > $1 ORDER BY kind, name", s.now())
 }
 
 // hash needs no salt or stretching: keys and codes are long and random.

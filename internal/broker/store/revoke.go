@@ -32,6 +32,17 @@ func (s *Store) Revoke(ctx context.Context, kind Kind, name string) error {
 	})
 }
 
+// CancelCode ends an identity's unused code, or returns ErrNotFound. Any key that it has stays.
+func (s *Store) CancelCode(ctx context.Context, kind Kind, name string) error {
+	return s.write(ctx, areaState, func(tx *transaction) error {
+		err := tx.revokeCodes(kind, name)
+		if err == nil && len(tx.revoked) == 0 {
+			return ErrNotFound
+		}
+		return err
+	})
+}
+
 // Unpair takes back the key that Pair has just made.
 func (s *Store) Unpair(ctx context.Context, kind Kind, name string) error {
 	return s.write(ctx, areaState, func(tx *transaction) error { return tx.revokeKey(kind, name) })

@@ -72,7 +72,7 @@ func TestEqualGrantsAreOne(t *testing.T) {
 func TestRevokingAnAgentEndsWhatItHolds(t *testing.T) {
 	each(t, func(t *testing.T, f *fixture) {
 		ctx := t.Context()
-		must(f.NewPairingCode(ctx, store.KindAgent, "coder", f.Now().Add(time.Minute)))
+		must(f.NewPairingCode(ctx, store.Invitation{Kind: store.KindAgent, Name: "coder", Expires: f.Now().Add(time.Minute)}))
 		kept := store.Grant{Agent: store.AnyAgent, Scope: "s"}
 		check(t, f.AddGrants(ctx, &store.Grant{Agent: "coder", Scope: "s"}, &kept))
 		f.ask("waits")
@@ -111,7 +111,7 @@ func TestAPairingCodeWorksOnce(t *testing.T) {
 		ctx := t.Context()
 		f.warm()
 		newCode := func() string {
-			return must(f.NewPairingCode(ctx, store.KindConclave, "code", f.Now().Add(time.Minute)))
+			return must(f.NewPairingCode(ctx, store.Invitation{Kind: store.KindConclave, Name: "code", Expires: f.Now().Add(time.Minute)}))
 		}
 		refused := func(kind store.Kind, code string) {
 			t.Helper()
