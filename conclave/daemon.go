@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"wardgate/conclave/files"
@@ -109,6 +110,10 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 		Lacks:     d.pool.Enforces().Lacks,
 		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir),
 		Roots:     reach,
+		Undoable:  !strings.HasPrefix(d.pool.Enforces().Summary, sandbox.BackendHost),
+	}
+	if !d.hello.Undoable {
+		d.hello.WhyNoUndo = "the daemon has no sandbox"
 	}
 	return d, nil
 }

@@ -24,6 +24,9 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	if a.start.Tool == api.ToolCLIs {
 		return wire.Exit{}, a.listCLIs(ctx, std)
 	}
+	if why := a.hello.NoUndo(); why != "" { // the broker may have gone by another daemon of this name
+		a.start.Context.NoUndo = why
+	}
 	place, err := a.ceiling.place(a.start.Cwd, a.start.Agent)
 	if err != nil {
 		return wire.Exit{}, err

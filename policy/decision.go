@@ -18,6 +18,8 @@ type Context struct {
 	Now       time.Time `json:"now,omitzero"`
 	// Grants are this agent's live grants for this conclave or endpoint, folder grants among them.
 	Grants []Grant `json:"grants,omitempty"`
+	// NoUndo says why the daemon cannot confine the action or take a checkpoint. See [Policy.Under].
+	NoUndo string `json:"no_undo,omitempty"`
 	// SkipGuardrails is set by the operator's flags, never by an agent.
 	SkipGuardrails bool `json:"skip_guardrails,omitempty"`
 }

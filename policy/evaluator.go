@@ -24,7 +24,7 @@ type evaluator struct {
 }
 
 func (p *Policy) newEvaluator(ctx Context) *evaluator {
-	return &evaluator{Policy: p, pathContext: pathContext{Context: ctx}}
+	return &evaluator{Policy: p.Under(ctx), pathContext: pathContext{Context: ctx}}
 }
 
 // An answer is a verdict and its grounds.
@@ -65,7 +65,11 @@ func (e *evaluator) segment(s *segment) finding {
 		f.answer = f.stricter(e.builtin(s, &calls[0]))
 		calls = nil
 	}
-	e.programs(&f, calls)
+	if e.spec.Mode == Workspace && e.template == nil {
+		e.workspacePrograms(&f, s, calls)
+	} else {
+		e.programs(&f, calls)
+	}
 	for _, o := range s.opens {
 		a := e.redirect(s.dir, o)
 		if a.verdict == Ask {
@@ -77,16 +81,22 @@ func (e *evaluator) segment(s *segment) finding {
 			f.risk = max(f.risk, riskWrite)
 		}
 	}
-	if f.rights.Network {
+	if f.rights.Network && f.risk < riskVeto {
 		f.risk = math.Round((f.risk+riskNetwork)*100) / 100
 	}
-	if why := e.hazard(s, calls); why != "" {
-		f.risk = riskVeto
-		if e.Tier.Guardrails() && !e.SkipGuardrails {
-			f.veto = &Refusal{Reason: quote(s.text) + ": the code-safety guardrail stops this, as " + why, Hint: hintHazard}
-		}
-	}
+	e.guard(&f, s.text, e.hazard(s, calls))
 	return f
+}
+
+// guard gives the code-safety guardrail its veto on a segment, unless hazard is empty.
+func (e *evaluator) guard(f *finding, text, hazard string) {
+	if hazard == "" {
+		return
+	}
+	f.risk = riskVeto
+	if e.Tier.Guardrails() && !e.SkipGuardrails {
+		f.veto = &Refusal{Reason: quote(text) + ": the code-safety guardrail stops this, as " + hazard, Hint: hintHazard}
+	}
 }
 
 // programs evaluates each program of a segment. They share its rights, so it has the network only
@@ -118,7 +128,10 @@ func (e *evaluator) programs(f *finding, calls []call) {
 // network reports whether a call has the network. An ask rule gives it only to the command that
 // it describes, not to each spelling that it catches.
 func (e *evaluator) network(c *call, r *rule) bool {
-	if r == nil || r.Network == nil {
+	if r == nil {
+		return e.spec.Network && e.spec.Mode != Workspace
+	}
+	if r.Network == nil {
 		return e.spec.Network
 	}
 	return *r.Network && (e.spec.Network || r == e.template || r.covers(c, &e.pathContext))
@@ -193,8 +206,8 @@ func (e *evaluator) byRule(c *call, r *rule) answer {
 		a = answer{reason: "a shell is denied unless a rule names it"}
 	case a.verdict == Deny:
 		a.reason = "allowed by no rule"
-	case e.spec.Mode == AutoAll:
-		a.reason = "allowed by approvals.mode auto-all"
+	case e.spec.Mode == AutoAll, e.spec.Mode == Workspace && (!c.readOnly() || c.transparent()):
+		a.reason = "allowed by approvals.mode " + string(e.spec.Mode)
 	case c.readOnly():
 		a.reason = "read-only, under approvals.mode " + string(e.spec.Mode)
 	case c.name == AnyProgram:

@@ -63,6 +63,9 @@ func (p *Policy) Warnings() []string {
 		const format = "the rules of the packs in use can never win: %s comes first and covers them"
 		warnings = append(warnings, fmt.Sprintf(format, own[catchAll].label))
 	}
+	if p.spec.Mode == Workspace && p.spec.Network {
+		warnings = append(warnings, "in mode workspace, network: true holds only for commands that match a rule")
+	}
 	for _, r := range own {
 		if len(r.Match.Args) > 0 && strings.Contains(r.Match.Args[0], " ") {
 			const format = "%s matches %q only as one argument: list the words one by one, as in [push, --force]"
@@ -78,13 +81,19 @@ type Summary struct {
 	Unmatched string   `json:"unmatched"`       // what becomes of any other command
 	Redirects string   `json:"redirects"`       // the verdict on writing a file with >
 	Network   bool     `json:"network,omitempty"`
+	Mode      Mode     `json:"mode,omitempty"`
+	Fallback  string   `json:"fallback,omitempty"` // why Mode is not the configured one
 }
 
 // Summary describes p in a few lines.
 func (p *Policy) Summary() Summary {
 	s := Summary{Unmatched: p.unmatched(false).String(), Redirects: p.redirects(true).String(), Network: p.spec.Network}
-	if p.spec.Mode == DenySideEffects {
+	s.Mode = p.spec.Mode
+	switch p.spec.Mode {
+	case DenySideEffects:
 		s.Unmatched = "allow if read-only, else ask"
+	case Workspace:
+		s.Unmatched, s.Network = "allow, in the sandbox; its changes can be undone", false
 	}
 	for _, r := range p.rules {
 		text := r.Action.String() + " " + r.Match.String()
@@ -121,7 +130,7 @@ func (p *Policy) unmatched(readOnly bool) Verdict {
 	switch {
 	case p.spec.Mode == "":
 		return Deny
-	case p.spec.Mode == AutoAll, p.spec.Mode == DenySideEffects && readOnly:
+	case p.spec.Mode == AutoAll, p.spec.Mode == Workspace, p.spec.Mode == DenySideEffects && readOnly:
 		return Allow
 	default:
 		return Ask

@@ -106,7 +106,7 @@ func (e *evaluator) tool(tool, file string, steersGit bool) answer {
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
 	case slices.Contains(e.spec.Tools.Ask, tool):
 		return askedTool(tool)
-	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && !e.mayWrite(file):
+	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && e.spec.Mode != Workspace && !e.mayWrite(file):
 		folder := shellWord(path.Dir(file))
 		return answer{
 			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", e.Tier),

@@ -45,13 +45,14 @@ type Mode string
 // The values of approvals.mode.
 const (
 	DenySideEffects Mode = "deny-side-effects" // read-only runs, the rest asks
+	Workspace       Mode = "workspace"         // everything runs, in the sandbox and after a checkpoint
 	Custom          Mode = "custom"            // everything asks
 	AutoAll         Mode = "auto-all"          // everything runs, and asks are approved
 )
 
 // Values lists the modes.
 func (Mode) Values() []string {
-	return []string{string(DenySideEffects), string(Custom), string(AutoAll)}
+	return []string{string(Workspace), string(DenySideEffects), string(Custom), string(AutoAll)}
 }
 
 // UnmarshalText implements encoding.TextUnmarshaler.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 	"time"
@@ -22,6 +23,18 @@ type Hello struct {
 	Roots     []string `json:"roots,omitempty"` // the read and write roots, if it sets any
 	Sandbox   string   `json:"sandbox"`         // what its host enforces
 	Lacks     []string `json:"lacks,omitempty"` // and what it does not
+
+	// Undoable says that commands are confined and that checkpoints can be taken, as mode workspace needs.
+	Undoable  bool   `json:"undoable,omitempty"`
+	WhyNoUndo string `json:"why_no_undo,omitempty"` // such as "the daemon has no sandbox"
+}
+
+// NoUndo is the daemon's value for the field of that name in a [policy.Context].
+func (h Hello) NoUndo() string {
+	if h.Undoable {
+		return ""
+	}
+	return cmp.Or(h.WhyNoUndo, "the daemon takes no checkpoints")
 }
 
 // Place returns where an agent works on this daemon, given the conclave's cwd, as a [policy.Context] wants it.

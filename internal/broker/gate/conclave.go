@@ -47,6 +47,7 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 	}
 	if hello != nil {
 		w.context.Workspace, w.context.Roots = hello.Place(conclave.Cwd, d.agent.ID)
+		w.context.NoUndo = hello.NoUndo()
 	}
 	w.context.Conclave, w.context.Grants = conclave.Name, d.grants(plan.scope)
 	w.context.SkipGuardrails = w.context.SkipGuardrails || d.flags.NoGuardrails || d.flags.SkipCommandSafety
@@ -60,6 +61,10 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 		err = w.planTemplate(plan, d.flags)
 	default:
 		err = w.planTool(plan)
+	}
+	why := w.policy.Fallback(w.context)
+	if why != "" && plan.decision.Verdict != policy.Allow && plan.decision.Rule == "" {
+		plan.decision.Reason += " (" + why + ")"
 	}
 	return plan, err
 }

@@ -68,6 +68,9 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 	offer.Workspace, _ = info.Place(conclave.Cwd, agent.ID)
 	if online {
 		offer.Status = "connected"
+		ctx := policy.Context{NoUndo: info.NoUndo()}
+		offer.Policy = conclave.Policy.Under(ctx).Summary()
+		offer.Policy.Fallback = conclave.Policy.Fallback(ctx)
 	}
 	for _, tool := range api.Tools() {
 		if tool.Class != api.ClassRequest && conclave.Policy.Offers(tool.Name, agent.Tier) {
