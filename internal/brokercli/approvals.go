@@ -54,6 +54,9 @@ func (p *program) listApprovals(ctx context.Context, list string, asJSON bool, n
 		if a.Status != store.Pending {
 			state = strings.TrimSuffix(fmt.Sprintf("%s by %s", a.Status, a.DecidedBy), " by ")
 		}
+		if a.Status == store.Approved && !a.Used {
+			state += ", not run"
+		}
 		risk := fmt.Sprintf("%.2f", a.View.Risk)
 		rows = append(rows, []string{a.ID, a.Agent, string(a.View.Scope), risk, state, abridge(a.View.Line)})
 	}

@@ -124,6 +124,8 @@ func (a *API) routes() []route {
 		{"GET /stats", a.stats},
 		{"GET /audit", a.search},
 		{"GET /audit/{seq}", a.wholeRecord},
+		{"GET /actions/{id}/output", a.keptOutput},
+		{"GET /agents/{id}/timeline", a.timeline},
 		{"POST /console/check", a.actAs(api.Request{Tool: api.ToolExec, DryRun: true})},
 		{"POST /console/exec", a.actAs(api.Request{Tool: api.ToolExec})},
 		{"POST /console/clis", a.actAs(api.Request{Tool: api.ToolCLIs})},

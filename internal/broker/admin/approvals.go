@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -32,6 +33,10 @@ type Approval struct {
 	RespondedAt time.Time    `json:"responded_at,omitzero"`
 	DecidedBy   string       `json:"decided_by,omitempty"`
 	Reason      string       `json:"reason,omitempty"` // the approver's
+	// Used means that the action went ahead, which an approved one does only if its caller waits or resumes it.
+	Used bool `json:"used"`
+	// Result is the last record of an action that went ahead.
+	Result *summary `json:"result,omitempty"`
 
 	// View has secrets masked once the approval is over.
 	View approval.View `json:"view"`
@@ -71,6 +76,7 @@ func present(a *store.Approval, brief bool) (Approval, error) {
 		RespondedAt: a.Responded,
 		DecidedBy:   a.DecidedBy,
 		Reason:      term.Text(a.Reason),
+		Used:        a.Used,
 		View:        held.View.Map(term.Text),
 	}
 	shown.flatten()
@@ -78,6 +84,17 @@ func present(a *store.Approval, brief bool) (Approval, error) {
 	shown.Grants = describeChoice(offers, false)
 	if wider := describeChoice(offers, true); !slices.Equal(wider, shown.Grants) {
 		shown.WiderGrants = wider
+	}
+	return shown, err
+}
+
+// presentOver is present for an approval that may be over, with what came of it.
+func (a *API) presentOver(ctx context.Context, found *store.Approval) (Approval, error) {
+	shown, err := present(found, false)
+	if found.Used {
+		if record, err := a.Audit.Lookup(ctx, found.ID); err == nil { // it may have been pruned
+			shown.Result = new(a.summarizeNow(ctx, record))
+		}
 	}
 	return shown, err
 }
@@ -145,7 +162,7 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return httpio.JSONList(w, "history", len(approvals), func(i int) (any, error) {
-		return present(&approvals[i], false)
+		return a.presentOver(r.Context(), &approvals[i])
 	})
 }
 
@@ -160,8 +177,8 @@ func (a *API) withApproval(h func(http.ResponseWriter, *http.Request, *store.App
 	}
 }
 
-func (a *API) approval(w http.ResponseWriter, _ *http.Request, found *store.Approval) error {
-	shown, err := present(found, false)
+func (a *API) approval(w http.ResponseWriter, r *http.Request, found *store.Approval) error {
+	shown, err := a.presentOver(r.Context(), found)
 	if err != nil {
 		return err
 	}

@@ -165,8 +165,7 @@ func (s *eventStream) record(r *audit.Record) error {
 		if err := s.send(eventResult, r.Seq, summarize(r)); err != nil {
 			return err
 		}
-		switch api.Cause(r.Failure) {
-		case api.Failed, api.Unavailable, api.Upstream, api.Unknown:
+		if r.Outcome() == audit.Outage {
 			return s.send(eventError, r.Seq, summarize(r))
 		}
 	}

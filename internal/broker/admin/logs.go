@@ -74,10 +74,8 @@ func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if text := query.Get("before"); text != "" {
-		if filter.Until, err = time.Parse(time.RFC3339, text); err != nil {
-			return api.Usage.Errorf("before must be an RFC 3339 time")
-		}
+	if filter.Until, err = timeOf(r, "before"); err != nil {
+		return err
 	}
 	if name := query.Get("endpoint"); name != "" && name != conclavesEndpoint {
 		filter.Scope = api.EndpointScope(name)

@@ -14,6 +14,9 @@ import (
 	"wardgate/policy"
 )
 
+// tokenAgentsSince is how far back the log is read for agents that have a token, which nothing else lists.
+const tokenAgentsSince = 24 * time.Hour
+
 // loaded sums up the config in force, and what is connected.
 type loaded struct {
 	Version    string   `json:"version"`
@@ -38,7 +41,7 @@ func (a *API) loaded(ctx context.Context) *loaded {
 	return l
 }
 
-// agentState is an agent that is listed, paired, locked or tainted.
+// agentState is an agent that is listed, paired, locked or tainted, or has lately come with a token.
 type agentState struct {
 	ID     string       `json:"id"`
 	Tier   policy.Tier  `json:"tier"`
@@ -57,6 +60,15 @@ func (a *API) agents(ctx context.Context) ([]*agentState, error) {
 	}
 	for id := range cfg.Agents {
 		agent(id)
+	}
+	if cfg.Server.JWT != nil {
+		seen, err := a.Audit.Agents(ctx, a.Now().Add(-tokenAgentsSince))
+		if err != nil {
+			return nil, err
+		}
+		for id := range seen {
+			agent(id)
+		}
 	}
 	identities, err := a.Store.Identities(ctx)
 	if err != nil {
@@ -109,7 +121,8 @@ func (a *API) overview(w http.ResponseWriter, r *http.Request) error {
 		Loaded      *loaded         `json:"loaded"`
 		Started     time.Time       `json:"started_at"`
 		ConsoleExec bool            `json:"console_exec"`
+		Tokens      bool            `json:"tokens"` // a token may bring an agent that is not among Agents
 		Agents      []*agentState   `json:"agents"`
 		Endpoints   []endpointState `json:"endpoints"`
-	}{a.loaded(r.Context()), a.started, cfg.Server.ConsoleExec, agents, endpoints})
+	}{a.loaded(r.Context()), a.started, cfg.Server.ConsoleExec, cfg.Server.JWT != nil, agents, endpoints})
 }

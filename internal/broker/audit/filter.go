@@ -26,8 +26,16 @@ type Filter struct {
 	Phases  []Phase   // any of these; End and Refused give one record for each action that is over
 	Since   time.Time // included
 	Until   time.Time // excluded
-	Text    string    // part of what the record says, in any case, or an action's whole id
+	Text    string    // part of what the record says, in any case, or the whole id of its action or its parent
 
+	Words     []string  // each as Text
+	AgentPart string    // part of the agent's id, in any case
+	Outcomes  []Outcome // any of these
+	Parents   []string  // any of these; the empty one stands for none
+	// Current, for List, leaves out the records of these phases, Start and Waiting, whose action has moved on.
+	Current []Phase
+
+	After  int64 // only records with a higher Seq
 	Before int64 // for paging: only records with a lower Seq
 	Limit  int   // for List
 }
@@ -40,11 +48,15 @@ const (
 	byVerdict
 	byMethod
 	byPhase
+	byOutcome
+	byParent
 	labelCount
 )
 
 func (r *Record) labels() [labelCount]string {
-	return [...]string{r.Agent, string(r.Scope), r.Tool, r.Verdict, r.Method, string(r.Phase)}
+	return [...]string{
+		r.Agent, string(r.Scope), r.Tool, r.Verdict, r.Method, string(r.Phase), string(r.Outcome()), r.Parent,
+	}
 }
 
 func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
@@ -53,7 +65,36 @@ func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
 			return false
 		}
 	}
-	return len(f.Phases) == 0 || slices.Contains(f.Phases, Phase(labels[byPhase]))
+	return among(f.Phases, labels[byPhase]) && among(f.Outcomes, labels[byOutcome]) &&
+		among(f.Parents, labels[byParent]) && (f.AgentPart == "" || holds(labels[byAgent], f.AgentPart))
+}
+
+// among reports whether a list, which may be left empty for any, has the label.
+func among[T ~string](list []T, label string) bool {
+	return len(list) == 0 || slices.Contains(list, T(label))
+}
+
+func holds(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
+}
+
+// needles gives Text and Words.
+func (f *Filter) needles() []string {
+	if f.Text == "" {
+		return f.Words
+	}
+	return append([]string{f.Text}, f.Words...)
+}
+
+func (f *Filter) acceptsText(r *Record) bool {
+	needles := f.needles()
+	if len(needles) == 0 {
+		return true
+	}
+	text := r.searchText()
+	return !slices.ContainsFunc(needles, func(needle string) bool {
+		return needle != r.ID && needle != r.Parent && !strings.Contains(text, strings.ToLower(needle))
+	})
 }
 
 // span returns the first and the last microsecond at which a record may pass the filter.
@@ -68,11 +109,11 @@ func (f *Filter) span() (since, until int64) {
 	return since, until
 }
 
-// searchText is what Filter.Text is looked for in.
+// searchText is what Filter.Text and Filter.Words are looked for in.
 func (r *Record) searchText() string {
 	return strings.ToLower(strings.Join([]string{
 		r.Agent, string(r.Scope), r.Tool, r.Dir, r.Action(), r.Upstream,
-		r.Reason, r.Rule, r.Grant, r.Approver, r.RequestID, strings.Join(r.Programs, " "),
+		r.Reason, r.Rule, r.Grant, r.Approver, r.Operator, r.Failure, r.RequestID, strings.Join(r.Programs, " "),
 	}, "\n"))
 }
 
@@ -87,8 +128,9 @@ func (f *Filter) Match(r *Record) bool {
 	labels := r.labels()
 	return f.acceptsLabels(&labels) &&
 		(f.ID == "" || f.ID == r.ID) &&
+		(f.After == 0 || r.Seq > f.After) &&
 		(f.Before == 0 || r.Seq < f.Before) &&
 		(f.Since.IsZero() || !r.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || r.Time.Before(f.Until)) &&
-		(f.Text == "" || f.Text == r.ID || strings.Contains(r.searchText(), strings.ToLower(f.Text)))
+		f.acceptsText(r)
 }

@@ -13,13 +13,15 @@ func (r *Reader) List(ctx context.Context, f Filter) ([]Record, error) {
 		f.Limit = DefaultLimit
 	}
 	f.Limit = min(f.Limit, MaxLimit)
-	s := &search{Reader: r, filter: &f, found: []Record{}}
+	s := &search{Reader: r, filter: &f, found: []Record{}, superseded: map[int64][]int64{}}
 	var err error
 	if f.ID == "" {
 		err = s.everywhere(ctx)
 	}
-	if id := cmp.Or(f.ID, f.Text); id != "" && err == nil {
-		err = s.take(decodeRows(r.store.AuditRowsOf(ctx, id)))
+	for _, id := range append([]string{f.ID}, f.needles()...) {
+		if id != "" && err == nil {
+			err = s.readAction(ctx, id)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -32,22 +34,52 @@ func (r *Reader) List(ctx context.Context, f Filter) ([]Record, error) {
 // search is one List under way. A summary only proposes records: Filter.Match has the last word.
 type search struct {
 	*Reader
-	filter *Filter
-	found  []Record
+	filter     *Filter
+	found      []Record
+	superseded map[int64][]int64 // by block, once it is read: see movedOn
 }
 
 func (s *search) wanted() int { return s.filter.Limit - len(s.found) }
 
-func (s *search) take(records []*Record, err error) error {
+func (s *search) take(ctx context.Context, records []*Record, err error) error {
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
-		if s.filter.Match(record) {
+		if !s.filter.Match(record) {
+			continue
+		}
+		old, err := s.movedOn(ctx, record.Seq, record.Phase)
+		if err != nil {
+			return err
+		}
+		if !old {
 			s.found = append(s.found, *record)
 		}
 	}
 	return nil
+}
+
+// endPhase is in the line of every End record and of no other, since JSON escapes the quotes in a text.
+const endPhase = `"phase":"` + string(End) + `"`
+
+// movedOn reports whether Filter.Current leaves a record out.
+func (s *search) movedOn(ctx context.Context, seq int64, phase Phase) (old bool, err error) {
+	if !slices.Contains(s.filter.Current, phase) {
+		return false, nil
+	}
+	block := blockOf(seq)
+	if s.superseded[block] == nil {
+		from, to := blockBounds(block)
+		s.superseded[block], err = s.store.AuditSuperseded(ctx, from, to, endPhase)
+	}
+	_, old = slices.BinarySearch(s.superseded[block], seq)
+	return old, err
+}
+
+func (s *search) readAction(ctx context.Context, id string) error {
+	records, err := decodeRows(s.store.AuditRowsOf(ctx, id))
+	return s.take(ctx, records, err)
 }
 
 func (s *search) everywhere(ctx context.Context) error {
@@ -58,7 +90,8 @@ func (s *search) everywhere(ctx context.Context) error {
 	if s.filter.Before != 0 {
 		last = min(last, s.filter.Before-1)
 	}
-	for block := blockOf(last); first <= last && block >= blockOf(first) && s.wanted() > 0; block-- {
+	lowest := max(first, s.filter.After+1)
+	for block := blockOf(last); lowest <= last && block >= blockOf(lowest) && s.wanted() > 0; block-- {
 		if err := s.inBlock(ctx, block, bounds{first, last}); err != nil {
 			return err
 		}
@@ -69,24 +102,32 @@ func (s *search) everywhere(ctx context.Context) error {
 // inBlock searches the records of a block, newest first.
 func (s *search) inBlock(ctx context.Context, block int64, in bounds) error {
 	var proposed []int64
-	summarised, err := s.eachEntry(ctx, block, in, s.filter, func(seq int64, _ entry) {
-		proposed = append(proposed, seq)
+	var unread error
+	summarised, err := s.eachEntry(ctx, block, in, s.filter, func(seq int64, e entry) {
+		if unread != nil {
+			return
+		}
+		var old bool
+		if old, unread = s.movedOn(ctx, seq, Phase(e.labels[byPhase])); !old {
+			proposed = append(proposed, seq)
+		}
 	})
-	if err != nil {
+	if err := cmp.Or(err, unread); err != nil {
 		return err
 	}
 	if summarised {
 		return s.readAt(ctx, proposed)
 	}
 	from, to := blockBounds(block)
-	return s.readDown(ctx, min(to, in.last), from)
+	return s.readDown(ctx, min(to, in.last), max(from, s.filter.After+1))
 }
 
 // readAt reads the records with these numbers, last first, until there are enough.
 func (s *search) readAt(ctx context.Context, seqs []int64) error {
 	for len(seqs) > 0 && s.wanted() > 0 {
 		rest := max(len(seqs)-s.wanted(), 0)
-		if err := s.take(decodeRows(s.store.AuditRowsAt(ctx, seqs[rest:]))); err != nil {
+		records, err := decodeRows(s.store.AuditRowsAt(ctx, seqs[rest:]))
+		if err := s.take(ctx, records, err); err != nil {
 			return err
 		}
 		seqs = seqs[:rest]
@@ -96,7 +137,7 @@ func (s *search) readAt(ctx context.Context, seqs []int64) error {
 
 func (s *search) readDown(ctx context.Context, from, to int64) error {
 	for record, err := range s.records(ctx, from, to) {
-		if err := s.take([]*Record{record}, err); err != nil || s.wanted() <= 0 {
+		if err := s.take(ctx, []*Record{record}, err); err != nil || s.wanted() <= 0 {
 			return err
 		}
 	}

@@ -26,6 +26,13 @@ func someFilter(t *rapid.T, records []Record) (f Filter) {
 		func() { f.Since = pick().Time.Add(time.Duration(rapid.IntRange(-1, 1).Draw(t, "nudge"))) },
 		func() { f.Until = pick().Time.Add(time.Duration(rapid.IntRange(-1, 1).Draw(t, "nudge"))) },
 		func() { f.Before = pick().Seq },
+		func() { f.After = pick().Seq },
+		func() { f.AgentPart = strings.ToUpper(pick().Agent[1:]) },
+		func() { f.Outcomes = []Outcome{pick().Outcome()} },
+		func() { f.Parents = []string{pick().Parent} },
+		func() { f.Current = []Phase{Start} },
+		func() { f.Words = strings.Fields(strings.ToUpper(pick().Action())) },
+		func() { f.Words = []string{pick().ID, pick().Agent} },
 		func() { f.Text = rapid.SampledFrom([]string{pick().ID, "needle", "absent", "GRÖ"}).Draw(t, "text") },
 		func() {
 			text := []rune(pick().Action())
@@ -47,13 +54,24 @@ func TestListAgreesWithReadingEveryRecord(t *testing.T) {
 		records := traffic(1, 6*blockSize+20)
 		records[10].Line = strings.Repeat("x", maxSummaryText) + "needle"
 		records[11].Line = strings.Repeat("y", maxSummaryText)
+		ended := map[string]bool{}
+		for i := range records {
+			if i%7 == 0 {
+				records[i].Parent = records[i/2].ID
+			}
+			if records[i].Phase == End && i%50 == 1 {
+				records[i].Phase = Refused // which leaves its start as it stands
+			}
+			ended[records[i].ID] = ended[records[i].ID] || records[i].Phase == End
+		}
 		b.fill(records)
 		b.tamper("DELETE FROM audit_summaries WHERE block = 3")
 		rapid.Check(t, func(t *rapid.T) {
 			f := someFilter(t, records)
 			var got, want []int64
 			for _, r := range slices.Backward(records) {
-				if len(want) < f.Limit && f.Match(&r) {
+				movedOn := f.Current != nil && r.Phase == Start && ended[r.ID]
+				if len(want) < f.Limit && f.Match(&r) && !movedOn {
 					want = append(want, r.Seq)
 				}
 			}
@@ -65,7 +83,7 @@ func TestListAgreesWithReadingEveryRecord(t *testing.T) {
 				t.Fatalf("%+v:\ngot  %v, %v\nwant %v", f, got, err, want)
 			}
 		})
-		for text, want := range map[string]int{"NEEDLE": 1, records[0].ID: 2, "%": 0} {
+		for text, want := range map[string]int{"NEEDLE": 1, records[len(records)-3].ID: 2, "%": 0} {
 			if found, err := b.List(t.Context(), Filter{Text: text}); err != nil || len(found) != want {
 				t.Errorf("%q: found %d, %v; want %d", text, len(found), err, want)
 			}

@@ -100,6 +100,9 @@ func (l *Log) Close() error {
 	return l.writer.Close()
 }
 
+// Signed reports whether r is on this broker's chain.
+func (l *Log) Signed(r *Record) bool { return r.Chain == l.key.chain }
+
 // Append fills in the first fields of r and returns once the record would survive the death of
 // this process. It outlasts the cancellation of ctx, as an interrupted action needs its record too.
 //

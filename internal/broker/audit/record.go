@@ -32,7 +32,8 @@ type Record struct {
 	Time    time.Time `json:"time"`
 
 	Phase     Phase  `json:"phase"`
-	ID        string `json:"id,omitempty"` // the action's
+	ID        string `json:"id,omitempty"`     // the action's
+	Parent    string `json:"parent,omitempty"` // the id of the action that raised this one
 	Agent     string `json:"agent,omitempty"`
 	Via       string `json:"via,omitempty"`      // cli, api, mcp, console
 	Operator  string `json:"operator,omitempty"` // who made a change, or acted as the agent

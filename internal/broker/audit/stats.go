@@ -22,11 +22,12 @@ type Stats struct {
 // Bucket is one slice of the period. Its latencies are of the actions that ran. The
 // percentiles are within 7%, and every latency is capped at 71 minutes.
 type Bucket struct {
-	Start    time.Time      `json:"start"`
-	Verdicts map[string]int `json:"verdicts"`
-	P50      time.Duration  `json:"p50_ns"`
-	P95      time.Duration  `json:"p95_ns"`
-	Max      time.Duration  `json:"max_ns"`
+	Start    time.Time       `json:"start"`
+	Verdicts map[string]int  `json:"verdicts"`
+	Outcomes map[Outcome]int `json:"outcomes"`
+	P50      time.Duration   `json:"p50_ns"`
+	P95      time.Duration   `json:"p95_ns"`
+	Max      time.Duration   `json:"max_ns"`
 }
 
 // Traffic counts one agent's actions in one scope.
@@ -34,7 +35,7 @@ type Traffic struct {
 	Agent   string `json:"agent"`
 	Scope   string `json:"scope"`
 	Actions int    `json:"actions"`
-	Refused int    `json:"refused"`
+	Refused int    `json:"refused"` // those whose outcome is Denied
 }
 
 // Stats sums up the period from since until just before until, in equal buckets.
@@ -42,16 +43,35 @@ func (r *Reader) Stats(ctx context.Context, since, until time.Time, buckets int)
 	if buckets < 1 || buckets > MaxBuckets || since.IsZero() || !since.Before(until) {
 		return nil, fmt.Errorf("statistics need a period that starts before it ends, and 1 to %d buckets", MaxBuckets)
 	}
-	first, last, err := r.store.AuditBounds(ctx)
-	if err != nil {
-		return nil, err
-	}
 	filter := &Filter{Since: since, Until: until, Phases: []Phase{End, Refused}}
 	t := newTally(filter, buckets)
+	if err := r.everyEntry(ctx, filter, t.add); err != nil {
+		return nil, err
+	}
+	return t.stats(), nil
+}
+
+// Agents names the agents that have asked for anything since then.
+func (r *Reader) Agents(ctx context.Context, since time.Time) (map[string]bool, error) {
+	agents := map[string]bool{}
+	err := r.everyEntry(ctx, &Filter{Since: since, Phases: []Phase{Waiting, Refused, Start}}, func(_ int64, e entry) {
+		if agent := e.labels[byAgent]; !agents[agent] {
+			agents[strings.Clone(agent)] = true // see tally.add
+		}
+	})
+	return agents, err
+}
+
+// everyEntry visits the entries of the records that pass a filter without text, oldest first.
+func (r *Reader) everyEntry(ctx context.Context, filter *Filter, visit func(int64, entry)) error {
+	first, last, err := r.store.AuditBounds(ctx)
+	if err != nil {
+		return err
+	}
 	for block := blockOf(first); first <= last && block <= blockOf(last); block++ {
-		summarised, err := r.eachEntry(ctx, block, bounds{first, last}, filter, t.add)
+		summarised, err := r.eachEntry(ctx, block, bounds{first, last}, filter, visit)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if summarised {
 			continue
@@ -59,14 +79,14 @@ func (r *Reader) Stats(ctx context.Context, since, until time.Time, buckets int)
 		from, to := blockBounds(block)
 		for record, err := range r.records(ctx, from, to) {
 			if err != nil {
-				return nil, err
+				return err
 			}
 			if filter.Match(record) {
-				t.add(record.Seq, record.entry())
+				visit(record.Seq, record.entry())
 			}
 		}
 	}
-	return t.stats(), nil
+	return nil
 }
 
 // tally is one Stats under way.
@@ -86,7 +106,11 @@ func newTally(filter *Filter, buckets int) *tally {
 		traffic:   map[[2]string]*Traffic{},
 	}
 	for i := range int64(buckets) {
-		t.buckets = append(t.buckets, Bucket{Start: time.UnixMicro(start + i*t.width).UTC(), Verdicts: map[string]int{}})
+		t.buckets = append(t.buckets, Bucket{
+			Start:    time.UnixMicro(start + i*t.width).UTC(),
+			Verdicts: map[string]int{},
+			Outcomes: map[Outcome]int{},
+		})
 	}
 	return t
 }
@@ -94,6 +118,8 @@ func newTally(filter *Filter, buckets int) *tally {
 func (t *tally) add(_ int64, e entry) {
 	bucket := (e.time - t.start) / t.width
 	t.buckets[bucket].Verdicts[e.labels[byVerdict]]++
+	outcome := Outcome(e.labels[byOutcome])
+	t.buckets[bucket].Outcomes[outcome]++
 	traffic := t.traffic[[2]string{e.labels[byAgent], e.labels[byScope]}]
 	if traffic == nil {
 		// The labels are parts of a whole block's summary, which must not stay in memory.
@@ -101,9 +127,10 @@ func (t *tally) add(_ int64, e entry) {
 		t.traffic[[2]string{traffic.Agent, traffic.Scope}] = traffic
 	}
 	traffic.Actions++
-	if Phase(e.labels[byPhase]) == Refused {
+	if outcome == Denied {
 		traffic.Refused++
-	} else {
+	}
+	if Phase(e.labels[byPhase]) == End {
 		t.latencies[bucket].add(uint32(min(max(e.duration, 0), math.MaxUint32)))
 	}
 }

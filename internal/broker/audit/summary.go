@@ -92,22 +92,22 @@ func (r *Reader) eachEntry(
 		return false, nil
 	}
 	since, until := f.span()
-	needle := strings.ToLower(f.Text)
-	sum, err := r.store.AuditSummary(ctx, block, since, until, needle != "")
+	needles := f.needles()
+	sum, err := r.store.AuditSummary(ctx, block, since, until, len(needles) > 0)
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	mayHold := func(text string) bool { return strings.Contains(text, needle) || strings.Contains(text, tooLong) }
-	if !mayHold(sum.Texts) || !strings.Contains(sum.Entries, f.Agent) {
+	mayHold := textFilter(needles, sum.Entries)
+	if !mayHold(sum.Texts, sum.Entries) || !strings.Contains(sum.Entries, f.Agent) {
 		return true, ctx.Err()
 	}
 	for ; sum.Entries != ""; seq++ {
 		var row, text string
 		row, sum.Entries, _ = strings.Cut(sum.Entries, endRow)
 		text, sum.Texts, _ = strings.Cut(sum.Texts, endRow)
-		if !mayHold(text) {
+		if !mayHold(text, row) {
 			continue
 		}
 		if e := parseEntry(row); e.time >= since && e.time <= until && f.acceptsLabels(&e.labels) {
@@ -115,6 +115,24 @@ func (r *Reader) eachEntry(
 		}
 	}
 	return true, ctx.Err()
+}
+
+// textFilter tells whether the text and the row of a record, or those of its whole block, may have every needle.
+// A needle may be a parent's id, which is the last field of a row.
+func textFilter(needles []string, entries string) func(text, row string) bool {
+	lower, isParent := make([]string, len(needles)), make([]bool, len(needles))
+	for i, needle := range needles {
+		lower[i] = strings.ToLower(needle)
+		isParent[i] = strings.Contains(entries, endField+needle+endRow)
+	}
+	return func(text, row string) bool {
+		for i, needle := range needles {
+			if !strings.Contains(text, lower[i]) && (!isParent[i] || !strings.Contains(row, needle)) {
+				return strings.Contains(text, tooLong)
+			}
+		}
+		return true
+	}
 }
 
 // keepSummarised summarises full blocks in each second in which less than a block was appended.

@@ -20,6 +20,18 @@ type Observation struct {
 	Conclave    []wire.Span // the daemon's, by its clock
 }
 
+// Holds reports whether the action with this id is in the gate now.
+func (g *Gate) Holds(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for action := range g.active {
+		if action.ID == id {
+			return true
+		}
+	}
+	return false
+}
+
 // Running is how many actions are in the gate now.
 func (g *Gate) Running() int {
 	g.mu.Lock()

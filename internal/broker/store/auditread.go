@@ -86,7 +86,8 @@ func (s *Store) AuditRowsOf(ctx context.Context, action string) ([]AuditRow, err
 // A started row counts only if the later one's line holds ended.
 func (s *Store) AuditSuperseded(ctx context.Context, from, to int64, ended string) ([]int64, error) {
 	return fetch(ctx, s, oneColumn[int64], `SELECT seq FROM audit a WHERE seq BETWEEN $1 AND $2 AND EXISTS (
-		SELECT 1 FROM audit b WHERE b.action = a.action AND b.seq > a.seq AND (a.started IS NULL OR b.line LIKE $3))`,
+		SELECT 1 FROM audit b WHERE b.action = a.action AND b.seq > a.seq AND (a.started IS NULL OR b.line LIKE $3))
+		ORDER BY seq`,
 		from, to, "%"+ended+"%")
 }
 
