@@ -77,7 +77,7 @@ func (e *evaluator) line(plan *shell.Plan, tool string) Decision {
 }
 
 func (e *evaluator) newDecision(dir string) Decision {
-	return Decision{Dir: dir, Workspace: e.Workspace, AutoApprove: e.Tier.ApprovesAsks() || e.spec.Mode == AutoAll}
+	return Decision{Dir: dir, Workspace: e.Workspace, AutoApprove: e.approvesAsks(e.Tier)}
 }
 
 // settle gives d its verdict, and the grounds for it.

@@ -330,7 +330,7 @@ func TestPacks(t *testing.T) {
 		ask   rm -fr a
 		deny  make
 		deny  curl x`)
-	for _, r := range compile(t, `use: [coding]`).Summary().Rules {
+	for _, r := range compile(t, `use: [coding]`).Summary(policy.Balanced, policy.Ask).Rules {
 		if strings.Contains(r, "network") {
 			t.Errorf("a pack gives the network: %s", r)
 		}

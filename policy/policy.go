@@ -75,39 +75,6 @@ func (p *Policy) Warnings() []string {
 	return warnings
 }
 
-// Summary tells an agent what a conclave lets it do.
-type Summary struct {
-	Rules     []string `json:"rules,omitempty"` // such as "allow git status", top down
-	Unmatched string   `json:"unmatched"`       // what becomes of any other command
-	Redirects string   `json:"redirects"`       // the verdict on writing a file with >
-	Network   bool     `json:"network,omitempty"`
-	Mode      Mode     `json:"mode,omitempty"`
-	Fallback  string   `json:"fallback,omitempty"` // why Mode is not the configured one
-}
-
-// Summary describes p in a few lines.
-func (p *Policy) Summary() Summary {
-	s := Summary{Unmatched: p.unmatched(false).String(), Redirects: p.redirects(true).String(), Network: p.spec.Network}
-	s.Mode = p.spec.Mode
-	switch p.spec.Mode {
-	case DenySideEffects:
-		s.Unmatched = "allow if read-only, else ask"
-	case Workspace:
-		s.Unmatched, s.Network = "allow, in the sandbox; its changes can be undone", false
-	}
-	for _, r := range p.rules {
-		text := r.Action.String() + " " + r.Match.String()
-		if r.Network != nil && *r.Network {
-			text += ", with the network"
-		}
-		if r.TimeRange != nil {
-			text += ", at set times"
-		}
-		s.Rules = append(s.Rules, text)
-	}
-	return s
-}
-
 // String describes what m matches.
 func (m Match) String() string {
 	words := slices.Concat([]string{m.Method, cmp.Or(m.Command+m.Path, "*")}, m.Args)

@@ -108,7 +108,7 @@ func TestTimeRanges(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	got := compile(t, `{mode: deny-side-effects, rules: [{match: {command: git, args: [push], cwd_pattern: /a}, action: ask, network: true}]}`).Summary()
+	got := compile(t, `{mode: deny-side-effects, rules: [{match: {command: git, args: [push], cwd_pattern: /a}, action: ask, network: true}]}`).Summary(policy.Balanced, policy.Ask)
 	if !slices.Equal(got.Rules, []string{"ask git push in /a, with the network"}) || got.Redirects != "ask" || !strings.Contains(got.Unmatched, "read-only") {
 		t.Errorf("got %+v", got)
 	}

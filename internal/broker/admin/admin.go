@@ -121,6 +121,7 @@ func (a *API) routes() []route {
 		{"GET /overview", a.overview},
 		{"GET /conclaves", a.conclaves},
 		{"GET /conclaves/{name}", a.conclave},
+		{"GET /conclaves/{name}/clis", a.installed},
 		{"GET /stats", a.stats},
 		{"GET /audit", a.search},
 		{"GET /audit/{seq}", a.wholeRecord},

@@ -77,3 +77,16 @@ func (a *API) conclave(w http.ResponseWriter, r *http.Request) error {
 	state.Offer = new(a.Gate.Offer(all[i], a.Gate.Config().Agent(r.URL.Query().Get("agent"))))
 	return httpio.JSON(w, http.StatusOK, state)
 }
+
+// installed lists the registry's programs on a conclave, with what becomes of each for ?agent=.
+func (a *API) installed(w http.ResponseWriter, r *http.Request) error {
+	agent := r.URL.Query().Get("agent")
+	if err := a.checkAgent(r.Context(), agent); err != nil {
+		return err
+	}
+	clis, err := a.Gate.Installed(r.Context(), a.caller(r, agent), r.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	return httpio.JSON(w, http.StatusOK, map[string]any{"clis": clis})
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gateway"
 	"wardgate/internal/broker/store"
@@ -45,7 +46,7 @@ type ArgOffer struct {
 
 // Offers lists the conclaves that an agent may use, by name.
 func (g *Gate) Offers(ctx context.Context, agentID string) []Offer {
-	agent := g.opts.Flags.agent(g.Config().Agent(agentID))
+	agent := g.Config().Agent(agentID)
 	offers := []Offer{}
 	for _, conclave := range g.Conclaves(ctx) {
 		if conclave.Agents.Admits(agentID) {
@@ -57,23 +58,29 @@ func (g *Gate) Offers(ctx context.Context, agentID string) []Offer {
 
 // Offer describes one conclave to one agent.
 func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
+	agent = g.opts.Flags.agent(agent)
+	rules, err := g.opts.Flags.policy(conclave.Policy)
+	if err != nil {
+		rules = conclave.Policy // every action fails with that error
+	}
+	answered := approval.Immediate(g.opts.Flags.handlers(conclave.Handlers), false)
 	info, online := g.hub.Status(conclave.Name)
 	offer := Offer{
 		Name:        conclave.Name,
 		Description: conclave.Description,
 		Status:      "disconnected",
 		Tools:       []string{},
-		Policy:      conclave.Policy.Summary(),
+		Policy:      rules.Summary(agent.Tier, answered),
 	}
 	offer.Workspace, _ = info.Place(conclave.Cwd, agent.ID)
 	if online {
 		offer.Status = "connected"
 		ctx := policy.Context{NoUndo: info.NoUndo()}
-		offer.Policy = conclave.Policy.Under(ctx).Summary()
-		offer.Policy.Fallback = conclave.Policy.Fallback(ctx)
+		offer.Policy = rules.Under(ctx).Summary(agent.Tier, answered)
+		offer.Policy.Fallback = rules.Fallback(ctx)
 	}
 	for _, tool := range api.Tools() {
-		if tool.Class != api.ClassRequest && conclave.Policy.Offers(tool.Name, agent.Tier) {
+		if tool.Class != api.ClassRequest && rules.Offers(tool.Name, agent.Tier) {
 			offer.Tools = append(offer.Tools, tool.Name)
 		}
 	}

@@ -132,7 +132,7 @@ func (w *conclaveWork) listCLIs(t *task, call *daemonCall, stdout, stderr io.Wri
 		if !cli.Excluded {
 			verdict = w.policy.DecideProgram(cli.Program, w.context)
 		}
-		clis[i].Policy = verdict.String()
+		clis[i].Policy = w.policy.Outcome(verdict, t.agent.Tier, approval.Immediate(t.approvers, false)).String()
 	}
 	return json.NewEncoder(stdout).Encode(clis)
 }
