@@ -62,6 +62,11 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 		return err
 	}
 	defer d.pool.Close()
+	idFile, err := d.identify()
+	if err != nil {
+		return conffile.At(err, "state_dir")
+	}
+	defer idFile.Close()
 	d.secretFiles = secretfiles.New(log)
 	defer d.secretFiles.Close()
 	log.Info("starting", "name", config.Name, "version", d.hello.Version,

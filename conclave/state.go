@@ -3,10 +3,12 @@ package conclave
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 	"wardgate/policy/paths"
 )
@@ -70,4 +72,41 @@ func makeOwnDir(dir string) error {
 		return fmt.Errorf("%s is not a folder of the daemon's user", dir)
 	}
 	return nil
+}
+
+// identify puts the daemon's ID into its Hello. The ID is in a file that stays locked until it is closed,
+// so daemons that share a state folder each have their own.
+func (d *daemon) identify() (*os.File, error) {
+	file, err := lockFreeIDFile(d.config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	id, err := io.ReadAll(file)
+	if err == nil && len(id) == 0 {
+		id = []byte(api.NewID())
+		_, err = file.Write(id)
+	}
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	d.hello.ID, d.hello.Boot = string(id), api.NewID()
+	return file, nil
+}
+
+func lockFreeIDFile(dir string) (*os.File, error) {
+	for n := 1; ; n++ {
+		file, err := os.OpenFile(filepath.Join(dir, fmt.Sprintf("daemon-%d.id", n)), os.O_CREATE|os.O_RDWR, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			return file, nil
+		}
+		file.Close()
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, err
+		}
+	}
 }

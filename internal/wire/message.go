@@ -17,6 +17,9 @@ const AgentPlaceholder = "{agent}"
 // Hello describes a daemon. The broker may show it, and
 // decides nothing by it that the daemon does not check again.
 type Hello struct {
+	ID   string `json:"id,omitempty"`   // tells it from other daemons of its name, and outlasts a restart
+	Boot string `json:"boot,omitempty"` // new at each start
+
 	Version   string   `json:"version"`
 	Host      string   `json:"host,omitempty"`
 	Workspace string   `json:"workspace"`       // used where the broker gives no cwd
@@ -61,6 +64,8 @@ func ForAgent(path, agent string) string {
 
 // Start is an action that the broker has decided, approved and recorded.
 type Start struct {
+	Daemon string `json:"-"` // if set, the hub sends it only to the daemon whose Hello has this ID
+
 	ID    string   `json:"id"`
 	Agent string   `json:"agent"`
 	Tool  string   `json:"tool"`

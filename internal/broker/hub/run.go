@@ -86,7 +86,7 @@ func (r *Running) Attach(stdout, stderr io.Writer) (wire.Exit, error) {
 // send tries daemons until one has been sent the action.
 func (h *Hub) send(ctx context.Context, name string, start wire.Start, p Policy) (*link, *wire.Stream, error) {
 	for ctx.Err() == nil {
-		l, err := h.leastBusy(name)
+		l, err := h.leastBusy(name, &start)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -104,7 +104,7 @@ func (h *Hub) send(ctx context.Context, name string, start wire.Start, p Policy)
 }
 
 // leastBusy picks a daemon, and counts one more action against it.
-func (h *Hub) leastBusy(name string) (*link, error) {
+func (h *Hub) leastBusy(name string, start *wire.Start) (*link, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.draining {
@@ -112,7 +112,10 @@ func (h *Hub) leastBusy(name string) (*link, error) {
 	}
 	var best *link
 	for _, l := range h.links[name] {
-		if l.ready() && (best == nil || l.running < best.running) {
+		if !l.ready() || start.Daemon != "" && start.Daemon != l.hello.ID {
+			continue
+		}
+		if best == nil || l.running < best.running {
 			best = l
 		}
 	}

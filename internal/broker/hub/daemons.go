@@ -1,0 +1,16 @@
+package hub
+
+// Daemons returns the IDs of the daemons of a name that take commands. [wire.Start.Daemon] picks one.
+func (h *Hub) Daemons(name string) (ids []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, l := range h.links[name] {
+		if l.ready() {
+			ids = append(ids, l.hello.ID)
+		}
+	}
+	return ids
+}
+
+// Daemon returns the ID of the daemon that was sent the action.
+func (r *Running) Daemon() string { return r.link.hello.ID }
