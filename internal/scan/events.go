@@ -10,15 +10,15 @@ type joinedData struct {
 }
 
 // find does for the joined text what [secrets.find] and [secrets.undecided] do for w.
-func (j *joinedData) find(found []span, w *window, from int, set *ruleset) (_ []span, undecided int) {
+func (j *joinedData) find(found []span, w *window, from int, secrets *secrets, as *rule) (_ []span, undecided int) {
 	from = max(from, w.end()-maxBlock-MaxMatch)
 	j.join(w.slice(from, w.end()), from)
 	known := len(found)
-	found = set.secrets.find(found, &j.window, 0, &set.secret)
+	found = secrets.find(found, &j.window, 0, as)
 	for i := known; i < len(found); i++ {
 		found[i].start, found[i].end = j.places[found[i].start], j.places[found[i].end-1]+1
 	}
-	return found, j.places[set.secrets.undecided(&j.window, 0)]
+	return found, j.places[secrets.undecided(&j.window, 0)]
 }
 
 func (j *joinedData) join(text []byte, pos int) {

@@ -15,6 +15,7 @@ type PassOptions struct {
 	Withhold  bool    // flagged output is not shown
 	Live      bool    // an event stream, which cannot be held to its end
 	CanAsk    bool    // the caller can ask a human and call Release; otherwise ask redacts
+	Secrets   *Values // masked as the broker's own secrets are
 }
 
 // Pass is the scan of one action's output. Each of its writers may be used from a goroutine

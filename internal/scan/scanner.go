@@ -14,6 +14,7 @@ type scanner struct {
 	window
 	set      *ruleset
 	secrets  *secrets // those of set, unless a Masker has put others here
+	more     *secrets // those of this pass alone
 	matchers []matcher
 	screen   screen
 	events   bool // the stream is an event stream
@@ -35,7 +36,7 @@ func (set *ruleset) scanner() *scanner {
 		}
 	}
 	s.reset()
-	s.secrets = set.secrets
+	s.secrets, s.more = set.secrets, nil
 	s.events = false
 	s.settled, s.secretFrom = 0, 0
 	s.found, s.taken = s.found[:0], 0
@@ -68,7 +69,7 @@ func (s *scanner) feed(block []byte) []span {
 		s.matchers[i].catchUp(from)
 		s.settled = min(s.settled, s.matchers[i].undecided())
 	}
-	if s.secrets != nil {
+	if s.secrets != nil || s.more != nil {
 		s.findSecrets()
 	}
 	if s.set.screen {
@@ -80,14 +81,21 @@ func (s *scanner) feed(block []byte) []span {
 func (s *scanner) findSecrets() {
 	// What was found at the end of the last block may have turned out to be within other base64.
 	s.found = slices.DeleteFunc(s.found, func(f span) bool {
-		return f.rule == &s.set.secret && s.secrets.inPublicKey(&s.window, f.start, f.end)
+		return f.rule == &s.set.secret && s.secrets != nil && s.secrets.inPublicKey(&s.window, f.start, f.end)
 	})
 	from := s.secretFrom
-	s.found = s.secrets.find(s.found, &s.window, from, &s.set.secret)
-	s.secretFrom = s.secrets.undecided(&s.window, from)
-	if s.events {
-		s.found, from = s.joined.find(s.found, &s.window, from, s.set)
-		s.secretFrom = min(s.secretFrom, from)
+	s.secretFrom = s.end()
+	for _, secrets := range [...]*secrets{s.secrets, s.more} {
+		if secrets == nil {
+			continue
+		}
+		s.found = secrets.find(s.found, &s.window, from, &s.set.secret)
+		s.secretFrom = min(s.secretFrom, secrets.undecided(&s.window, from))
+		if s.events {
+			var undecided int
+			s.found, undecided = s.joined.find(s.found, &s.window, from, secrets, &s.set.secret)
+			s.secretFrom = min(s.secretFrom, undecided)
+		}
 	}
 	s.settled = min(s.settled, s.secretFrom)
 }

@@ -30,6 +30,9 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	if s.scanner == nil {
 		s.scanner = s.pass.set.scanner()
 		s.scanner.events = s.pass.opts.Live
+		if values := s.pass.opts.Secrets; values != nil {
+			s.scanner.more = values.secrets
+		}
 	}
 	for n < len(p) && s.failure() == nil {
 		block := s.nextBlock(p[n:])

@@ -112,12 +112,9 @@ func nameUnbuilt(err error) error {
 	if !isKey || !located {
 		return err
 	}
-	switch {
-	case unknown.Key == "tools" && slices.Contains(unknown.Valid, "conclaves"):
+	if unknown.Key == "tools" && slices.Contains(unknown.Valid, "conclaves") {
 		place.Err = errors.New("the top-level tools block is not supported; move its rules to a conclave, " +
 			"where they are enforced")
-	case unknown.Key == "seal" && slices.Contains(unknown.Valid, "listen"):
-		place.Err = errors.New("server.seal: sealed credentials are not supported; give each endpoint an auth.credential_env")
 	}
 	return place
 }

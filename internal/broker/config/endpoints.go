@@ -40,13 +40,33 @@ func (b *builder) endpoints(spec *Spec) error {
 	if err != nil {
 		return err
 	}
+	seal, err := b.seal(spec.Server.Seal)
+	if err != nil {
+		return conffile.At(err, "server", "seal")
+	}
 	b.Endpoints = make(map[string]*Endpoint, len(spec.Endpoints))
 	for _, name := range slices.Sorted(maps.Keys(spec.Endpoints)) {
 		if b.Endpoints[name], err = b.endpoint(name, spec.Endpoints[name], presets); err != nil {
 			return conffile.At(err, "endpoints", name)
 		}
+		if spec.Endpoints[name].Auth.Sealed && spec.Server.Seal == nil {
+			return conffile.At(errors.New("needs server.seal, which names the key"), "endpoints", name, "auth", "sealed")
+		}
+		b.Endpoints[name].UseSeal(seal)
 	}
 	return nil
+}
+
+// seal returns nil if there is no key. The keyring then reports the variable as missing.
+func (b *builder) seal(spec *gateway.SealSpec) (*gateway.Seal, error) {
+	if spec == nil {
+		return nil, nil
+	}
+	key := b.secret(spec.KeyEnv, "server", "seal", "key_env")
+	if key == "" {
+		return nil, required("key_env", spec.KeyEnv)
+	}
+	return gateway.NewSeal(*spec, key)
 }
 
 func (b *builder) endpoint(name string, spec EndpointSpec, presets *gateway.Presets) (_ *Endpoint, err error) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"wardgate/internal/broker/gateway"
 	"wardgate/internal/conffile"
 )
 
@@ -19,19 +20,20 @@ const DefaultListen = "127.0.0.1:8080"
 
 // Server is the `server` block. In a [Config], its defaults and secrets are filled in.
 type Server struct {
-	Listen         string        `yaml:"listen" doc:"Address to listen on, as host:port. Default 127.0.0.1:8080."`
-	BaseURL        string        `yaml:"base_url" doc:"The broker's address in notification links and for operator commands. Default: from listen."`
-	TLS            *TLS          `yaml:"tls" doc:"Serve HTTPS. Without it the broker speaks plain HTTP."`
-	AdminKeyEnv    string        `yaml:"admin_key_env" doc:"Variable that holds the admin key."`
-	AdminKey       string        `yaml:"admin_key" doc:"The admin key itself, if admin_key_env gives none. With neither, a random key is printed at each start."`
-	JWT            *JWT          `yaml:"jwt" doc:"Also accept agents that present a signed token. Its sub is the agent's id, and it must have exp."`
-	StateDir       string        `yaml:"state_dir" doc:"Folder for the database and the signing key. Default: wardgate-state beside the config."`
-	DatabaseURLEnv string        `yaml:"database_url_env" doc:"Variable that holds a PostgreSQL URL, to use in place of SQLite."`
-	AuditRetention time.Duration `yaml:"audit_retention" doc:"Prune audit records older than this, such as 2160h. Default: keep all."`
-	ConsoleExec    bool          `yaml:"console_exec" doc:"Let the admin run commands from the console, as any agent."`
-	Logging        Logging       `yaml:"logging" doc:"The broker's own log."`
-	OTLPEndpoint   string        `yaml:"otlp_endpoint" doc:"URL of an OTLP/HTTP collector that receives traces. Default: none."`
-	GrantsFile     string        `yaml:"grants_file" doc:"Not read: grants live in the database. Import the file with wardgate grants import."`
+	Listen         string            `yaml:"listen" doc:"Address to listen on, as host:port. Default 127.0.0.1:8080."`
+	BaseURL        string            `yaml:"base_url" doc:"The broker's address in notification links and for operator commands. Default: from listen."`
+	TLS            *TLS              `yaml:"tls" doc:"Serve HTTPS. Without it the broker speaks plain HTTP."`
+	AdminKeyEnv    string            `yaml:"admin_key_env" doc:"Variable that holds the admin key."`
+	AdminKey       string            `yaml:"admin_key" doc:"The admin key itself, if admin_key_env gives none. With neither, a random key is printed at each start."`
+	JWT            *JWT              `yaml:"jwt" doc:"Also accept agents that present a signed token. Its sub is the agent's id, and it must have exp."`
+	Seal           *gateway.SealSpec `yaml:"seal" doc:"Let agents carry credentials that only the broker can open."`
+	StateDir       string            `yaml:"state_dir" doc:"Folder for the database and the signing key. Default: wardgate-state beside the config."`
+	DatabaseURLEnv string            `yaml:"database_url_env" doc:"Variable that holds a PostgreSQL URL, to use in place of SQLite."`
+	AuditRetention time.Duration     `yaml:"audit_retention" doc:"Prune audit records older than this, such as 2160h. Default: keep all."`
+	ConsoleExec    bool              `yaml:"console_exec" doc:"Let the admin run commands from the console, as any agent."`
+	Logging        Logging           `yaml:"logging" doc:"The broker's own log."`
+	OTLPEndpoint   string            `yaml:"otlp_endpoint" doc:"URL of an OTLP/HTTP collector that receives traces. Default: none."`
+	GrantsFile     string            `yaml:"grants_file" doc:"Not read: grants live in the database. Import the file with wardgate grants import."`
 
 	DatabaseURL string `yaml:"-"`
 }

@@ -16,6 +16,8 @@ import (
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gateway"
+	"wardgate/internal/broker/gateway/adapter"
+	"wardgate/internal/scan"
 	"wardgate/policy"
 )
 
@@ -57,21 +59,25 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 	}
 	// From here on the request holds nothing that must not be saved, such as the agent's key.
 	req.Headers = request.Header
-	if request.Dynamic {
+	if request.Dynamic || request.Sealed != nil {
 		req.Headers = request.Header.Clone()
-		if req.Headers == nil {
-			req.Headers = http.Header{}
-		}
+		maps.Copy(req.Headers, request.Sealed)
+	}
+	if request.Dynamic {
 		req.Headers[gateway.UpstreamHeader] = header[gateway.UpstreamHeader]
 	}
 
+	work := &requestWork{endpoint: endpoint, request: request, resumed: req.Resume}
 	plan := &planned{
-		work:      &requestWork{endpoint: endpoint, request: request, resumed: req.Resume},
+		work:      work,
 		scope:     api.EndpointScope(name),
 		filter:    endpoint.Filter,
 		approvers: endpoint.Handlers,
 		guarded:   endpoint.Guardrails,
 		maxInput:  api.MaxBody,
+	}
+	if !endpoint.IsHTTP() {
+		plan.work, plan.maxInput = &adapterWork{requestWork: work}, adapter.MaxRequest
 	}
 	at := policy.Context{Tier: d.agent.Tier, Now: d.now, Grants: d.grants(plan.scope)}
 	plan.decision = endpoint.Decide(request, at)
@@ -144,6 +150,12 @@ func (w *requestWork) content(in *input) (*input, error) {
 	return &input{stream: io.NopCloser(body), size: in.size}, err
 }
 
+// inspect refuses a sealed value that does not open, before an approver is troubled.
+func (w *requestWork) inspect(*task) error {
+	_, err := w.endpoint.SealedSecrets(w.request)
+	return err
+}
+
 func (w *requestWork) checkInput(t *task) error {
 	if !t.input.present() {
 		return nil
@@ -160,6 +172,11 @@ func (w *requestWork) preview(context.Context, *task, *approval.View) error { re
 
 // start sends the request, and returns once the response's head has come.
 func (w *requestWork) start(ctx context.Context, t *task) (attachFunc, error) {
+	secrets, err := w.endpoint.SealedSecrets(w.request)
+	if err != nil {
+		return nil, err
+	}
+	t.opened = scan.NewValues(secrets, nil)
 	sendCtx, cancel := ctx, context.CancelFunc(func() {})
 	if t.req.Timeout > 0 {
 		sendCtx, cancel = context.WithTimeout(ctx, time.Duration(t.req.Timeout))
@@ -184,8 +201,11 @@ func (w *requestWork) start(ctx context.Context, t *task) (attachFunc, error) {
 // failed logs the part of an upstream's failure that the agent is not told, and returns the failure.
 func (w *requestWork) failed(ctx context.Context, t *task, err error) error {
 	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Err != nil && ctx.Err() == nil {
-		cause := t.mask(failure.Err.Error())
+		cause := t.mask(t.opened.Mask(failure.Err.Error()))
 		t.gate.opts.Log.Warn("an endpoint failed", "id", t.req.ID, "endpoint", w.endpoint.Name, "error", cause)
+	}
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		failure.Message = t.opened.Mask(failure.Message) // it may quote a response's header
 	}
 	return err
 }

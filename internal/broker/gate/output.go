@@ -80,13 +80,18 @@ func (s *scanned) into(w io.Writer) io.Writer {
 
 // end finishes the scan, and tells the record, the caller and the store what it found.
 func (s *scanned) end(ctx context.Context) scan.Report {
-	t, report := s.task, s.End()
+	report := s.End()
+	s.sum()
+	s.task.noteFindings(ctx, report)
+	return report
+}
+
+func (t *task) noteFindings(ctx context.Context, report scan.Report) {
 	t.record.Redactions = report.Redactions
 	t.record.Score, t.record.Flagged = report.Score, report.Flagged
 	for name := range report.Findings {
 		t.record.Marks = append(t.record.Marks, "found:"+name)
 	}
-	s.sum()
 	t.result.Notices = append(t.result.Notices, report.Notices()...)
 	if report.Flagged {
 		t.result.Screen = &api.Screen{Score: report.Score, Flagged: true, Withheld: report.Withheld}
@@ -94,7 +99,6 @@ func (s *scanned) end(ctx context.Context) scan.Report {
 	if report.Flagged && t.agent.Taint {
 		t.gate.taint(ctx, t.caller.Agent, t.mask(report.Passage))
 	}
-	return report
 }
 
 func (s *scanned) sum() {
@@ -105,12 +109,14 @@ func (s *scanned) sum() {
 }
 
 // stopped returns the refusal, if the scan kept the output from the caller.
-func (s *scanned) stopped(report scan.Report) error {
+func (s *scanned) stopped(report scan.Report) error { return s.task.stopped(report) }
+
+func (t *task) stopped(report scan.Report) error {
 	if !report.Blocked && !report.Withheld {
 		return report.Err
 	}
-	notices := s.task.result.Notices
-	s.task.result.Notices = nil
+	notices := t.result.Notices
+	t.result.Notices = nil
 	return api.Refused.Errorf("the action ran; %s", strings.Join(notices, "; "))
 }
 

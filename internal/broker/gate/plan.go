@@ -31,6 +31,7 @@ type planned struct {
 	scanner   *scan.Compiler
 	filter    *scan.Filter
 	maxInput  int64
+	opened    *scan.Values // the secrets that a request brought sealed, once it has started
 }
 
 // work is all that differs between a conclave's actions and an endpoint's.
@@ -59,6 +60,12 @@ type work interface {
 	preview(context.Context, *task, *approval.View) error
 	// start sets the action going, until ctx ends at the latest. The caller must then call attach.
 	start(ctx context.Context, t *task) (attach attachFunc, err error)
+}
+
+// inspector is work of which the rules do not see all.
+type inspector interface {
+	// inspect may refuse the action, or make it ask. It runs once the rules have not denied it.
+	inspect(*task) error
 }
 
 // attachFunc passes the output of a started action through the scan to the caller, until the action ends.

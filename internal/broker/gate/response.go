@@ -51,6 +51,7 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 	r := &response{out: t.out, head: api.Head{Status: upstream.Status, Header: t.scrub(upstream.Header)}}
 	headerNotices, options := slices.Clone(t.result.Notices), t.agent.Scan
 	options.Live, options.CanAsk = upstream.Live, true
+	options.Secrets = t.opened
 	output := t.scan(ctx, options)
 	if !upstream.Live && upstream.Size > 0 && upstream.Size <= maxWholeResponse {
 		r.whole = bytes.NewBuffer(make([]byte, 0, upstream.Size))
@@ -84,12 +85,17 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 		r.sendHead()
 		return nil
 	}
+	return t.sendWhole(r)
+}
+
+// sendWhole sends a response that has gathered, with its length and the notices.
+func (t *task) sendWhole(r *response) error {
 	r.head.Header.Set("Content-Length", strconv.Itoa(r.whole.Len()))
 	for _, notice := range t.result.Notices {
 		r.head.Header.Add(api.NoticeHeader, notice)
 	}
 	r.sendHead()
-	_, err = t.out.Stdout().Write(r.whole.Bytes())
+	_, err := t.out.Stdout().Write(r.whole.Bytes())
 	return err
 }
 
@@ -97,7 +103,7 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 func (t *task) scrub(header http.Header) http.Header {
 	redact := func(text string) string {
 		var clean strings.Builder
-		pass := t.setup.Filter.Begin(scan.PassOptions{Off: t.agent.Scan.Off})
+		pass := t.setup.Filter.Begin(scan.PassOptions{Off: t.agent.Scan.Off, Secrets: t.opened})
 		_, _ = io.WriteString(pass.Writer(&clean), text) // a Builder takes all
 		pass.End()
 		return clean.String()

@@ -130,6 +130,11 @@ func (t *task) enter(ctx context.Context) error {
 	if err := t.ready(); err != nil {
 		return err
 	}
+	if work, ok := t.work.(inspector); ok {
+		if err := work.inspect(t); err != nil {
+			return err
+		}
+	}
 	if err := t.countLimits(ctx); err != nil {
 		return err
 	}

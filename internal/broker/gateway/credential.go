@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"wardgate/internal/api"
 	"wardgate/internal/conffile"
 )
 
@@ -19,6 +20,7 @@ type credential struct {
 	value   string
 	secrets []string
 	missing string // the variable's name, if it has no value
+	sealed  bool   // each request brings its own
 }
 
 // withDefaults fills in what the preset knows. Its header and prefix go with its type alone.
@@ -36,8 +38,7 @@ func (a Auth) check() error {
 	case "":
 		return conffile.At(errors.New("is required: bearer, basic, header or none"), "type")
 	case "plain", "ssh-key":
-		return conffile.At(fmt.Errorf("%s belongs to the imap, smtp and ssh adapters, which are not supported",
-			a.Type), "type")
+		return conffile.At(fmt.Errorf("%s belongs to the imap, smtp and ssh adapters; set adapter", a.Type), "type")
 	default:
 		return conffile.At(conffile.Unknown("auth type", a.Type, []string{"bearer", "basic", "header", "none"}), "type")
 	}
@@ -57,6 +58,12 @@ func (a Auth) check() error {
 }
 
 func compileAuth(a Auth, lookupEnv func(string) (string, bool)) (credential, error) {
+	if a.Sealed && a.CredentialEnv != "" {
+		return credential{}, conffile.At(errors.New("cannot go with credential_env; keep one"), "sealed")
+	}
+	if a.Sealed {
+		return credential{sealed: true}, nil
+	}
 	if err := a.check(); err != nil || a.Type == "none" {
 		return credential{}, err
 	}
@@ -80,17 +87,35 @@ func compileAuth(a Auth, lookupEnv func(string) (string, bool)) (credential, err
 			secrets: withParts(secret, lastWord(secret)),
 		}, nil
 	}
-	user, password, ok := strings.Cut(secret, ":")
-	if !ok {
+	if !strings.Contains(secret, ":") {
 		return credential{}, conffile.At(fmt.Errorf("for basic auth the value of %s must be user:password",
 			a.CredentialEnv), "credential_env")
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(secret))
-	secrets := withParts(secret, password, strings.TrimRight(encoded, "="))
+	return credential{header: "Authorization", value: "Basic " + encoded, secrets: basicSecrets(secret)}, nil
+}
+
+// basicSecrets lists what must be masked of the user:password of basic auth.
+func basicSecrets(login string) []string {
+	user, password, _ := strings.Cut(login, ":")
+	secrets := withParts(login, password, base64.RawStdEncoding.EncodeToString([]byte(login)))
 	if isKey(user, password) {
 		secrets = append(secrets, user)
 	}
-	return credential{header: "Authorization", value: "Basic " + encoded, secrets: secrets}, nil
+	return secrets
+}
+
+// checkCredential fails if the credential's variable has no value.
+func (e *Endpoint) checkCredential() error {
+	if e.credential.missing == "" {
+		return nil
+	}
+	return &api.Error{
+		Cause:   api.Upstream,
+		Status:  http.StatusInternalServerError,
+		Message: "the broker has no credential for this endpoint",
+		Err:     fmt.Errorf("%s is not set", e.credential.missing),
+	}
 }
 
 // withParts lists secret and those of its parts that are too long to be everyday words such as "X".

@@ -2,7 +2,8 @@
 //
 // [Compile] builds an [Endpoint]. A request then takes three steps: [Endpoint.Plan] puts it into
 // the one form that is checked, recorded and sent; [Endpoint.Decide] applies the rules; and
-// [Endpoint.Send] makes the call and returns a body that a filter can read.
+// [Endpoint.Send] makes the call and returns a body that a filter can read. For mail and SSH, the
+// last step is [Endpoint.Prepare], which leads into package adapter.
 //
 // The package does not authenticate agents, count rate limits, ask for approval or scan anything:
 // the gate does. Rules see the method and the path, so they do not stop what an API lets a query

@@ -3,12 +3,12 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"wardgate/internal/broker/gateway/adapter"
 	"wardgate/internal/conffile"
 	"wardgate/policy"
 )
@@ -29,23 +29,32 @@ type Endpoint struct {
 	allowed    []base
 	credential credential
 	names      map[string][]string // see namesIn
-	dormant    []string            // see Preset.dormantWarnings
+	warnings   []string
 	ruleList   []policy.Rule
 	rules      *policy.RequestRules
 	timeout    time.Duration
 	silence    time.Duration
 	transport  *http.Transport
+	seal       *Seal // set if the credential is sealed
+
+	adapterName string
+	adapter     adapter.Upstream // nil for HTTP
 }
 
 // Compile checks spec and reads its credential through lookupEnv. The caller checks name.
 // With nil presets, only the built-in ones are known.
 func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (string, bool)) (*Endpoint, error) {
-	if err := spec.checkSupported(); err != nil {
-		return nil, err
+	if err := checkAdapter(spec.Adapter); err != nil {
+		return nil, conffile.At(err, "adapter")
 	}
+	spec.Preset = spec.presetName()
 	preset, err := presets.find(spec.Preset)
 	if err != nil {
 		return nil, conffile.At(err, "preset")
+	}
+	kind := strings.ToLower(cmp.Or(spec.Adapter, preset.Adapter, adapterHTTP))
+	if err := spec.checkKeys(kind); err != nil {
+		return nil, err
 	}
 	if spec.Timeout < 0 {
 		return nil, conffile.At(errors.New("must not be negative"), "timeout")
@@ -53,22 +62,25 @@ func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (s
 	e := &Endpoint{
 		info: Info{
 			Name:             name,
-			Description:      cmp.Or(spec.Description, preset.Description, "HTTP"),
+			Description:      cmp.Or(spec.Description, preset.Description, strings.ToUpper(kind)),
 			Upstream:         cmp.Or(spec.Upstream, preset.Upstream),
 			AllowedUpstreams: spec.AllowedUpstreams,
 			Dynamic:          len(spec.AllowedUpstreams) > 0,
 			DocsURL:          cmp.Or(spec.DocsURL, preset.DocsURL),
 		},
-		agents:    spec.Agents,
-		timeout:   cmp.Or(spec.Timeout, DefaultTimeout),
-		silence:   max(spec.Timeout, StreamSilence),
-		transport: newTransport(),
+		adapterName: kind,
+		agents:      spec.Agents,
+		timeout:     cmp.Or(spec.Timeout, DefaultTimeout),
+		silence:     max(spec.Timeout, StreamSilence),
+		transport:   newTransport(),
 	}
-	if err := e.compileUpstreams(spec, preset); err != nil {
+	if kind == adapterHTTP {
+		err = e.compileHTTP(spec, preset, lookupEnv)
+	} else {
+		err = e.compileAdapter(spec, lookupEnv)
+	}
+	if err != nil {
 		return nil, err
-	}
-	if e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv); err != nil {
-		return nil, conffile.At(err, "auth")
 	}
 	if e.ruleList, err = effectiveRules(spec, preset); err != nil {
 		return nil, err
@@ -77,40 +89,16 @@ func Compile(name string, spec Spec, presets *Presets, lookupEnv func(string) (s
 		return nil, err
 	}
 	e.names = namesIn(e.ruleList)
-	e.dormant = preset.dormantWarnings(spec)
+	e.warnings = append(e.warnings, preset.dormantWarnings(spec)...)
 	return e, nil
 }
 
-func (s *Spec) checkSupported() error {
-	if err := checkAdapter(s.Adapter); err != nil {
-		return conffile.At(err, "adapter")
+func (e *Endpoint) compileHTTP(spec Spec, preset *Preset, lookupEnv func(string) (string, bool)) (err error) {
+	if err := e.compileUpstreams(spec, preset); err != nil {
+		return err
 	}
-	switch {
-	case s.IMAP != nil:
-		return conffile.At(checkAdapter("imap"), "imap")
-	case s.SMTP != nil:
-		return conffile.At(checkAdapter("smtp"), "smtp")
-	case s.SSH != nil:
-		return conffile.At(checkAdapter("ssh"), "ssh")
-	case s.Auth.Sealed:
-		return conffile.At(errors.New("sealed credentials are not supported; use credential_env"), "auth", "sealed")
-	}
-	return nil
-}
-
-func checkAdapter(name string) error {
-	name = strings.ToLower(name)
-	switch {
-	case name == "" || name == "http":
-		return nil
-	case unsupportedAdapter(name):
-		return fmt.Errorf("the %s adapter is not supported; endpoints speak HTTP, and conclaves run commands", name)
-	}
-	return conffile.Unknown("adapter", name, []string{"http"})
-}
-
-func unsupportedAdapter(name string) bool {
-	return name == "imap" || name == "smtp" || name == "ssh" || name == "exec"
+	e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv)
+	return conffile.At(err, "auth")
 }
 
 // Info describes the endpoint to agents.
@@ -131,15 +119,20 @@ func (e *Endpoint) MissingCredential() string { return e.credential.missing }
 func (e *Endpoint) Rules() []policy.Rule { return e.ruleList }
 
 // Warnings lists what loads but is unlikely to be meant.
-func (e *Endpoint) Warnings() []string { return slices.Concat(e.dormant, e.rules.Warnings()) }
+func (e *Endpoint) Warnings() []string { return slices.Concat(e.warnings, e.rules.Warnings()) }
 
 // Close drops the idle connections. Requests that are under way finish.
-func (e *Endpoint) Close() { e.transport.CloseIdleConnections() }
+func (e *Endpoint) Close() {
+	e.transport.CloseIdleConnections()
+	if e.adapter != nil {
+		e.adapter.Close()
+	}
+}
 
 // Decide applies the rules to r. Where the agent's upstream supplied the start of the path,
 // the rules must pass the path both with and without that start.
 func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
-	whole := e.decidePath(r.Method, r.Path, c)
+	whole := e.decidePath(r.Method, r.Path, c, e.destinations(r)...)
 	if r.GivenPath == "" {
 		return whole
 	}
@@ -152,8 +145,8 @@ func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
 	return whole
 }
 
-func (e *Endpoint) decidePath(method, path string, c policy.Context) policy.Decision {
-	readings := otherReadings(path)
+func (e *Endpoint) decidePath(method, path string, c policy.Context, also ...string) policy.Decision {
+	readings := append(otherReadings(path), also...)
 	named := e.namedReadings(append(readings, path))
 	decision := e.rules.Decide(method, path, c, append(readings, named...)...)
 	for _, reading := range named {

@@ -12,13 +12,13 @@ import (
 
 func TestBadSpecsAreRefusedByName(t *testing.T) {
 	for config, want := range map[string]string{
-		"adapter: IMAP":                  "adapter: the imap adapter is not supported",
-		"adapter: exec":                  "adapter: the exec adapter is not supported",
-		"adapter: htp":                   `the nearest is "http"`,
-		"smtp: {from: a@example.test}":   "smtp: the smtp adapter is not supported",
-		"preset: ssh":                    "preset: the ssh adapter is not supported",
-		"preset: githib":                 `the nearest is "github"`,
-		"auth: {sealed: true}":           "auth.sealed: sealed credentials are not supported",
+		"adapter: IMAP":                "auth.credential_env: is required",
+		"adapter: exec":                "adapter: the exec adapter is not supported",
+		"adapter: htp":                 `the nearest is "http"`,
+		"smtp: {from: a@example.test}": "smtp: belongs to the smtp adapter",
+		bearer + "preset: ssh":         "ssh: needs host and username",
+		"preset: githib":               `the nearest is "github"`,
+		nowhere + "auth: {sealed: true, credential_env: TOKEN}": "auth.sealed: cannot go with credential_env",
 		bearer:                           "needs upstream or allowed_upstreams",
 		bearer + "preset: gitea":         "needs upstream or allowed_upstreams",
 		nowhere:                          "auth.type: is required",

@@ -109,9 +109,6 @@ func (p *Presets) find(name string) (*Preset, error) {
 	if load, ok := p.byName[name]; ok {
 		return load()
 	}
-	if unsupportedAdapter(name) {
-		return nil, checkAdapter(name)
-	}
 	return nil, conffile.Unknown("preset", name, slices.Collect(maps.Keys(p.byName)))
 }
 

@@ -162,7 +162,7 @@ func TestWherePresetsComeFrom(t *testing.T) {
 		"github.YML": "\uFEFF" + strings.ReplaceAll("description: file\n"+notes, "\n", "\r\n"),
 		"x.yaml":     "name: renamed\ndescription: named\n" + notes,
 		"both.yaml":  "description: file\n" + notes,
-		"mail.yaml":  "adapter: imap\n",
+		"mail.yaml":  "adapter: exec\n",
 		"README.md":  "not: [yaml",
 	})
 	presets, err := LoadPresets(dir, map[string]Preset{"both": {Description: "custom"}})
@@ -180,7 +180,7 @@ func TestWherePresetsComeFrom(t *testing.T) {
 		}
 	}
 	if _, err := presets.find("mail"); err == nil ||
-		!strings.Contains(err.Error(), "mail.yaml:1: adapter: the imap adapter") {
+		!strings.Contains(err.Error(), "mail.yaml:1: adapter: the exec adapter") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := LoadPresets(filepath.Join(dir, "missing"), nil); err != nil {

@@ -23,6 +23,8 @@ type Request struct {
 	Path     string      `json:"path"`              // canonical and escaped
 	Query    string      `json:"query,omitempty"`   // escaped, without the "?"
 	Header   http.Header `json:"header,omitempty"`
+	// Sealed has the headers that carry sealed values. They are still sealed, and are shown to nobody.
+	Sealed http.Header `json:"-"`
 	// GivenPath is the end of Path, if its start came from the agent's upstream URL.
 	GivenPath string `json:"given_path,omitempty"`
 }
@@ -57,6 +59,9 @@ func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, er
 	}
 	r := &Request{Method: upper}
 	path, query, _ := strings.Cut(target, "?")
+	if e.adapterName == adapterIMAP {
+		path = folderSlashes.Replace(path)
+	}
 	var err error
 	if r.Path, err = canonicalPath(path); err != nil {
 		return nil, badRequest("the path %v", err)
@@ -65,6 +70,9 @@ func (e *Endpoint) Plan(method, target string, header http.Header) (*Request, er
 		return nil, err
 	}
 	if r.Header, err = e.planHeader(header); err != nil {
+		return nil, err
+	}
+	if r.Sealed, err = e.sealedHeaders(header); err != nil {
 		return nil, err
 	}
 	if err := e.route(r, header.Values(UpstreamHeader)); err != nil {
@@ -86,6 +94,9 @@ func planQuery(query string) (string, error) {
 
 // planHeader returns the agent's headers that may go upstream.
 func (e *Endpoint) planHeader(header http.Header) (http.Header, error) {
+	if !e.IsHTTP() {
+		return e.adapterHeader(), nil
+	}
 	keys := []string{lastWord(header.Get("Authorization")), header.Get("X-Api-Key")}
 	holdsKey := func(value string) bool { return lastWord(value) != "" && slices.Contains(keys, lastWord(value)) }
 	out := make(http.Header, len(header))
@@ -96,8 +107,6 @@ func (e *Endpoint) planHeader(header http.Header) (http.Header, error) {
 			return nil, badRequest("the header %.80q has a character that HTTP does not allow", name)
 		case overrides(name):
 			return nil, badRequest("the header %s could change the method or the path after the check; send the real ones", name)
-		case strings.HasPrefix(folded, "x-wardgate-sealed-"):
-			return nil, badRequest("sealed credentials are not supported")
 		case withheldFromUpstream(folded), folded == fold(e.credential.header), hopByHop(name, header):
 		case slices.ContainsFunc(values, holdsKey):
 			// An SDK has put the agent's key in a header of its own.

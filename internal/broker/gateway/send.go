@@ -53,19 +53,20 @@ type Response struct {
 func (e *Endpoint) Send(
 	ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string,
 ) (*Response, error) {
-	if e.credential.missing != "" {
-		return nil, &api.Error{
-			Cause:   api.Upstream,
-			Status:  http.StatusInternalServerError,
-			Message: "the broker has no credential for this endpoint",
-			Err:     fmt.Errorf("%s is not set", e.credential.missing),
-		}
+	if err := e.checkCredential(); err != nil {
+		return nil, err
+	}
+	opened, err := e.unseal(r)
+	if err != nil {
+		return nil, err
 	}
 	if !e.serves(r) {
 		return nil, badRequest("the request's upstream is no longer this endpoint's")
 	}
+	header := e.upstreamHeader(r, agent, sourceIP)
+	maps.Copy(header, opened)
 	x := startExchange(ctx, e.timeout)
-	response, err := e.roundTrip(x, r, body, size, e.upstreamHeader(r, agent, sourceIP))
+	response, err := e.roundTrip(x, r, body, size, header)
 	if err != nil {
 		err = x.failure(err, "the upstream could not be reached, or did not answer")
 		x.Close()

@@ -1,0 +1,153 @@
+package gate
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"wardgate/internal/api"
+	"wardgate/internal/broker/approval"
+	"wardgate/internal/broker/gateway/adapter"
+	"wardgate/internal/scan"
+	"wardgate/policy"
+)
+
+// adapterWork is a request to a mailbox, a mail server or an SSH host.
+type adapterWork struct {
+	*requestWork
+	call *adapter.Call // nil until the body has been read
+}
+
+// inspect reads the body, which can turn an allow into an ask.
+func (w *adapterWork) inspect(t *task) error {
+	if err := w.checkInput(t); err != nil {
+		return err
+	}
+	reason := w.call.Asks
+	if w.call.Mail {
+		texts := t.filter.Texts(scan.PassOptions{Off: t.agent.Scan.Off})
+		if texts.Label(w.call.Sends) != w.call.Sends {
+			reason = strings.TrimPrefix(reason+"; the filter finds sensitive data in the mail", "; ")
+		}
+	}
+	if reason != "" && !t.gate.opts.Flags.SkipPermissions {
+		t.decision.Verdict, t.decision.Grant = policy.Ask, ""
+		t.decision.Reason += "; " + reason
+	}
+	return nil
+}
+
+// checkInput prepares the call, once for each config that the action is decided under.
+func (w *adapterWork) checkInput(t *task) (err error) {
+	if w.call != nil {
+		return nil
+	}
+	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
+		return err
+	}
+	w.call, err = w.endpoint.Prepare(w.request, t.input.reader())
+	return w.failed(t.request, t, err)
+}
+
+func (w *adapterWork) describe(view *approval.View) {
+	w.requestWork.describe(view)
+	if w.call != nil && w.call.Summary != "" {
+		view.Line += " " + w.call.Summary
+	}
+}
+
+func (w *adapterWork) describeRecord(t *task) {
+	w.requestWork.describeRecord(t)
+	if w.call != nil {
+		t.record.Line = t.mask(w.call.Summary)
+	}
+}
+
+// matches leaves out the summary. It follows from the body, to which the approval is bound as well.
+func (w *adapterWork) matches(shown approval.View) bool {
+	return strings.HasPrefix(shown.Line+" ", w.line()+" ")
+}
+
+// coveringGrants offers a grant only for reading. One for a path would cover every mail, command or destination.
+func (w *adapterWork) coveringGrants() []policy.Grant {
+	if w.request.Method != http.MethodGet {
+		return nil
+	}
+	return w.requestWork.coveringGrants()
+}
+
+func (w *adapterWork) outgoing(policy.Decision, *input) (io.Reader, error) {
+	if w.call == nil {
+		return strings.NewReader(w.head()), nil
+	}
+	return strings.NewReader(w.head() + "\n" + w.call.Sends), nil
+}
+
+func (w *adapterWork) content(in *input) (*input, error) {
+	if w.call == nil {
+		return in, nil
+	}
+	return &input{whole: strings.NewReader(w.call.Content), size: int64(len(w.call.Content))}, nil
+}
+
+// start makes the call, and returns once the upstream has answered.
+func (w *adapterWork) start(ctx context.Context, t *task) (attachFunc, error) {
+	limit := w.call.Timeout
+	if t.req.Timeout > 0 {
+		limit = min(limit, time.Duration(t.req.Timeout))
+	}
+	callCtx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	t.record.InputBytes = t.input.size
+	reply, err := w.call.Do(callCtx)
+	if err != nil && errors.Is(callCtx.Err(), context.DeadlineExceeded) {
+		return nil, api.TimedOut.Errorf("the upstream took longer than the limit of %v, and may have done part of the work",
+			limit)
+	}
+	if err != nil {
+		return nil, w.failed(ctx, t, err)
+	}
+	t.record.Status = http.StatusOK
+	return func(ctx context.Context) error { return t.relayReply(ctx, reply) }, nil
+}
+
+// relayReply passes an adapter's reply through the scan to the caller. Its texts are scanned before
+// they become JSON, whose escapes could hide a finding.
+func (t *task) relayReply(ctx context.Context, reply adapter.Reply) error {
+	options := t.agent.Scan
+	options.CanAsk = true
+	texts := t.filter.Texts(options)
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(reply(texts)); err != nil {
+		return err
+	}
+	earlier, report := slices.Clone(t.result.Notices), texts.End()
+	t.noteFindings(ctx, report)
+	if err := t.stopped(report); err != nil {
+		return err
+	}
+	if err := t.waitIfLarge(ctx, int64(body.Len())); err != nil {
+		return err
+	}
+	digest := sha256.Sum256(body.Bytes())
+	t.record.OutputBytes, t.record.OutputDigest = int64(body.Len()), hex.EncodeToString(digest[:])
+	if report.NeedsApproval {
+		if err := t.approveResponse(ctx, body.Bytes()); err != nil {
+			return err
+		}
+		report.NeedsApproval = false
+		t.result.Notices = append(earlier, report.Notices()...)
+	}
+	head := api.Head{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
+	return t.sendWhole(&response{out: t.out, head: head, whole: &body})
+}

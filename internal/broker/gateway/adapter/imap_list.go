@@ -1,0 +1,173 @@
+package adapter
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+	"github.com/emersion/go-imap/v2/imapclient"
+
+	"wardgate/internal/api"
+)
+
+const (
+	// MaxListed is the most messages in one listing.
+	MaxListed = 100_000
+	// fetchBatch is how many UIDs one FETCH names, which keeps its line within what servers take.
+	fetchBatch = 500
+)
+
+// envelope is a message without its content.
+type envelope struct {
+	UID     imap.UID  `json:"uid"`
+	Subject string    `json:"subject"`
+	From    string    `json:"from"`
+	To      []string  `json:"to,omitempty"`
+	Date    time.Time `json:"date"`
+	Seen    bool      `json:"seen"`
+}
+
+func envelopeOptions() *imap.FetchOptions {
+	return &imap.FetchOptions{UID: true, Envelope: true, Flags: true}
+}
+
+func newEnvelope(fetched *imapclient.FetchMessageBuffer) envelope {
+	e := envelope{UID: fetched.UID, Subject: fetched.Envelope.Subject, Date: fetched.Envelope.Date}
+	if _, err := e.Date.MarshalJSON(); err != nil {
+		e.Date = time.Time{} // the sender chose an offset that RFC 3339 cannot hold
+	}
+	e.Seen = slices.Contains(fetched.Flags, imap.FlagSeen)
+	if from := fetched.Envelope.From; len(from) > 0 {
+		e.From = from[0].Addr()
+	}
+	for _, to := range fetched.Envelope.To {
+		if address := to.Addr(); address != "" { // a group's name has none
+			e.To = append(e.To, address)
+		}
+	}
+	return e
+}
+
+func (e *envelope) filter(filter Filter) {
+	e.Subject = filter.Label(e.Subject)
+	e.From = filter.Label(e.From)
+	for i, to := range e.To {
+		e.To[i] = filter.Label(to)
+	}
+}
+
+// fetch gets messages, oldest first. It leaves out news of other messages, which a server may add.
+func fetch(c *imapclient.Client, set imap.NumSet, options *imap.FetchOptions) ([]*imapclient.FetchMessageBuffer, error) {
+	fetched, err := c.Fetch(set, options).Collect()
+	if err != nil {
+		return nil, readFailure(err)
+	}
+	fetched = slices.DeleteFunc(fetched, func(m *imapclient.FetchMessageBuffer) bool { return m.Envelope == nil })
+	slices.SortFunc(fetched, func(a, b *imapclient.FetchMessageBuffer) int { return cmp.Compare(a.UID, b.UID) })
+	return fetched, nil
+}
+
+// listing asks for the newest messages of a folder whose dates lie from since to before.
+type listing struct {
+	limit         int
+	since, before time.Time // zero if not given
+}
+
+func parseListing(query url.Values) (l listing, err error) {
+	if l.limit, err = strconv.Atoi(cmp.Or(query.Get("limit"), "0")); err != nil {
+		return l, api.Usage.Errorf("limit must be a number, found %.40q", query.Get("limit"))
+	}
+	if l.limit <= 0 || l.limit > MaxListed {
+		l.limit = MaxListed + 1
+	}
+	if l.since, err = parseDay(query, "since"); err != nil {
+		return l, err
+	}
+	l.before, err = parseDay(query, "before")
+	return l, err
+}
+
+func parseDay(query url.Values, name string) (time.Time, error) {
+	text := query.Get(name)
+	day, err := time.Parse(time.DateOnly, text)
+	if err != nil && text != "" {
+		return day, api.Usage.Errorf("%s must be a date such as 2026-01-31, found %.40q", name, text)
+	}
+	return day, nil
+}
+
+func (l listing) run(c *imapclient.Client) (Reply, error) {
+	find := l.dated
+	if l.since.IsZero() && l.before.IsZero() {
+		find = l.newest
+	}
+	found, err := find(c)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) > MaxListed {
+		return nil, errTooMany()
+	}
+	return func(filter Filter) any {
+		envelopes := make([]envelope, len(found))
+		for i, fetched := range found {
+			envelopes[i] = newEnvelope(fetched)
+			envelopes[i].filter(filter)
+		}
+		return envelopes
+	}, nil
+}
+
+func errTooMany() error {
+	return api.Usage.Errorf("a listing holds at most %d messages; narrow it with limit, since or before", MaxListed)
+}
+
+func (l listing) newest(c *imapclient.Client) ([]*imapclient.FetchMessageBuffer, error) {
+	folder := c.Mailbox()
+	if folder == nil {
+		return nil, droppedError{net.ErrClosed}
+	}
+	count := min(folder.NumMessages, uint32(l.limit))
+	if count > MaxListed {
+		return nil, errTooMany()
+	}
+	if count == 0 {
+		return nil, nil
+	}
+	return fetch(c, imap.SeqSet{{Start: folder.NumMessages - count + 1, Stop: folder.NumMessages}}, envelopeOptions())
+}
+
+// dated lets the server search, with a margin since it ignores time zones, and then compares the times itself.
+func (l listing) dated(c *imapclient.Client) (found []*imapclient.FetchMessageBuffer, _ error) {
+	var criteria imap.SearchCriteria
+	if !l.since.IsZero() {
+		criteria.SentSince = l.since.AddDate(0, 0, -1)
+	}
+	if !l.before.IsZero() {
+		criteria.SentBefore = l.before.AddDate(0, 0, 1)
+	}
+	result, err := c.UIDSearch(&criteria, nil).Wait()
+	if err != nil {
+		return nil, readFailure(err)
+	}
+	uids := result.AllUIDs()
+	slices.Sort(uids)
+	for len(uids) > 0 && len(found) < l.limit {
+		start := max(0, len(uids)-fetchBatch)
+		batch, err := fetch(c, imap.UIDSetNum(uids[start:]...), envelopeOptions())
+		if err != nil {
+			return nil, err
+		}
+		found = append(slices.DeleteFunc(batch, l.excludes), found...)
+		uids = uids[:start]
+	}
+	return found[max(0, len(found)-l.limit):], nil
+}
+
+func (l listing) excludes(m *imapclient.FetchMessageBuffer) bool {
+	return m.Envelope.Date.Before(l.since) || !l.before.IsZero() && m.Envelope.Date.After(l.before)
+}

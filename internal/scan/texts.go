@@ -1,0 +1,59 @@
+package scan
+
+import (
+	"io"
+	"strings"
+)
+
+// Texts scans the separate texts of one response, each whole, and sums up what it found. It belongs to one goroutine.
+type Texts struct {
+	filter *Filter
+	opts   PassOptions
+	report Report
+}
+
+// Texts begins the scan of a response that is made of separate texts.
+func (f *Filter) Texts(opts PassOptions) *Texts { return &Texts{filter: f, opts: opts} }
+
+// Text returns text with its findings replaced. It may be shown only if the report of End allows that.
+func (t *Texts) Text(text string) string { return t.scan(t.filter.Begin(t.opts), text) }
+
+// Label is like Text, but a finding that would block or ask is redacted instead.
+func (t *Texts) Label(text string) string {
+	pass := t.filter.Begin(t.opts)
+	if pass.holdsAll() {
+		pass.action = Redact
+	}
+	return t.scan(pass, text)
+}
+
+func (t *Texts) scan(pass *Pass, text string) string {
+	if text == "" {
+		return ""
+	}
+	var shown strings.Builder
+	_, _ = io.WriteString(pass.Writer(&shown), text) // a Builder takes all
+	t.report.add(pass.End())
+	_ = pass.Release()
+	return shown.String()
+}
+
+// End reports on all the texts.
+func (t *Texts) End() Report { return t.report }
+
+func (r *Report) add(other Report) {
+	for name, n := range other.Redactions {
+		count(&r.Redactions, name, n)
+	}
+	for name, n := range other.Findings {
+		count(&r.Findings, name, n)
+	}
+	if other.Score > r.Score {
+		r.Score, r.Passage = other.Score, other.Passage
+	}
+	r.Blocked = r.Blocked || other.Blocked
+	r.NeedsApproval = r.NeedsApproval || other.NeedsApproval
+	r.Overflow = r.Overflow || other.Overflow
+	r.Flagged = r.Flagged || other.Flagged
+	r.Withheld = r.Withheld || other.Withheld
+}
