@@ -20,6 +20,8 @@ type Context struct {
 	Grants []Grant `json:"grants,omitempty"`
 	// NoUndo says why the daemon cannot confine the action or take a checkpoint. See [Policy.Under].
 	NoUndo string `json:"no_undo,omitempty"`
+	// Session says that the line starts with the directory, variables and functions that an earlier one left.
+	Session bool `json:"session,omitempty"`
 	// SkipGuardrails is set by the operator's flags, never by an agent.
 	SkipGuardrails bool `json:"skip_guardrails,omitempty"`
 }
@@ -49,6 +51,8 @@ type Decision struct {
 	SideEffects bool    `json:"side_effects,omitempty"`
 	Network     bool    `json:"network,omitempty"`      // some segment has the network
 	AutoApprove bool    `json:"auto_approve,omitempty"` // the tier or the mode answers an ask
+	// Late says that some segment is decided only when it is reached. SideEffects and Network leave those out.
+	Late bool `json:"late,omitempty"`
 	// Veto is why the code-safety guardrail will stop the action even if it is approved.
 	Veto *Refusal `json:"veto,omitempty"`
 

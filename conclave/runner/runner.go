@@ -36,6 +36,11 @@ type Job struct {
 	Rights sandbox.Rights
 
 	Stdin, Stdout, Stderr *os.File // nil is /dev/null; Run does not close them
+
+	Detach  bool
+	Tasks   *Tasks
+	Session *State
+	Decide  func(context.Context, policy.Final, policy.Context) (*policy.Decision, error)
 }
 
 // Outcome is how a line ended.
@@ -44,6 +49,8 @@ type Outcome struct {
 	NotFound bool            // Code is 127 because the last program does not exist
 	Ran      []Segment       // the programs that started, each once
 	Failed   *sandbox.Rights // of the last program that failed, for [sandbox.Pool.Explain]
+	Rest     *Rest
+	State    *State
 }
 
 // Segment is the first run of one program of the line.
