@@ -116,6 +116,7 @@ func (d *Decision) add(s *segment, f *finding) {
 	}
 	seg.Rights.Write = seg.Rights.Write || f.rights.Write
 	seg.Rights.Network = seg.Rights.Network || f.rights.Network
+	seg.Rights.Proxy = (seg.Rights.Proxy || f.rights.Proxy) && !seg.Rights.Network
 	seg.Rights.HardenGit = seg.Rights.HardenGit || f.rights.HardenGit
 	seg.WritesFile = seg.WritesFile || slices.ContainsFunc(s.opens, func(o opening) bool { return o.write })
 	seg.Risk = max(seg.Risk, f.risk)
@@ -161,6 +162,9 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 	e.resolve = final.Resolve
 	if granted.Template {
 		e.template = &rule{Rule: Rule{Action: Allow, Network: &was.Rights.Network}}
+		if was.Rights.Proxy {
+			e.template.Network = nil
+		}
 	}
 	s := &segment{text: was.Text, argv: knownArgs(final.Argv), env: knownArgs(final.Env), dir: location{path: final.Dir}}
 	for _, o := range final.Opens {
@@ -178,6 +182,7 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 		return Rights{}, &Refusal{Reason: subject + " in " + quote(final.Dir) + ": " + why, Hint: hint}
 	}
 	rights := Rights{Write: f.rights.Write && was.Rights.Write, Network: f.rights.Network && was.Rights.Network}
+	rights.Proxy = rights.Write && f.rights.Proxy && (was.Rights.Proxy || was.Rights.Network)
 	rights.HardenGit = f.rights.HardenGit || len(f.programs) > 0 && !rights.Write
 	return rights, nil
 }

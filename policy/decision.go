@@ -22,6 +22,8 @@ type Context struct {
 	NoUndo string `json:"no_undo,omitempty"`
 	// Session says that the line starts with the directory, variables and functions that an earlier one left.
 	Session bool `json:"session,omitempty"`
+	// NoProxy says why the daemon cannot give commands the proxy.
+	NoProxy string `json:"no_proxy,omitempty"`
 	// SkipGuardrails is set by the operator's flags, never by an agent.
 	SkipGuardrails bool `json:"skip_guardrails,omitempty"`
 }
@@ -108,6 +110,8 @@ const AnyProgram = "*"
 type Rights struct {
 	Write   bool `json:"write"`
 	Network bool `json:"network"`
+	// Proxy lets it reach hosts through the broker, as the conclave's egress says. It excludes Network.
+	Proxy bool `json:"proxy,omitempty"`
 	// HardenGit turns git's hooks and fsmonitor off, so that a planted file cannot borrow these rights.
 	HardenGit bool `json:"harden_git,omitempty"`
 }
@@ -119,6 +123,9 @@ func (r Rights) String() string {
 	}
 	if r.Network {
 		text += ", network"
+	}
+	if r.Proxy {
+		text += ", network by host"
 	}
 	return text
 }

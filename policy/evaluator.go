@@ -70,6 +70,7 @@ func (e *evaluator) segment(s *segment) finding {
 	} else {
 		e.programs(&f, calls)
 	}
+	f.rights.Proxy = f.rights.Proxy && f.rights.Write && !f.rights.Network
 	for _, o := range s.opens {
 		a := e.redirect(s.dir, o)
 		if a.verdict == Ask {
@@ -103,6 +104,7 @@ func (e *evaluator) guard(f *finding, text, hazard string) {
 // if all that do work of their own have it.
 func (e *evaluator) programs(f *finding, calls []call) {
 	network := len(calls) > 0
+	f.rights.Proxy = network && e.hosts != nil && e.NoProxy == ""
 	for i := range calls {
 		c := &calls[i]
 		r := e.template
@@ -115,6 +117,7 @@ func (e *evaluator) programs(f *finding, calls []call) {
 		}
 		if !c.transparent() {
 			network = network && e.network(c, r)
+			f.rights.Proxy = f.rights.Proxy && !r.withholdsNetwork()
 		}
 		f.programs = append(f.programs, c.name)
 		f.rights.Write = f.rights.Write || !c.readOnly()

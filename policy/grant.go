@@ -16,16 +16,20 @@ import (
 type Grant struct {
 	ID string `json:"id,omitempty"`
 
-	Method      string `json:"method,omitempty"`
-	Path        string `json:"path,omitempty"` // exact, or a prefix if it ends in *
-	Command     string `json:"command,omitempty"`
-	ArgsPattern string `json:"args_pattern,omitempty"`
-	CwdPattern  string `json:"cwd_pattern,omitempty"`
+	Method      string    `json:"method,omitempty"`
+	Path        string    `json:"path,omitempty"` // exact, or a prefix if it ends in *
+	Operation   Operation `json:"operation,omitempty"`
+	Ref         string    `json:"ref,omitempty"`
+	Command     string    `json:"command,omitempty"`
+	ArgsPattern string    `json:"args_pattern,omitempty"`
+	CwdPattern  string    `json:"cwd_pattern,omitempty"`
 
 	// Pin narrows Command to the use that was approved.
 	Pin *Pin `json:"pin,omitempty"`
 	// Wider is set only on what NarrowGrants offers: the Pin for an approver who allows any operands.
 	Wider *Pin `json:"wider,omitempty"`
+	// Host makes this a grant for connections, and is written as an entry of egress.allow.
+	Host string `json:"host,omitempty"`
 	// Folder makes this a folder grant, which covers no command or request.
 	Folder *Folder `json:"folder,omitempty"`
 }
@@ -45,23 +49,38 @@ func (g Grant) forCommands() bool {
 	return g.Command != "" || g.ArgsPattern != "" || g.CwdPattern != "" || g.Pin != nil && g.Pin.Line != ""
 }
 
+func (g Grant) forRequests() bool {
+	return g.Method != "" || g.Path != "" || g.Operation != "" || g.Ref != ""
+}
+
 // Validate checks a grant that an operator wrote.
 func (g Grant) Validate() error {
-	forRequests := g.Method != "" || g.Path != ""
+	kinds := []bool{g.forCommands(), g.forRequests(), g.Folder != nil, g.Host != ""}
 	switch {
-	case g.Folder != nil && (forRequests || g.forCommands()), forRequests && g.forCommands():
-		return errors.New("a grant covers commands, requests or a folder, not several of them")
+	case slices.Contains(kinds[slices.Index(kinds, true)+1:], true):
+		return errors.New("a grant covers commands, requests, a host or a folder, not several of them")
+	case g.Host != "":
+		_, err := ParseHostPattern(g.Host)
+		return conffile.At(err, "host")
 	case g.Folder != nil:
 		return errorIf(!path.IsAbs(g.Folder.Path), "a folder is given by its absolute path")
-	case forRequests:
-		return cmp.Or(conffile.At(checkMethod(g.Method), "method"), conffile.At(checkPath(g.Path), "path"))
+	case g.forRequests():
+		return checkRequestMatch(g.match())
 	}
 	_, err := g.rule()
 	return err
 }
 
 func (g Grant) match() Match {
-	return Match{Method: g.Method, Path: g.Path, Command: g.Command, ArgsPattern: g.ArgsPattern, CwdPattern: g.CwdPattern}
+	return Match{
+		Method:      g.Method,
+		Path:        g.Path,
+		Operation:   g.Operation,
+		Ref:         g.Ref,
+		Command:     g.Command,
+		ArgsPattern: g.ArgsPattern,
+		CwdPattern:  g.CwdPattern,
+	}
 }
 
 // rule is the allow rule that covers what the fields of g other than Pin do.
@@ -73,6 +92,8 @@ func (g Grant) rule() (*rule, error) {
 // String shows what the grant covers.
 func (g Grant) String() string {
 	switch {
+	case g.Host != "":
+		return "connect to " + g.Host
 	case g.Folder != nil && g.Folder.Write:
 		return "read and write " + g.Folder.Path
 	case g.Folder != nil:

@@ -39,6 +39,8 @@ func prepareCommandRule(r *rule) error {
 		"a conclave's match on command, args, args_pattern, cwd_pattern and read_only"
 	return cmp.Or(
 		conffile.At(errorIf(m.Method != "", wrongKind), "match", "method"),
+		conffile.At(errorIf(m.Operation != "", wrongKind), "match", "operation"),
+		conffile.At(errorIf(m.Ref != "", wrongKind), "match", "ref"),
 		conffile.At(errorIf(m.Path != "", wrongKind), "match", "path"),
 		conffile.At(errorIf(strings.ContainsAny(m.Command, " \t\n") && !strings.Contains(m.Command, "/"),
 			"give only the program's name, and put its arguments in args"), "match", "command"),

@@ -144,7 +144,7 @@ func (e *evaluator) byGrant(f *finding, c *call, odd []catalogue.Arg, ask answer
 
 func (e *evaluator) grantCovers(g Grant, c *call, offer Grant, oddVariables bool) bool {
 	switch {
-	case g.Folder != nil || g.Method != "" || g.Path != "":
+	case g.Folder != nil || g.Host != "" || g.forRequests():
 		return false
 	case g.Pin != nil:
 		return e.pinCovers(g, offer)

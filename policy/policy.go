@@ -19,7 +19,8 @@ const DefaultTimeout = 5 * time.Minute
 // Policy is a compiled [Spec]. It never changes, and is safe for concurrent use.
 type Policy struct {
 	spec  Spec
-	rules []*rule // the conclave's own, then those of its packs
+	rules []*rule    // the conclave's own, then those of its packs
+	hosts *hostLists // nil if commands get no proxy
 	hash  string
 }
 
@@ -39,12 +40,16 @@ func Compile(spec Spec) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	hosts, err := compileEgress(spec)
+	if err != nil {
+		return nil, err
+	}
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
 	}
 	sum := sha256.Sum256(encoded)
-	return &Policy{spec: spec, rules: slices.Concat(rules, packed), hash: hex.EncodeToString(sum[:])}, nil
+	return &Policy{spec: spec, rules: slices.Concat(rules, packed), hosts: hosts, hash: hex.EncodeToString(sum[:])}, nil
 }
 
 // Spec returns what p was compiled from. The caller must not change it.
@@ -78,6 +83,12 @@ func (p *Policy) Warnings() []string {
 // String describes what m matches.
 func (m Match) String() string {
 	words := slices.Concat([]string{m.Method, cmp.Or(m.Command+m.Path, "*")}, m.Args)
+	if m.Operation != "" {
+		words = append(words, "as a", m.Operation.Describe())
+	}
+	if m.Ref != "" {
+		words = append(words, "of", m.Ref)
+	}
 	if m.ArgsPattern != "" {
 		words = append(words, "with arguments matching", m.ArgsPattern)
 	}

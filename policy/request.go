@@ -13,7 +13,12 @@ import (
 )
 
 // RequestRules are the compiled rules of an endpoint.
-type RequestRules struct{ rules []*rule }
+type RequestRules struct {
+	rules     requestRuleList
+	forPushes requestRuleList // those that name pushes
+}
+
+type requestRuleList []*rule
 
 // CompileRequestRules checks an endpoint's rules and runs their examples. Errors lie under "rules".
 func CompileRequestRules(rules []Rule) (*RequestRules, error) {
@@ -21,7 +26,8 @@ func CompileRequestRules(rules []Rule) (*RequestRules, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &RequestRules{compiled}, nil
+	forPushes := slices.DeleteFunc(slices.Clone(compiled), func(r *rule) bool { return !r.Match.namesPushes() })
+	return &RequestRules{compiled, forPushes}, nil
 }
 
 // Warnings reports the rules that can never win.
@@ -29,21 +35,35 @@ func (r *RequestRules) Warnings() []string { return neverWin(r.rules) }
 
 // Decide answers a request. escapedPath is the path as it will be sent, without the endpoint's
 // prefix and without the query. readings are further ways, decoded, in which an upstream may read it.
-func (r *RequestRules) Decide(method, escapedPath string, ctx Context, readings ...string) Decision {
+func (r *RequestRules) Decide(method, escapedPath string, intent Intent, ctx Context, readings ...string) Decision {
 	req := newRequest(method, escapedPath, readings)
-	d := Decision{Risk: methodRisk(method), Network: true, AutoApprove: ctx.Tier.ApprovesAsks()}
+	req.intent = intent
+	d := Decision{Risk: intent.risk(method), Network: true, AutoApprove: ctx.Tier.ApprovesAsks()}
 	d.SideEffects = d.Risk > riskRead
 	subject := quote(method + " " + escapedPath)
+	if intent.Operation != "" {
+		subject += ", a " + intent.Operation.Describe()
+	}
 	if !ctx.Tier.Endpoints() {
 		d.Reason, d.Hint = fmt.Sprintf("%s: the %s tier allows no requests", subject, ctx.Tier), hintTier
 		return d
 	}
 	d.Reason = subject + ": no rule allows it"
-	if rule := r.winner(req, ctx.Now); rule != nil {
+	rule := r.rules.winner(req, ctx.Now)
+	// A rule that was not written with pushes in mind lets none through.
+	unnamed := rule == nil && intent.Proxied || rule != nil && rule.Action == Allow && !rule.Match.namesPushes()
+	if intent.Operation == Push && unnamed {
+		d.Verdict, d.Reason = Ask, subject+": a push asks unless a rule names pushes"
+		if rule != nil {
+			d.Limits = slices.Clone(rule.limits)
+		}
+		rule = r.forPushes.winner(req, ctx.Now)
+	}
+	if rule != nil {
 		d.Verdict = rule.Action
 		d.Reason = subject + ": " + rule.because
 		d.Rule = rule.label
-		d.Limits = slices.Clone(rule.limits)
+		d.Limits = append(d.Limits, rule.limits...)
 	}
 	switch d.Verdict {
 	case Deny:
@@ -59,11 +79,11 @@ func (r *RequestRules) Decide(method, escapedPath string, ctx Context, readings 
 
 // winner returns the first rule that matches the path as it is sent. An earlier rule that matches
 // another reading of the path wins only by being stricter.
-func (r *RequestRules) winner(req request, now time.Time) *rule {
+func (rules requestRuleList) winner(req request, now time.Time) *rule {
 	var asks *rule
-	for _, rule := range r.rules {
+	for _, rule := range rules {
 		switch sent, read := rule.matchesRequest(req); {
-		case !sent && !read, !rule.when.holds(now):
+		case !sent && !read, !rule.when.holds(now), !rule.matchesIntent(req.intent):
 		case rule.Action == Allow:
 			return cmp.Or(asks, rule)
 		case rule.Action == Deny, sent:
@@ -81,7 +101,8 @@ type request struct {
 	path     string   // decoded, but for the escapes of / and %
 	folded   string   // the same in lower case
 	readings []string // wholly decoded, cleaned, in lower case, with and without a last slash
-	climbs   bool     // some reading has a ".."
+	intent   Intent
+	climbs   bool // some reading has a ".."
 }
 
 func newRequest(method, escapedPath string, readings []string) request {
@@ -130,15 +151,20 @@ func (r *rule) matchesRequest(req request) (sent, read bool) {
 }
 
 func (req request) grantedBy(g Grant) bool {
-	if g.forCommands() || g.Folder != nil {
+	switch {
+	case g.forCommands() || g.Folder != nil || g.Host != "":
+		return false
+	case req.intent.Operation == Push && !g.match().namesPushes():
+		return false
+	case g.Pin != nil && slices.ContainsFunc(req.intent.Refs, Ref.Deletes):
 		return false
 	}
-	r := rule{Rule: Rule{Match: Match{Method: g.Method}, Action: Allow}, subject: glob{prefix: normalPath(g.Path)}}
+	r := rule{Rule: Rule{Match: g.match(), Action: Allow}, subject: glob{prefix: normalPath(g.Path)}}
 	if g.Pin == nil {
 		r.subject = compileGlob(normalPath(g.Path), Allow)
 	}
 	sent, _ := r.matchesRequest(req)
-	return sent
+	return sent && r.matchesIntent(req.intent)
 }
 
 func prepareRequestRule(r *rule) error {
@@ -157,8 +183,16 @@ func prepareRequestRule(r *rule) error {
 		conffile.At(errorIf(m.ReadOnly != nil, wrongKind), "match", "read_only"),
 		conffile.At(errorIf(r.Network != nil, wrongKind), "network"),
 		conffile.At(errorIf(r.Timeout != 0, "set the timeout on the endpoint, not on its rule"), "timeout"),
-		conffile.At(checkMethod(m.Method), "match", "method"),
-		conffile.At(checkPath(m.Path), "match", "path"),
+		conffile.At(checkRequestMatch(m), "match"),
+	)
+}
+
+func checkRequestMatch(m Match) error {
+	return cmp.Or(
+		conffile.At(checkMethod(m.Method), "method"),
+		conffile.At(checkPath(m.Path), "path"),
+		conffile.At(errorIf(m.Ref != "" && m.Operation != Push, "this goes with operation: push"), "ref"),
+		conffile.At(errorIf(m.Ref != "" && !strings.HasPrefix(m.Ref, "refs/"), "write it in full, as in refs/heads/main"), "ref"),
 	)
 }
 

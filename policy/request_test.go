@@ -46,14 +46,14 @@ rules:
 		"PUT /tasks/secret":          policy.Deny,
 	} {
 		method, path, _ := strings.Cut(request, " ")
-		if d := rules.Decide(method, path, ctx); d.Verdict != want {
+		if d := rules.Decide(method, path, policy.Intent{}, ctx); d.Verdict != want {
 			t.Errorf("%s: got %s, want %s (%s)", request, d.Verdict, want, d.Reason)
 		}
 	}
-	if rules.Decide("GET", "/tasks/secret;v=1", ctx, "/tasks/secret").Verdict != policy.Deny {
+	if rules.Decide("GET", "/tasks/secret;v=1", policy.Intent{}, ctx, "/tasks/secret").Verdict != policy.Deny {
 		t.Error("a further reading does not count")
 	}
-	if rules.Decide("GET", "/tasks", policy.Context{Tier: policy.Paranoid}).Verdict != policy.Deny {
+	if rules.Decide("GET", "/tasks", policy.Intent{}, policy.Context{Tier: policy.Paranoid}).Verdict != policy.Deny {
 		t.Error("the paranoid tier sends requests")
 	}
 }

@@ -16,7 +16,9 @@ func shapeOf(m Match) shape {
 	if m.ReadOnly != nil {
 		readOnly = fmt.Sprint(*m.ReadOnly)
 	}
-	s := shape{subject: m.Command + m.Path, optional: [4]string{m.Method, m.ArgsPattern, m.CwdPattern, readOnly}}
+	// A rule has the fields for commands or those for requests, so the two kinds can share places.
+	optional := [4]string{m.Method, m.ArgsPattern + string(m.Operation), m.CwdPattern + m.Ref, readOnly}
+	s := shape{subject: m.Command + m.Path, optional: optional}
 	for _, arg := range m.Args {
 		s.args += arg + "\x00"
 	}
@@ -36,7 +38,7 @@ func neverWin(rules []*rule) []string {
 	subjects := map[string]bool{}
 	for _, r := range rules {
 		s := shapeOf(r.Match)
-		if cover := s.coveredBy(earlier, subjects); cover != nil {
+		if cover := s.coveredBy(earlier, subjects); cover != nil && !cover.leavesPushesTo(r) {
 			warnings = append(warnings, fmt.Sprintf("%s can never win: %s comes first and covers it", r.label, cover.label))
 		} else if r.TimeRange == nil {
 			earlier[s], subjects[s.subject] = r, true

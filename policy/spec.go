@@ -9,6 +9,7 @@ type Spec struct {
 	Mode           Mode          `yaml:"-" json:"mode,omitempty"` // from approvals.mode
 	AllowRedirects bool          `yaml:"allow_redirects" json:"allow_redirects,omitempty" doc:"Let < and > open files inside the roots without asking."`
 	Network        bool          `yaml:"network" json:"network,omitempty" doc:"Give commands the network, unless their rule says otherwise."`
+	Egress         *Egress       `yaml:"egress" json:"egress,omitempty" doc:"The hosts that commands reach through the proxy. Without it there is no proxy, except in mode workspace, where every host asks."`
 	AllowEnv       []string      `yaml:"allow_env" json:"allow_env,omitempty" doc:"Variables that a line may pass to programs; a trailing * matches a prefix."`
 	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"How long a command may run, unless its rule says otherwise. Default 5m."`
 	Tools          ToolRules     `yaml:"tools" json:"tools,omitzero" doc:"Which tools agents may use."`
@@ -29,7 +30,7 @@ type Rule struct {
 	RateLimit *RateLimit    `yaml:"rate_limit,omitempty" json:"rate_limit,omitempty" doc:"How often each agent may match this rule."`
 	TimeRange *TimeRange    `yaml:"time_range,omitempty" json:"time_range,omitempty" doc:"When the rule applies. At other times it is skipped."`
 	Timeout   time.Duration `yaml:"timeout,omitempty" json:"timeout,omitempty" doc:"How long a matching command may run."`
-	Network   *bool         `yaml:"network,omitempty" json:"network,omitempty" doc:"Whether a matching command has the network. Default: as its conclave."`
+	Network   *bool         `yaml:"network,omitempty" json:"network,omitempty" doc:"true gives a matching command the host's whole network; false withholds even the proxy. Default: as its conclave."`
 	Examples  *Examples     `yaml:"examples,omitempty" json:"examples,omitempty" doc:"Commands, or requests as METHOD /path, that are tested at load."`
 
 	Name   string `yaml:"-" json:"name,omitempty"`   // of a built-in rule; others are named by their place
@@ -38,13 +39,15 @@ type Rule struct {
 
 // Match selects requests by Method and Path, or commands by the other fields.
 type Match struct {
-	Method      string   `yaml:"method,omitempty" json:"method,omitempty" doc:"Endpoints: the HTTP method, or *."`
-	Path        string   `yaml:"path,omitempty" json:"path,omitempty" doc:"Endpoints: a glob on the path."`
-	Command     string   `yaml:"command,omitempty" json:"command,omitempty" doc:"A glob on the program's name."`
-	Args        []string `yaml:"args,omitempty,flow" json:"args,omitempty" doc:"The leading arguments, a glob each."`
-	ArgsPattern string   `yaml:"args_pattern,omitempty" json:"args_pattern,omitempty" doc:"A regular expression, searched in the arguments joined by spaces."`
-	CwdPattern  string   `yaml:"cwd_pattern,omitempty" json:"cwd_pattern,omitempty" doc:"A glob on the directory in which the command runs."`
-	ReadOnly    *bool    `yaml:"read_only,omitempty" json:"read_only,omitempty" doc:"Whether the catalogue calls the command read-only."`
+	Method      string    `yaml:"method,omitempty" json:"method,omitempty" doc:"Endpoints: the HTTP method, or *."`
+	Path        string    `yaml:"path,omitempty" json:"path,omitempty" doc:"Endpoints: a glob on the path."`
+	Operation   Operation `yaml:"operation,omitempty" json:"operation,omitempty" doc:"Endpoints: git's fetch or push, or GraphQL's query or mutation."`
+	Ref         string    `yaml:"ref,omitempty" json:"ref,omitempty" doc:"With operation push: a glob on the refs that it moves, as in refs/heads/agent/*."`
+	Command     string    `yaml:"command,omitempty" json:"command,omitempty" doc:"A glob on the program's name."`
+	Args        []string  `yaml:"args,omitempty,flow" json:"args,omitempty" doc:"The leading arguments, a glob each."`
+	ArgsPattern string    `yaml:"args_pattern,omitempty" json:"args_pattern,omitempty" doc:"A regular expression, searched in the arguments joined by spaces."`
+	CwdPattern  string    `yaml:"cwd_pattern,omitempty" json:"cwd_pattern,omitempty" doc:"A glob on the directory in which the command runs."`
+	ReadOnly    *bool     `yaml:"read_only,omitempty" json:"read_only,omitempty" doc:"Whether the catalogue calls the command read-only."`
 }
 
 // RateLimit allows Max matches in any Window.

@@ -13,6 +13,8 @@ type Summary struct {
 	Unmatched string   `json:"unmatched"`       // what becomes of any other command
 	Redirects string   `json:"redirects"`       // the verdict on writing a file with >
 	Network   bool     `json:"network,omitempty"`
+	Egress    *Egress  `json:"egress,omitempty"`   // the hosts that commands reach unless they are read-only
+	NoProxy   string   `json:"no_proxy,omitempty"` // why they reach none on this daemon
 	Mode      Mode     `json:"mode,omitempty"`
 	Fallback  string   `json:"fallback,omitempty"` // why Mode is not the configured one
 }
@@ -25,6 +27,7 @@ func (p *Policy) Summary(tier Tier, answered Verdict) Summary {
 		Unmatched: outcome(p.unmatched(false)).String(),
 		Redirects: outcome(p.redirects(true)).String(),
 		Network:   p.spec.Network && p.spec.Mode != Workspace,
+		Egress:    p.Egress(),
 		Mode:      p.spec.Mode,
 	}
 	if readOnly := outcome(p.unmatched(true)).String(); readOnly != s.Unmatched {
@@ -36,6 +39,8 @@ func (p *Policy) Summary(tier Tier, answered Verdict) Summary {
 		text := outcome(r.Action).String() + " " + r.Match.String()
 		if r.Network != nil && *r.Network {
 			text += ", with the network"
+		} else if r.withholdsNetwork() && p.hosts != nil {
+			text += ", with no network"
 		}
 		if r.TimeRange != nil {
 			text += ", at set times"

@@ -106,6 +106,9 @@ func (k *scriptCheck) script(sh *call, text string, depth int) {
 func (k *scriptCheck) call(sh *call, c call) {
 	c.shell = false
 	r := k.winner(&c)
+	if r.withholdsNetwork() && c.name != AnyProgram {
+		k.finding.rights.Proxy = false
+	}
 	if r == nil || r.Action == Allow || shell.KindOf(c.name) != shell.Program && r.Match.Command != c.name {
 		return
 	}

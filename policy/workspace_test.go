@@ -57,12 +57,12 @@ func TestWorkspaceGuardrail(t *testing.T) {
 func TestWorkspaceRights(t *testing.T) {
 	for _, c := range []struct{ spec, line, want string }{
 		{workspaceRules, "ls", "read-only"},
-		{workspaceRules, "make", "write"},
-		{workspaceRules, "GIT_EXTERNAL_DIFF=./tool git diff", "write"},
+		{workspaceRules, "make", "write, network by host"},
+		{workspaceRules, "GIT_EXTERNAL_DIFF=./tool git diff", "write, network by host"},
 		{workspaceRules, "git fetch", "write, network"},
-		{workspaceRules, "GIT_SSH_COMMAND=./tool git fetch", "write"},
-		{workspaceRules, "sh -c 'git fetch'", "write"},
-		{"{mode: workspace, network: true}", "make", "write"},
+		{workspaceRules, "GIT_SSH_COMMAND=./tool git fetch", "write, network by host"},
+		{workspaceRules, "sh -c 'git fetch'", "write, network by host"},
+		{"{mode: workspace, network: true}", "make", "write, network by host"},
 	} {
 		d := compile(t, c.spec).Decide(parse(t, c.line), inWorkspace)
 		if got := d.Segments[0].Rights.String(); got != c.want || d.Verdict != policy.Allow {

@@ -132,11 +132,11 @@ func (e *Endpoint) Close() {
 // Decide applies the rules to r. Where the agent's upstream supplied the start of the path,
 // the rules must pass the path both with and without that start.
 func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
-	whole := e.decidePath(r.Method, r.Path, c, e.destinations(r)...)
+	whole := e.decidePath(r, r.Path, c, e.destinations(r)...)
 	if r.GivenPath == "" {
 		return whole
 	}
-	given := e.decidePath(r.Method, r.GivenPath, c)
+	given := e.decidePath(r, r.GivenPath, c)
 	limits := addLimits(whole.Limits, given.Limits)
 	if given.Verdict < whole.Verdict {
 		whole = given
@@ -145,12 +145,12 @@ func (e *Endpoint) Decide(r *Request, c policy.Context) policy.Decision {
 	return whole
 }
 
-func (e *Endpoint) decidePath(method, path string, c policy.Context, also ...string) policy.Decision {
+func (e *Endpoint) decidePath(r *Request, path string, c policy.Context, also ...string) policy.Decision {
 	readings := append(otherReadings(path), also...)
 	named := e.namedReadings(append(readings, path))
-	decision := e.rules.Decide(method, path, c, append(readings, named...)...)
+	decision := e.rules.Decide(r.Method, path, r.Intent, c, append(readings, named...)...)
 	for _, reading := range named {
-		decision.Limits = addLimits(decision.Limits, e.rules.Decide(method, reading, c).Limits)
+		decision.Limits = addLimits(decision.Limits, e.rules.Decide(r.Method, reading, r.Intent, c).Limits)
 	}
 	return decision
 }

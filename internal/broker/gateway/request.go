@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"wardgate/internal/api"
+	"wardgate/policy"
 )
 
 // MaxTarget is the longest path and query of a request, in bytes.
@@ -27,6 +28,7 @@ type Request struct {
 	Sealed http.Header `json:"-"`
 	// GivenPath is the end of Path, if its start came from the agent's upstream URL.
 	GivenPath string `json:"given_path,omitempty"`
+	policy.Intent
 }
 
 // URL is where r goes.
