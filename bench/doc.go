@@ -32,7 +32,7 @@
 //
 // OpenSSH is a throwaway sshd with keys of its own and default ciphers. Each ssh goes through one
 // shared connection, and the login shell reads no start-up file. As root, bench makes /run/sshd
-// for the time of signing in, if it is missing.
+// if it is missing.
 //
 // The existing Wardgate takes part when -peer names a folder with its wardgate, wardgate-exec and
 // wardgate-cli. Its CLI must be built with -ldflags "-X main.configPath=cli.yaml".
@@ -47,6 +47,12 @@
 // input that the row names, and the second ten times that: the larger spreadsheet has 100,000
 // rows. The API and MCP keep their connection. A written file is checked and removed after each
 // call, outside its time. The approver polls every millisecond and approves at once.
+//
+// # adapters
+//
+// Both brokers read one config, and call the same Dovecot (maildir, TLS), the same sshd, and an SMTP
+// server (TLS) inside the load generator. The agent keeps its connection, and so do the brokers to
+// Dovecot and sshd. Each row gets the whole of -time. The existing Wardgate filters none of them.
 //
 // # network
 //

@@ -33,6 +33,7 @@ const usage = `Usage:
   wardgate-cli resume ID                                 run what --no-wait left pending
   wardgate-cli screen                                    exit 1 if stdin looks like planted instructions
   wardgate-cli pair CODE                                 trade a pairing code for a key
+  wardgate-cli proxy [--listen ADDR]                     a local base URL for SDKs, which adds the key
   wardgate-cli [curl flags] /ENDPOINT/PATH
 
 -env FILE, before the command, names a file that holds the agent's key. COMMAND --help lists its flags.
@@ -98,6 +99,7 @@ func (p *program) commands() []command {
 	commands := []command{
 		{"check", p.check}, {"resume", p.resume}, {"screen", p.screen}, {"history", p.history}, {"pair", p.pair},
 		{"conclaves", p.listing("conclaves", "/conclaves/")}, {"endpoints", p.listing("endpoints", "/endpoints")},
+		{"proxy", p.proxy},
 	}
 	for _, tool := range api.Tools() {
 		if tool.Command != "" {

@@ -12,7 +12,7 @@ func NormalizeFlags(args []string) []string {
 		switch name, _, _ := strings.Cut(arg, "="); name {
 		case "--":
 			return args
-		case "-config", "-env", "-version":
+		case "-config", "-env", "-version", "-key-env":
 			args[i] = "-" + arg
 		}
 	}
