@@ -24,6 +24,8 @@ type action struct {
 	policy    *policy.Policy
 	policyErr error // why policy is nil
 	output    *output
+	clock     *clock
+	waits     waits
 	spans     []wire.Span
 	failed    *sandbox.Rights                  // of the last program that failed, if any did
 	secrets   atomic.Pointer[secretfiles.View] // nil until the roots are known, and if nothing is to be masked
@@ -99,8 +101,9 @@ func exitFor(err error) wire.Exit {
 // runInTurn waits for a free slot and runs the action. Its timeout covers the wait.
 func (a *action) runInTurn() (wire.Exit, error) {
 	timeout := narrowed(a.config.Timeout, a.start.Timeout)
-	ctx, stop := context.WithTimeout(a.stream.Context(), timeout)
+	ctx, clock, stop := withPausableTimeout(a.stream.Context(), timeout)
 	defer stop()
+	a.clock = clock
 	arrived := time.Now()
 	select {
 	case a.slots <- struct{}{}:

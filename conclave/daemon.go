@@ -40,6 +40,7 @@ type daemon struct {
 	clis    *programs.Registry
 	memory  wire.Memory
 	guard   files.Guard
+	links   liveLinks
 
 	secretFiles *secretfiles.Finder
 

@@ -63,6 +63,7 @@ func (d *daemon) serve(ctx context.Context, conn *wire.Conn, retire func()) erro
 	if err := conn.Hello(&d.hello); err != nil {
 		return err
 	}
+	defer d.links.add(conn)()
 	ended := make(chan struct{})
 	defer close(ended)
 	go d.drainAfter(ctx, conn, ended)

@@ -25,6 +25,8 @@ type Conn struct {
 	opened time.Time
 	rtt    atomic.Int64 // the least time.Duration that the peer has taken to answer
 
+	children atomic.Int64 // the weight of the open pipes
+
 	writeMu sync.Mutex
 	scratch [headerSize]byte
 

@@ -86,6 +86,7 @@ type Start struct {
 	Expect  string   `json:"expect,omitempty"`  // the preview's Digest: fail if the file has changed since
 	Markers []string `json:"markers,omitempty"` // redaction markers, which a write may not put in place of real text
 	Trace   bool     `json:"trace,omitempty"`   // asks for Spans
+	NoWait  bool     `json:"no_wait,omitempty"` // the caller does not wait for an approver
 
 	// MaskValues asks the daemon to send stand-ins for what its secret files hold; see scan.Masker.
 	MaskValues bool `json:"mask_values,omitempty"`
@@ -128,10 +129,15 @@ const (
 	maxSpanName = 48
 )
 
-func (e Exit) trimmed() Exit {
-	if len(e.Message) > maxMessage {
-		e.Message = e.Message[:maxMessage/2] + " ... " + e.Message[len(e.Message)-maxMessage/2:]
+func shorten(message string) string {
+	if len(message) <= maxMessage {
+		return message
 	}
+	return message[:maxMessage/2] + " ... " + message[len(message)-maxMessage/2:]
+}
+
+func (e Exit) trimmed() Exit {
+	e.Message = shorten(e.Message)
 	e.Spans = e.Spans[:min(len(e.Spans), maxSpans)]
 	for i, span := range e.Spans {
 		e.Spans[i].Name = span.Name[:min(len(span.Name), maxSpanName)]

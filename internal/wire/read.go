@@ -13,10 +13,14 @@ import (
 )
 
 // ServeBroker reads the broker's end until the link ends, and returns why it did.
-// It calls hello once, and then drain at most once. Neither may block.
-func (c *Conn) ServeBroker(hello func(*Hello), drain func()) error {
+// It calls hello once, and then drain at most once, and child for each child, which then owns the pipe.
+// None may block.
+func (c *Conn) ServeBroker(hello func(*Hello), drain func(), child func(*Pipe, *Child)) error {
 	next := KindHello
 	return c.serve(func(h header, payload []byte) error {
+		if h.kind == KindChild && next != KindHello {
+			return c.acceptChild(h, payload, child)
+		}
 		if h.kind != next {
 			return fmt.Errorf("%w: a frame of kind %d out of turn", ErrProtocol, h.kind)
 		}
@@ -77,7 +81,7 @@ func (c *Conn) sendPings(done <-chan struct{}) {
 // reader is the state of the goroutine that reads a link.
 type reader struct {
 	conn    *Conn
-	control func(header, []byte) error // takes Hello, Drain and Start
+	control func(header, []byte) error // takes Hello, Drain, Start and Child
 	message io.Reader
 	scratch [headerSize]byte
 
@@ -169,7 +173,7 @@ func (r *reader) readFrame(h header) error {
 			return err
 		}
 	}
-	if h.kind == KindHello || h.kind == KindDrain || h.kind == KindStart {
+	if h.kind == KindHello || h.kind == KindDrain || h.kind == KindStart || h.kind == KindChild {
 		return r.control(h, f.Data)
 	}
 	s := r.conn.stream(h.stream)
@@ -180,6 +184,8 @@ func (r *reader) readFrame(h header) error {
 		s.addCredit(int64(binary.BigEndian.Uint32(f.Data)))
 	case h.kind == KindCancel:
 		s.cancel(ErrCanceled)
+	case h.kind == KindReset:
+		s.cancel(ErrReset)
 	default:
 		return s.deliver(f)
 	}

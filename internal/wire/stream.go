@@ -96,7 +96,7 @@ func (s *Stream) sendData(f frame) error {
 			return context.Cause(s.ctx)
 		}
 	}
-	if s.heldCost+price > holdBytes {
+	if s.heldCost+price > holdBytes || f.kind.isChildData() {
 		return s.flush(f)
 	}
 	if len(s.held) == 0 {
@@ -177,7 +177,7 @@ func (s *Stream) deliver(f Frame) error {
 	if s.window < 0 {
 		return fmt.Errorf("%w: stream %d overran its window", ErrProtocol, s.id)
 	}
-	if s.conn.peer == daemon {
+	if s.conn.peer == daemon && s.id&childBit == 0 {
 		s.conn.observeRTT(time.Since(s.opened))
 	}
 	s.inbox = append(s.inbox, f)

@@ -19,6 +19,8 @@
 // Only EndInput means that the input is whole. Input that breaks off ends in Cancel, or in a
 // dead link, and both end the action without showing it an end of file.
 //
+// The daemon opens a stream of its own for each [Child]; see [KindChild] and [Pipe].
+//
 // Flow control is for each stream and direction. A sender starts with [baseWindow], spends the
 // [cost] of each data frame, and regains it by Credit when the receiver has consumed the frame.
 package wire
@@ -35,7 +37,7 @@ import (
 const (
 	Path       = "/conclaves/ws"
 	NameHeader = "X-Conclave-Name"
-	Protocol   = "wardgate.conclave.v2"
+	Protocol   = "wardgate.conclave.v3"
 )
 
 // The most that one frame may carry.
@@ -101,11 +103,13 @@ func (k Kind) rule() (from side, least, most uint32) {
 	case KindStdout, KindStderr:
 		return daemon, 1, MaxData
 	}
-	return 0, 0, 0
+	return k.childRule()
 }
 
 // isData reports whether frames of this kind are under flow control.
-func (k Kind) isData() bool { return k == KindStdin || k == KindStdout || k == KindStderr }
+func (k Kind) isData() bool {
+	return k == KindStdin || k == KindStdout || k == KindStderr || k.isChildData()
+}
 
 const headerSize = 13
 

@@ -31,6 +31,10 @@ type View struct {
 	Template string   `json:"template,omitempty"`
 	Args     []string `json:"args,omitempty"` // the template's
 
+	// Parent and ParentLine name the action that raised this one while it ran.
+	Parent     string `json:"parent,omitempty"`
+	ParentLine string `json:"parent_line,omitempty"`
+
 	Reason      string                   `json:"reason,omitempty"` // why it asks
 	Rule        string                   `json:"rule,omitempty"`
 	Segments    []policy.SegmentDecision `json:"segments,omitempty"`
@@ -71,7 +75,7 @@ func (v View) Map(f func(string) string) View {
 	v.Segments = slices.Clone(v.Segments)
 	v.Headers = v.Headers.Clone()
 	texts := []*string{
-		&v.Dir, &v.Line, &v.Reason, &v.Path, &v.Query,
+		&v.Dir, &v.Line, &v.ParentLine, &v.Reason, &v.Path, &v.Query,
 		&v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto,
 	}
 	lists := [][]string{v.Args}
@@ -143,6 +147,9 @@ func (v View) String() string {
 		add("template", fmt.Sprintf("%s %q", v.Template, v.Args))
 	}
 	add("action", v.Line)
+	if v.Parent != "" {
+		add("raised by", v.Parent+": "+v.ParentLine)
+	}
 	add("asks", v.Reason)
 	add("rule", v.Rule)
 	add("risk", fmt.Sprintf("%.2f", v.Risk))

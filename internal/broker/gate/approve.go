@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,12 @@ func (t *task) ask(ctx context.Context) error {
 			t.record.Approver = t.approvers[0]
 		}
 		return err
+	}
+	if t.child != nil {
+		return t.askChild(ctx)
+	}
+	if t.noWait {
+		return t.errNoWait()
 	}
 	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
 		return err
@@ -53,7 +60,7 @@ func (t *task) ask(ctx context.Context) error {
 // saveApproval records that an approver is asked, and saves the approval.
 func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approval.Held, body io.Reader) error {
 	a.Agent, a.Scope = t.caller.Agent, t.scope
-	a.Expires = t.gate.opts.Now().Add(t.setup.Approvals.Timeout)
+	a.Expires = t.gate.opts.Now().Add(cmp.Or(t.patience, t.setup.Approvals.Timeout))
 	if err := held.Pack(a, t.mask); err != nil {
 		return err
 	}
@@ -64,7 +71,9 @@ func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approva
 	case errors.Is(err, store.ErrTooManyPending):
 		return api.RateLimited.Errorf("refused: %v; wait until some are answered", err)
 	case errors.Is(err, store.ErrExists):
-		return api.Usage.Errorf("the id %s is taken; resume that action, or use a new id", a.ID)
+		taken := api.Usage.Errorf("the id %s is taken; resume that action, or use a new id", a.ID)
+		taken.Err = err
+		return taken
 	default:
 		return err
 	}
@@ -85,6 +94,9 @@ func (t *task) view() approval.View {
 		Network:     d.Network,
 	}
 	t.describe(&view)
+	if t.parent != nil {
+		view.Parent, view.ParentLine = t.parent.ID, t.parent.Line
+	}
 	if t.taint != nil {
 		view.Passage = t.taint.Passage
 	}
@@ -151,6 +163,9 @@ func (t *task) resume(ctx context.Context) error {
 
 // await waits for the answer, and then decides again: the config or the state may have changed.
 func (t *task) await(ctx context.Context) error {
+	if t.shared != nil {
+		return t.awaitChild(ctx)
+	}
 	a := t.approval
 	if a == nil {
 		return nil
@@ -158,17 +173,11 @@ func (t *task) await(ctx context.Context) error {
 	if err := t.wait(ctx, a, t.req.NoWait); err != nil {
 		return err
 	}
-	if err := t.decide(ctx); err != nil {
-		return err
-	}
-	if err := t.refusal(); err != nil {
+	if err := t.decideAgain(ctx); err != nil {
 		return err
 	}
 	if err := t.checkUnchanged(); err != nil {
 		return err
-	}
-	if t.taint != nil && !approval.ByPerson(t.record.Approver) {
-		return api.Refused.Errorf("refused: %s; send it again", t.decision.Reason)
 	}
 	// What was shown is what runs. A guardrail that is stricter by now still counts.
 	was := t.held.Action
@@ -179,6 +188,17 @@ func (t *task) await(ctx context.Context) error {
 	}
 	t.decision, t.expect = was.Decision, was.Expect
 	return t.ready()
+}
+
+// decideAgain refuses an approved action that today's rules deny, or that by now needs a person and had none.
+func (t *task) decideAgain(ctx context.Context) error {
+	if err := t.decide(ctx); err != nil {
+		return err
+	}
+	if t.taint != nil && !approval.ByPerson(t.record.Approver) {
+		return api.Refused.Errorf("refused: %s; send it again", t.decision.Reason)
+	}
+	return t.refusal()
 }
 
 // checkUnchanged binds an approval to the plan, the directory, the rights and the input that it was asked for.
@@ -194,6 +214,10 @@ func (t *task) checkUnchanged() error {
 	if t.matches(shown) && was.Dir == t.decision.Dir && sameRights && shown.BodyDigest == digest {
 		return nil
 	}
+	return errChanged()
+}
+
+func errChanged() error {
 	return api.Refused.Errorf("refused: the config has changed what this action would do since it was approved; " +
 		"send it again")
 }
@@ -201,26 +225,16 @@ func (t *task) checkUnchanged() error {
 // wait returns nil once a is approved. A caller who leaves withdraws it; a broker that stops does not.
 func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 	g := t.gate
-	if a.Status == store.Pending {
-		if err := g.desk.Review(a, t.approvers, t.setup.Handlers); err != nil {
-			return err
-		}
-		view, err := approval.MaskedView(a)
+	if a.Status == store.Pending && noWait {
+		w, err := t.review(a)
 		if err != nil {
 			return err
 		}
-		waiting := api.Waiting{ID: a.ID, Reason: view.Reason, ExpiresAt: a.Expires}
-		t.result.Approval = &waiting
-		if noWait {
-			return api.Pending.Errorf("waiting for approval %s, which expires at %s: %s. "+
-				"To run it once it is approved: wardgate-cli resume %[1]s", a.ID, a.Expires.Format(time.RFC3339), view.Reason)
-		}
-		t.out.Waiting(waiting)
-
-		waitCtx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(g.draining, cancel)()
-		answered, err := g.opts.Store.Wait(waitCtx, a.ID, a.Expires)
+		return api.Pending.Errorf("waiting for approval %s, which expires at %s: %s. "+
+			"To run it once it is approved: wardgate-cli resume %[1]s", a.ID, a.Expires.Format(time.RFC3339), w.Reason)
+	}
+	if a.Status == store.Pending {
+		answered, err := t.awaitAnswer(ctx, a)
 		switch {
 		case err == nil:
 			a = answered
@@ -228,7 +242,7 @@ func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 			return errDraining()
 		case ctx.Err() != nil:
 			t.withdraw(ctx, a)
-			return api.Refused.Errorf("the request for approval was withdrawn")
+			return errWithdrawn()
 		default:
 			return err
 		}
@@ -240,13 +254,42 @@ func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 	return outcome(a)
 }
 
-func (t *task) withdraw(ctx context.Context, a *store.Approval) {
+// review puts a pending approval before the handlers, and returns what the caller is told of it.
+func (t *task) review(a *store.Approval) (api.Waiting, error) {
+	if err := t.gate.desk.Review(a, t.approvers, t.setup.Handlers); err != nil {
+		return api.Waiting{}, err
+	}
+	view, err := approval.MaskedView(a)
+	if err != nil {
+		return api.Waiting{}, err
+	}
+	t.result.Approval = &api.Waiting{ID: a.ID, Reason: view.Reason, ExpiresAt: a.Expires}
+	return *t.result.Approval, nil
+}
+
+// awaitAnswer returns a once it is no longer pending. It gives up when ctx ends or the broker begins to stop.
+func (t *task) awaitAnswer(ctx context.Context, a *store.Approval) (*store.Approval, error) {
+	waiting, err := t.review(a)
+	if err != nil {
+		return nil, err
+	}
+	t.out.Waiting(waiting)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.gate.draining, cancel)()
+	return t.gate.opts.Store.Wait(ctx, a.ID, a.Expires)
+}
+
+// withdraw ends a request for approval. It returns true if finish must record that.
+func (t *task) withdraw(ctx context.Context, a *store.Approval) bool {
 	if err := t.gate.opts.Store.Withdraw(context.WithoutCancel(ctx), a.ID); err != nil {
 		t.gate.opts.Log.Warn("cannot withdraw a request for approval", "approval", a.ID, "error", err)
-		return
+		return false
 	}
-	t.gate.markSettled(ctx, a) // finish records it
+	return t.gate.markSettled(ctx, a)
 }
+
+func errWithdrawn() error { return api.Refused.Errorf("the request for approval was withdrawn") }
 
 // outcome returns the refusal for an approval that was denied, has expired or was withdrawn.
 func outcome(a *store.Approval) error {

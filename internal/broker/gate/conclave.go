@@ -27,9 +27,27 @@ type conclaveWork struct {
 }
 
 func (d *decider) planConclave(req *api.Request) (*planned, error) {
+	w, plan, err := d.onConclave(req)
+	if err != nil {
+		return nil, err
+	}
+	switch req.Tool {
+	case api.ToolExec:
+		err = w.planLine(plan)
+	case api.ToolRun:
+		err = w.planTemplate(plan, d.flags)
+	default:
+		err = w.planTool(plan)
+	}
+	w.explainFallback(&plan.decision)
+	return plan, err
+}
+
+// onConclave begins the plan of an action on a conclave: all but its decision.
+func (d *decider) onConclave(req *api.Request) (*conclaveWork, *planned, error) {
 	conclave, hello := d.conclave(req.Conclave)
 	if conclave == nil {
-		return nil, unknownName(api.NoSuch, "conclave", req.Conclave, d.config.Conclaves,
+		return nil, nil, unknownName(api.NoSuch, "conclave", req.Conclave, d.config.Conclaves,
 			func(c *config.Conclave) bool { return c.Agents.Admits(d.agent.ID) })
 	}
 	w := &conclaveWork{req: req, conclave: conclave, online: hello != nil}
@@ -43,7 +61,7 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 	}
 	var err error
 	if w.context, err = conclave.Context(d.agent, req.Cwd, d.now); err != nil {
-		return nil, api.Refused.Errorf("refused: %v; wardgate-cli conclaves lists those that you may use", err)
+		return nil, nil, api.Refused.Errorf("refused: %v; wardgate-cli conclaves lists those that you may use", err)
 	}
 	if hello != nil {
 		w.context.Workspace, w.context.Roots = hello.Place(conclave.Cwd, d.agent.ID)
@@ -52,21 +70,16 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 	w.context.Conclave, w.context.Grants = conclave.Name, d.grants(plan.scope)
 	w.context.SkipGuardrails = w.context.SkipGuardrails || d.flags.NoGuardrails || d.flags.SkipCommandSafety
 	if w.policy, err = d.flags.policy(conclave.Policy); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	switch req.Tool {
-	case api.ToolExec:
-		err = w.planLine(plan)
-	case api.ToolRun:
-		err = w.planTemplate(plan, d.flags)
-	default:
-		err = w.planTool(plan)
+	return w, plan, nil
+}
+
+// explainFallback says why mode workspace did not allow an action that no rule covers.
+func (w *conclaveWork) explainFallback(d *policy.Decision) {
+	if why := w.policy.Fallback(w.context); why != "" && d.Verdict != policy.Allow && d.Rule == "" {
+		d.Reason += " (" + why + ")"
 	}
-	why := w.policy.Fallback(w.context)
-	if why != "" && plan.decision.Verdict != policy.Allow && plan.decision.Rule == "" {
-		plan.decision.Reason += " (" + why + ")"
-	}
-	return plan, err
 }
 
 func (w *conclaveWork) planLine(plan *planned) (err error) {

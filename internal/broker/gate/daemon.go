@@ -59,6 +59,7 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 		MaxInput:   w.conclave.MaxInputBytes,
 		MaxOutput:  w.conclave.MaxOutputBytes,
 		Preview:    preview,
+		NoWait:     w.req.NoWait,
 		Expect:     t.expect,
 		Markers:    t.filter.Markers(),
 		MaskValues: t.filter.HidesKeys(t.agent.Scan),
@@ -92,6 +93,7 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 
 // attach copies the action's output until it ends, and puts its exit code into the task's result.
 func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error) {
+	c.running.OnWait = t.childWaits
 	exit, err := c.running.Attach(stdout, stderr)
 	if c.input != nil {
 		c.input.report(&t.record)

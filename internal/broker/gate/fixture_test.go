@@ -46,6 +46,8 @@ type fixture struct {
 	clock    storetest.Clock
 	database store.Options
 	upstream string
+	hubURL   string
+	link     *wire.Conn   // the daemon's end
 	ran      atomic.Int32 // actions that reached the daemon or the upstream, previews aside
 }
 
@@ -82,15 +84,23 @@ func newFixture(t *testing.T) *fixture {
 		server.Close()
 		storetest.Check(t, log.Close())
 	})
-	target := wire.Target{URL: "ws" + strings.TrimPrefix(server.URL, "http"), Name: "code", Key: "value-of-the-CODE_KEY"}
+	f.hubURL = "ws" + strings.TrimPrefix(server.URL, "http")
+	f.link = f.dial()
+	<-changed
+	return f
+}
+
+// dial connects a daemon.
+func (f *fixture) dial() *wire.Conn {
+	t := f.t
+	target := wire.Target{URL: f.hubURL, Name: "code", Key: "value-of-the-CODE_KEY"}
 	conn, err := wire.Dial(t.Context(), target, new(wire.Memory))
 	storetest.Check(t, err)
 	storetest.Check(t, conn.Hello(&wire.Hello{}))
 	go func() {
 		_ = conn.ServeDaemon(func(s *wire.Stream, start *wire.Start) { go f.serve(s, start) }, func() {})
 	}()
-	<-changed
-	return f
+	return conn
 }
 
 func (f *fixture) serve(s *wire.Stream, start *wire.Start) {

@@ -3,6 +3,7 @@
 //	authenticate -> plan -> decide -> approve -> guardrails -> record -> execute -> scan -> record result
 //
 // [Gate.Authenticate] gives a [Caller], and [Gate.Do] does the rest; task.run lists the steps.
+// What comes up while an action runs takes the same path, as a child action; see Gate.serveChild.
 // An error at any step refuses the action. The gate reads text: what an allowed program then
 // does is for the conclave's sandbox to hold.
 package gate
@@ -64,6 +65,8 @@ type Gate struct {
 
 	unsavedTaints sync.Map // a set of *store.Taint
 
+	families families
+
 	mu     sync.Mutex
 	active map[*Action]context.CancelCauseFunc
 }
@@ -78,7 +81,13 @@ func New(setup *Setup, opts Options) *Gate {
 		active: map[*Action]context.CancelCauseFunc{},
 	}
 	g.setup.Store(setup)
-	g.hub = hub.New(hub.Options{Authenticate: g.admitsDaemon, OnChange: opts.OnConclave, Log: opts.Log})
+	g.families.parents, g.families.shares = map[string]*parent{}, map[string]*share{}
+	g.hub = hub.New(hub.Options{
+		Authenticate: g.admitsDaemon,
+		OnChange:     opts.OnConclave,
+		OnChild:      g.serveChild,
+		Log:          opts.Log,
+	})
 	g.draining, g.drain = context.WithCancel(context.Background())
 	changed, stop := opts.Store.Watch(store.TopicState)
 	g.workers.Go(func() {
@@ -153,6 +162,8 @@ type Action struct {
 	Input io.ReadCloser
 	// Malformed is why the request could not be read whole. It is refused with that, and recorded.
 	Malformed error
+
+	lineage
 }
 
 // Output takes what an action produces, as it happens. Calls come one at a time.
@@ -196,7 +207,8 @@ func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 func (g *Gate) track(action *Action, cancel context.CancelCauseFunc) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.draining.Err() != nil {
+	// The actions that may finish still need their children decided.
+	if g.draining.Err() != nil && (action.parent == nil || len(g.active) == 0) {
 		return false
 	}
 	g.active[action] = cancel

@@ -32,6 +32,11 @@ type planned struct {
 	filter    *scan.Filter
 	maxInput  int64
 	opened    *scan.Values // the secrets that a request brought sealed, once it has started
+
+	// question, if set, lets the children of one parent that have the same one share an approval.
+	// Its answer then holds for the later ones too.
+	question string
+	patience time.Duration // how long an approver has, if not approvals.timeout
 }
 
 // work is all that differs between a conclave's actions and an endpoint's.
@@ -78,6 +83,7 @@ type decider struct {
 	agent  *config.Agent
 	taint  *store.Taint // nil unless the agent is tainted
 	now    time.Time
+	child  *wire.Child // set if the request stands for one
 	grants func(api.Scope) []policy.Grant
 	// conclave finds a conclave, and the Hello of its daemon if one is connected.
 	conclave func(name string) (*config.Conclave, *wire.Hello)
@@ -86,14 +92,16 @@ type decider struct {
 // decide turns a request into its plan, and decides on it.
 func (d *decider) decide(req *api.Request) (*planned, error) {
 	tool, err := api.FindTool(req.Tool)
-	if err != nil {
+	if err != nil && d.child == nil {
 		return nil, err
 	}
 	if req.Timeout < 0 || req.Duration < 0 {
 		return nil, api.Usage.Errorf("a timeout or duration cannot be negative")
 	}
 	plan := d.planConclave
-	if tool.Class == api.ClassRequest {
+	if d.child != nil {
+		plan = d.planChild
+	} else if tool.Class == api.ClassRequest {
 		plan = d.planRequest
 	}
 	p, err := plan(req)

@@ -59,6 +59,9 @@ func (t *task) describeRecord() {
 	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
 	r.Via, r.SourceIP = t.caller.Via, t.caller.SourceIP
 	r.Operator = t.caller.Operator
+	if t.parent != nil {
+		r.Parent = t.parent.ID
+	}
 	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
 	r.Tool, r.Scope = text(req.Tool), api.ConclaveScope(text(req.Conclave))
 	r.Dir, r.Line = text(req.Cwd), text(req.Command)
@@ -115,14 +118,18 @@ func (t *task) recordStart(ctx context.Context) error {
 		return nil
 	}
 	t.out.Approved()
-	st := t.gate.opts.Store
-	if _, err := st.Use(ctx, t.approval.ID); err != nil {
+	if _, err := t.gate.opts.Store.Use(ctx, t.approval.ID); err != nil {
 		return api.Unavailable.Errorf("did not start: the approval could not be used (%v); send the action again", err)
 	}
-	if err := st.Release(ctx, t.approval.ID); err != nil {
-		t.gate.opts.Log.Warn("cannot drop a used approval's request yet", "approval", t.approval.ID, "error", err)
-	}
+	t.release(ctx, t.approval)
 	return nil
+}
+
+// release drops what the store keeps of an approval that has been used.
+func (t *task) release(ctx context.Context, a *store.Approval) {
+	if err := t.gate.opts.Store.Release(ctx, a.ID); err != nil {
+		t.gate.opts.Log.Warn("cannot drop a used approval's request yet", "approval", a.ID, "error", err)
+	}
 }
 
 // repeated tells what became of an action that has started before.
@@ -160,7 +167,7 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 		// No record is due for a dry run, for an action that can still be resumed, or for a resume of one
 		// that has its last record already.
 		open := t.approval != nil && (t.result.Cause == api.Pending || t.result.Cause == api.Unavailable)
-		if t.req.DryRun || open || t.req.Resume && t.approval == nil {
+		if t.req.DryRun || open || t.unfinished || t.req.Resume && t.approval == nil {
 			return t.result
 		}
 		phase = audit.Refused

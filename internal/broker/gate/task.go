@@ -30,6 +30,7 @@ type task struct {
 	req    api.Request
 	input  input
 	out    Output
+	lineage
 
 	request context.Context // the caller's, which outlasts the task
 	large   bool            // it counts against MaxLarge
@@ -42,6 +43,9 @@ type task struct {
 	approval *store.Approval // set once an approver has been asked
 	held     approval.Held   // what the approver was shown, and the action as it then stood
 	expect   string          // what the preview found, which must still hold at the start
+
+	shared     *store.Approval // in place of approval, for a child
+	unfinished bool            // the child left its approval pending, to be raised again
 
 	began    time.Time
 	started  bool // the start is on record
@@ -58,6 +62,7 @@ func (g *Gate) newTask(request context.Context, action *Action, out Output) *tas
 		req:     action.Request,
 		input:   newInput(action),
 		out:     out,
+		lineage: action.lineage,
 		setup:   g.setup.Load(),
 		began:   g.opts.Now(),
 	}
@@ -109,6 +114,9 @@ func (t *task) execute(ctx context.Context) error {
 }
 
 func (t *task) checkID() error {
+	if t.parent != nil {
+		return nil // the broker made it
+	}
 	if len(t.req.ID) > maxIDLength || strings.Trim(t.req.ID, idCharacters) != "" {
 		t.req.ID, t.result.ID = api.NewID(), ""
 		return api.Usage.Errorf("an id is at most %d letters, digits, - and _", maxIDLength)
@@ -157,7 +165,7 @@ func (t *task) decide(ctx context.Context) error {
 		return err
 	}
 	now := g.opts.Now()
-	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now}
+	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now, child: t.child}
 	d.grants = func(scope api.Scope) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
 	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
 	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {

@@ -28,7 +28,10 @@ type Options struct {
 	Authenticate func(name, key string) (bool, error)
 	// OnChange, if set, is called when a daemon of that name has come or gone. It must not block.
 	OnChange func(name string)
-	Log      *slog.Logger
+	// OnChild is called, in a goroutine of its own, for each child action that a daemon of that name raises.
+	// It must close the pipe.
+	OnChild func(name string, child *wire.Child, pipe *wire.Pipe)
+	Log     *slog.Logger
 }
 
 // Hub holds the links. Each idle link costs one goroutine, which reads it.
@@ -125,6 +128,8 @@ func (h *Hub) serve(l *link, remote string) {
 	}, func() {
 		h.update(l, func() { l.draining = true })
 		h.opts.OnChange(l.name)
+	}, func(pipe *wire.Pipe, child *wire.Child) {
+		go h.opts.OnChild(l.name, child, pipe)
 	})
 	h.remove(l)
 	h.opts.Log.Info("conclave disconnected", "conclave", l.name, "remote", remote, "cause", err)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/wire"
 	"wardgate/policy"
 )
@@ -30,11 +31,16 @@ type Policy interface {
 
 // Running is an action that a daemon has been sent. It counts against that daemon until Attach returns.
 type Running struct {
+	// OnWait, if set, is called by Attach when a child of the action waits for an approver, and with
+	// nil once none does.
+	OnWait func(*api.Waiting)
+
 	hub      *Hub
 	link     *link
 	stream   *wire.Stream
 	abort    context.CancelCauseFunc
 	deadline time.Time // zero if the action has no timeout
+	paused   time.Time // since when the timeout stands still; zero if it runs
 }
 
 // Start sends an action to the least busy daemon of a name, and never sends it twice. The caller must
@@ -176,6 +182,10 @@ func (r *Running) receive(stdout, stderr io.Writer) (wire.Exit, error) {
 		switch f.Kind {
 		case wire.KindExit:
 			return wire.DecodeExit(f.Data)
+		case wire.KindWaiting:
+			if err := r.wait(f.Data, overdue); err != nil {
+				return wire.Exit{}, err
+			}
 		case wire.KindStdout:
 			_, err = stdout.Write(f.Data)
 		default:
@@ -184,8 +194,28 @@ func (r *Running) receive(stdout, stderr io.Writer) (wire.Exit, error) {
 		if err != nil {
 			return wire.Exit{}, fmt.Errorf("writing the output: %w", err)
 		}
-		if !r.deadline.IsZero() && time.Now().After(r.deadline) {
+		if !r.deadline.IsZero() && r.paused.IsZero() && time.Now().After(r.deadline) {
 			overdue.Reset(grace) // a slow caller may still be reading output from before the timeout
 		}
 	}
+}
+
+// wait takes a Waiting frame. The action's deadline moves by as long as its children wait.
+func (r *Running) wait(payload []byte, overdue *time.Timer) error {
+	w, err := wire.DecodeWaiting(payload)
+	switch {
+	case err != nil:
+		return err
+	case r.deadline.IsZero():
+	case w != nil && r.paused.IsZero():
+		r.paused = time.Now()
+		overdue.Stop()
+	case w == nil && !r.paused.IsZero():
+		r.deadline, r.paused = r.deadline.Add(time.Since(r.paused)), time.Time{}
+		overdue.Reset(time.Until(r.deadline) + grace)
+	}
+	if r.OnWait != nil {
+		r.OnWait(w)
+	}
+	return nil
 }
