@@ -43,6 +43,8 @@ func (p *Policy) Offers(tool string, tier Tier) bool {
 	switch {
 	case !tier.permits(tool) || slices.Contains(tools.Deny, tool):
 		return false
+	case api.ClassOf(tool) == api.ClassJob:
+		return true
 	case api.ClassOf(tool) == api.ClassExec, api.ClassOf(tool) == api.ClassRequest, tool == api.ToolCLIs:
 		return true
 	}
@@ -51,7 +53,7 @@ func (p *Policy) Offers(tool string, tier Tier) bool {
 
 func (t Tier) permits(tool string) bool {
 	switch api.ClassOf(tool) {
-	case api.ClassExec:
+	case api.ClassExec, api.ClassJob:
 		return t.Exec()
 	case api.ClassRead, api.ClassAccess:
 		return t.ReadTools()

@@ -13,5 +13,5 @@ import (
 var configPath = client.DefaultPath
 
 func main() {
-	os.Exit(agentcli.Main(configPath, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(agentcli.Main(configPath, agentcli.Args(os.Args), os.Stdin, os.Stdout, os.Stderr))
 }

@@ -15,13 +15,14 @@ import (
 // action is a request being put together from the command line.
 type action struct {
 	*commandLine
+	ctx   context.Context
 	req   api.Request
 	input io.Reader
 	json  bool
 }
 
 func (p *program) action(name, help string) *action {
-	a := &action{commandLine: p.commandLine(name, help)}
+	a := &action{commandLine: p.commandLine(name, help), ctx: context.Background()}
 	a.BoolVar(&a.json, "json", false, "print the result as JSON")
 	return a
 }
@@ -30,7 +31,9 @@ func (p *program) toolAction(name, help string, tool api.Tool) *action {
 	a := p.action(name, help)
 	a.req.Tool = tool.Name
 	a.flagsFirst = tool.Class == api.ClassExec
-	a.words = []word{{name: "CONCLAVE", value: &a.req.Conclave}}
+	if !tool.NamesJob() {
+		a.words = []word{{name: "CONCLAVE", value: &a.req.Conclave}}
+	}
 	for _, param := range tool.Params {
 		a.param(param, &a.req.Args)
 	}
@@ -45,11 +48,17 @@ func (p *program) tool(tool api.Tool, args []string) (int, error) {
 	a := p.toolAction(tool.Command, tool.Help, tool)
 	a.waitFlag()
 	a.TextVar(&a.req.Timeout, "timeout", a.req.Timeout, "end it sooner than the configured limit, such as 30s")
+	if tool.Name == api.ToolRun {
+		a.BoolVar(&a.req.TakesInput, "i", false, "")
+	}
 	if tool.Class == api.ClassExec {
-		a.BoolVar(&a.req.StreamInput, "i", false, "pass stdin to the command")
+		a.Lookup("i").Usage = "pass stdin to the command; with --background, let the job take input"
 	}
 	if err := a.parse(args); err != nil {
 		return 0, err
+	}
+	if !a.req.Background {
+		a.req.StreamInput, a.req.TakesInput = a.req.TakesInput, false
 	}
 	if tool.Content != "" {
 		if err := a.takeContent(p.stdin); err != nil {
@@ -61,6 +70,8 @@ func (p *program) tool(tool api.Tool, args []string) (int, error) {
 		return tabulate(p, a, cliRow)
 	case api.ToolList:
 		return tabulate(p, a, entryRow)
+	case api.ToolJobs:
+		return p.listJobs(a)
 	}
 	return p.perform(a)
 }
@@ -128,8 +139,8 @@ func (p *program) do(a *action, out client.Output) api.Result {
 	if a.req.StreamInput && a.input == nil {
 		a.input, a.req.InputSize = p.stdin, remaining(p.stdin)
 	}
-	out.Waiting = p.waiting
-	return c.Do(context.Background(), a.req, a.input, out)
+	out.Waiting, out.Notice = p.waiting, p.say
+	return c.Do(a.ctx, a.req, a.input, out)
 }
 
 // report prints the notices and the message of a result, and returns its exit code.

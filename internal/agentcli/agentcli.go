@@ -25,6 +25,11 @@ const usage = `Usage:
   wardgate-cli conclaves | endpoints | history
   wardgate-cli exec [-C DIR] [-i] [--timeout D] [--json] [--no-wait] CONCLAVE LINE
   wardgate-cli run  [the same flags] CONCLAVE NAME [ARG...]
+  wardgate-cli exec --session NAME CONCLAVE LINE         the directory, variables and functions carry over
+  wardgate-cli exec --background [--tty] CONCLAVE LINE   start a job, and print its id
+  wardgate-cli jobs CONCLAVE
+  wardgate-cli job output|input|wait|kill ID             input on stdin
+  wardgate-cli shell [-c LINE] [CONCLAVE]                for programs that expect a shell
   wardgate-cli check [-C DIR] [--json] CONCLAVE LINE     decide, and run nothing
   wardgate-cli read|edit|ls CONCLAVE PATH
   wardgate-cli write|spreadsheet|document CONCLAVE PATH  content on stdin
@@ -99,10 +104,10 @@ func (p *program) commands() []command {
 	commands := []command{
 		{"check", p.check}, {"resume", p.resume}, {"screen", p.screen}, {"history", p.history}, {"pair", p.pair},
 		{"conclaves", p.listing("conclaves", "/conclaves/")}, {"endpoints", p.listing("endpoints", "/endpoints")},
-		{"proxy", p.proxy},
+		{"proxy", p.proxy}, {"job", p.job}, {"shell", p.shell},
 	}
 	for _, tool := range api.Tools() {
-		if tool.Command != "" {
+		if tool.Command != "" && !tool.NamesJob() {
 			commands = append(commands, command{tool.Command, func(args []string) (int, error) { return p.tool(tool, args) }})
 		}
 	}

@@ -50,6 +50,8 @@ func (g *commandLine) param(param api.Param, args *api.Args) {
 		g.rest = value
 	case *int:
 		g.IntVar(value, param.Flag, 0, param.Help)
+	case *int64:
+		g.Int64Var(value, param.Flag, 0, param.Help)
 	case *bool:
 		g.BoolVar(value, param.Flag, false, param.Help)
 	case *api.Duration:

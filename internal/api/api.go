@@ -47,6 +47,13 @@ type Request struct {
 	Bytes       []byte  `json:"content_base64,omitzero"`
 	StreamInput bool    `json:"stream_input,omitempty"`
 	InputSize   int64   `json:"input_size,omitempty"` // of the stream, if known: too much is refused unsent
+
+	// Reattachable asks for FrameKept and FrameOffset. With what they tell, the caller can send the same ID
+	// with Attach after its connection has broken.
+	Reattachable bool    `json:"reattachable,omitempty"`
+	Attach       *Attach `json:"attach,omitempty"`
+	// Partial says that more text can follow: a line that is merely unfinished is Incomplete, and not recorded.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // NewID makes an action's id: 16 hex digits. The first four follow the clock, so that ids made
@@ -79,6 +86,8 @@ type Args struct {
 
 	Method  string              `json:"method,omitempty"`
 	Headers map[string][]string `json:"headers,omitempty"`
+
+	JobArgs
 }
 
 // Duration is a time.Duration that reads and writes as text, such as "30s".

@@ -39,7 +39,9 @@ const (
 	FrameStderr   Frame = 'e' // bytes
 	FrameWaiting  Frame = 'w' // a Waiting; after a break, the caller may resume
 	FrameApproved Frame = 'a' // empty; the wait is over and the action starts
-	FrameInput    Frame = 'i' // empty; post the input now
+	FrameInput    Frame = 'i' // post the input now; on Attach, from the offset that it holds as JSON
+	FrameKept     Frame = 'k' // a Kept
+	FrameOffset   Frame = 'm' // 8 bytes, big endian: the offset to attach at once the next frame has arrived whole
 	FrameHead     Frame = 'h' // a Head
 	FramePing     Frame = 'p' // empty
 	FrameResult   Frame = 'r' // a Result

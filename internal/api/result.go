@@ -103,6 +103,8 @@ type Result struct {
 	Approval   *Waiting `json:"approval,omitempty"`
 	Receipt    *Receipt `json:"receipt,omitempty"`
 
+	JobResult
+
 	Decision json.RawMessage `json:"decision,omitempty"` // of a dry run
 }
 

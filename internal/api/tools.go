@@ -32,6 +32,7 @@ const (
 	ClassWrite                    // writes the file at its path
 	ClassAccess                   // asks for a folder grant
 	ClassRequest                  // calls an endpoint; it is the only class that needs no conclave
+	ClassJob                      // reads or steers the caller's own jobs
 )
 
 // Tool describes one tool. The CLI's commands, the JSON API and MCP are all made from it.
@@ -60,11 +61,11 @@ var tools = sync.OnceValue(listTools)
 func listTools() []Tool {
 	cwd := Param{"cwd", "C", "directory to start in; a relative one starts from the workspace", false}
 	path := func(help string) Param { return Param{"path", "", help, true} }
-	return []Tool{
+	return append([]Tool{
 		{Name: ToolExec, Class: ClassExec, Command: "exec",
 			Help: "Run a bash command line on a conclave. Pipes, chains, cd, redirects, globs and heredocs work; " +
 				"$( ), subshells and & do not.",
-			Params: []Param{{"command", "", "the command line", true}, cwd}},
+			Params: append([]Param{{"command", "", "the command line", true}, cwd}, jobParams()...)},
 		{Name: ToolRun, Class: ClassExec, Command: "run",
 			Help:   "Run one of a conclave's command templates.",
 			Params: []Param{{"command", "", "the template's name", true}, {"args", "", "its arguments", false}, cwd}},
@@ -102,7 +103,7 @@ func listTools() []Tool {
 			Help: "Call an API endpoint. The broker adds the credential.",
 			Params: []Param{path("/ENDPOINT/path?query"), {"method", "", "by default GET", false},
 				{"headers", "", "request headers, each with a list of values", false}}},
-	}
+	}, jobTools()...)
 }
 
 // FindTool returns the tool of that name.
@@ -125,6 +126,9 @@ func ClassOf(name string) Class {
 
 // Field returns a pointer to the argument that a [Param] names.
 func (a *Args) Field(name string) any {
+	if field := a.field(name); field != nil {
+		return field
+	}
 	return map[string]any{
 		"command": &a.Command, "args": &a.Values, "cwd": &a.Cwd,
 		"path": &a.Path, "start_line": &a.StartLine, "end_line": &a.EndLine, "old": &a.Old, "new": &a.New,

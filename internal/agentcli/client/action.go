@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"io"
@@ -17,7 +18,8 @@ import (
 
 const (
 	resumeInterval = 250 * time.Millisecond
-	copyBufferSize = 256 << 10
+	usualFrameSize = 256 << 10
+	maxFrameSize   = 64 << 20 // output that a filter has held back comes in one frame
 	maxEventSize   = api.MaxBuffered
 )
 
@@ -26,6 +28,7 @@ type Output struct {
 	Stdout, Stderr io.Writer
 	Waiting        func(api.Waiting)
 	Head           func(api.Head)
+	Notice         func(string) // tells of a wait for a broker
 }
 
 // call follows one action to its end, over several connections if it waits for an approver.
@@ -36,9 +39,12 @@ type call struct {
 	id     string
 	out    Output
 	input  io.Reader
+	frame  []byte // holds the output that is being copied
 
 	committed bool         // a broker has taken the input or saved an approval, so the request cannot be sent anew
 	waiting   *api.Waiting // set while it is safe to reconnect
+
+	reattachment
 }
 
 // Do performs an action. input is read only if req.StreamInput is set and the broker asks.
@@ -49,7 +55,9 @@ func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out O
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	call := &call{client: c, ctx: ctx, cancel: cancel, id: req.ID, out: out, input: input}
-	return call.resumeIfInterrupted(call.submit(req))
+	call.prepareToReattach(&req)
+	result := call.resumeIfInterrupted(call.submitAcrossRestart(req))
+	return call.reattachIfBroken(req, result)
 }
 
 // submit offers the request to each broker in turn, for as long as nothing has started.
@@ -70,6 +78,12 @@ func (c *call) submit(req api.Request) (result api.Result) {
 }
 
 func (c *call) mayTryNextBroker(req api.Request, cause api.Cause) bool {
+	if c.reattaching {
+		return c.broken(cause)
+	}
+	if c.kept != nil {
+		return false
+	}
 	if req.Resume {
 		return cause == api.Unavailable || cause == api.NoSuch || c.interrupted(cause)
 	}
@@ -82,6 +96,7 @@ func (c *call) interrupted(cause api.Cause) bool {
 }
 
 func (c *call) post(server *url.URL, body []byte) api.Result {
+	c.answered = false
 	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.ActionsPath, bytes.NewReader(body))
 	if err != nil {
 		return c.failure(err)
@@ -115,35 +130,38 @@ func (c *call) resumeIfInterrupted(result api.Result) api.Result {
 			return result
 		case <-time.After(resumeInterval):
 		}
-		result = c.submit(api.Request{ID: c.id, Resume: true})
+		result = c.submit(api.Request{ID: c.id, Resume: true, Reattachable: true})
 	}
 	return result
 }
 
 // readFrames reads frames up to the result.
 func (c *call) readFrames(server *url.URL, stream io.Reader) api.Result {
-	var buf []byte
 	for {
 		frame, size, err := api.ReadFrame(stream)
 		if err != nil {
 			return c.failure(err)
 		}
 		payload := &io.LimitedReader{R: stream, N: size}
-		if int64(len(buf)) < min(size, copyBufferSize) {
-			buf = make([]byte, min(2*size, copyBufferSize))
+		if size > maxFrameSize {
+			return c.failure(errors.New("the broker sent a frame that is too large"))
 		}
 		switch frame {
 		case api.FrameStdout:
-			err = copyOutput(c.out.Stdout, payload, buf)
+			err = c.copyOutput(c.out.Stdout, payload, &c.offsets.Stdout)
 		case api.FrameStderr:
-			err = copyOutput(c.out.Stderr, payload, buf)
+			err = c.copyOutput(c.out.Stderr, payload, &c.offsets.Stderr)
+		case api.FrameOffset:
+			c.hasOffset = true
+			_, err = io.ReadFull(payload, c.offset[:])
+		case api.FrameKept:
+			err = c.keep(payload)
 		case api.FrameWaiting:
 			err = c.wait(payload)
 		case api.FrameApproved:
 			c.waiting = nil
 		case api.FrameInput:
-			c.committed = true
-			go c.sendInput(server)
+			err = c.startInput(server, payload)
 		case api.FrameHead:
 			var head api.Head
 			if err = decode(payload, &head); err == nil {
@@ -155,6 +173,7 @@ func (c *call) readFrames(server *url.URL, stream io.Reader) api.Result {
 				if result.Cause != api.Unavailable {
 					c.waiting = nil
 				}
+				c.answered = !result.Detached
 				return result
 			}
 		}
@@ -179,11 +198,31 @@ func (c *call) wait(payload io.Reader) error {
 	return nil
 }
 
+// startInput begins to send the input, from the offset in payload if there is one.
+func (c *call) startInput(server *url.URL, payload *io.LimitedReader) error {
+	var offset int64
+	if payload.N > 0 {
+		if err := decode(payload, &offset); err != nil {
+			return err
+		}
+	}
+	input := c.input
+	if c.replay != nil {
+		input = c.replay.From(offset)
+	}
+	if input == nil {
+		return api.Unknown.Errorf("outcome unknown: %v, so the action was ended", api.ErrNotKept)
+	}
+	c.committed = true
+	go c.sendInput(server, api.InputPath(c.id), input)
+	return nil
+}
+
 // sendInput posts the input beside the stream, since proxies do not carry one request both ways
 // at once. If it breaks off, the broker sees that and fails the action. If it cannot get there at
 // all, the action is ended from here.
-func (c *call) sendInput(server *url.URL) {
-	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.InputPath(c.id), io.NopCloser(c.input))
+func (c *call) sendInput(server *url.URL, path string, input io.Reader) {
+	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, path, io.NopCloser(input))
 	if err != nil {
 		c.cancel(err)
 		return
@@ -199,18 +238,23 @@ func (c *call) sendInput(server *url.URL) {
 	}
 }
 
-func copyOutput(w io.Writer, payload io.Reader, buf []byte) error {
-	if len(buf) == 0 {
-		return nil
+// copyOutput writes a frame of output once all of it has arrived, so that reached is always exact.
+func (c *call) copyOutput(w io.Writer, payload *io.LimitedReader, reached *int64) error {
+	if int64(len(c.frame)) < payload.N {
+		c.frame = make([]byte, max(payload.N, min(2*payload.N, usualFrameSize)))
 	}
-	_, err := io.CopyBuffer(api.WriterFunc(func(p []byte) (int, error) {
-		n, err := w.Write(p)
-		if err != nil {
-			return n, api.Cut.Errorf("cannot write the output, so the action was ended: %v", err)
-		}
-		return n, nil
-	}), payload, buf)
-	return err
+	data := c.frame[:payload.N]
+	if _, err := io.ReadFull(payload, data); err != nil {
+		return err
+	}
+	if _, err := w.Write(data); err != nil {
+		return api.Cut.Errorf("cannot write the output, so the action was ended: %v", err)
+	}
+	if c.hasOffset {
+		*reached = int64(binary.BigEndian.Uint64(c.offset[:]))
+		c.hasOffset = false
+	}
+	return nil
 }
 
 func decode(payload io.Reader, v any) error {

@@ -20,6 +20,9 @@ import (
 // DefaultMaxBytes is the default for max_input_bytes and max_output_bytes.
 const DefaultMaxBytes = 1 << 30
 
+// DefaultReconnectGrace is the default for reconnect_grace.
+const DefaultReconnectGrace = time.Minute
+
 // ConclaveSpec is an entry of `conclaves`.
 type ConclaveSpec struct {
 	KeyEnv         string `yaml:"key_env" doc:"Variable that holds the daemon's key. Required, unless it is paired."`
@@ -38,6 +41,8 @@ type ConclavePolicy struct {
 	Filter         *scan.Spec              `yaml:"filter" doc:"What to look for in output. Default: keys are redacted."`
 	MaxInputBytes  int64                   `yaml:"max_input_bytes" doc:"Limit for stdin or a written file. Default 1 GiB."`
 	MaxOutputBytes int64                   `yaml:"max_output_bytes" doc:"Output past this is cut, and the command counts as failed. Default 1 GiB."`
+	Jobs           *bool                   `yaml:"jobs" doc:"Agents may start jobs, and what a line leaves running becomes one. Default: true in mode workspace."`
+	ReconnectGrace *time.Duration          `yaml:"reconnect_grace" doc:"How long the daemon keeps a command whose broker or link is gone. 0s kills it at once. Default 60s."`
 }
 
 // ConclaveApprovals is a conclave's `approvals` block.
@@ -65,6 +70,8 @@ type Conclave struct {
 	// Paired means that its key is in the store, and not in the config.
 	Paired                        bool
 	MaxInputBytes, MaxOutputBytes int64
+	Jobs                          bool
+	ReconnectGrace                time.Duration
 
 	keyDigest [sha256.Size]byte
 }
@@ -151,6 +158,7 @@ func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err err
 		conffile.At(checkCwd(spec.Cwd), "cwd"),
 		conffile.At(conffile.NotNegative(spec.MaxInputBytes), "max_input_bytes"),
 		conffile.At(conffile.NotNegative(spec.MaxOutputBytes), "max_output_bytes"),
+		conffile.At(conffile.NotNegative(orDefault(spec.ReconnectGrace, 0)), "reconnect_grace"),
 	); err != nil {
 		return nil, err
 	}
@@ -159,6 +167,7 @@ func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err err
 		Agents:         b.agentList(spec.Agents, append(at, "agents")...),
 		MaxInputBytes:  cmp.Or(spec.MaxInputBytes, DefaultMaxBytes),
 		MaxOutputBytes: cmp.Or(spec.MaxOutputBytes, DefaultMaxBytes),
+		ReconnectGrace: orDefault(spec.ReconnectGrace, DefaultReconnectGrace),
 	}
 	if spec.Cwd != "" {
 		c.Cwd = path.Clean(spec.Cwd)
@@ -173,6 +182,7 @@ func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err err
 		return nil, err
 	}
 	spec.Mode = cmp.Or(spec.Approvals.Mode, b.Approvals.Mode)
+	c.Jobs = orDefault(spec.Jobs, spec.Mode == policy.Workspace)
 	spec.Use = rulePacks(spec.Use)
 	if c.Policy, err = policy.Compile(spec.Spec); err != nil {
 		return nil, err

@@ -80,6 +80,9 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 		offer.Policy.Fallback = rules.Fallback(ctx)
 	}
 	for _, tool := range api.Tools() {
+		if tool.Class == api.ClassJob && !conclave.Jobs {
+			continue
+		}
 		if tool.Class != api.ClassRequest && rules.Offers(tool.Name, agent.Tier) {
 			offer.Tools = append(offer.Tools, tool.Name)
 		}

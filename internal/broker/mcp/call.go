@@ -76,7 +76,7 @@ func (s *Server) decoder(agent, name string) func([]byte) (api.Request, error) {
 
 func (s *Server) decode(agent string, spec api.Tool, args []byte) (api.Request, error) {
 	req, err := spec.Decode(args)
-	if err == nil && req.Conclave == "" && spec.Class != api.ClassRequest {
+	if err == nil && req.Conclave == "" && spec.Class != api.ClassRequest && !spec.NamesJob() {
 		req.Conclave = s.menu(agent).only
 		if req.Conclave == "" {
 			err = api.Usage.Errorf("conclave is required: one of those that %s gives", toolConclaves)

@@ -71,7 +71,7 @@ func (m *menu) describe(name string) *sdk.Tool {
 		if len(t.conclaves) <= maxSpelledOut {
 			conclave.Enum = oneOf(t.conclaves)
 		}
-		addProperty(input, t.spell("conclave"), conclave, m.only == "")
+		addProperty(input, t.spell("conclave"), conclave, m.only == "" && !t.NamesJob())
 	}
 	t.addArguments(input)
 	for _, param := range t.Params {
@@ -84,7 +84,8 @@ func (m *menu) describe(name string) *sdk.Tool {
 		addProperty(input, "dry_run",
 			typed("boolean", "tell whether it would run, ask or be refused, and run nothing"), false)
 	}
-	readOnly := t.Class == api.ClassRead
+	readOnly := t.Class == api.ClassRead ||
+		t.Class == api.ClassJob && t.Name != api.ToolJobInput && t.Name != api.ToolJobKill
 	return &sdk.Tool{
 		Name:        name,
 		Description: t.Help,
@@ -96,7 +97,7 @@ func (m *menu) describe(name string) *sdk.Tool {
 func paramSchema(param api.Param) *jsonschema.Schema {
 	schema := typed("string", param.Help)
 	switch new(api.Args).Field(param.Name).(type) {
-	case *int:
+	case *int, *int64:
 		schema.Type = "integer"
 	case *bool:
 		schema.Type = "boolean"
