@@ -65,6 +65,7 @@ func (s *scanned) into(w io.Writer) io.Writer {
 	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
 		s.taint() // first, since the agent can act on what it reads while the action still runs
 		s.task.record.OutputBytes += int64(len(p))
+		s.task.tail.add(p)
 		return w.Write(p)
 	}))
 	if s.keep == nil {

@@ -175,6 +175,7 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 	}
 	setResult(&t.record, t.result)
 	t.record.Duration = t.gate.opts.Now().Sub(t.began)
+	t.keepOutput(ctx)
 	if err := t.write(ctx, phase); err != nil {
 		t.gate.opts.Log.Error("cannot record the end of an action", "id", t.req.ID, "error", err)
 		if t.started {

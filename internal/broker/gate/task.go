@@ -52,6 +52,7 @@ type task struct {
 	record   audit.Record
 	result   api.Result
 	observed Observation
+	tail     tail
 }
 
 func (g *Gate) newTask(request context.Context, action *Action, out Output) *task {
@@ -181,10 +182,16 @@ func (t *task) decide(ctx context.Context) error {
 }
 
 func (t *task) countLimits(ctx context.Context) error {
+	return t.checkLimits(ctx, t.gate.opts.Store.Take)
+}
+
+func (t *task) checkLimits(
+	ctx context.Context, take func(context.Context, string, api.Scope, []policy.RateLimit) error,
+) error {
 	if len(t.decision.Limits) == 0 {
 		return nil
 	}
-	err := t.gate.opts.Store.Take(ctx, t.caller.Agent, t.scope, t.decision.Limits)
+	err := take(ctx, t.caller.Agent, t.scope, t.decision.Limits)
 	over, limited := errors.AsType[*store.LimitError](err)
 	if !limited {
 		return err
@@ -209,6 +216,13 @@ func (t *task) dryRun(ctx context.Context) (err error) {
 	if verdict == policy.Ask {
 		t.result.Action, t.result.ExitCode = verdict.String(), api.ExitPending
 		t.result.Message = "it would wait for approval: " + t.mask(t.decision.Reason)
+	}
+	// An outage or a used-up limit is only for now, so it leaves the verdict as it is.
+	for _, obstacle := range []error{t.ready(), t.checkLimits(ctx, t.gate.opts.Store.Peek)} {
+		if obstacle != nil {
+			_, cause, _ := strings.Cut(t.failure(ctx, obstacle).Message, ": ")
+			t.result.Notices = append(t.result.Notices, "it could not start now: "+t.mask(cause))
+		}
 	}
 	return nil
 }
