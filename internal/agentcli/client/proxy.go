@@ -31,7 +31,7 @@ type Proxy struct {
 	reverse       httputil.ReverseProxy
 
 	mu        sync.Mutex // guards the rest
-	modified  [2]time.Time
+	versions  [2]fileVersion
 	client    *Client
 	transport *http.Transport
 }
@@ -48,17 +48,20 @@ func OpenProxy(path, envFile string, say func(string)) (*Proxy, error) {
 			http.Error(w, "wardgate-cli proxy: "+err.Error(), http.StatusBadGateway)
 		},
 	}
-	p.modified = p.modifiedTimes()
+	p.versions = p.fileVersions()
 	return p, p.load()
 }
 
-func (p *Proxy) modifiedTimes() (times [2]time.Time) {
+// fileVersion has the size too, since two writes can fall within one tick of the file system's clock.
+type fileVersion struct{ modified, size int64 }
+
+func (p *Proxy) fileVersions() (versions [2]fileVersion) {
 	for i, name := range []string{p.path, cmp.Or(p.envFile, conffile.DefaultEnv)} {
 		if info, err := os.Stat(name); err == nil {
-			times[i] = info.ModTime()
+			versions[i] = fileVersion{info.ModTime().UnixNano(), info.Size()}
 		}
 	}
-	return times
+	return versions
 }
 
 func (p *Proxy) load() error {
@@ -90,8 +93,8 @@ func (p *Proxy) load() error {
 func (p *Proxy) current() (*Client, *http.Transport) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if modified := p.modifiedTimes(); modified != p.modified {
-		p.modified = modified
+	if versions := p.fileVersions(); versions != p.versions {
+		p.versions = versions
 		if err := p.load(); err != nil {
 			p.say("the last good config stays in use: " + err.Error())
 		}

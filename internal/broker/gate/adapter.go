@@ -92,10 +92,11 @@ func (w *adapterWork) outgoing(policy.Decision, *input) (io.Reader, error) {
 }
 
 func (w *adapterWork) content(in *input) (*input, error) {
-	if w.call == nil {
-		return in, nil
+	if w.call == nil || w.call.Content == nil {
+		return &input{}, nil
 	}
-	return &input{whole: strings.NewReader(w.call.Content), size: int64(len(w.call.Content))}, nil
+	text := w.call.Content()
+	return &input{whole: strings.NewReader(text), size: int64(len(text))}, nil
 }
 
 // start makes the call, and returns once the upstream has answered.

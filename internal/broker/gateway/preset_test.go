@@ -50,6 +50,9 @@ func TestBuiltInExamples(t *testing.T) {
 		if err != nil || preset.check() != nil {
 			t.Fatal(name, err, preset.check())
 		}
+		if preset.Adapter != "" {
+			continue // see TestIMAPPreset
+		}
 		choose := func(own, action, others string) *Endpoint {
 			config := nowhere + "auth: {credential_env: TOKEN}\npreset: " + name + "\ncapabilities:\n"
 			for _, c := range preset.capabilityNames() {
@@ -79,6 +82,23 @@ func TestBuiltInExamples(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestIMAPPreset(t *testing.T) {
+	const mailbox = "preset: imap\nupstream: imaps://example.test\nauth: {credential_env: LOGIN}\n"
+	checkVerdicts(t, compile(t, mailbox+`
+rules: [{match: {path: /folders/Trash*}, action: ask}, {match: {method: GET, path: /folders/Work/Orders*}, action: allow}]
+capabilities: {read_inbox: allow, mark_read: ask, move_messages: allow}`), map[string]string{
+		"GET /folders":                                "deny",
+		"GET /folders/inbox?limit=5":                  "allow",
+		"GET /folders/INBOX/messages/7":               "allow",
+		"GET /folders/INBOX-old":                      "deny",
+		"GET /folders/INBOX%2FSent":                   "deny",
+		"GET /folders/Work%2fOrders/messages/7":       "allow",
+		"POST /folders/A/B/messages/7/mark-read":      "ask",
+		"POST /folders/INBOX/messages/7/move?to=Done": "allow",
+		"POST /folders/A/messages/7/move?to=tr%61sh":  "ask",
+	})
 }
 
 func TestCapabilityCoversNoMoreThanItsName(t *testing.T) {

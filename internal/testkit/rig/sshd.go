@@ -80,12 +80,8 @@ func (p *Process) KillTree() {
 	default:
 	}
 	_ = p.Signal(syscall.SIGSTOP) // so that it starts no more; it may have ended meanwhile
-	below := Children(p.Pid)
-	for i := 0; i < len(below); i++ {
-		below = append(below, Children(below[i])...)
-	}
-	for _, pid := range below {
-		_ = syscall.Kill(pid, syscall.SIGKILL) // the same
+	for _, below := range Descendants(p.Pid) {
+		_ = syscall.Kill(below.Pid, syscall.SIGKILL) // the same
 	}
 	p.Kill()
 }

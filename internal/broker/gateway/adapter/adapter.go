@@ -56,9 +56,9 @@ type Request struct {
 
 // Call is a request as its upstream will get it.
 type Call struct {
-	Summary string // for the approver and the record, where the path does not tell what is done
-	Content string // the body, for the approver
-	Sends   string // the agent's text that leaves the broker, decoded
+	Summary string        // for the approver and the record, where the path does not tell what is done
+	Content func() string // the body, for the approver; nil if there is none
+	Sends   string        // the agent's text that leaves the broker, decoded
 	// Mail means that other people will read Sends, so that a filter's finding in it needs approval.
 	Mail bool
 	// Asks is why the call needs approval even where a rule allows it.

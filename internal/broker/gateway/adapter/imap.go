@@ -13,7 +13,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/emersion/go-imap/v2"
 	"github.com/emersion/go-imap/v2/imapclient"
 
 	"wardgate/internal/api"
@@ -34,7 +33,7 @@ const imapRoutes = "GET /folders, /folders/FOLDER and /folders/FOLDER/messages/U
 	"and below a message POST /mark-read and /move?to=FOLDER"
 
 type mailbox struct {
-	*pool[*imapclient.Client]
+	*pool[*imapConn]
 	Settings
 	server server
 }
@@ -69,7 +68,7 @@ func (m *mailbox) Unusable() error {
 	return nil
 }
 
-func (m *mailbox) signIn(ctx context.Context) (*imapclient.Client, error) {
+func (m *mailbox) signIn(ctx context.Context) (*imapConn, error) {
 	conn, err := m.server.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -84,11 +83,11 @@ func (m *mailbox) signIn(ctx context.Context) (*imapclient.Client, error) {
 		client.Close()
 		return nil, failed(err, "the broker could not sign in to the mail server")
 	}
-	return client, nil
+	return &imapConn{Client: client}, nil
 }
 
 // imapCall is what one route does on a connection.
-type imapCall func(*imapclient.Client) (Reply, error)
+type imapCall func(*imapConn) (Reply, error)
 
 func (m *mailbox) Prepare(r Request) (*Call, error) {
 	call, err := routeIMAP(r)
@@ -96,7 +95,7 @@ func (m *mailbox) Prepare(r Request) (*Call, error) {
 		return nil, err
 	}
 	do := func(ctx context.Context) (Reply, error) {
-		return m.use(ctx, func(client *imapclient.Client) (Reply, error) {
+		return m.use(ctx, func(client *imapConn) (Reply, error) {
 			defer context.AfterFunc(ctx, func() { client.Close() })()
 			return call(client)
 		})
@@ -156,41 +155,22 @@ func routeIMAP(r Request) (imapCall, error) {
 		if len(r.Query["to"]) != 1 || to == "" || !utf8.ValidString(to) || strings.ContainsFunc(to, unicode.IsControl) {
 			return nil, api.Usage.Errorf("name one folder to move the message to, as in ?to=Archive")
 		}
-		return inFolder(folder, false, func(c *imapclient.Client) (Reply, error) { return uid.move(c, to) }), nil
+		return inFolder(folder, false, func(c *imapConn) (Reply, error) { return uid.move(c, to) }), nil
 	}
 	return nil, noRoute(r, imapRoutes)
 }
 
 // inFolder selects a folder, and then makes the call.
 func inFolder(folder string, readOnly bool, call imapCall) imapCall {
-	return func(c *imapclient.Client) (Reply, error) {
-		_, err := c.Select(folder, &imap.SelectOptions{ReadOnly: readOnly}).Wait()
-		if lacksFolder(err) {
-			return nil, api.NoSuch.Errorf("there is no folder %.200q; GET /folders lists them", folder)
-		}
-		if err != nil {
-			return nil, readFailure(err)
+	return func(c *imapConn) (Reply, error) {
+		if err := c.open(folder, readOnly); err != nil {
+			return nil, err
 		}
 		return call(c)
 	}
 }
 
-// lacksFolder reports whether err says that a folder does not exist. Older servers give no code for that.
-func lacksFolder(err error) bool {
-	answer, ok := errors.AsType[*imap.Error](err)
-	return ok && answer.Type == imap.StatusResponseTypeNo &&
-		slices.Contains([]imap.ResponseCode{"", imap.ResponseCodeNonExistent, imap.ResponseCodeTryCreate}, answer.Code)
-}
-
-// readFailure classifies the error of a command that is safe to repeat.
-func readFailure(err error) error {
-	if _, answered := errors.AsType[*imap.Error](err); answered {
-		return failed(err, "the mail server refused the request")
-	}
-	return droppedError{err}
-}
-
-func listFolders(c *imapclient.Client) (Reply, error) {
+func listFolders(c *imapConn) (Reply, error) {
 	found, err := c.List("", "*", nil).Collect()
 	if err != nil {
 		return nil, readFailure(err)

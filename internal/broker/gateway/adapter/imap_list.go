@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/emersion/go-imap/v2"
-	"github.com/emersion/go-imap/v2/imapclient"
 
 	"wardgate/internal/api"
 )
@@ -35,16 +34,16 @@ func envelopeOptions() *imap.FetchOptions {
 	return &imap.FetchOptions{UID: true, Envelope: true, Flags: true}
 }
 
-func newEnvelope(fetched *imapclient.FetchMessageBuffer) envelope {
-	e := envelope{UID: fetched.UID, Subject: fetched.Envelope.Subject, Date: fetched.Envelope.Date}
+func newEnvelope(m *fetched) envelope {
+	e := envelope{UID: m.UID, Subject: m.Envelope.Subject, Date: m.Envelope.Date}
 	if _, err := e.Date.MarshalJSON(); err != nil {
 		e.Date = time.Time{} // the sender chose an offset that RFC 3339 cannot hold
 	}
-	e.Seen = slices.Contains(fetched.Flags, imap.FlagSeen)
-	if from := fetched.Envelope.From; len(from) > 0 {
+	e.Seen = slices.Contains(m.Flags, imap.FlagSeen)
+	if from := m.Envelope.From; len(from) > 0 {
 		e.From = from[0].Addr()
 	}
-	for _, to := range fetched.Envelope.To {
+	for _, to := range m.Envelope.To {
 		if address := to.Addr(); address != "" { // a group's name has none
 			e.To = append(e.To, address)
 		}
@@ -58,17 +57,6 @@ func (e *envelope) filter(filter Filter) {
 	for i, to := range e.To {
 		e.To[i] = filter.Label(to)
 	}
-}
-
-// fetch gets messages, oldest first. It leaves out news of other messages, which a server may add.
-func fetch(c *imapclient.Client, set imap.NumSet, options *imap.FetchOptions) ([]*imapclient.FetchMessageBuffer, error) {
-	fetched, err := c.Fetch(set, options).Collect()
-	if err != nil {
-		return nil, readFailure(err)
-	}
-	fetched = slices.DeleteFunc(fetched, func(m *imapclient.FetchMessageBuffer) bool { return m.Envelope == nil })
-	slices.SortFunc(fetched, func(a, b *imapclient.FetchMessageBuffer) int { return cmp.Compare(a.UID, b.UID) })
-	return fetched, nil
 }
 
 // listing asks for the newest messages of a folder whose dates lie from since to before.
@@ -100,7 +88,7 @@ func parseDay(query url.Values, name string) (time.Time, error) {
 	return day, nil
 }
 
-func (l listing) run(c *imapclient.Client) (Reply, error) {
+func (l listing) run(c *imapConn) (Reply, error) {
 	find := l.dated
 	if l.since.IsZero() && l.before.IsZero() {
 		find = l.newest
@@ -114,8 +102,8 @@ func (l listing) run(c *imapclient.Client) (Reply, error) {
 	}
 	return func(filter Filter) any {
 		envelopes := make([]envelope, len(found))
-		for i, fetched := range found {
-			envelopes[i] = newEnvelope(fetched)
+		for i, m := range found {
+			envelopes[i] = newEnvelope(m)
 			envelopes[i].filter(filter)
 		}
 		return envelopes
@@ -126,7 +114,7 @@ func errTooMany() error {
 	return api.Usage.Errorf("a listing holds at most %d messages; narrow it with limit, since or before", MaxListed)
 }
 
-func (l listing) newest(c *imapclient.Client) ([]*imapclient.FetchMessageBuffer, error) {
+func (l listing) newest(c *imapConn) ([]*fetched, error) {
 	folder := c.Mailbox()
 	if folder == nil {
 		return nil, droppedError{net.ErrClosed}
@@ -138,11 +126,11 @@ func (l listing) newest(c *imapclient.Client) ([]*imapclient.FetchMessageBuffer,
 	if count == 0 {
 		return nil, nil
 	}
-	return fetch(c, imap.SeqSet{{Start: folder.NumMessages - count + 1, Stop: folder.NumMessages}}, envelopeOptions())
+	return c.list(folder.NumMessages-count+1, folder.NumMessages)
 }
 
 // dated lets the server search, with a margin since it ignores time zones, and then compares the times itself.
-func (l listing) dated(c *imapclient.Client) (found []*imapclient.FetchMessageBuffer, _ error) {
+func (l listing) dated(c *imapConn) (found []*fetched, _ error) {
 	var criteria imap.SearchCriteria
 	if !l.since.IsZero() {
 		criteria.SentSince = l.since.AddDate(0, 0, -1)
@@ -158,7 +146,7 @@ func (l listing) dated(c *imapclient.Client) (found []*imapclient.FetchMessageBu
 	slices.Sort(uids)
 	for len(uids) > 0 && len(found) < l.limit {
 		start := max(0, len(uids)-fetchBatch)
-		batch, err := fetch(c, imap.UIDSetNum(uids[start:]...), envelopeOptions())
+		batch, err := c.fetch(imap.UIDSetNum(uids[start:]...), envelopeOptions())
 		if err != nil {
 			return nil, err
 		}
@@ -168,6 +156,6 @@ func (l listing) dated(c *imapclient.Client) (found []*imapclient.FetchMessageBu
 	return found[max(0, len(found)-l.limit):], nil
 }
 
-func (l listing) excludes(m *imapclient.FetchMessageBuffer) bool {
+func (l listing) excludes(m *fetched) bool {
 	return m.Envelope.Date.Before(l.since) || !l.before.IsZero() && m.Envelope.Date.After(l.before)
 }

@@ -2,7 +2,6 @@ package adapter
 
 import (
 	"github.com/emersion/go-imap/v2"
-	"github.com/emersion/go-imap/v2/imapclient"
 
 	"wardgate/internal/api"
 )
@@ -16,8 +15,8 @@ type messageID imap.UID
 func (id messageID) set() imap.UIDSet { return imap.UIDSetNum(imap.UID(id)) }
 
 // find fetches the message. A server answers OK to any command for a UID that it does not have.
-func (id messageID) find(c *imapclient.Client, options *imap.FetchOptions) (*imapclient.FetchMessageBuffer, error) {
-	found, err := fetch(c, id.set(), options)
+func (id messageID) find(c *imapConn, options *imap.FetchOptions) (*fetched, error) {
+	found, err := c.fetch(id.set(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +26,7 @@ func (id messageID) find(c *imapclient.Client, options *imap.FetchOptions) (*ima
 	return found[0], nil
 }
 
-func (id messageID) read(c *imapclient.Client) (Reply, error) {
+func (id messageID) read(c *imapConn) (Reply, error) {
 	options := envelopeOptions()
 	options.BodySection = []*imap.FetchItemBodySection{{Peek: true, Partial: &imap.SectionPartial{Size: MaxMessage + 1}}}
 	found, err := id.find(c, options)
@@ -53,7 +52,7 @@ func (id messageID) read(c *imapclient.Client) (Reply, error) {
 	}, nil
 }
 
-func (id messageID) markRead(c *imapclient.Client) (Reply, error) {
+func (id messageID) markRead(c *imapConn) (Reply, error) {
 	if _, err := id.find(c, envelopeOptions()); err != nil {
 		return nil, err
 	}
@@ -63,11 +62,11 @@ func (id messageID) markRead(c *imapclient.Client) (Reply, error) {
 	return status("ok"), nil
 }
 
-func (id messageID) addFlag(c *imapclient.Client, flag imap.Flag) error {
+func (id messageID) addFlag(c *imapConn, flag imap.Flag) error {
 	return c.Store(id.set(), &imap.StoreFlags{Op: imap.StoreFlagsAdd, Silent: true, Flags: []imap.Flag{flag}}, nil).Close()
 }
 
-func (id messageID) move(c *imapclient.Client, to string) (Reply, error) {
+func (id messageID) move(c *imapConn, to string) (Reply, error) {
 	if _, err := id.find(c, envelopeOptions()); err != nil {
 		return nil, err
 	}
@@ -91,7 +90,7 @@ func (id messageID) move(c *imapclient.Client, to string) (Reply, error) {
 }
 
 // copyAndExpunge waits for the copy before it deletes. The library's own substitute for MOVE does not.
-func (id messageID) copyAndExpunge(c *imapclient.Client, to string) error {
+func (id messageID) copyAndExpunge(c *imapConn, to string) error {
 	if _, err := c.Copy(id.set(), to).Wait(); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/emersion/go-message/mail"
 	"github.com/emersion/go-sasl"
@@ -102,7 +103,7 @@ func (m *mailer) Prepare(r Request) (*Call, error) {
 	}
 	call := &Call{
 		Summary: fmt.Sprintf("to %s: %s", strings.Join(l.recipients, ", "), l.Subject),
-		Content: l.String(),
+		Content: l.String,
 		Sends:   l.text(),
 		Mail:    true,
 		Timeout: m.Timeout,
@@ -120,9 +121,9 @@ func (m *mailer) Prepare(r Request) (*Call, error) {
 	if unknown != nil {
 		call.Asks = "the mail goes to a new recipient: " + strings.Join(unknown, ", ")
 	}
-	text := foldText(call.Sends)
+	text := sync.OnceValue(func() string { return foldText(call.Sends) })
 	for _, keyword := range m.spec.BlockedKeywords {
-		if strings.Contains(text, foldText(keyword)) {
+		if strings.Contains(text(), foldText(keyword)) {
 			return nil, api.Refused.Errorf("refused: the mail holds the blocked keyword %q", keyword)
 		}
 	}

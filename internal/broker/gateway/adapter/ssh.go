@@ -42,7 +42,7 @@ type SSHSpec struct {
 }
 
 type remote struct {
-	*pool[*ssh.Client]
+	*pool[*sshConn]
 	address  string // host:port
 	config   ssh.ClientConfig
 	timeout  time.Duration
@@ -96,7 +96,7 @@ func (r *remote) Address() string { return "ssh://" + r.config.User + "@" + r.ad
 
 func (r *remote) Unusable() error { return r.unusable }
 
-func (r *remote) signIn(ctx context.Context) (*ssh.Client, error) {
+func (r *remote) signIn(ctx context.Context) (*sshConn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", r.address)
 	if err != nil {
 		return nil, failed(err, "the SSH host could not be reached")
@@ -106,7 +106,7 @@ func (r *remote) signIn(ctx context.Context) (*ssh.Client, error) {
 	if err != nil {
 		return nil, failed(err, "the broker does not trust the SSH host's key, or could not sign in")
 	}
-	return ssh.NewClient(link, channels, requests), nil
+	return newSSHConn(ssh.NewClient(link, channels, requests)), nil
 }
 
 func (r *remote) Prepare(req Request) (*Call, error) {
@@ -132,12 +132,12 @@ func (r *remote) Prepare(req Request) (*Call, error) {
 		return nil, api.Usage.Errorf("timeout is a number of seconds, and cannot be negative")
 	}
 	script := changeTo(args.Cwd) + args.Command
-	call := &Call{Summary: script, Content: script, Sends: script, Timeout: r.timeout}
+	call := &Call{Summary: script, Content: func() string { return script }, Sends: script, Timeout: r.timeout}
 	if args.Timeout > 0 && args.Timeout < r.timeout.Seconds() {
 		call.Timeout = time.Duration(args.Timeout * float64(time.Second))
 	}
 	call.Do = func(ctx context.Context) (Reply, error) {
-		return r.use(ctx, func(client *ssh.Client) (Reply, error) { return run(ctx, client, script) })
+		return r.use(ctx, func(client *sshConn) (Reply, error) { return run(ctx, client, script) })
 	}
 	return call, nil
 }
@@ -153,12 +153,13 @@ func changeTo(dir string) string {
 	return "cd '" + strings.ReplaceAll(dir, "'", `'\''`) + "' || exit; "
 }
 
-func run(ctx context.Context, client *ssh.Client, script string) (Reply, error) {
+func run(ctx context.Context, client *sshConn, script string) (Reply, error) {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(killGrace, func() { client.Close() }) })()
-	session, err := client.NewSession()
+	session, err := client.session()
 	if err != nil {
 		return nil, droppedError{err}
 	}
+	defer client.openSpare()
 	defer session.Close()
 	var stdout, stderr capped
 	session.Stdout, session.Stderr = &stdout, &stderr
