@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,8 @@ type API struct {
 	keyInForce              atomic.Pointer[string] // the config's admin key, as Reloaded last saw it
 	origins                 http.CrossOriginProtection
 	keyGuesses, codeGuesses *throttle
+
+	unlocking sync.Mutex // held from the look at a lock until it is lifted
 
 	started  time.Time
 	draining context.Context
@@ -109,7 +112,7 @@ func (a *API) routes() []route {
 		{"POST /grants", a.addGrant},
 		{"DELETE /grants/{id}", a.revokeGrant},
 		{"POST /agents/{id}/lock", a.lock},
-		{"POST /agents/{id}/unlock", a.agentRoute("unlock", "unlocked", (*store.Store).Unlock)},
+		{"POST /agents/{id}/unlock", a.unlock},
 		{"POST /agents/{id}/clear", a.agentRoute("clear", "cleared", (*store.Store).ClearTaint)},
 		{"POST /agents/{id}/forget", a.agentRoute("forget", "forgotten", (*store.Store).ForgetAgent)},
 		{"GET /logs", a.logs},

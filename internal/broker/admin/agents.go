@@ -3,7 +3,9 @@ package admin
 import (
 	"context"
 	"net/http"
+	"slices"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/httpio"
 	"wardgate/internal/broker/store"
@@ -15,6 +17,21 @@ func (a *API) lock(w http.ResponseWriter, r *http.Request) error {
 		return err // a misspelt id must not pass for a stopped agent
 	}
 	return a.changeAgent(w, r, "lock", "locked", a.Store.Lock)
+}
+
+// unlock records nothing for an agent that is not locked, so that a request sent twice signs one unlock.
+func (a *API) unlock(w http.ResponseWriter, r *http.Request) error {
+	a.unlocking.Lock()
+	defer a.unlocking.Unlock()
+	locks, err := a.Store.Locks(r.Context())
+	if err != nil {
+		return err
+	}
+	id := r.PathValue("id")
+	if !slices.ContainsFunc(locks, func(lock store.Lock) bool { return lock.Agent == id }) {
+		return api.NoSuch.Errorf("agent %.100q is not locked", id)
+	}
+	return a.agentRoute("unlock", "unlocked", (*store.Store).Unlock)(w, r)
 }
 
 // agentRoute serves a change whose reason only the record keeps.
