@@ -37,6 +37,8 @@ require (
 	golang.org/x/image v0.48.0
 )
 
+require github.com/creack/pty v1.1.24
+
 require (
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/beorn7/perks v1.0.1 // indirect

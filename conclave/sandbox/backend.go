@@ -13,14 +13,26 @@ import (
 // same protocol to the workers of every backend.
 type backend interface {
 	enforcement() Enforcement
+	// isolation is the value of sandbox.isolation that is in use.
+	isolation() string
+	// hasLoopback reports whether a command that may write has sockets without being given the network.
+	hasLoopback() bool
 	// promises reports whether the backend should stop the trial's attempt on this host.
 	promises(t trial) bool
 	// openRules opens the rules that the backend acts on, and refuses one that covers a guarded file.
 	openRules(rules pathRules, guarded guards) (pathRules, error)
-	// start runs this binary as workerName, with socket as its daemonFD. The caller closes rules and socket.
-	start(socket *os.File, rules pathRules, rights Rights) (workerHandle, error)
+	startMachine() (machine, error)
 	// explain names the right that a failed command probably lacked, or returns "".
 	explain(d denial) string
+}
+
+// A machine holds the workers of one agent. Stopping it ends them all.
+type machine interface {
+	workerHandle
+	// startWorker runs this binary as workerName, with socket as its daemonFD. The caller closes rules and socket.
+	startWorker(socket *os.File, rules pathRules, rights Rights) (workerHandle, error)
+	// ask serves askSignal, askTerminal, askListen and askDial.
+	ask(req request, files ...*os.File) (reply, error)
 }
 
 // A workerHandle ends a worker from outside its sandbox.
@@ -39,12 +51,11 @@ func waitForEnd(h workerHandle) {
 	}
 }
 
-// newBackend takes the user whom commands run as, or nil for the daemon's own.
-func newBackend(config Config, user *syscall.Credential) (backend, error) {
+func newBackend(config Config, h *homes) (backend, error) {
 	if config.Backend == BackendHost {
-		return hostBackend{user}, nil
+		return hostBackend{h.owner}, nil
 	}
-	return newLandlock(config.maxABI, user)
+	return newLandlock(config, h)
 }
 
 // The versions of Landlock's ABI that brought what the sandbox uses.
@@ -62,8 +73,9 @@ func noSandbox(cause string) error {
 
 // Enforcement says what the sandbox amounts to on this host.
 type Enforcement struct {
-	Summary string   // the backend and its version
-	Lacks   []string // what another backend or a newer kernel would do better
+	Summary    string   // the backend, its version and its isolation
+	Lacks      []string // what another backend or a newer kernel would do better
+	Unisolated string   // why agents have no machines of their own, if they have none
 }
 
 // Enforces goes by the kernel's version. [Pool.Doctor] tries each protection instead.
@@ -72,11 +84,13 @@ func (p *Pool) Enforces() Enforcement { return p.backend.enforcement() }
 // hostBackend confines nothing. Its workers still have a keeper, a user and limits.
 type hostBackend struct{ user *syscall.Credential }
 
+func (hostBackend) isolation() string     { return IsolationNone }
+func (hostBackend) hasLoopback() bool     { return true }
 func (hostBackend) promises(trial) bool   { return false }
 func (hostBackend) explain(denial) string { return "" }
 
 func (hostBackend) enforcement() Enforcement {
-	return Enforcement{BackendHost + " (no sandbox)", []string{"commands can do all that their user can"}}
+	return Enforcement{Summary: BackendHost + " (no sandbox)", Lacks: []string{"commands can do all that their user can"}}
 }
 
 // openRules checks only that no root holds the daemon's own files, which the file tools could then reach.
@@ -85,6 +99,8 @@ func (hostBackend) openRules(rules pathRules, guarded guards) (pathRules, error)
 	return slices.DeleteFunc(rules, pathRule.optional).open((*pathRule).open, guarded)
 }
 
-func (h hostBackend) start(socket *os.File, _ pathRules, _ Rights) (workerHandle, error) {
-	return startKeeper(socket, keeperSetup{User: h.user})
+func (h hostBackend) startMachine() (machine, error) {
+	return startKeeper(keeperSetup{}, func(pathRules, Rights) (*confinement, []*os.File, error) {
+		return &confinement{User: h.user}, nil, nil
+	})
 }

@@ -40,6 +40,6 @@ func median(times []time.Duration) float64 {
 func BenchmarkNewWorker(b *testing.B) {
 	f := newFixture(b)
 	for b.Loop() {
-		f.pool.discard(must(f.pool.start(f.readOnly())))
+		f.pool.takeBack(must(f.pool.acquire(f.readOnly(), forOps)), false)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,6 +29,7 @@ const (
 // Spec is the part of the daemon's `sandbox` settings that this package acts on.
 type Spec struct {
 	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), or host for no sandbox"`
+	Isolation      string            `yaml:"isolation" json:"isolation,omitempty" doc:"What gives each agent its own /tmp, terminals and loopback: auto (the default), namespaces, container or none"`
 	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"Folders to search for programs before the daemon's PATH"`
 	EnvRestrict    *bool             `yaml:"env_restrict" json:"env_restrict,omitempty" doc:"false passes the daemon's environment, less its key, to commands"`
 	Env            map[string]string `yaml:"env" json:"env,omitempty" doc:"Variables that every command gets"`
@@ -48,7 +50,8 @@ type Config struct {
 	Roots        []string // the daemon's own roots, so that New can refuse one that covers a secret
 	WriteRoots   []string // those of them that can be written
 
-	maxABI int // lets tests behave as an older kernel would
+	tagKey uint64 // lets a worker, and no command, tag a process
+	maxABI int    // lets tests behave as an older kernel would
 }
 
 // Validate checks what can be checked without looking at the host.
@@ -61,6 +64,13 @@ func (s Spec) Validate() error {
 			"or set sandbox.backend: host if its kernel has no Landlock", s.Backend), "backend")
 	default:
 		return conffile.At(conffile.Unknown("backend", s.Backend, []string{BackendLandlock, BackendHost}), "backend")
+	}
+	isolations := []string{IsolationAuto, IsolationNamespaces, IsolationContainer, IsolationNone}
+	if s.Isolation != "" && !slices.Contains(isolations, s.Isolation) {
+		return conffile.At(conffile.Unknown("isolation", s.Isolation, isolations), "isolation")
+	}
+	if s.Backend == BackendHost && (s.Isolation == IsolationNamespaces || s.Isolation == IsolationContainer) {
+		return conffile.At(errors.New("sandbox.backend: host confines nothing, so it has no isolation"), "isolation")
 	}
 	for i, dir := range s.PathDirs {
 		if !filepath.IsAbs(dir) || strings.Contains(dir, ":") {

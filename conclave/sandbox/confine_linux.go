@@ -9,18 +9,40 @@ import (
 )
 
 // confined calls start on a confined thread, whose children inherit the confinement.
-func confined(setup keeperSetup, ruleset *os.File, start func() (int, error)) (pid int, err error) {
-	var listener int
+func (n *namespaces) confined(how *confinement, ruleset *os.File, start func() (int, error)) (pid int, err error) {
+	listener := -1
+	var mounts *os.File
 	err = onSpareThread(func() (err error) {
-		if listener, err = confineThread(setup, ruleset); err != nil {
+		if how.View != nil {
+			if err := n.enter(how.View); err != nil {
+				return err
+			}
+			if err := addOwnRules(ruleset, how.View.Rules); err != nil {
+				return err
+			}
+			if mounts, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
+				return err
+			}
+		}
+		if listener, err = confineThread(how, ruleset); err != nil {
 			return err
 		}
 		pid, err = start()
 		return err
 	})
-	if err == nil && setup.Writable != nil {
-		go answerNotifications(listener, pid, setup)
+	if err == nil && how.Writable != nil {
+		go func() {
+			_ = onSpareThread(func() error {
+				answerNotifications(listener, pid, how, mounts)
+				return nil
+			})
+		}()
+		return pid, nil
 	}
+	if listener > 0 {
+		unix.Close(listener)
+	}
+	mounts.Close() // which may be nil
 	return pid, err
 }
 
@@ -47,7 +69,7 @@ func onSpareThread(f func() error) error {
 }
 
 // confineThread returns the filter's listener, if the filter has one.
-func confineThread(setup keeperSetup, ruleset *os.File) (listener int, err error) {
+func confineThread(setup *confinement, ruleset *os.File) (listener int, err error) {
 	var flags uintptr
 	if setup.Writable != nil {
 		flags = listenerFlags

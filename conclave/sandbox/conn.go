@@ -15,29 +15,55 @@ import (
 // maxFiles is the most descriptors that one message carries.
 const maxFiles = 64
 
-// A request goes from the daemon to a worker. Its kind says which other fields are set.
+// A request goes from the daemon to a keeper or a worker. Its kind says which other fields are set.
 type request struct {
 	ID    uint64
 	Kind  requestKind
-	Path  string
-	Flag  int
-	Perm  os.FileMode
-	Setup *workerSetup
-	Cmd   *command
-	Op    string
-	Args  []byte
+	Lease uint64 // for a keeper, the number of a worker
+
+	Keeper      *keeperSetup
+	Confinement *confinement
+	Port        int
+
+	Setup  *workerSetup
+	Cmd    *command
+	Start  uint64 // the ID of the request that started a command
+	Pid    int
+	Signal syscall.Signal
+	Group  bool
+	Path   string
+	Flag   int
+	Perm   os.FileMode
+	Op     string
+	Args   []byte
 }
 
 type requestKind int
 
 const (
+	// To a keeper or a worker.
 	askSetup requestKind = iota
-	askStart
 	askSweep
+	askIdle
+	askSignal
+
+	// To a keeper.
+	askWorker
+	askTerminal
+	askListen
+	askDial
+
+	// To a worker.
+	askStart
+	askPid
+	askPids
+	askPorts
+	askSignalAll
 	askOpen
 	askReadDir
 	askStat
 	askLstat
+	askAccess
 	askResolve
 	askCall
 )
@@ -46,9 +72,11 @@ const (
 type reply struct {
 	ID      uint64
 	Failure *failure
-	Exited  bool
+	Shared  bool // the worker can tell the processes of several leases apart
+	Pid     int
 	Code    int
-	Strays  bool // the worker may still have children
+	Lingers bool // the lease still has processes
+	Numbers []int
 	Path    string
 	Entries []entry
 	Result  []byte
@@ -108,7 +136,7 @@ func newConn(fd int) (*conn, error) {
 func (c *conn) send(value any, files ...*os.File) error {
 	var rights []byte
 	if len(files) > 0 {
-		rights = syscall.UnixRights(descriptors[int](files)...)
+		rights = syscall.UnixRights(descriptors(files)...)
 		defer runtime.KeepAlive(files)
 	}
 	c.sendMu.Lock()
@@ -122,6 +150,15 @@ func (c *conn) send(value any, files ...*os.File) error {
 		_, err = c.socket.Write(c.buffer.Bytes()[n:])
 	}
 	return err
+}
+
+// answer sends a reply, and closes its files.
+func (c *conn) answer(id uint64, r reply, err error) {
+	r.ID, r.Failure = id, newFailure(err)
+	if c.send(r, r.files...) != nil {
+		c.close() // ends the loop that receives
+	}
+	closeAll(r.files)
 }
 
 func (c *conn) receive(value any) ([]*os.File, error) {
@@ -163,10 +200,10 @@ func (c *conn) Read(p []byte) (int, error) {
 
 func (c *conn) close() { c.socket.Close() }
 
-func descriptors[T int | uintptr](files []*os.File) []T {
-	fds := make([]T, len(files))
+func descriptors(files []*os.File) []int {
+	fds := make([]int, len(files))
 	for i, file := range files {
-		fds[i] = T(file.Fd())
+		fds[i] = int(file.Fd())
 	}
 	return fds
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -225,7 +226,9 @@ func runProbe(attempt, target string) int {
 		return 0
 	}
 	fmt.Println(err)
-	if errors.Is(err, os.ErrPermission) {
+	// The daemon has made each target, so one that is missing is hidden by a namespace.
+	refusals := []error{os.ErrPermission, os.ErrNotExist, syscall.EROFS, syscall.ESRCH, syscall.ECONNREFUSED}
+	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
 		return probeDenied
 	}
 	return 1
@@ -241,8 +244,10 @@ func probe(attempt, target string) (err error) {
 		err = os.Truncate(target, 0)
 	case "chmod":
 		err = os.Chmod(target, 0o600)
-	case "tcp", "udp", "unix":
+	case "tcp", "unix":
 		_, err = net.Dial(attempt, target)
+	case "udp":
+		err = probeUDP(target)
 	case "signal":
 		var pid int
 		if _, err = fmt.Sscan(target, &pid); err == nil {
@@ -260,4 +265,20 @@ func probe(attempt, target string) (err error) {
 		time.Sleep(2 * endTimeout)
 	}
 	return err
+}
+
+// probeUDP sends a datagram. Where nothing listens, the refusal comes at the next read.
+func probeUDP(target string) error {
+	socket, err := net.Dial("udp", target)
+	if err != nil {
+		return err
+	}
+	if _, err := socket.Write([]byte{0}); err != nil {
+		return err
+	}
+	_ = socket.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // fails only on a closed socket
+	if _, err := socket.Read(make([]byte, 1)); !os.IsTimeout(err) {
+		return err
+	}
+	return nil
 }

@@ -39,7 +39,11 @@ func (p *Pool) userEnv() []string {
 
 // Environ returns the base environment of a command with these rights, as NAME=value.
 func (p *Pool) Environ(rights Rights) []string {
-	home, tmp := p.homes.of(rights.Agent)
+	home, _ := p.homes.of(rights.Agent)
+	tmp := tmpDir
+	if !p.usesTmp(rights) {
+		tmp = p.homes.shortTemp(rights.Agent)
+	}
 	own := []string{"HOME=" + home, "TMPDIR=" + tmp, "PATH=" + strings.Join(p.searchPath(rights), ":")}
 	for _, name := range slices.Sorted(maps.Keys(p.config.Env)) {
 		own = append(own, name+"="+p.config.Env[name])

@@ -14,6 +14,8 @@ var (
 	ErrNotAllowed = errors.New("not allowed")
 	// ErrLost means that the worker was released or died before it answered.
 	ErrLost = errors.New("the sandbox worker ended")
+	// ErrNoLoopback means that commands have no network of their own, for want of isolation.
+	ErrNoLoopback = errors.New("commands have no loopback of their own")
 )
 
 // failure is an error as it crosses between processes. It keeps its text and its kind.

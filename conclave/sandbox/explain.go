@@ -13,7 +13,7 @@ import (
 
 // What programs print, in lower case, when a right is lacking.
 const (
-	deniedWords = "permission denied|operation not permitted|eacces|eperm"
+	deniedWords = "permission denied|operation not permitted|eacces|eperm|read-only file system|erofs"
 	socketWords = "socket|dial tcp|dial udp|listen tcp|listen udp|connect:|connect to|connect eacces|" +
 		"listen eacces|urlopen"
 	resolverWords = "could not resolve|couldn't connect|failed to connect|unable to connect|name resolution|" +

@@ -13,10 +13,11 @@ import (
 )
 
 // eachABI runs a test on this kernel as it is, and as if it were each older one that differs.
-func eachABI(t *testing.T, test func(*testing.T, *fixture)) {
+func eachABI(t *testing.T, test func(*testing.T, *fixture), adjust ...func(*Config)) {
 	testkit.Need(t, "perl")
 	for name, abi := range map[string]int{"native": 0, "ABI 1": 1, "ABI 3": abiTruncate, "ABI 6": abiSignals} {
-		t.Run(name, func(t *testing.T) { test(t, newFixture(t, func(c *Config) { c.maxABI = abi })) })
+		older := func(c *Config) { c.maxABI = abi }
+		t.Run(name, func(t *testing.T) { test(t, newFixture(t, append(adjust, older)...)) })
 	}
 }
 
@@ -109,12 +110,12 @@ func TestWorkerFileCalls(t *testing.T) {
 }
 
 func TestAgentsAreApart(t *testing.T) {
-	f := newFixture(t)
+	f := newFixture(t, unisolated)
 	seen := map[string]bool{}
 	var others []string
 	for _, agent := range []string{"coder", "Coder", "", "..", "../../outside", "a/b", "a_b", "nul\x00", strings.Repeat("é", 500)} {
 		rights := Rights{Agent: agent, Read: []string{f.work}}
-		dirs := strings.Fields(f.succeeds(rights, "sh", "-c", `touch $HOME/own $TMPDIR/own && echo $HOME $TMPDIR`))
+		dirs := strings.Fields(f.succeeds(rights, "sh", "-c", `touch $HOME/own $TMPDIR/own && realpath $HOME $TMPDIR`))
 		for _, dir := range dirs {
 			if seen[strings.ToLower(dir)] || !paths.Within(dir, f.config.StateDir+"/agents") {
 				t.Errorf("agent %q got %s", agent, dir)

@@ -5,16 +5,22 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"wardgate/internal/testkit"
+	"wardgate/policy/paths"
 )
 
 func TestMain(m *testing.M) {
 	Main(nil)
 	if os.Args[0] == testDaemonName {
 		runTestDaemon(os.Args[1], os.Args[2])
+	}
+	if runtime.GOOS == "linux" && paths.Within(os.TempDir(), tmpDir) {
+		// In a machine, what lies below /tmp is hidden before Landlock is asked. belowTmp is for that case.
+		check(os.Setenv("TMPDIR", "/var/tmp"))
 	}
 	os.Exit(m.Run())
 }
@@ -39,7 +45,7 @@ func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
 	for _, change := range adjust {
 		change(&f.config)
 	}
-	if _, err := newLandlock(0, nil); err != nil && f.config.Backend != BackendHost {
+	if _, err := newLandlock(Config{Spec: Spec{Isolation: IsolationNone}}, &homes{}); err != nil && f.config.Backend != BackendHost {
 		testkit.Skip(t, err.Error())
 	}
 	var err error
@@ -58,6 +64,8 @@ func (f *fixture) abi() (version int) {
 
 // guardsModes reports whether a command that may write is kept from changing modes outside its roots.
 func (f *fixture) guardsModes() bool { return f.pool.backend.promises(trial{attempt: "chmod"}) }
+
+func unisolated(c *Config) { c.Isolation = IsolationNone }
 
 func onHost(c *Config) { c.Backend = BackendHost }
 

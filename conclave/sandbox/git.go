@@ -27,8 +27,7 @@ type gitSetup struct {
 }
 
 func (p *Pool) gitSetup(rights Rights) gitSetup {
-	_, tmp := p.homes.of(rights.Agent)
-	setup := gitSetup{Hooks: p.homes.gitHooks(), TempDir: tmp}
+	setup := gitSetup{Hooks: p.homes.gitHooks(), TempDir: p.TempDir(rights)}
 	if rights.Network {
 		setup.Reason = "a program that a repository names may not run with the network"
 		return setup
@@ -97,9 +96,15 @@ func texts(args []catalogue.Arg) []string {
 	return all
 }
 
-// hardenGit changes cmd so that git lends no rights to a repository's programs. If git cannot give
+// gitGuard hardens git for the commands of one lease.
+type gitGuard struct {
+	*server
+	lease uint64
+}
+
+// harden changes cmd so that git lends no rights to a repository's programs. If git cannot give
 // its usual answer without them, cmd becomes one that says so and exits as git does on a fatal error.
-func (s *server) hardenGit(cmd *command) {
+func (s gitGuard) harden(cmd *command) {
 	argv := make([]catalogue.Arg, len(cmd.Argv))
 	for i, word := range cmd.Argv {
 		argv[i].Text = word
@@ -124,7 +129,7 @@ func (s *server) hardenGit(cmd *command) {
 }
 
 // replaceGitPrograms overrides the hooks, and each setting by which a repository or HOME names a program.
-func (s *server) replaceGitPrograms(cmd *command, calls []gitCall) error {
+func (s gitGuard) replaceGitPrograms(cmd *command, calls []gitCall) error {
 	setup := s.setup.Git
 	if err := unix.Access(setup.Hooks+"/pre-push", unix.X_OK); err != nil {
 		return fmt.Errorf("git cannot run the daemon's hooks in %s: %w", setup.Hooks, err)

@@ -18,7 +18,7 @@ const (
 
 // readGitSettings asks git for the settings that the call would see, and for those of each submodule
 // that is checked out, since even git status enters them.
-func (s *server) readGitSettings(call gitCall) (settings []gitSetting, hasSubmodules bool, err error) {
+func (s gitGuard) readGitSettings(call gitCall) (settings []gitSetting, hasSubmodules bool, err error) {
 	// GIT_CONFIG would make git config, alone, read another file.
 	call.env = withoutVariables(call.env, "GIT_CONFIG")
 	repositories := []gitCall{call}
@@ -47,7 +47,7 @@ func (s *server) readGitSettings(call gitCall) (settings []gitSetting, hasSubmod
 }
 
 // findSubmodules returns a call for each submodule in the index that is checked out.
-func (s *server) findSubmodules(call gitCall) ([]gitCall, error) {
+func (s gitGuard) findSubmodules(call gitCall) ([]gitCall, error) {
 	const gitlink = "160000 " // the mode of a submodule
 	call.env = withGitSettings(call.env, noMonitor)
 	// A sparse index may be filled in by a fetch, which would start the repository's programs.
@@ -85,7 +85,7 @@ type gitFailure string
 func (f gitFailure) Error() string { return string(f) }
 
 // askGit runs git with the call's options, and returns those NUL-separated fields of its output that start with prefix.
-func (s *server) askGit(call gitCall, prefix string, args ...string) ([]string, error) {
+func (s gitGuard) askGit(call gitCall, prefix string, args ...string) ([]string, error) {
 	path, _, err := s.setup.Programs.locate("git", call.dir)
 	if err != nil {
 		return nil, err
@@ -101,9 +101,17 @@ func (s *server) askGit(call gitCall, prefix string, args ...string) ([]string, 
 		return nil, err
 	}
 	defer stderr.Close()
-	cmd := command{Path: path, Argv: slices.Concat([]string{"git"}, call.options, args), Dir: call.dir, Env: call.env}
+	cmd := command{
+		Path:        path,
+		Argv:        slices.Concat([]string{"git"}, call.options, args),
+		Dir:         call.dir,
+		Env:         call.env,
+		Descriptors: []int{0, 1, 2},
+	}
 	exit := make(chan int, 1)
-	err = s.reaper.spawn(&cmd, []*os.File{os.Stdin, stdoutEnd, stderrEnd}, func(code int, _ bool) { exit <- code })
+	id := -s.helpers.Add(1) // counted down from the top, away from the daemon's requests
+	c := s.reaper.expect(s.lease, id, func(_, code int, _ bool, _ error) { exit <- code })
+	err = s.reaper.fork(c, func() (int, error) { return cmd.spawn([]*os.File{os.Stdin, stdoutEnd, stderrEnd}) })
 	closeAll([]*os.File{stdoutEnd, stderrEnd})
 	if err != nil {
 		return nil, err

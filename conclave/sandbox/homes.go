@@ -19,6 +19,7 @@ type homes struct {
 	owner     *syscall.Credential // nil for the daemon's own user
 	gitconfig func() []byte
 	gitCopies sync.Map // of *gitCopy, by agent
+	tempLinks sync.Map // of paths, by agent
 
 	mu sync.Mutex // held while an agent's folders are made, so that none is used half seeded
 }
@@ -36,12 +37,51 @@ func newHomes(stateDir string, owner *syscall.Credential) (*homes, error) {
 		h.dir, err = filepath.EvalSymlinks(dir)
 	}
 	if err == nil {
-		err = h.installGitHooks()
+		err = errors.Join(h.installGitHooks(), os.MkdirAll(h.scratch(), 0o700), os.MkdirAll(h.published(), 0o755))
+	}
+	if err == nil {
+		err = os.Chmod(h.published(), 0o755) // for sandbox.user, whatever the umask
 	}
 	if err != nil {
 		return nil, fmt.Errorf("making the agents' folders: %w", err)
 	}
 	return h, nil
+}
+
+// scratch is an empty folder, on which each keeper mounts in its own namespace.
+func (h *homes) scratch() string { return h.dir + "/scratch" }
+
+func (h *homes) published() string { return h.dir + "/published" }
+
+// Publish writes a file that every command can read and run, and none can change. Its name may have a folder.
+// It returns the file's path, which is the same inside the sandbox.
+func (p *Pool) Publish(name string, data []byte) (string, error) {
+	path := filepath.Join(p.homes.published(), name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	// The mode is set again for sandbox.user, whatever the umask.
+	return path, errors.Join(os.Chmod(filepath.Dir(path), 0o755), replaceFile(path, data, 0o755))
+}
+
+// Self returns a path by which a command can start the daemon's binary.
+func (p *Pool) Self() string {
+	self, _ := os.Executable() // it needs only /proc, without which no worker starts
+	return self
+}
+
+// replaceFile never leaves a file half written.
+func replaceFile(path string, data []byte, mode fs.FileMode) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), ".new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Chmod(mode), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }
 
 // passageMode is the mode of the folders above a HOME, through which sandbox.user must pass.
@@ -81,7 +121,7 @@ func (h *homes) create(agent string) error {
 			err = h.seed(home)
 		}
 		if err == nil || errors.Is(err, fs.ErrExist) {
-			err = h.give(dir)
+			err = errors.Join(h.give(dir), os.Chmod(dir, 0o700)) // a command may have closed it
 		}
 	}
 	if err != nil {

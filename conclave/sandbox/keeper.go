@@ -2,54 +2,83 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
-	"strconv"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
 
-// tidyTime is how long a worker that must end gets for removing what it had half written.
-const tidyTime = 250 * time.Millisecond
-
-// keeperSetup is the only message from the daemon to a keeper, which answers with a reply.
-// With a Filter comes the descriptor of a Landlock ruleset.
+// keeperSetup is the first request to a keeper.
 type keeperSetup struct {
+	Namespaces bool   // it is pid 1 of new ones, and must furnish them
+	Scratch    string // an empty folder on which it may mount
+}
+
+// confinement is how a keeper starts one worker. With a Filter comes the descriptor of a Landlock ruleset.
+type confinement struct {
 	User     *syscall.Credential
 	Filter   []sockFilter
 	Writable []string // where the keeper changes attributes for commands; nil if Filter sends it no notifications
+	View     *view    // nil without namespaces
 }
 
-// sockFilter is the kernel's struct sock_filter: one sockFilter of a seccomp filter.
+// A view is what a worker sees of its machine, where that differs from the host.
+type view struct {
+	HostNetwork bool
+	Tmp         string // the agent's folder that covers /tmp; empty to keep the host's
+	Shm         bool   // the machine's own folder covers /dev/shm
+	Binds       []bind // what the two would hide, a folder before what lies in it
+	Protect     []string
+	Rules       []ownRule
+}
+
+// A bind shows one of the host's files at its usual path, inside a folder that the machine has covered.
+type bind struct {
+	Path     string
+	Dev, Ino uint64 // of the file that the daemon has checked
+	Writable bool
+}
+
+// An ownRule is a Landlock rule for a file system that only the machine has.
+type ownRule struct {
+	Path   string
+	Rights uint64
+}
+
+// sockFilter is the kernel's struct sock_filter: one instruction of a seccomp filter.
 type sockFilter struct {
 	Code   uint16
 	Jt, Jf uint8
 	K      uint32
 }
 
-// keeper is the daemon's handle on a keeper process.
+// A confineFunc turns rights into what the keeper needs. The caller closes the files.
+type confineFunc func(rules pathRules, rights Rights) (*confinement, []*os.File, error)
+
+// keeper is the daemon's handle on a keeper process, which is the machine of the landlock and host backends.
 type keeper struct {
-	process *os.Process
-	control *conn // the keeper kills its descendants when this closes
-	running context.Context
+	*peer      // the keeper kills its descendants when this closes
+	process    *os.Process
+	running    context.Context
+	confine    confineFunc
+	lastWorker atomic.Uint64
 }
 
-func (k *keeper) lifetime() context.Context { return k.running }
-
-func (k *keeper) stop() {
-	k.control.close()
-	_ = k.process.Signal(syscall.SIGCONT) // where signals are not scoped, a command can have stopped it
-}
-
-// startKeeper runs in the daemon. It starts a keeper, and through that a worker on socket.
-func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (workerHandle, error) {
+func startKeeper(setup keeperSetup, confine confineFunc) (machine, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
+	attributes := &syscall.SysProcAttr{}
+	if setup.Namespaces {
+		if attributes, err = namespaceAttributes(); err != nil {
+			return nil, err
+		}
+	}
+	attributes.Setsid = true // away from the daemon's terminal, process group and signals
 	control, keeperEnd, err := connect()
 	if err != nil {
 		return nil, err
@@ -59,8 +88,8 @@ func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (worke
 		Args:        []string{keeperName},
 		Dir:         "/",
 		Env:         []string{"GOMAXPROCS=2"},
-		ExtraFiles:  []*os.File{keeperEnd, socket},
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // away from the daemon's terminal and its signals
+		ExtraFiles:  []*os.File{keeperEnd},
+		SysProcAttr: attributes,
 	}
 	err = cmd.Start()
 	keeperEnd.Close()
@@ -68,14 +97,14 @@ func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (worke
 		control.close()
 		return nil, err
 	}
-	running, exited := context.WithCancel(context.Background())
-	k := &keeper{process: cmd.Process, control: control, running: running}
-	go func() {
-		_ = cmd.Wait() // its exit status adds nothing to its reply
-		exited()
-	}()
+	running, ended := context.WithCancel(context.Background())
+	k := &keeper{process: cmd.Process, running: running, confine: confine}
+	k.peer = newPeer(control, func() {
+		_ = cmd.Wait() // its exit status adds nothing to its replies
+		ended()
+	})
 	defer time.AfterFunc(setupTimeout, k.stop).Stop()
-	if err := k.setUp(setup, ruleset); err != nil {
+	if _, err := k.ask(request{Kind: askSetup, Keeper: &setup}); err != nil {
 		k.stop()
 		waitForEnd(k)
 		return nil, err
@@ -83,132 +112,45 @@ func startKeeper(socket *os.File, setup keeperSetup, ruleset ...*os.File) (worke
 	return k, nil
 }
 
-func (k *keeper) setUp(setup keeperSetup, ruleset []*os.File) error {
-	if err := k.control.send(setup, ruleset...); err != nil {
-		return err
-	}
-	var started reply
-	if _, err := k.control.receive(&started); err != nil {
-		return fmt.Errorf("no answer from its keeper: %w", err)
-	}
-	if started.Failure != nil {
-		return started.Failure
-	}
-	return nil
+func (k *keeper) lifetime() context.Context { return k.running }
+
+func (k *keeper) stop() {
+	k.conn.close()
+	k.resume()
 }
 
-// runKeeper starts a worker, waits until it or the daemon is gone, and kills all that is left.
-func runKeeper() error {
-	if err := closeInheritedOnExec(); err != nil {
-		return err
-	}
-	daemon, err := newConn(daemonFD)
-	if err != nil {
-		return err
-	}
-	var setup keeperSetup
-	ruleset, err := daemon.receive(&setup)
-	if err != nil {
-		return err
-	}
-	pid, err := startWorker(setup, ruleset)
-	defer killDescendants()
-	if err := errors.Join(err, daemon.send(reply{Failure: newFailure(err)})); err != nil {
-		return err
-	}
+// resume undoes the SIGSTOP that a command can send where signals are not scoped.
+func (k *keeper) resume() { _ = k.process.Signal(syscall.SIGCONT) } // fails once it has ended
 
-	over := make(chan struct{}, 2)
+func (k *keeper) startWorker(socket *os.File, rules pathRules, rights Rights) (workerHandle, error) {
+	how, files, err := k.confine(rules, rights)
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(files)
+	id := k.lastWorker.Add(1)
+	k.resume()
+	defer time.AfterFunc(setupTimeout, k.stop).Stop()
+	_, err = k.ask(request{Kind: askWorker, Lease: id, Confinement: how}, append([]*os.File{socket}, files...)...)
+	if err != nil {
+		return nil, fmt.Errorf("its keeper: %w", err)
+	}
+	running, ended := context.WithCancel(context.Background())
 	go func() {
-		awaitEndOrStop(pid)
-		over <- struct{}{}
+		_, _ = k.ask(request{Kind: askIdle, Lease: id}) // a keeper that is lost can kill no more
+		ended()
 	}()
-	go func() {
-		_, _ = daemon.receive(nil) // returns only when the daemon's end closes
-		time.Sleep(tidyTime)
-		over <- struct{}{}
-	}()
-	<-over
-	return nil
+	return keptWorker{running, sync.OnceFunc(func() {
+		k.resume()
+		k.post(request{Kind: askSweep, Lease: id})
+	})}, nil
 }
 
-// closeInheritedOnExec keeps from commands the descriptors that the daemon's own parent left open.
-func closeInheritedOnExec() error {
-	dir, err := os.Open("/dev/fd")
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	names, err := dir.Readdirnames(0)
-	for _, name := range names {
-		if fd, err := strconv.Atoi(name); err == nil && fd > syscall.Stderr {
-			syscall.CloseOnExec(fd)
-		}
-	}
-	return err
+// keptWorker is the handle of a worker that a keeper started.
+type keptWorker struct {
+	running context.Context
+	sweep   func()
 }
 
-func startWorker(setup keeperSetup, ruleset []*os.File) (int, error) {
-	defer syscall.Close(workerFD)
-	defer closeAll(ruleset)
-	self, err := becomeSubreaper()
-	if err != nil {
-		return 0, err
-	}
-	start := func() (int, error) {
-		pid, err := syscall.ForkExec(self, []string{workerName}, &syscall.ProcAttr{
-			Env:   os.Environ(),
-			Files: []uintptr{0, 1, 2, workerFD},
-			Sys:   &syscall.SysProcAttr{Credential: setup.User},
-		})
-		return pid, os.NewSyscallError("starting the worker", err)
-	}
-	if setup.Filter == nil {
-		return start()
-	}
-	return confined(setup, ruleset[0], start)
-}
-
-// becomeSubreaper readies a keeper or a worker to outlast its children, and returns the path
-// of its binary. Signals are caught rather than ignored, since children inherit the ignoring.
-func becomeSubreaper() (string, error) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
-	if err := adoptOrphans(); err != nil {
-		return "", err
-	}
-	return executable()
-}
-
-func awaitEndOrStop(pid int) {
-	for {
-		if _, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil); !errors.Is(err, syscall.EINTR) {
-			return
-		}
-	}
-}
-
-// killDescendants kills and reaps until the process has no children.
-func killDescendants() {
-	sweep(func() bool {
-		for {
-			if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); pid <= 0 {
-				return errors.Is(err, syscall.ECHILD)
-			}
-		}
-	})
-}
-
-// sweep kills the children of this process until none is left and reaped returns true. As the
-// subreaper it inherits the children of those that it kills, and kills them in the next round.
-func sweep(reaped func() bool) {
-	for {
-		pids := children()
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL)  // it may have ended by itself
-			_ = syscall.Kill(-pid, syscall.SIGKILL) // and it may lead no group
-		}
-		if reaped() && len(pids) == 0 {
-			return
-		}
-		time.Sleep(200 * time.Microsecond)
-	}
-}
+func (w keptWorker) stop()                     { w.sweep() }
+func (w keptWorker) lifetime() context.Context { return w.running }

@@ -8,12 +8,19 @@ import (
 
 const openForRules = os.O_RDONLY
 
-func newLandlock(int, *syscall.Credential) (backend, error) {
+func newLandlock(Config, *homes) (backend, error) {
 	return nil, noSandbox("macOS has no Landlock")
 }
 
 func pathOf(*os.File) (string, error) { return "", errors.ErrUnsupported }
 
-func confined(keeperSetup, *os.File, func() (int, error)) (int, error) {
+// namespaces are always nil here.
+type namespaces struct{}
+
+func namespaceAttributes() (*syscall.SysProcAttr, error) { return nil, errors.ErrUnsupported }
+func setUpNamespaces(keeperSetup) (*namespaces, error)   { return nil, errors.ErrUnsupported }
+func (*namespaces) onLoopback(f func() error) error      { return f() }
+
+func (*namespaces) confined(*confinement, *os.File, func() (int, error)) (int, error) {
 	return 0, errors.ErrUnsupported
 }

@@ -14,11 +14,8 @@ const (
 	workerName = "wardgate-worker"
 )
 
-// The descriptors that keeper and worker inherit.
-const (
-	daemonFD = 3 // each one's own socket to the daemon
-	workerFD = 4 // in the keeper: the socket to hand to the worker
-)
+// daemonFD is the socket to the daemon that a keeper or a worker inherits.
+const daemonFD = 3
 
 // Main must be the first call in main, or in TestMain, of a program that makes a Pool. If the
 // process was started by a Pool, Main serves it and exits. ops are what [Worker.Call] can call.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,11 +56,11 @@ func canUseUserNotif() bool {
 }
 
 // answerNotifications serves a listener until the worker and its descendants are gone. If it ends
-// sooner, the kernel fails their calls.
-func answerNotifications(listener, worker int, setup keeperSetup) {
+// sooner, the kernel fails their calls. mounts is the worker's mount namespace, if it has its own.
+// The calling thread gives up the keeper's privileges, and must end afterwards.
+func answerNotifications(listener, worker int, setup *confinement, mounts *os.File) {
 	defer unix.Close(listener)
-	runtime.LockOSThread() // never unlocked, since the thread gives up the keeper's privileges
-	if actAs(setup.User) != nil {
+	if joinMounts(mounts) != nil || actAs(setup.User) != nil {
 		return
 	}
 	// This only makes answers faster, and fails before Linux 6.6.
@@ -87,6 +86,18 @@ func answerNotifications(listener, worker int, setup keeperSetup) {
 		}
 		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &resp) // fails if the target has been killed
 	}
+}
+
+// joinMounts makes paths mean to this thread what they mean to the commands, and closes mounts.
+func joinMounts(mounts *os.File) error {
+	if mounts == nil {
+		return nil
+	}
+	defer mounts.Close()
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return err
+	}
+	return unix.Setns(int(mounts.Fd()), unix.CLONE_NEWNS)
 }
 
 // actAs leaves this thread with just the access to files that commands have.

@@ -80,16 +80,18 @@ func TestWorkersAreReusedByRights(t *testing.T) {
 		t.Error("the worker was not reused")
 	}
 	f.pool.expire(time.Now().Add(maxIdleTime))
-	if len(f.pool.all) != 0 {
-		t.Errorf("%d workers outlived their idle time", len(f.pool.all))
+	if len(f.pool.workers) != 0 {
+		t.Errorf("%d workers outlived their idle time", len(f.pool.workers))
 	}
 }
 
 func TestABurstLeavesFewWorkers(t *testing.T) {
 	f := newFixture(t, onHost)
 	var burst []*Worker
-	for range warmWorkers + 2 {
-		burst = append(burst, f.lease(f.writing()))
+	for i := range warmWorkers + 2 {
+		rights := f.writing()
+		rights.Apart = fmt.Sprint(i)
+		burst = append(burst, f.lease(rights))
 	}
 	for _, w := range burst {
 		w.Release()
@@ -97,8 +99,8 @@ func TestABurstLeavesFewWorkers(t *testing.T) {
 	f.pool.expire(time.Now().Add(surplusIdleTime))
 	f.pool.mu.Lock()
 	defer f.pool.mu.Unlock()
-	if len(f.pool.idle) != warmWorkers {
-		t.Errorf("%d workers are left", len(f.pool.idle))
+	if len(f.pool.idleWorkers()) != warmWorkers {
+		t.Errorf("%d workers are left", len(f.pool.idleWorkers()))
 	}
 }
 
@@ -116,7 +118,7 @@ func TestReleaseKillsDescendants(t *testing.T) {
 		if _, err := w.Start(Cmd{Argv: []string{"true"}}).Wait(); !errors.Is(err, ErrLost) {
 			t.Errorf("Start after Release: %v", err)
 		}
-		if len(f.pool.idle) != 1 {
+		if len(f.pool.idleWorkers()) != 1 {
 			t.Error("the worker was not kept")
 		}
 	})
@@ -138,7 +140,7 @@ func TestEndingALease(t *testing.T) {
 	for name, end := range map[string]func(*fixture, *Worker, func()){
 		"context":     func(_ *fixture, _ *Worker, cancel func()) { cancel() },
 		"close":       func(f *fixture, _ *Worker, _ func()) { f.pool.Close() },
-		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(w.process.handle.(*keeper).process.Kill()) },
+		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(w.process.host.machine.(*keeper).process.Kill()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -184,10 +186,10 @@ func TestReleaseEndsABlockedOpen(t *testing.T) {
 	f := newFixture(t, onHost)
 	check(syscall.Mkfifo(f.work+"/fifo", 0o600))
 	w := f.lease(f.writing())
-	replies := w.send(request{Kind: askOpen, Path: f.work + "/fifo"})
+	_, replies := w.send(request{Kind: askOpen, Path: f.work + "/fifo"})
 	w.Release()
-	if _, err := await(replies); !errors.Is(err, ErrLost) || len(f.pool.all) != 0 {
-		t.Errorf("got %v, with %d workers left", err, len(f.pool.all))
+	if _, err := await(replies); !errors.Is(err, ErrLost) || len(f.pool.workers) != 0 {
+		t.Errorf("got %v, with %d workers left", err, len(f.pool.workers))
 	}
 }
 
@@ -233,7 +235,7 @@ func TestManyAtOnceLeaveNothing(t *testing.T) {
 	}
 	group.Wait()
 	f.pool.Close()
-	if left := children(); len(left) != 0 {
+	if left := withDescendants([]int{os.Getpid()}); len(left) != 1 {
 		t.Errorf("processes left: %v", left)
 	}
 }

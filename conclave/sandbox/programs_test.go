@@ -138,7 +138,7 @@ func TestMemoryAndFileLimits(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	testkit.Need(t, "perl")
-	f := newFixture(t)
+	f := newFixture(t, unisolated)
 	for _, c := range []struct {
 		rights Rights
 		argv   []string

@@ -19,7 +19,13 @@ type Rights struct {
 	Write    []string // roots to write as well; give them even with ReadOnly
 	Hidden   []string // folders that no root may cover, such as the one that holds each agent's workspace
 	ReadOnly bool     // Write and HOME can only be read, and no attribute changed but modes in TMPDIR
-	Network  bool
+	Network  bool     // the host's, in place of the agent's own loopback
+	Protect  []string // files and folders in Write that are mounted read-only, where there are namespaces
+	Apart    string   // leases that differ in this share no worker, and so cannot read each other's environment
+}
+
+func (r Rights) hasRoot(path string) bool {
+	return slices.Contains(r.Read, path) || slices.Contains(r.Write, path)
 }
 
 // key is equal for equal rights. No path holds a NUL, and the agent, which might, comes last.
@@ -30,6 +36,8 @@ func (r Rights) key() string {
 		strings.Join(r.Read, "\x00"),
 		strings.Join(r.Write, "\x00"),
 		strings.Join(r.Hidden, "\x00"),
+		strings.Join(r.Protect, "\x00"),
+		strconv.Quote(r.Apart),
 		r.Agent,
 	}, "\x00\x00")
 }
@@ -49,6 +57,7 @@ const (
 	fromPath
 	fromRoots
 	fromHomes
+	fromProtect // gives no access; it is there so that a worker is replaced when the file is
 )
 
 // A pathRule gives access to a file, or to all that is below a folder.
@@ -63,7 +72,12 @@ type pathRule struct {
 }
 
 // optional reports whether a worker starts without this rule if its path cannot be opened.
-func (r pathRule) optional() bool { return r.origin == fromSystem || r.origin == fromPath }
+func (r pathRule) optional() bool {
+	return r.origin == fromSystem || r.origin == fromPath || r.origin == fromProtect
+}
+
+// watched reports whether a worker is replaced when the rule's file is.
+func (r pathRule) watched() bool { return r.origin != fromSystem && r.origin != fromPath }
 
 func (r *pathRule) open() (err error) {
 	r.file, err = os.OpenFile(r.path, openForRules, 0)
@@ -121,7 +135,28 @@ func (p *Pool) rulesFor(rights Rights) pathRules {
 	for _, root := range rights.Write {
 		rules = append(rules, pathRule{path: root, access: write, origin: fromRoots})
 	}
-	return rules
+	if !rights.ReadOnly && p.Isolation() == IsolationNamespaces {
+		for _, path := range rights.Protect {
+			rules = append(rules, pathRule{path: path, origin: fromProtect})
+		}
+	}
+	return append(rules, p.isolationRules(rights)...)
+}
+
+// isolationRules are for what a machine or a container has of its own.
+func (p *Pool) isolationRules(rights Rights) pathRules {
+	if p.Isolation() == IsolationNone {
+		return nil
+	}
+	rules := pathRules{{path: "/dev/tty", access: deviceAccess}, {path: "/dev/ptmx", access: deviceAccess}}
+	if p.Isolation() == IsolationNamespaces {
+		return rules
+	}
+	shm := pathRule{path: shmDir, access: writeAccess}
+	if rights.ReadOnly {
+		shm.access = readAccess
+	}
+	return append(rules, shm, pathRule{path: tmpDir, access: writeAccess}, pathRule{path: "/dev/pts", access: deviceAccess})
 }
 
 // checkOwnRoots refuses a config under which every worker would be refused.

@@ -14,11 +14,12 @@ type rule struct {
 	tests  []test
 }
 
-// A test compares the bits of mask in the low half of an argument.
+// A test compares the bits of mask in one half of an argument, by default the lower.
 type test struct {
 	arg         uint32
 	mask, value uint32
 	negated     bool
+	upper       bool
 }
 
 func is(arg, value uint32) test    { return test{arg: arg, mask: ^uint32(0), value: value} }
@@ -41,9 +42,9 @@ func failAll(errno unix.Errno, calls ...uint32) []rule {
 }
 
 // newFilter covers what Landlock misses.
-func newFilter(abi int, rights Rights, userNotif bool) []sockFilter {
-	rules := slices.Concat(commonRules(), socketRules(abi, rights.Network), attributeRules(rights.ReadOnly, userNotif))
-	if abi < abiTruncate {
+func newFilter(p profile) []sockFilter {
+	rules := slices.Concat(tagRules(p.tagKey), commonRules(), socketRules(p), attributeRules(p.readOnly, p.userNotif))
+	if p.abi < abiTruncate {
 		rules = append(rules, truncateRules()...)
 	}
 	return assemble(rules)
@@ -68,24 +69,25 @@ func commonRules() []rule {
 		})
 }
 
-func socketRules(abi int, network bool) []rule {
+func socketRules(p profile) []rule {
 	const typeBits = 0xf
 	notUnix := isNot(0, unix.AF_UNIX)
 	rules := []rule{fail(unix.EACCES, unix.SYS_SOCKETPAIR, notUnix)}
-	if network {
-		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET,
-			notUnix, isNot(0, unix.AF_INET), isNot(0, unix.AF_INET6), isNot(0, unix.AF_NETLINK)))
+	var otherFamily []test
+	if p.network || p.loopback {
+		otherFamily = []test{isNot(0, unix.AF_INET), isNot(0, unix.AF_INET6), isNot(0, unix.AF_NETLINK)}
+	} else {
+		// System V objects and message queues reach other processes as sockets do.
+		rules = append(rules, failAll(unix.EACCES, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
+			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+			unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
 	}
-	// System V objects and message queues reach other processes as sockets do.
-	rules = append(rules, failAll(unix.EACCES, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
-		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
-		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
-		unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...)
-	if abi >= abiUnixSockets { // Landlock keeps them inside the sandbox
-		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, notUnix))
+	if p.network || p.abi >= abiUnixSockets { // without the network, Landlock keeps them inside the sandbox
+		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, append(otherFamily, notUnix)...))
 	}
 	// One end of a datagram pair can send to any address.
-	return append(rules, fail(unix.EACCES, unix.SYS_SOCKET), fail(unix.EACCES, unix.SYS_SOCKETPAIR,
+	return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, otherFamily...), fail(unix.EACCES, unix.SYS_SOCKETPAIR,
 		differs(1, typeBits, unix.SOCK_STREAM), differs(1, typeBits, unix.SOCK_SEQPACKET)))
 }
 
@@ -158,6 +160,9 @@ func assemble(rules []rule) []sockFilter {
 				jump.Jt, jump.Jf = rest, 0
 			}
 			loadArg := sockFilter{Code: load, K: argsOffset + 8*t.arg}
+			if t.upper {
+				loadArg.K += 4
+			}
 			program = append(program, loadArg, sockFilter{Code: and, K: t.mask}, jump)
 		}
 		program = append(program, sockFilter{Code: ret, K: r.action})

@@ -40,7 +40,7 @@ func TestNetwork(t *testing.T) {
 			f.succeeds(f.writing(), perl(`$a = pack_sockaddr_un("own") and socket S, AF_UNIX, SOCK_STREAM, 0 and bind S, $a and listen S, 1
 				and socket T, AF_UNIX, SOCK_STREAM, 0 and connect T, $a`)...)
 		}
-	})
+	}, unisolated)
 }
 
 func TestSystemCalls(t *testing.T) {
@@ -71,7 +71,7 @@ func TestNoCapabilities(t *testing.T) {
 func TestDaemonIsOutOfReach(t *testing.T) {
 	eachABI(t, func(t *testing.T, f *fixture) {
 		w := f.lease(f.online())
-		keeper := w.process.handle.(*keeper).process.Pid
+		keeper := w.process.host.machine.(*keeper).process.Pid
 		w.Release()
 		for _, pid := range []string{fmt.Sprint(os.Getpid()), fmt.Sprint(keeper), `" . getppid() . "`} {
 			for _, file := range []string{"environ", "mem", "fd/0"} {
@@ -88,7 +88,7 @@ func TestDaemonIsOutOfReach(t *testing.T) {
 		for _, thread := range must(os.ReadDir(fmt.Sprintf("/proc/%d/task", keeper))) {
 			f.denied(f.online(), perl("kill 0, "+thread.Name())...)
 		}
-	})
+	}, unisolated)
 }
 
 func TestWorkerDoesNotOpenItself(t *testing.T) {

@@ -1,13 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +21,7 @@ type workerSetup struct {
 	Env         []string
 	Programs    programs
 	Git         gitSetup
+	TagKey      uint64
 	Memory      uint64
 	Processes   uint64
 	MaxFileSize uint64
@@ -29,6 +33,8 @@ type server struct {
 	ops    map[string]Op
 	setup  workerSetup
 	reaper *reaper
+
+	helpers atomic.Uint64 // counts the programs that the worker has started for itself
 }
 
 // runWorker answers the daemon until it hangs up.
@@ -37,11 +43,11 @@ func runWorker(ops map[string]Op) error {
 	if err != nil {
 		return err
 	}
-	s := &server{daemon: daemon, ops: ops, reaper: newReaper()}
+	s := &server{daemon: daemon, ops: ops, reaper: newReaper(false)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var calls sync.WaitGroup
 	defer calls.Wait() // if an Op does not return, the keeper kills this process
-	defer s.reaper.killAll()
+	defer s.reaper.eachFamily(s.reaper.sweep)
 	defer cancel()
 	for {
 		var req request
@@ -49,30 +55,21 @@ func runWorker(ops map[string]Op) error {
 		if err != nil {
 			return err
 		}
-		switch {
-		case req.Kind == askSetup:
-			s.answer(req.ID, reply{}, s.configure(*req.Setup))
-		case req.Kind == askStart && !req.Cmd.HardenGit:
-			s.start(req.ID, req.Cmd, files)
-		case req.Kind == askStart: // git is first asked for its settings, which may block
-			go s.start(req.ID, req.Cmd, files)
-		case req.Kind == askCall:
+		switch req.Kind {
+		case askSetup:
+			err := s.configure(*req.Setup)
+			daemon.answer(req.ID, reply{Shared: s.reaper.tags != nil}, err)
+		case askStart:
+			s.accept(req, files)
+		case askCall:
 			calls.Go(func() { s.call(ctx, req, files) })
 		default:
 			go func() {
 				result, err := s.inspect(req)
-				s.answer(req.ID, result, err)
+				daemon.answer(req.ID, result, err)
 			}()
 		}
 	}
-}
-
-func (s *server) answer(id uint64, r reply, err error) {
-	r.ID, r.Failure = id, newFailure(err)
-	if s.daemon.send(r, r.files...) != nil {
-		s.daemon.close() // ends runWorker
-	}
-	closeAll(r.files)
 }
 
 // configure sets the limits, which every command inherits and cannot raise.
@@ -83,9 +80,11 @@ func (s *server) configure(setup workerSetup) error {
 			_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
 		}
 	}
-	if _, err := becomeSubreaper(); err != nil {
+	catchSignals()
+	if err := adoptOrphans(); err != nil {
 		return err
 	}
+	s.reaper.tags = newTags(setup.TagKey)
 	limits := map[int]uint64{
 		unix.RLIMIT_DATA:  setup.Memory,
 		unix.RLIMIT_NPROC: setup.Processes,
@@ -102,29 +101,41 @@ func (s *server) configure(setup workerSetup) error {
 	return unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
 }
 
-func (s *server) start(id uint64, cmd *command, files []*os.File) {
-	err := s.prepare(cmd)
-	if err == nil {
-		err = s.reaper.spawn(cmd, files, func(code int, strays bool) {
-			s.answer(id, reply{Exited: true, Code: code, Strays: strays}, nil)
-		})
-	}
-	closeAll(files)
-	if err != nil {
-		s.answer(id, reply{Strays: true}, err)
+// accept starts a command, or begins to. The daemon's next requests find it either way.
+func (s *server) accept(req request, files []*os.File) {
+	c := s.reaper.expect(req.Lease, req.ID, func(pid, code int, lingers bool, err error) {
+		s.daemon.answer(req.ID, reply{Pid: pid, Code: code, Lingers: lingers}, err)
+	})
+	if req.Cmd.HardenGit { // git is first asked for its settings, which may block
+		go s.start(c, req.Cmd, files)
+	} else {
+		s.start(c, req.Cmd, files)
 	}
 }
 
+func (s *server) start(c *child, cmd *command, files []*os.File) {
+	defer closeAll(files)
+	if err := s.prepare(cmd, c.family.id); err != nil {
+		s.reaper.cancel(c, err)
+		return
+	}
+	_ = s.reaper.fork(c, func() (int, error) { return cmd.spawn(files) }) // the reply carries the error
+}
+
 // prepare finds the program and completes the environment.
-func (s *server) prepare(cmd *command) (err error) {
+func (s *server) prepare(cmd *command, lease uint64) (err error) {
 	if cmd.Path == "" {
-		if cmd.Path, err = s.setup.Programs.find(cmd.Argv[0], cmd.Dir); err != nil {
+		if cmd.Path, err = s.setup.Programs.find(cmp.Or(cmd.Program, cmd.Argv[0]), cmd.Dir); err != nil {
 			return err
 		}
 	}
-	cmd.Env = mergeEnv(s.setup.Env, []string{"PWD=" + cmd.Dir}, cmd.Env)
+	base := append(slices.Clip(s.setup.Env), "PWD="+cmd.Dir)
+	if len(cmd.Unset) > 0 {
+		base = withoutVariables(base, strings.Join(cmd.Unset, " "))
+	}
+	cmd.Env = mergeEnv(base, cmd.Env)
 	if cmd.HardenGit {
-		s.hardenGit(cmd)
+		gitGuard{s, lease}.harden(cmd)
 	}
 	return nil
 }
@@ -136,14 +147,34 @@ func (s *server) call(ctx context.Context, req request, files []*os.File) {
 		r.Result, err = op(ctx, req.Args, files)
 	}
 	closeAll(files)
-	s.answer(req.ID, r, err)
+	s.daemon.answer(req.ID, r, err)
 }
 
-// inspect serves the requests that need no more than one call to the system.
+// inspect serves the requests that start nothing.
 func (s *server) inspect(req request) (r reply, err error) {
 	switch req.Kind {
 	case askSweep:
-		s.reaper.killAll()
+		s.reaper.sweep(req.Lease)
+	case askIdle:
+		s.reaper.awaitGone(req.Lease)
+	case askPids:
+		r.Numbers = s.reaper.pids(req.Lease)
+	case askPorts:
+		r.Numbers = listeningPorts(s.reaper.pids(req.Lease))
+	case askSignalAll:
+		for _, pid := range s.reaper.pids(req.Lease) {
+			_ = syscall.Kill(pid, req.Signal) // it may have ended by itself
+		}
+	case askPid, askSignal:
+		err = s.reaper.withChild(req.Lease, req.Start, func(pid int) error {
+			r.Pid = pid
+			if req.Group {
+				pid = -pid
+			}
+			return syscall.Kill(pid, req.Signal) // askPid has the signal 0
+		})
+	case askAccess:
+		err = unix.Access(req.Path, uint32(req.Flag))
 	case askOpen:
 		var file *os.File
 		if file, err = openForCommand(req.Path, req.Flag, req.Perm); err == nil {
@@ -154,14 +185,8 @@ func (s *server) inspect(req request) (r reply, err error) {
 	case askReadDir:
 		r.Entries, err = readEntries(req.Path)
 	case askStat, askLstat:
-		stat := os.Stat
-		if req.Kind == askLstat {
-			stat = os.Lstat
-		}
-		var info fs.FileInfo
-		if info, err = stat(req.Path); err == nil {
-			r.Entries = []entry{{Base: info.Name(), Bits: info.Mode(), Bytes: info.Size(), Modified: info.ModTime()}}
-		}
+		r.Entries = make([]entry, 1)
+		r.Entries[0], err = statEntry(req.Path, req.Kind == askStat)
 	}
 	return r, err
 }

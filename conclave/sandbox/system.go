@@ -44,6 +44,9 @@ func systemRules() pathRules {
 		patterns = append(patterns, self)
 	}
 	var all pathRules
+	if self, err := os.Executable(); err == nil { // by this name commands can start it too
+		all = append(all, pathRule{path: self})
+	}
 	for _, pattern := range patterns {
 		matches, _ := filepath.Glob(pattern) // fails only on a bad pattern
 		for _, path := range matches {

@@ -17,12 +17,11 @@ func TestRealWork(t *testing.T) {
 	}{
 		{[]string{"make"}, map[string]string{"Makefile": "out: file\n\tcp file out && chmod +x out\n"}, "up to date"},
 		{[]string{"python3", "-v", "-m", "unittest"}, map[string]string{"test_it.py": `
-import asyncio, socket, tempfile, unittest
+import asyncio, tempfile, unittest
 class Test(unittest.TestCase):
     def test(self):
         tempfile.TemporaryFile().close()
         asyncio.run(asyncio.sleep(0))
-        self.assertRaises(PermissionError, socket.socket)
 `}, "test_it.py\n# code object from '"},
 		{[]string{"go", "test", "-vet=off", "."}, map[string]string{
 			"go.mod":     "module example\n",
@@ -47,7 +46,7 @@ class Test(unittest.TestCase):
 
 func TestATestThatListensOnLoopback(t *testing.T) {
 	testkit.Need(t, "python3")
-	f := newFixture(t)
+	f := newFixture(t, unisolated)
 	f.write(f.work+"/test_it.py", `
 import socket, unittest
 class Test(unittest.TestCase):

@@ -4,126 +4,177 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"slices"
 	"sync"
-	"sync/atomic"
+	"syscall"
 	"time"
 )
 
-// A Worker is the lease of a confined process. Its methods may be called concurrently, and take
-// absolute paths.
+// maxDescriptor is the highest descriptor that a command can be given.
+const maxDescriptor = 255
+
+// A Worker is the lease of a confined process, which may serve other leases with the same rights.
+// It owns the commands that it starts, with all their descendants, and costs no process itself.
+// Its methods may be called concurrently, and take absolute paths.
 type Worker struct {
 	pool    *Pool
 	process *process
+	rights  Rights
+	id      uint64
+	tally   tally
 	unwatch func() bool // stops the release at the end of the lease's context
 
-	sending  sync.RWMutex // read-held while a request is sent, so that none follows the release
-	released atomic.Bool
-	once     sync.Once
+	once    sync.Once
+	ended   chan struct{} // closed when the release begins
+	sending sync.RWMutex  // read-held while a request is sent, so that none follows the release
+	calling sync.RWMutex  // read-held during a Call
 }
 
 // Cmd is a program to start.
 type Cmd struct {
-	Argv      []string
-	Env       []string   // the line's own variables, as NAME=value, laid over the base environment
-	Dir       string     // absolute
-	Files     []*os.File // descriptors 0, 1, 2...; nil or missing is /dev/null. The caller still closes them.
-	HardenGit bool       // keep git from starting programs that a repository's settings or hooks name
+	Argv    []string
+	Program string   // the name or path to run, if it is not Argv[0]
+	Env     []string // the line's own variables, as NAME=value, laid over the base environment
+	Unset   []string // names to drop from the base environment
+	Dir     string   // absolute
+	Umask   *int     // nil for the daemon's
+
+	// Files are descriptors 0, 1, 2... Nil is /dev/null among the first three, and closed after them.
+	// The caller still closes them.
+	Files []*os.File
+
+	Terminal  bool // the first terminal in Files becomes the controlling one, unless another command has it
+	HardenGit bool // keep git from starting programs that a repository's settings or hooks name
 }
 
 // A Process is a command that a worker has been asked to start.
 type Process struct {
-	exit <-chan reply
-	err  error // why it was not even asked
+	worker *Worker
+	id     uint64 // of the request that started it
+	exit   func() (reply, error)
+}
+
+func failedProcess(w *Worker, err error) *Process {
+	return &Process{worker: w, exit: func() (reply, error) { return reply{}, err }}
 }
 
 // Wait returns the exit code, which is 128+N for a death by signal N, or else why the command did
 // not start: [ErrNotFound], [ErrNotAllowed], [ErrLost] or an errno. It does not wait for the
-// command's own children. Call it at most once.
+// command's own children.
 func (p *Process) Wait() (int, error) {
-	if p.err != nil {
-		return 0, p.err
-	}
-	r, err := await(p.exit)
-	if errors.Is(err, ErrLost) {
+	r, err := p.exit()
+	if errors.Is(err, ErrLost) && p.id != 0 {
 		return killedCode, nil
 	}
 	return r.Code, err
 }
 
+// Pid returns the process's id as the agent's commands see it, even once it has exited, or why it did not start.
+func (p *Process) Pid() (int, error) {
+	r, err := p.worker.ask(request{Kind: askPid, Start: p.id})
+	if errors.Is(err, syscall.ESRCH) {
+		r, err = p.exit()
+	}
+	return r.Pid, err
+}
+
+// Signal signals the process, or the process group that it leads. Once it has exited the error is ESRCH.
+func (p *Process) Signal(signal syscall.Signal, group bool) error {
+	_, err := p.worker.ask(request{Kind: askSignal, Start: p.id, Signal: signal, Group: group})
+	return err
+}
+
 // Start asks for a command to be started. The worker answers once, at its end, which spares each
 // command a message and both processes a wake-up.
 func (w *Worker) Start(cmd Cmd) *Process {
-	if len(cmd.Argv) == 0 || len(cmd.Files) > maxFiles {
-		return &Process{err: fmt.Errorf("a command needs a name and at most %d descriptors", maxFiles)}
+	if len(cmd.Argv) == 0 {
+		return failedProcess(w, errors.New("a command needs a name"))
 	}
-	return w.start(&command{Argv: cmd.Argv, Env: cmd.Env, Dir: cmd.Dir, HardenGit: cmd.HardenGit}, cmd.Files)
+	sent := &command{
+		Argv:      cmd.Argv,
+		Program:   cmd.Program,
+		Env:       cmd.Env,
+		Unset:     cmd.Unset,
+		Dir:       cmd.Dir,
+		Terminal:  cmd.Terminal,
+		HardenGit: cmd.HardenGit,
+	}
+	if cmd.Umask != nil {
+		sent.Umask = []int{*cmd.Umask}
+	}
+	return w.start(sent, cmd.Files)
 }
 
 func (w *Worker) start(cmd *command, given []*os.File) *Process {
-	if w.released.Load() || w.process.gone() {
-		return &Process{err: ErrLost}
-	}
-	files := slices.Repeat([]*os.File{w.pool.null}, max(3, len(given)))
-	for i, file := range given {
-		if file != nil {
-			files[i] = file
-			w.pool.sharePipe(file)
+	var files []*os.File
+	for fd := range max(3, len(given)) {
+		switch {
+		case fd < len(given) && given[fd] != nil:
+			w.pool.sharePipe(given[fd])
+			files = append(files, given[fd])
+		case fd <= syscall.Stderr:
+			files = append(files, w.pool.null)
+		default:
+			continue
 		}
+		cmd.Descriptors = append(cmd.Descriptors, fd)
 	}
-	return &Process{exit: w.send(request{Kind: askStart, Cmd: cmd}, files...)}
-}
-
-// Open is os.OpenFile under the worker's rights.
-func (w *Worker) Open(path string, flag int, perm fs.FileMode) (*os.File, error) {
-	r, err := await(w.send(request{Kind: askOpen, Path: path, Flag: flag, Perm: perm}))
-	if err != nil {
-		return nil, pathError("open", path, err)
+	if len(files) > maxFiles || len(given) > maxDescriptor+1 {
+		return failedProcess(w, fmt.Errorf("a command takes at most %d descriptors, up to number %d: %w",
+			maxFiles, maxDescriptor, syscall.EMFILE))
 	}
-	return r.files[0], nil
+	id, replies := w.send(request{Kind: askStart, Cmd: cmd}, files...)
+	return &Process{worker: w, id: id, exit: sync.OnceValues(func() (reply, error) { return await(replies) })}
 }
 
-// ReadDir is os.ReadDir under the worker's rights. The entries know only their name and type.
-func (w *Worker) ReadDir(path string) ([]fs.DirEntry, error) {
-	r, err := await(w.send(request{Kind: askReadDir, Path: path}))
-	entries := make([]fs.DirEntry, len(r.Entries))
-	for i, e := range r.Entries {
-		entries[i] = fs.FileInfoToDirEntry(e)
+// Lingers reports whether a process of the lease is running. It asks the worker only if one may be.
+func (w *Worker) Lingers() bool {
+	if w.process.quiet(&w.tally) {
+		return false
 	}
-	return entries, pathError("open", path, err)
+	pids, _ := w.Pids() // a lease that is lost has none
+	return len(pids) > 0
 }
 
-// Stat is os.Stat under the worker's rights.
-func (w *Worker) Stat(path string) (fs.FileInfo, error) { return w.stat(askStat, path) }
-
-// Lstat is os.Lstat under the worker's rights.
-func (w *Worker) Lstat(path string) (fs.FileInfo, error) { return w.stat(askLstat, path) }
-
-func (w *Worker) stat(kind requestKind, path string) (fs.FileInfo, error) {
-	r, err := await(w.send(request{Kind: kind, Path: path}))
-	if err != nil {
-		return nil, pathError("stat", path, err)
+// WaitIdle returns once no process of the lease is left, or the lease is released or lost.
+func (w *Worker) WaitIdle() {
+	if !w.process.quiet(&w.tally) {
+		_, _ = w.ask(request{Kind: askIdle}) // a lease that is lost has no process
 	}
-	return r.Entries[0], nil
 }
 
-// Resolve is filepath.EvalSymlinks under the worker's rights.
-func (w *Worker) Resolve(path string) (string, error) {
-	r, err := await(w.send(request{Kind: askResolve, Path: path}))
-	return r.Path, pathError("resolve", path, err)
+// Pids lists the lease's processes, as the agent's commands see them.
+func (w *Worker) Pids() ([]int, error) {
+	r, err := w.ask(request{Kind: askPids})
+	return r.Numbers, err
 }
 
-// Call runs the [Op] of that name in the worker, and stores its result in the pointer result,
-// unless that is nil. If ctx ends first, the worker is released.
+// Ports lists, in order, the TCP ports on which the lease's processes listen.
+func (w *Worker) Ports() ([]int, error) {
+	r, err := w.ask(request{Kind: askPorts})
+	return r.Numbers, err
+}
+
+// Signal signals every process of the lease.
+func (w *Worker) Signal(signal syscall.Signal) error {
+	_, err := w.ask(request{Kind: askSignalAll, Signal: signal})
+	return err
+}
+
+// Keep makes the lease outlast its context, until Release. It reports false if the release has begun.
+func (w *Worker) Keep() bool {
+	w.unwatch()
+	return !w.released()
+}
+
+// Call runs the [Op] of that name in a worker of its own, and stores its result in the pointer result,
+// unless that is nil. If ctx or the lease ends first, that worker is ended.
 func (w *Worker) Call(ctx context.Context, op string, args, result any, files ...*os.File) error {
 	encoded, err := encode(args)
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, w.release)()
-	r, err := await(w.send(request{Kind: askCall, Op: op, Args: encoded}, files...))
+	r, err := w.call(ctx, request{Kind: askCall, Op: op, Args: encoded}, files)
 	if errors.Is(err, ErrLost) && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -131,6 +182,27 @@ func (w *Worker) Call(ctx context.Context, op string, args, result any, files ..
 		return err
 	}
 	return decode(r.Result, result)
+}
+
+func (w *Worker) call(ctx context.Context, req request, files []*os.File) (reply, error) {
+	w.calling.RLock()
+	defer w.calling.RUnlock()
+	if w.released() || ctx.Err() != nil {
+		return reply{}, ErrLost
+	}
+	proc, err := w.pool.acquire(w.rights, forOps)
+	if err != nil {
+		return reply{}, err
+	}
+	select {
+	case r, received := <-proc.post(req, files...):
+		w.pool.takeBack(proc, received)
+		return r, r.err(received)
+	case <-ctx.Done():
+	case <-w.ended:
+	}
+	w.pool.takeBack(proc, false)
+	return reply{}, ErrLost
 }
 
 // Release kills every process that the lease started, waits for that, and gives the worker back.
@@ -142,38 +214,66 @@ func (w *Worker) Release() {
 
 func (w *Worker) release() {
 	w.once.Do(func() {
-		w.released.Store(true)
-		if !w.sending.TryLock() { // a request is half sent, perhaps to a worker that no longer reads
-			w.pool.discard(w.process)
-			return
-		}
-		defer w.sending.Unlock()
-		w.pool.takeBack(w.process)
+		close(w.ended)
+		w.calling.Lock()
+		defer w.calling.Unlock()
+		w.pool.takeBack(w.process, w.clean())
 	})
 }
 
-func (w *Worker) send(req request, files ...*os.File) <-chan reply {
+func (w *Worker) released() bool {
+	select {
+	case <-w.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// clean kills whatever the lease still runs, and reports whether the worker is fit for new leases.
+func (w *Worker) clean() bool {
+	if w.sending.TryLock() {
+		quiet := w.process.quiet(&w.tally)
+		w.sending.Unlock()
+		if quiet {
+			return true
+		}
+	}
+	swept := make(chan error, 1)
+	go func() {
+		w.sending.Lock() // a request may be half sent, to a worker that no longer reads
+		replies := w.process.post(request{Kind: askSweep, Lease: w.id})
+		w.sending.Unlock()
+		_, err := await(replies)
+		swept <- err
+	}()
+	var fit bool
+	select {
+	case err := <-swept:
+		fit = err == nil
+		if !fit {
+			waitForEnd(w.process.handle) // the keeper kills what a dead worker leaves
+		}
+	case <-time.After(endTimeout):
+	}
+	opening := w.process.abandon(&w.tally)
+	return fit && !opening
+}
+
+// send returns the id 0 if the request was not sent.
+func (w *Worker) send(req request, files ...*os.File) (uint64, <-chan reply) {
 	w.sending.RLock()
 	defer w.sending.RUnlock()
-	if w.released.Load() {
+	if w.released() {
 		lost := make(chan reply)
 		close(lost)
-		return lost
+		return 0, lost
 	}
-	return w.process.send(req, files...)
+	req.Lease = w.id
+	return w.process.send(&w.tally, req, files...)
 }
 
-// entry is an fs.FileInfo that gob can encode.
-type entry struct {
-	Base     string
-	Bits     fs.FileMode
-	Bytes    int64
-	Modified time.Time
+func (w *Worker) ask(req request) (reply, error) {
+	_, replies := w.send(req)
+	return await(replies)
 }
-
-func (e entry) Name() string       { return e.Base }
-func (e entry) Size() int64        { return e.Bytes }
-func (e entry) Mode() fs.FileMode  { return e.Bits }
-func (e entry) ModTime() time.Time { return e.Modified }
-func (e entry) IsDir() bool        { return e.Bits.IsDir() }
-func (e entry) Sys() any           { return nil }

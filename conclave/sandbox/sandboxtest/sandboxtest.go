@@ -11,7 +11,8 @@ import (
 // Need skips the test unless this kernel can hold the default sandbox.
 func Need(t testing.TB) {
 	t.Helper()
-	pool, err := sandbox.New(sandbox.Config{StateDir: t.TempDir()})
+	// Trying namespaces would start the test's binary as a keeper.
+	pool, err := sandbox.New(sandbox.Config{Spec: sandbox.Spec{Isolation: sandbox.IsolationNone}, StateDir: t.TempDir()})
 	if err != nil {
 		testkit.Skip(t, err.Error())
 	}
