@@ -187,7 +187,7 @@ func TestEachAgentHasAPrivateWorkspace(t *testing.T) {
 	b.exec("echo mine > note && pwd").want(t, 0, dir+"/agents/ann")
 	snoop := b.as("bob", &wire.Start{Tool: api.ToolExec, Plan: must(shell.Parse("cat ../ann/note"))})
 	snoop.Context.Grants = []policy.Grant{{Folder: &policy.Folder{Path: dir + "/agents/ann"}}}
-	b.run(snoop, nil).want(t, 1, "denied")
+	b.run(snoop, nil).want(t, 1, "../ann/note: ")
 }
 
 func TestSpansNameProgramsAndNotTheirArguments(t *testing.T) {

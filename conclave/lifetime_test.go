@@ -21,16 +21,19 @@ import (
 	"wardgate/internal/testkit"
 )
 
-// detach leaves a child in a session of its own, with stdout open, and writes its pid to a file.
-const detach = `perl -MPOSIX -e 'if ($p = fork) { open F, ">pid"; print F $p } else { setsid; sleep 100 }'`
+// detach leaves a child in a session of its own, with stdout open, that holds the lock of a file.
+const detach = `perl -MPOSIX -e 'open F, ">lock" and flock F, 2 or die; unless (fork) { setsid; sleep 100 }'`
 
 // withChild is a line that lasts until its stdin ends, and has a detached child all the while.
-const withChild = `perl -MPOSIX -e 'if ($p = fork) { open F, ">pid"; print F $p; close F; syswrite STDOUT, "up"; <STDIN> } else { setsid; sleep 100 }'`
+const withChild = `perl -MPOSIX -e 'open F, ">lock" and flock F, 2 or die; if (fork) { syswrite STDOUT, "up"; <STDIN> } else { setsid; sleep 100 }'`
 
 func awaitDeath(t *testing.T, dir string) {
 	t.Helper()
-	pid := must(strconv.Atoi(string(must(os.ReadFile(dir + "/pid")))))
-	eventually(t, "the detached child is dead", func() bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) })
+	lock := must(os.Open(dir + "/lock")) // a pid from inside the agent's machine would mean nothing here
+	defer lock.Close()
+	eventually(t, "the detached child is dead", func() bool {
+		return syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil
+	})
 }
 
 // startProcess runs a daemon as a process of its own.

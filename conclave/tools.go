@@ -73,6 +73,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 	job.Rights.Network = enabled(a.config.Sandbox.Network)
 	if !enabled(a.config.Filesystem.AllowRead) {
 		job.Rights.Read, job.Rights.Write = nil, nil
+		job.Rights.Closed = p.workspace
 	}
 	if std.stdin != nil {
 		stdin, done, err := feed(std.stdin)

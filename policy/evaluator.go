@@ -253,11 +253,15 @@ func (e *evaluator) builtin(s *segment, c *call) answer {
 // inside refuses a directory outside the roots. The conclave leaves that to its sandbox, which
 // knows where symlinks lead.
 func (e *evaluator) inside(dir location) answer {
-	if e.final || !e.outside(dir.path) {
+	if e.final || !e.outside(dir.path) || e.InTemp(dir.path) {
 		return answer{verdict: Allow}
 	}
+	return e.outsideRoots(dir.path)
+}
+
+func (e *evaluator) outsideRoots(name string) answer {
 	return answer{
-		reason: quote(dir.path) + " is outside the conclave's roots",
+		reason: quote(name) + " is outside the conclave's roots",
 		hint:   "stay inside " + cmp.Or(e.Workspace, strings.Join(e.Roots, ", ")),
 	}
 }
@@ -272,7 +276,7 @@ func (e *evaluator) redirect(dir location, o opening) answer {
 		return a
 	}
 	file := e.locate(dir, text(o.target))
-	if (e.mayWrite(file) || paths.Within(file, e.TempDir)) && !paths.SteersGit(file) {
+	if (e.mayWrite(file) || e.TempDir != "" && e.InTemp(file)) && !paths.SteersGit(file) {
 		return answer{verdict: Allow, reason: "a folder grant covers its redirect"}
 	}
 	a.reason, a.hint = "it writes to a file", hintRedirect

@@ -103,7 +103,7 @@ func (e *evaluator) tool(tool, file string, steersGit bool) answer {
 	case !e.Offers(tool, e.Tier):
 		return e.notOffered(tool)
 	case e.outside(file):
-		return e.inside(location{path: file})
+		return e.outsideRoots(file)
 	case tool == api.ToolRequestAccess:
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
 	case slices.Contains(e.spec.Tools.Ask, tool):

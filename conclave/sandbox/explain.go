@@ -13,8 +13,9 @@ import (
 
 // What programs print, in lower case, when a right is lacking.
 const (
-	deniedWords = "permission denied|operation not permitted|eacces|eperm|read-only file system|erofs"
-	socketWords = "socket|dial tcp|dial udp|listen tcp|listen udp|connect:|connect to|connect eacces|" +
+	deniedWords  = "permission denied|operation not permitted|eacces|eperm|read-only file system|erofs"
+	missingWords = "no such file|enoent"
+	socketWords  = "socket|dial tcp|dial udp|listen tcp|listen udp|connect:|connect to|connect eacces|" +
 		"listen eacces|urlopen"
 	resolverWords = "could not resolve|couldn't connect|failed to connect|unable to connect|name resolution|" +
 		"eai_again|network is unreachable"
@@ -39,7 +40,14 @@ const fileTooLargeCode = 128 + int(syscall.SIGXFSZ)
 func (p *Pool) Explain(code int, stderrTail []byte, rights Rights) string {
 	reason := p.explainLimit(code, string(stderrTail))
 	if reason == "" {
-		reason = p.backend.explain(denial{string(stderrTail), rights, p.rulesFor(rights), p.config.Secrets})
+		rules := p.rulesFor(rights)
+		reason = p.backend.explain(denial{
+			stderr:  string(stderrTail),
+			rights:  rights,
+			rules:   rules,
+			shown:   p.shownInTmp(rights, rules),
+			secrets: p.config.Secrets,
+		})
 	}
 	if reason == "" {
 		return ""
@@ -74,6 +82,7 @@ type denial struct {
 	stderr  string
 	rights  Rights
 	rules   pathRules
+	shown   []string // see shownInTmp
 	secrets []string
 }
 
@@ -84,6 +93,9 @@ func (d denial) advice() string {
 	}
 	denied := false
 	for _, line := range slices.Backward(strings.Split(d.stderr, "\n")) {
+		if path := namedPath(line); mentions(line, missingWords) && isVeiled(path, d.shown) {
+			return d.pathAdvice(path)
+		}
 		if !mentions(line, deniedWords) || mentions(line, "(publickey") { // the second is a server's answer to ssh
 			continue
 		}
@@ -116,7 +128,7 @@ func (d denial) pathAdvice(path string) string {
 	switch {
 	case slices.Contains(d.secrets, path):
 		return fmt.Sprintf("%q is the daemon's own; no setting opens it", path)
-	case len(covering) == 0 && paths.Within(path, "/tmp"):
+	case len(covering) == 0 && paths.Within(path, tmpDir) && d.shown == nil:
 		return fmt.Sprintf("%q is outside the roots; use $TMPDIR, or %s", path, addRootAdvice)
 	case len(covering) == 0:
 		return fmt.Sprintf("%q is outside the roots; %s", path, addRootAdvice)

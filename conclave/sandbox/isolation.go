@@ -48,6 +48,24 @@ func (p *Pool) usesTmp(rights Rights) bool {
 	return p.Isolation() != IsolationNone && !rights.hasRoot(tmpDir)
 }
 
+// shownInTmp lists the host's files that a worker sees below the /tmp of its machine.
+func (p *Pool) shownInTmp(rights Rights, rules pathRules) (shown []string) {
+	if p.Isolation() != IsolationNamespaces || !p.usesTmp(rights) {
+		return nil
+	}
+	for _, rule := range rules {
+		if paths.Within(rule.path, tmpDir) {
+			shown = append(shown, rule.path)
+		}
+	}
+	return shown
+}
+
+// isVeiled reports whether a path lies among the folders that lead to what is shown, and is not itself shown.
+func isVeiled(path string, shown []string) bool {
+	return paths.Within(path, tmpDir) && !paths.InTemp(path, tmpDir, shown) && !paths.Within(path, shown...)
+}
+
 // prepareFolders makes the HOME and the TMPDIR of a worker that is about to start.
 func (p *Pool) prepareFolders(rights Rights) error {
 	if err := p.admit(rights.Agent); err != nil {

@@ -40,6 +40,7 @@ type bind struct {
 	Path     string
 	Dev, Ino uint64 // of the file that the daemon has checked
 	Writable bool
+	Empty    bool // an empty folder stands in for it
 }
 
 // An ownRule is a Landlock rule for a file system that only the machine has.

@@ -46,7 +46,11 @@ func (n *namespaces) enter(v *view) error {
 	}
 	trees := make([]int, len(v.Binds))
 	for i, b := range v.Binds {
-		trees[i] = m.clone(m.openChecked(b), b.Writable)
+		if b.Empty {
+			trees[i] = m.newWays()
+		} else {
+			trees[i] = m.clone(m.openChecked(b), b.Writable)
+		}
 	}
 	for target, tree := range coverTrees {
 		m.attach(tree, target)
@@ -173,7 +177,8 @@ func (m *mounter) place(tree int, path string) {
 		last := i == len(names)-1
 		m.makeMountPoint(at, isDir || !last)
 		if i == 0 && !last && !paths.Within(at, m.tops...) {
-			m.mountWays(at)
+			m.attach(m.newWays(), at)
+			m.tops = append(m.tops, at)
 		}
 	}
 	m.attach(tree, path)
@@ -200,15 +205,15 @@ func (m *mounter) makeMountPoint(path string, isDir bool) {
 	})
 }
 
-func (m *mounter) mountWays(top string) {
+// newWays returns a detached tmpfs, which is made read-only once all is in place.
+func (m *mounter) newWays() int {
 	context := m.keep("fsopen", func() (int, error) { return unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC) })
 	m.do("fsconfig", func() error {
 		return errors.Join(unix.FsconfigSetString(context, "mode", "0755"), unix.FsconfigCreate(context))
 	})
 	ways := m.keep("fsmount", func() (int, error) { return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, 0) })
-	m.attach(ways, top)
-	m.tops = append(m.tops, top)
 	m.ways = append(m.ways, ways)
+	return ways
 }
 
 // addOwnRules completes a ruleset, which the daemon made without sight of the machine's file systems.

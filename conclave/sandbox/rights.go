@@ -20,6 +20,7 @@ type Rights struct {
 	Hidden   []string // folders that no root may cover, such as the one that holds each agent's workspace
 	ReadOnly bool     // Write and HOME can only be read, and no attribute changed but modes in TMPDIR
 	Network  bool     // the host's, in place of the agent's own loopback
+	Closed   string   // a folder outside the roots in which commands must still be able to start
 	Protect  []string // files and folders in Write that are mounted read-only, where there are namespaces
 	Apart    string   // leases that differ in this share no worker, and so cannot read each other's environment
 }
@@ -37,6 +38,7 @@ func (r Rights) key() string {
 		strings.Join(r.Write, "\x00"),
 		strings.Join(r.Hidden, "\x00"),
 		strings.Join(r.Protect, "\x00"),
+		strconv.Quote(r.Closed),
 		strconv.Quote(r.Apart),
 		r.Agent,
 	}, "\x00\x00")

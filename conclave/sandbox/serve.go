@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"wardgate/policy/paths"
 )
 
 // workerSetup is the first request to a worker.
@@ -21,6 +24,7 @@ type workerSetup struct {
 	Env         []string
 	Programs    programs
 	Git         gitSetup
+	Veiled      []string // what the worker is shown below its machine's /tmp
 	TagKey      uint64
 	Memory      uint64
 	Processes   uint64
@@ -181,7 +185,7 @@ func (s *server) inspect(req request) (r reply, err error) {
 			r.files = []*os.File{file}
 		}
 	case askResolve:
-		r.Path, err = filepath.EvalSymlinks(req.Path)
+		r.Path, err = s.resolve(req.Path)
 	case askReadDir:
 		r.Entries, err = readEntries(req.Path)
 	case askStat, askLstat:
@@ -189,6 +193,18 @@ func (s *server) inspect(req request) (r reply, err error) {
 		r.Entries[0], err = statEntry(req.Path, req.Kind == askStat)
 	}
 	return r, err
+}
+
+// resolve is filepath.EvalSymlinks, except that it returns a path which leads to one of the host's files
+// beside a root below /tmp, although the machine hides them. Callers then refuse it as outside the roots.
+func (s *server) resolve(path string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) && s.setup.Veiled != nil {
+		if target, _ := paths.Resolve(path); isVeiled(target, s.setup.Veiled) { // target is "" after an error
+			return target, nil
+		}
+	}
+	return resolved, err
 }
 
 // openForCommand refuses the worker's own memory and pipes, which the worker could open through /proc

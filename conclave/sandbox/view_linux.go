@@ -22,6 +22,10 @@ func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
 		covered = append(covered, shmDir)
 	}
 	v.Binds = bindsBelow(covered, rules)
+	shown := func(b bind) bool { return paths.Within(rights.Closed, b.Path) || paths.Within(b.Path, rights.Closed) }
+	if isBelow(rights.Closed, covered) && !slices.ContainsFunc(v.Binds, shown) {
+		v.Binds = append(v.Binds, bind{Path: rights.Closed, Empty: true})
+	}
 	if !rights.ReadOnly {
 		v.Protect = rights.Protect
 	}
@@ -56,9 +60,7 @@ func socketRight(p profile, covered string, rules pathRules) uint64 {
 
 // bindsBelow lists the rules' files that lie below the covered folders, less those that another shows already.
 func bindsBelow(covered []string, rules pathRules) (binds []bind) {
-	below := slices.DeleteFunc(slices.Clone(rules), func(r pathRule) bool {
-		return !paths.Within(r.path, covered...) || slices.Contains(covered, r.path)
-	})
+	below := slices.DeleteFunc(slices.Clone(rules), func(r pathRule) bool { return !isBelow(r.path, covered) })
 	slices.SortStableFunc(below, func(a, b pathRule) int {
 		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(b.access, a.access))
 	})
@@ -73,6 +75,10 @@ func bindsBelow(covered []string, rules pathRules) (binds []bind) {
 		}
 	}
 	return binds
+}
+
+func isBelow(path string, dirs []string) bool {
+	return paths.Within(path, dirs...) && !slices.Contains(dirs, path)
 }
 
 func isRealDir(path string) bool {

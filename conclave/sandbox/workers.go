@@ -100,6 +100,7 @@ func (p *Pool) newProcess(rights Rights) (*process, error) {
 		Env:         p.Environ(rights),
 		Programs:    p.programs(rights),
 		Git:         p.gitSetup(rights),
+		Veiled:      p.shownInTmp(rights, rules),
 		TagKey:      p.config.tagKey,
 		Memory:      p.config.MaxMemoryBytes,
 		Processes:   p.config.MaxProcesses,

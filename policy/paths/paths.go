@@ -36,6 +36,18 @@ func Within(name string, dirs ...string) bool {
 	})
 }
 
+// InTemp reports whether name lies in the agent's own folder for temporary files. Where roots lie below
+// that folder, its entries that lead to them are the host's, and do not count.
+func InTemp(name, tempDir string, roots []string) bool {
+	entry := func(name string) string {
+		first, _, _ := strings.Cut(strings.TrimPrefix(path.Clean(name), tempDir+"/"), "/")
+		return first
+	}
+	return Within(name, tempDir) && !slices.ContainsFunc(roots, func(root string) bool {
+		return root == tempDir || Within(root, tempDir) && entry(root) == entry(name)
+	})
+}
+
 // SteersGit reports whether writing an absolute path can make git start a program.
 func SteersGit(name string) bool {
 	_, inside, found := strings.Cut(strings.ToLower(name)+"/", "/.git/")
