@@ -199,12 +199,16 @@ func (s *server) inspect(req request) (r reply, err error) {
 // beside a root below /tmp, although the machine hides them. Callers then refuse it as outside the roots.
 func (s *server) resolve(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) && s.setup.Veiled != nil {
-		if target, _ := paths.Resolve(path); isVeiled(target, s.setup.Veiled) { // target is "" after an error
+	if !errors.Is(err, fs.ErrNotExist) || s.setup.Veiled == nil {
+		return resolved, err
+	}
+	for way := path; ; way = way[:strings.LastIndex(way, "/..")] {
+		if target, err := paths.Resolve(way); err == nil && isVeiled(target, s.setup.Veiled) {
 			return target, nil
+		} else if err == nil || !strings.Contains(way, "/..") {
+			return "", syscall.ENOENT
 		}
 	}
-	return resolved, err
 }
 
 // openForCommand refuses the worker's own memory and pipes, which the worker could open through /proc
