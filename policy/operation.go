@@ -58,6 +58,17 @@ type Ref struct {
 // Deletes reports whether the push removes the ref.
 func (r Ref) Deletes() bool { return strings.Trim(r.New, "0") == "" }
 
+// Describe says what becomes of the ref.
+func (r Ref) Describe() string {
+	switch {
+	case r.Deletes():
+		return "delete " + r.Name + ", at " + r.Old
+	case strings.Trim(r.Old, "0") == "":
+		return "create " + r.Name + ", at " + r.New
+	}
+	return "move " + r.Name + " from " + r.Old + " to " + r.New
+}
+
 func (r Ref) String() string { return r.Old + " " + r.New + " " + r.Name }
 
 func (i Intent) risk(method string) float64 {

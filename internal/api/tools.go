@@ -22,6 +22,9 @@ const (
 	ToolHTTP          = "http_request"
 )
 
+// ToolConnect names a command's connection in records and approvals. No agent calls it.
+const ToolConnect = "connect"
+
 // Class is the kind of thing that a tool does. Tiers, the sandbox's rights and previews follow from it.
 type Class int
 

@@ -71,6 +71,7 @@ type Child struct {
 
 	// One of these is set.
 	Segment *Segment `json:"segment,omitempty"`
+	Connect string   `json:"connect,omitempty"` // NAME:PORT
 }
 
 // Segment is a late segment, with its final words.
@@ -125,6 +126,7 @@ type Answer struct {
 	Message string    `json:"message,omitempty"`
 
 	Decision *policy.Decision `json:"decision,omitempty"` // on a Segment
+	Gateway  bool             `json:"gateway,omitempty"`  // on a Connect: the broker itself answers, in plain HTTP
 }
 
 // Err returns the refusal, as an [*api.Error], or nil.

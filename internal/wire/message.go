@@ -30,6 +30,7 @@ type Hello struct {
 	// Undoable says that commands are confined and that checkpoints can be taken, as mode workspace needs.
 	Undoable  bool   `json:"undoable,omitempty"`
 	WhyNoUndo string `json:"why_no_undo,omitempty"` // such as "the daemon has no sandbox"
+	NoProxy   string `json:"no_proxy,omitempty"`    // why commands cannot be given the proxy, and what would help
 }
 
 // NoUndo is the daemon's value for the field of that name in a [policy.Context].

@@ -47,6 +47,10 @@ type View struct {
 	Query   string      `json:"query,omitempty"`
 	Headers http.Header `json:"headers,omitempty"`
 
+	Operation string       `json:"operation,omitempty"` // such as "git push"
+	Refs      []policy.Ref `json:"refs,omitempty"`      // what a push moves
+	Host      string       `json:"host,omitempty"`      // NAME:PORT, of a connection
+
 	Body       string `json:"body,omitempty"` // a request's body, stdin, or a tool's content
 	BodySize   int64  `json:"body_size,omitempty"`
 	BodyDigest string `json:"body_digest,omitempty"`
@@ -74,9 +78,14 @@ func (v View) Map(f func(string) string) View {
 	v.Args = slices.Clone(v.Args)
 	v.Segments = slices.Clone(v.Segments)
 	v.Headers = v.Headers.Clone()
+	v.Refs = slices.Clone(v.Refs)
 	texts := []*string{
 		&v.Dir, &v.Line, &v.ParentLine, &v.Reason, &v.Path, &v.Query,
 		&v.Body, &v.Diff, &v.Content, &v.Purpose, &v.Passage, &v.Veto,
+	}
+	texts = append(texts, &v.Host)
+	for i := range v.Refs {
+		texts = append(texts, &v.Refs[i].Name)
 	}
 	lists := [][]string{v.Args}
 	for i := range v.Segments {
@@ -126,6 +135,8 @@ func (v View) Target() (endpoint, method, path string) {
 		return endpoint, "EXEC", command
 	case api.ToolRun:
 		return endpoint, "RUN", v.Template
+	case api.ToolConnect:
+		return endpoint, "CONNECT", v.Host
 	}
 	return endpoint, strings.ToUpper(v.Tool), v.Path
 }
@@ -149,6 +160,9 @@ func (v View) String() string {
 	add("action", v.Line)
 	if v.Parent != "" {
 		add("raised by", v.Parent+": "+v.ParentLine)
+	}
+	for _, ref := range v.Refs {
+		add("ref", ref.Describe())
 	}
 	add("asks", v.Reason)
 	add("rule", v.Rule)

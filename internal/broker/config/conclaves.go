@@ -64,6 +64,7 @@ type Conclave struct {
 	Cwd         string // may hold {agent}; empty leaves the workspace to the daemon
 	Policy      *policy.Policy
 	Templates   map[string]Template
+	Endpoints   []*Endpoint // those that its commands reach through the gateway
 	Filter      *scan.Filter
 	Handlers    []string
 	Guardrails  bool // guardrail_override
@@ -184,6 +185,9 @@ func (b *builder) conclave(spec ConclavePolicy, at ...any) (_ *Conclave, err err
 	spec.Mode = cmp.Or(spec.Approvals.Mode, b.Approvals.Mode)
 	c.Jobs = orDefault(spec.Jobs, spec.Mode == policy.Workspace)
 	spec.Use = rulePacks(spec.Use)
+	if spec.Egress, c.Endpoints, err = b.egress(spec.Egress); err != nil {
+		return nil, conffile.At(err, "egress", "endpoints")
+	}
 	if c.Policy, err = policy.Compile(spec.Spec); err != nil {
 		return nil, err
 	}

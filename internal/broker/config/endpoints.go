@@ -46,7 +46,9 @@ func (b *builder) endpoints(spec *Spec) error {
 	}
 	b.Endpoints = make(map[string]*Endpoint, len(spec.Endpoints))
 	for _, name := range slices.Sorted(maps.Keys(spec.Endpoints)) {
-		if b.Endpoints[name], err = b.endpoint(name, spec.Endpoints[name], presets); err != nil {
+		own := spec.Endpoints[name]
+		own.ForCommands = spec.listsInEgress(name)
+		if b.Endpoints[name], err = b.endpoint(name, own, presets); err != nil {
 			return conffile.At(err, "endpoints", name)
 		}
 		if spec.Endpoints[name].Auth.Sealed && spec.Server.Seal == nil {

@@ -14,16 +14,20 @@ import (
 
 // lineage is what a child action has that another has not. It is zero for an action of the agent's own.
 type lineage struct {
-	parent *parent
-	child  *wire.Child // nil for an ordinary action that runs under a child; see [task.subAction]
-	pipe   *wire.Pipe
-	noWait bool // it is refused rather than asked about
+	parent  *parent
+	child   *wire.Child // nil for an ordinary action that runs under a child; see [task.subAction]
+	pipe    *wire.Pipe
+	proxied *proxied // set for a request on a connection
+	noWait  bool     // it is refused rather than asked about
 }
 
 // childRequest gives a child's tool and arguments, as its record shows them.
 func childRequest(child *wire.Child) (api.Request, error) {
 	if child.Segment != nil {
 		return lateRequest(child.Segment), nil
+	}
+	if child.Connect != "" {
+		return api.Request{Tool: api.ToolConnect, Args: api.Args{Command: child.Connect}}, nil
 	}
 	return api.Request{}, api.Usage.Errorf("the broker does not know this kind of child action; " +
 		"are broker and daemon of one release?")
@@ -34,6 +38,9 @@ func (d *decider) planChild(req *api.Request) (*planned, error) {
 	base, plan, err := d.onConclave(req)
 	if err != nil {
 		return nil, err
+	}
+	if req.Tool == api.ToolConnect {
+		return plan, d.planConnection(plan, childWork{base})
 	}
 	planLate(plan, childWork{base}, d.child.Segment)
 	base.explainFallback(&plan.decision)
@@ -104,7 +111,7 @@ func (t *task) subAction(ctx context.Context, action *Action, out Output) api.Re
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	action.Caller, action.ID = t.caller, t.parent.childID(api.NewID())
-	action.lineage = lineage{parent: t.parent, noWait: t.noWait}
+	action.parent, action.noWait = t.parent, t.noWait
 	told := &subOutput{Output: out, pipe: t.pipe}
 	defer told.over()
 	return t.gate.Do(ctx, action, told)

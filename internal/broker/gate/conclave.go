@@ -65,7 +65,7 @@ func (d *decider) onConclave(req *api.Request) (*conclaveWork, *planned, error) 
 	}
 	if hello != nil {
 		w.context.Workspace, w.context.Roots = hello.Place(conclave.Cwd, d.agent.ID)
-		w.context.NoUndo = hello.NoUndo()
+		w.context.NoUndo, w.context.NoProxy = hello.NoUndo(), hello.NoProxy
 	}
 	w.context.Conclave, w.context.Grants = conclave.Name, d.grants(plan.scope)
 	w.context.SkipGuardrails = w.context.SkipGuardrails || d.flags.NoGuardrails || d.flags.SkipCommandSafety

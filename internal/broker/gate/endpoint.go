@@ -53,7 +53,13 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 		key = http.CanonicalHeaderKey(key)
 		header[key] = append(header[key], values...)
 	}
-	request, err := endpoint.Plan(cmp.Or(req.Method, http.MethodGet), target, header)
+	var request *gateway.Request
+	var err error
+	if d.proxied != nil {
+		request, err = d.proxied.plan(d.config, endpoint, req)
+	} else if request, err = endpoint.Plan(cmp.Or(req.Method, http.MethodGet), target, header); err == nil {
+		err = d.inspect(endpoint, request)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +90,21 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 	if d.flags.SkipPermissions {
 		plan.decision.Verdict, plan.decision.Limits = policy.Allow, nil
 	}
+	if request.IsTransfer() {
+		planTransfer(plan, work, d.proxied)
+	}
 	return plan, nil
+}
+
+// inspectRequest finds out what a request does. It reads the body first, if that is what tells.
+func (t *task) inspectRequest(endpoint *config.Endpoint, request *gateway.Request) error {
+	return endpoint.Inspect(request, func() (io.Reader, error) {
+		if t.req.DryRun && t.input.whole == nil {
+			return nil, nil
+		}
+		err := t.input.spool(t.setup.Server.StateDir, api.MaxBody)
+		return t.input.reader(), err
+	})
 }
 
 func (w *requestWork) describe(view *approval.View) {
@@ -92,12 +112,16 @@ func (w *requestWork) describe(view *approval.View) {
 	view.Line = w.line()
 	view.Method, view.Headers = r.Method, r.Header
 	view.Path, view.Query = r.Path, r.Query
+	view.Operation, view.Refs = r.Operation.Describe(), r.Refs
 }
 
 func (w *requestWork) line() string { return w.request.Method + " " + w.request.URL() }
 
 func (w *requestWork) describeRecord(t *task) {
-	t.record.Method = w.request.Method
+	t.record.Method, t.record.Operation = w.request.Method, string(w.request.Operation)
+	for _, ref := range w.request.Refs {
+		t.record.Args = append(t.record.Args, t.mask(ref.String()))
+	}
 	if w.request.Dynamic {
 		t.record.Upstream = t.mask(w.request.Upstream)
 	}
@@ -116,7 +140,7 @@ func (w *requestWork) coveringGrants() []policy.Grant {
 	if w.request.Dynamic {
 		return nil
 	}
-	return []policy.Grant{policy.RequestGrant(w.request.Method, w.request.Path)}
+	return w.request.Grants(w.request.Method, w.request.Path)
 }
 
 func (w *requestWork) sendsOut(d policy.Decision) bool { return d.SideEffects }
@@ -181,21 +205,29 @@ func (w *requestWork) start(ctx context.Context, t *task) (attachFunc, error) {
 	if t.req.Timeout > 0 {
 		sendCtx, cancel = context.WithTimeout(ctx, time.Duration(t.req.Timeout))
 	}
-	t.record.InputBytes = t.input.size
-	resp, err := w.endpoint.Send(sendCtx, w.request, t.input.reader(), t.input.size, t.caller.Agent, t.caller.SourceIP)
+	resp, err := w.send(sendCtx, t, t.input.reader(), t.input.size)
 	if err != nil {
 		cancel()
 		return nil, w.failed(ctx, t, err)
-	}
-	t.record.Status = resp.Status
-	if resp.Status >= http.StatusBadRequest {
-		t.result.ExitCode = 1
 	}
 	return func(ctx context.Context) error {
 		defer cancel()
 		defer resp.Body.Close()
 		return w.failed(ctx, t, t.relay(ctx, resp))
 	}, nil
+}
+
+func (w *requestWork) send(ctx context.Context, t *task, body io.Reader, size int64) (*gateway.Response, error) {
+	t.record.InputBytes = max(size, 0)
+	resp, err := w.endpoint.Send(ctx, w.request, body, size, t.caller.Agent, t.caller.SourceIP)
+	if err != nil {
+		return nil, err
+	}
+	t.record.Status = resp.Status
+	if resp.Status >= http.StatusBadRequest {
+		t.result.ExitCode = 1
+	}
+	return resp, nil
 }
 
 // failed logs the part of an upstream's failure that the agent is not told, and returns the failure.

@@ -64,5 +64,6 @@ func (f Flags) policy(p *policy.Policy) (*policy.Policy, error) {
 		return p, nil
 	}
 	spec := p.Spec()
-	return policy.Compile(policy.Spec{Mode: policy.AutoAll, Network: spec.Network, Timeout: spec.Timeout})
+	lifted := policy.Spec{Mode: policy.AutoAll, Network: spec.Network, Egress: p.Egress(), Timeout: spec.Timeout}
+	return policy.Compile(lifted)
 }

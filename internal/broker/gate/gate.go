@@ -23,6 +23,7 @@ import (
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/hub"
 	"wardgate/internal/broker/store"
+	"wardgate/internal/broker/tunnel"
 )
 
 // Options are a Gate's collaborators.
@@ -66,6 +67,7 @@ type Gate struct {
 	unsavedTaints sync.Map // a set of *store.Taint
 
 	families families
+	dialer   tunnel.Dialer
 
 	mu     sync.Mutex
 	active map[*Action]context.CancelCauseFunc

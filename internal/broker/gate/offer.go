@@ -78,6 +78,9 @@ func (g *Gate) Offer(conclave *config.Conclave, agent *config.Agent) Offer {
 		ctx := policy.Context{NoUndo: info.NoUndo()}
 		offer.Policy = rules.Under(ctx).Summary(agent.Tier, answered)
 		offer.Policy.Fallback = rules.Fallback(ctx)
+		if offer.Policy.Egress != nil && info.NoProxy != "" {
+			offer.Policy.Egress, offer.Policy.NoProxy = nil, info.NoProxy
+		}
 	}
 	for _, tool := range api.Tools() {
 		if tool.Class == api.ClassJob && !conclave.Jobs {

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 func offline(cfg *config.Config, agent string, now time.Time) *decider {
 	d := &decider{config: cfg, agent: cfg.Agent(agent), now: now}
 	d.grants = func(api.Scope) []policy.Grant { return nil }
+	d.inspect = func(endpoint *config.Endpoint, request *gateway.Request) error {
+		return endpoint.Inspect(request, func() (io.Reader, error) { return nil, nil })
+	}
 	d.conclave = func(name string) (*config.Conclave, *wire.Hello) {
 		conclave, _ := cfg.PairedConclave(name) // gives a listed one too
 		return conclave, nil
@@ -53,20 +57,37 @@ func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason
 	req := &api.Request{Tool: r.Tool, Conclave: name}
 	// No verdict depends on the text that an edit replaces, and no record holds it.
 	req.Args = api.Args{Command: r.Line, Values: r.Args, Cwd: r.Dir, Path: r.Path, Method: r.Method, Old: "text"}
+	d := offline(cfg, r.Agent, r.Time)
 	switch {
+	case r.Tool == api.ToolConnect && r.Ruled != "":
+		d.child = &wire.Child{Connect: r.Line}
 	case class == 0 || r.Ruled == "":
 		return policy.Deny, "", false
 	case class == api.ClassRequest:
 		req.Path = "/" + name + r.Path
+		d.inspect = func(_ *config.Endpoint, request *gateway.Request) error {
+			request.Intent = recordedIntent(r)
+			return nil
+		}
 		if r.Upstream != "" {
 			req.Headers = map[string][]string{gateway.UpstreamHeader: {r.Upstream}}
 		}
 	case r.Grant != "" && class != api.ClassExec, strings.Contains(r.Action(), scan.DefaultReplacement):
 		return policy.Deny, "", false
 	}
-	plan, err := offline(cfg, r.Agent, r.Time).decide(req)
+	plan, err := d.decide(req)
 	if err != nil {
 		return policy.Deny, err.Error(), true
 	}
 	return plan.ruled, plan.decision.Reason, true
+}
+
+func recordedIntent(r *audit.Record) policy.Intent {
+	intent := policy.Intent{Operation: policy.Operation(r.Operation), Proxied: r.Parent != ""}
+	for _, arg := range r.Args {
+		if words := strings.SplitN(arg, " ", 3); len(words) == 3 {
+			intent.Refs = append(intent.Refs, policy.Ref{Old: words[0], New: words[1], Name: words[2]})
+		}
+	}
+	return intent
 }

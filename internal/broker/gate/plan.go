@@ -11,6 +11,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
+	"wardgate/internal/broker/gateway"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
 	"wardgate/internal/scan"
@@ -78,13 +79,16 @@ type attachFunc func(context.Context) error
 
 // decider holds all that a decision depends on. It does no I/O, so [Explain] and [Replay] share it.
 type decider struct {
-	config *config.Config
-	flags  Flags
-	agent  *config.Agent
-	taint  *store.Taint // nil unless the agent is tainted
-	now    time.Time
-	child  *wire.Child // set if the request stands for one
-	grants func(api.Scope) []policy.Grant
+	config  *config.Config
+	flags   Flags
+	agent   *config.Agent
+	taint   *store.Taint // nil unless the agent is tainted
+	now     time.Time
+	child   *wire.Child // set if the request stands for one
+	proxied *proxied    // set if a command sent the request
+	// inspect finds out what any other request does.
+	inspect func(*config.Endpoint, *gateway.Request) error
+	grants  func(api.Scope) []policy.Grant
 	// conclave finds a conclave, and the Hello of its daemon if one is connected.
 	conclave func(name string) (*config.Conclave, *wire.Hello)
 }

@@ -167,6 +167,7 @@ func (t *task) decide(ctx context.Context) error {
 	}
 	now := g.opts.Now()
 	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now, child: t.child}
+	d.proxied, d.inspect = t.proxied, t.inspectRequest
 	d.grants = func(scope api.Scope) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
 	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
 	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {

@@ -52,6 +52,7 @@ func (s *Spec) checkKeys(name string) error {
 		only(adapterSMTP, s.SMTP != nil, "smtp"),
 		only(adapterSSH, s.SSH != nil, "ssh"),
 		only(adapterHTTP, s.AllowedUpstreams != nil, "allowed_upstreams"),
+		only(adapterHTTP, s.Hosts != nil, "hosts"),
 		only(adapterHTTP, s.Auth.Sealed, "auth", "sealed"),
 	)
 }

@@ -36,7 +36,7 @@ func effectiveRules(spec Spec, preset *Preset) ([]policy.Rule, error) {
 	slices.SortStableFunc(rules, func(a, b policy.Rule) int {
 		return cmp.Or(slices.Compare(specificity(b.Match), specificity(a.Match)), cmp.Compare(a.Action, b.Action))
 	})
-	return slices.Concat(spec.Rules, rules), nil
+	return slices.Concat(spec.Rules, readRules(spec, preset), rules), nil
 }
 
 func (s *Spec) usesDefaults() bool { return len(s.Rules) == 0 && len(s.Capabilities) == 0 }

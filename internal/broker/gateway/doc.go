@@ -6,6 +6,6 @@
 // last step is [Endpoint.Prepare], which leads into package adapter.
 //
 // The package does not authenticate agents, count rate limits, ask for approval or scan anything:
-// the gate does. Rules see the method and the path, so they do not stop what an API lets a query
-// or a body ask for.
+// the gate does. Rules see the method, the path, and the operation of git or GraphQL that [Endpoint.Inspect]
+// finds. They do not stop what else an API lets a query or a body ask for.
 package gateway

@@ -28,6 +28,7 @@ type Endpoint struct {
 	byPath     map[string]string // other upstreams, for single paths
 	allowed    []base
 	credential credential
+	commands   commandAccess
 	names      map[string][]string // see namesIn
 	warnings   []string
 	ruleList   []policy.Rule
@@ -97,8 +98,10 @@ func (e *Endpoint) compileHTTP(spec Spec, preset *Preset, lookupEnv func(string)
 	if err := e.compileUpstreams(spec, preset); err != nil {
 		return err
 	}
-	e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv)
-	return conffile.At(err, "auth")
+	if e.credential, err = compileAuth(spec.Auth.withDefaults(preset), lookupEnv); err != nil {
+		return conffile.At(err, "auth")
+	}
+	return e.compileCommands(spec, preset)
 }
 
 // Info describes the endpoint to agents.

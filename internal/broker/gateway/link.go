@@ -28,8 +28,8 @@ func (e *Endpoint) rewriteLinks(r *Request, sent *url.URL, header http.Header) {
 	}
 }
 
-// agentAddress turns an address within the endpoint's upstream into a path on the broker. Any other is
-// made absolute, so that no client takes it for one of the broker's own.
+// agentAddress turns an address within the endpoint's upstream into a path on the broker, or into one at the host
+// that a command used. Any other is made absolute, so that no client takes it for one of the broker's own.
 func (e *Endpoint) agentAddress(r *Request, sent *url.URL, address string, isLink bool) string {
 	u, err := sent.Parse(address)
 	if err != nil {
@@ -47,7 +47,7 @@ func (e *Endpoint) agentAddress(r *Request, sent *url.URL, address string, isLin
 		path = asked
 	}
 	queryAndFragment := url.URL{RawQuery: u.RawQuery, Fragment: u.Fragment, RawFragment: u.RawFragment}
-	return "/" + e.info.Name + path + queryAndFragment.String()
+	return cmp.Or(r.front, "/"+e.info.Name) + path + queryAndFragment.String()
 }
 
 // pathOf returns what must follow /NAME for a request with r's headers to reach u.

@@ -29,14 +29,19 @@ type Request struct {
 	// GivenPath is the end of Path, if its start came from the agent's upstream URL.
 	GivenPath string `json:"given_path,omitempty"`
 	policy.Intent
+
+	front string // what a command has in the place of Upstream
 }
 
 // URL is where r goes.
-func (r *Request) URL() string {
+func (r *Request) URL() string { return r.Upstream + r.Target() }
+
+// Target is the path that rules see, and the query.
+func (r *Request) Target() string {
 	if r.Query == "" {
-		return r.Upstream + r.Path
+		return r.Path
 	}
-	return r.Upstream + r.Path + "?" + r.Query
+	return r.Path + "?" + r.Query
 }
 
 // Plan checks a request and puts it into canonical form. target is what follows /NAME, still

@@ -48,8 +48,8 @@ type Response struct {
 	Live   bool          // an event stream: each read must be passed on at once
 }
 
-// Send makes the request, with size bytes of body, for the agent at sourceIP. A redirect is
-// returned, never followed. Errors are of type *api.Error.
+// Send makes the request, with size bytes of body (-1 if a transfer's is not known), for the agent at sourceIP.
+// A redirect is returned, never followed. Errors are of type *api.Error.
 func (e *Endpoint) Send(
 	ctx context.Context, r *Request, body io.Reader, size int64, agent, sourceIP string,
 ) (*Response, error) {
@@ -66,6 +66,9 @@ func (e *Endpoint) Send(
 	header := e.upstreamHeader(r, agent, sourceIP)
 	maps.Copy(header, opened)
 	x := startExchange(ctx, e.timeout)
+	if r.IsTransfer() && body != nil {
+		body = &upload{body: body, exchange: x, idle: e.timeout}
+	}
 	response, err := e.roundTrip(x, r, body, size, header)
 	if err != nil {
 		err = x.failure(err, "the upstream could not be reached, or did not answer")
@@ -74,6 +77,8 @@ func (e *Endpoint) Send(
 	}
 	if response.Live {
 		x.timeEachRead(e.silence)
+	} else if r.IsTransfer() {
+		x.timeEachRead(e.timeout)
 	}
 	return response, nil
 }
@@ -109,7 +114,8 @@ func (e *Endpoint) upstreamHeader(r *Request, agent, sourceIP string) http.Heade
 	header := make(http.Header, len(r.Header)+5)
 	header["User-Agent"] = []string{"wardgate"} // some APIs refuse a request with none
 	maps.Copy(header, r.Header)
-	if r.Method != http.MethodHead { // HEAD is to report the length that GET delivers
+	// HEAD is to report the length that GET delivers, and git's packs are compressed already.
+	if r.Method != http.MethodHead && !r.IsTransfer() {
 		header["Accept-Encoding"] = []string{"gzip"}
 	}
 	header["X-Agent-Id"] = []string{agent}
@@ -119,11 +125,14 @@ func (e *Endpoint) upstreamHeader(r *Request, agent, sourceIP string) http.Heade
 	if e.credential.header != "" {
 		header[e.credential.header] = []string{e.credential.value}
 	}
+	if c := &e.commands; c.gitAuth != "" && r.Upstream == c.git && (r.IsTransfer() || isGitPath(r.Path)) {
+		header["Authorization"] = []string{c.gitAuth}
+	}
 	return header
 }
 
 // exchange is one request's lifetime, and its response's body. Its timer cancels the request:
-// at a fixed time, or for an event stream when one read has waited too long.
+// at a fixed time, or for an event stream or a transfer when one read has waited too long.
 type exchange struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -139,6 +148,18 @@ func startExchange(ctx context.Context, timeout time.Duration) *exchange {
 	x.ctx, x.cancel = context.WithCancelCause(ctx)
 	x.timer = time.AfterFunc(timeout, func() { x.cancel(context.DeadlineExceeded) })
 	return x
+}
+
+// upload is the body of a transfer, which has time for as long as it moves.
+type upload struct {
+	body     io.Reader
+	exchange *exchange
+	idle     time.Duration
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	defer u.exchange.timer.Reset(u.idle)
+	return u.body.Read(p)
 }
 
 func (x *exchange) timeEachRead(silence time.Duration) {

@@ -16,7 +16,8 @@ type Spec struct {
 	Agents           []string                  `yaml:"agents" json:"agents,omitempty" doc:"The agents that may use the endpoint. Default: all."`
 	Upstream         string                    `yaml:"upstream" json:"upstream,omitempty" doc:"The base URL to which a request's path is added, or the mail server."`
 	AllowedUpstreams []string                  `yaml:"allowed_upstreams" json:"allowed_upstreams,omitempty" doc:"Patterns of the base URLs that X-Wardgate-Upstream may name."`
-	Timeout          time.Duration             `yaml:"timeout" json:"timeout,omitempty" doc:"How long the whole exchange may take, event streams apart. Default 30s."`
+	Hosts            []string                  `yaml:"hosts" json:"hosts,omitempty" doc:"The names by which commands reach it, on a conclave whose egress lists it. Default: the upstream's, and the preset's git host."`
+	Timeout          time.Duration             `yaml:"timeout" json:"timeout,omitempty" doc:"How long the whole exchange may take, event streams apart, and how long a transfer of git may be idle. Default 30s."`
 	Auth             Auth                      `yaml:"auth" json:"auth,omitzero" doc:"The credential that the broker adds."`
 	Capabilities     map[string]policy.Verdict `yaml:"capabilities" json:"capabilities,omitempty" doc:"allow, ask or deny for each chosen capability of the preset."`
 	Rules            []policy.Rule             `yaml:"rules" json:"rules,omitempty" doc:"Rules, read top down and before the capabilities; the first match decides."`
@@ -25,7 +26,8 @@ type Spec struct {
 	SMTP *adapter.SMTPSpec `yaml:"smtp" json:"smtp,omitempty" doc:"For the smtp adapter."`
 	SSH  *adapter.SSHSpec  `yaml:"ssh" json:"ssh,omitempty" doc:"For the ssh adapter."`
 
-	Source string `yaml:"-" json:"-"` // file:line
+	Source      string `yaml:"-" json:"-"` // file:line
+	ForCommands bool   `yaml:"-" json:"-"` // some conclave's egress lists the endpoint
 }
 
 // Auth says how the credential is sent.
@@ -51,6 +53,7 @@ type Preset struct {
 	Capabilities  []Capability      `yaml:"capabilities" json:"capabilities,omitempty" doc:"What an endpoint can turn on."`
 	Disjoint      bool              `yaml:"disjoint" json:"disjoint,omitempty" doc:"No capability includes another, so one that is not chosen counts as deny."`
 	DefaultRules  []policy.Rule     `yaml:"default_rules" json:"default_rules,omitempty" doc:"The rules of an endpoint that has neither rules nor capabilities."`
+	Commands      *PresetCommands   `yaml:"commands" json:"commands,omitempty" doc:"For a service that also serves git."`
 
 	standIn bool // a built-in preset, used because presets_dir names a folder that does not exist
 	inFile  bool // it comes from presets_dir

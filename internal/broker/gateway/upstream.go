@@ -160,6 +160,9 @@ func (e *Endpoint) fixedUpstream(path string) string { return cmp.Or(e.byPath[pa
 // serves reports whether the credential may go to r's upstream. A request can outlive its config
 // while it waits for approval.
 func (e *Endpoint) serves(r *Request) bool {
+	if r.Proxied {
+		return true // it is planned anew after a wait, and never read back
+	}
 	if !r.Dynamic {
 		return r.Upstream == e.fixedUpstream(r.Path)
 	}

@@ -2,6 +2,8 @@ description: Gitea API
 docs_url: https://docs.gitea.com/api/
 auth_type: bearer
 disjoint: true
+commands:
+  reads: read_data
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -3,6 +3,11 @@ upstream: https://api.github.com
 docs_url: https://docs.github.com/en/rest
 auth_type: bearer
 disjoint: true
+commands:
+  git_upstream: https://github.com
+  git_user: x-access-token
+  variables: [GH_TOKEN, GITHUB_TOKEN, GH_ENTERPRISE_TOKEN]
+  reads: read_data
 capabilities:
   - name: read_data
     description: Read all that the credential can see

@@ -1,0 +1,151 @@
+package egress
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+var (
+	//go:embed fetch.cjs
+	fetchScript []byte
+	//go:embed ssh.sh
+	sshScript []byte
+	//go:embed ssh_config
+	sshConfig []byte
+)
+
+// systemBundles are where Linux distributions keep the CAs that they trust.
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt",
+	"/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
+}
+
+// bundleVariables name a file that replaces a program's list of CAs. Node's adds to its list.
+var bundleVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
+	"AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "DENO_CERT",
+}
+
+const nodeCAVariable = "NODE_EXTRA_CA_CERTS"
+
+// Sandbox is what the proxy needs to know of the place in which commands run.
+type Sandbox struct {
+	// Publish stores a file that every command can read and run, and none can write.
+	Publish func(name string, data []byte) (path string, err error)
+	Self    string            // the path by which a command can start this program
+	Env     map[string]string // what the operator sets for all commands
+}
+
+// files makes what programs need on disk, each part when it is first wanted.
+type files struct {
+	Sandbox
+	authority func() (*authority, error)
+
+	mu      sync.Mutex
+	helpers *helpers
+	trust   []string
+}
+
+// helpers take programs to the proxy that do not read its variables.
+type helpers struct {
+	fetch string // for Node's --require
+	bin   string // holds ssh
+}
+
+func newFiles(sandbox Sandbox) *files {
+	return &files{Sandbox: sandbox, authority: sync.OnceValues(newAuthority)}
+}
+
+// publisher keeps the first error of several calls to Publish.
+type publisher struct {
+	Sandbox
+	err error
+}
+
+func (p *publisher) publish(name string, parts ...[]byte) string {
+	path, err := p.Publish(name, slices.Concat(parts...))
+	p.err = cmp.Or(p.err, err)
+	return path
+}
+
+func (f *files) publishHelpers() (*helpers, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.helpers != nil {
+		return f.helpers, nil
+	}
+	p := &publisher{Sandbox: f.Sandbox}
+	p.publish("ssh_config", []byte("Include ~/.ssh/config\n"), sshConfig)
+	p.publish("ssh_config_system", []byte("Include ~/.ssh/config /etc/ssh/ssh_config\n"), sshConfig)
+	made := &helpers{fetch: p.publish("fetch.cjs", fetchScript), bin: filepath.Dir(p.publish("bin/ssh", sshScript))}
+	if p.err == nil {
+		f.helpers = made
+	}
+	return made, p.err
+}
+
+// publishTrust returns the variables that make programs trust the authority, beside the CAs that they trusted.
+func (f *files) publishTrust() ([]string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.trust != nil {
+		return f.trust, nil
+	}
+	authority, err := f.authority()
+	if err != nil {
+		return nil, err
+	}
+	var named []string
+	for _, variable := range bundleVariables {
+		named = append(named, f.Env[variable])
+	}
+	slices.Sort(named)
+	own := authority.pem()
+	// Two daemons may share the folder, and each has an authority of its own.
+	name := fmt.Sprintf("ca-%.6x", sha256.Sum256(own))
+	p := &publisher{Sandbox: f.Sandbox}
+	bundle := p.publish(name+"-all.pem", own, readCertificates(systemBundle()), readCertificates(slices.Compact(named)...))
+	trust := []string{nodeCAVariable + "=" + p.publish(name+".pem", own, readCertificates(f.Env[nodeCAVariable]))}
+	for _, variable := range bundleVariables {
+		trust = append(trust, variable+"="+bundle)
+	}
+	if p.err == nil {
+		f.trust = trust
+	}
+	return trust, p.err
+}
+
+func systemBundle() string {
+	for _, path := range systemBundles {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// readCertificates returns the certificates in some files, and nothing else that they hold.
+func readCertificates(paths ...string) (all []byte) {
+	for _, path := range paths {
+		rest, _ := os.ReadFile(path) // a file that cannot be read gave no trust before either
+		for {
+			var block *pem.Block
+			if block, rest = pem.Decode(rest); block == nil {
+				break
+			}
+			if block.Type == "CERTIFICATE" {
+				all = append(all, pem.EncodeToMemory(block)...)
+			}
+		}
+	}
+	return all
+}
