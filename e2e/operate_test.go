@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -30,6 +32,26 @@ func TestDevNeedsNoConfig(t *testing.T) {
 	steps.Dir = s.Dir
 	s.launch(steps)().expect(t, 0)
 	must(t, dev.Await(func() bool { return s.Connected("code") }))
+	s.cli("exec", "code", "touch made").expect(t, 0)
+
+	// The config that it names is kept with its edits, and a flag holds for one start.
+	file := regexp.MustCompile(`Config +(.*)`).FindStringSubmatch(string(log))[1]
+	text, err := os.ReadFile(file)
+	must(t, err)
+	must(t, os.WriteFile(file, append(text, "    rules: [{match: {command: touch}, action: ask}]\n"...), 0o600))
+	restart := func(flags ...string) {
+		must(t, dev.Signal(syscall.SIGTERM))
+		<-dev.Exited
+		dev, err = s.Start("dev", s.Command("wardgate", append([]string{"dev", "--listen", s.Addr, s.Workspace}, flags...)...))
+		must(t, err)
+		must(t, dev.Await(func() bool { return s.Connected("code") }))
+	}
+	restart("--security-tier", "strict")
+	s.cli("exec", "code", "ls").expect(t, 126, "strict tier")
+	restart("--no-sandbox")
+	s.cli("exec", "--no-wait", "code", "mkdir dir").expect(t, 75, "acts as deny-side-effects", "no sandbox")
+	s.cli("conclaves").expect(t, 0, "no sandbox")
+	restart()
 	id := s.askFor("touch made")
 	s.wardgate("approvals", "approve", id).expect(t, 0)
 	s.cli("resume", id).expect(t, 0)
@@ -42,6 +64,19 @@ func TestDevNeedsNoConfig(t *testing.T) {
 	s.cli("exec", "code", "cat ../state/wardgate-dev/latest/.env").expect(t, 1, "Permission denied")
 	must(t, dev.Signal(syscall.SIGTERM))
 	<-dev.Exited
+}
+
+func TestDevKeepsTheModeOfAFolderFromTheLastRelease(t *testing.T) {
+	s := prepare(t)
+	t.Setenv("XDG_STATE_HOME", filepath.Join(s.Dir, "state"))
+	workspace, err := filepath.EvalSymlinks(s.Workspace)
+	must(t, err)
+	dir := fmt.Sprintf("state/wardgate-dev/workspace-%.4x", sha256.Sum256([]byte(workspace)))
+	must(t, os.MkdirAll(filepath.Join(s.Dir, dir), 0o700))
+	must(t, s.Write(dir+"/config.yaml", "# wardgate dev writes this file anew at each start.\nsecurity: {tier: dangerous}\n"))
+	dev, err := s.Start("dev", s.Command("wardgate", "dev", "--listen", s.Addr, s.Workspace))
+	must(t, err)
+	must(t, dev.AwaitLog("The tier is balanced, and the mode deny-side-effects"))
 }
 
 func TestDevFollowsAGivenConfig(t *testing.T) {
@@ -120,7 +155,7 @@ func TestInitGivesAWorkingSystem(t *testing.T) {
 	must(t, err)
 	must(t, daemon.Await(func() bool { return s.Connected("code") }))
 	s.cli("exec", "code", "ls -la").expect(t, 0)
-	s.wardgate("approvals", "view", s.askFor("touch hello")).expect(t, 0, "touch hello")
+	s.cli("exec", "code", "bash -c 'echo hello' > made && cat made").expect(t, 0, "hello")
 }
 
 func TestLogsMetricsAndTraces(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -21,8 +22,8 @@ import (
 
 type devCmd struct {
 	Dir          string      `arg:"" default:"." type:"existingdir" help:"The workspace. Default: this folder."`
-	Listen       string      `default:"127.0.0.1:8080" placeholder:"ADDRESS" help:"Where to listen. Default ${default}."`
-	SecurityTier policy.Tier `default:"balanced" enum:"dangerous,permissive,balanced,strict,paranoid" placeholder:"TIER" help:"One of ${enum}. Default ${default}."`
+	Listen       string      `placeholder:"ADDRESS" help:"Where to listen, this time. Default: as the config says, at first 127.0.0.1:8080."`
+	SecurityTier policy.Tier `default:"balanced" enum:"dangerous,permissive,balanced,strict,paranoid" placeholder:"TIER" help:"One of ${enum}, this time. Default: as the config says, at first ${default}."`
 	NoSandbox    bool        `help:"Run commands with no kernel sandbox, as macOS must."`
 	gate.Flags   `embed:""`
 }
@@ -39,6 +40,9 @@ func devRoot() (string, error) {
 const (
 	latestDev       = "latest"
 	devConclaveName = "code"
+	devAgentName    = "coder"
+	// rewrittenHeader opens the config of release 0.1.0, which holds the flags of its last start.
+	rewrittenHeader = "# wardgate dev writes this file anew at each start."
 )
 
 // preferDev points a command that finds no config at that of the latest `wardgate dev`.
@@ -65,10 +69,23 @@ func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error 
 		return err
 	}
 	p.Config, p.Env = s.Config, s.Env
+	p.amend = func(cfg *config.Config) error {
+		if cfg.Conclaves[s.Conclave] == nil {
+			return fmt.Errorf("%s has no conclave named %s; restore it, or delete the file", s.Config, s.Conclave)
+		}
+		if given(call, "listen") {
+			cfg.Server.SetListen(c.Listen)
+		}
+		if given(call, "security-tier") {
+			cfg.SetTier(c.SecurityTier)
+		}
+		return nil
+	}
 	cfg, err := p.load()
 	if err != nil {
 		return err
 	}
+	s.Tier, s.Mode = cfg.Agent(devAgentName).Tier, cfg.Conclaves[s.Conclave].Policy.Spec().Mode
 	daemon := conclave.Config{
 		Name:       s.Conclave,
 		Key:        s.ConclaveKey,
@@ -113,7 +130,7 @@ func (c *devCmd) serve(
 	return err
 }
 
-// layOut writes the config, and the keys unless an earlier start has left them.
+// layOut writes the config and the keys, unless an earlier start has left them.
 func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 	root, err := devRoot()
 	if err != nil {
@@ -126,8 +143,8 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 	}
 	dir := filepath.Join(root, fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
 	s := &starter{
-		Tier:        c.SecurityTier,
-		Listen:      c.Listen,
+		Mode:        policy.Workspace,
+		NoSandbox:   c.NoSandbox,
 		Workspace:   workspace,
 		Conclave:    devConclaveName,
 		CLIConfig:   cliConfig,
@@ -150,6 +167,12 @@ func (c *devCmd) layOut(cliConfig string) (*starter, error) {
 	s.AdminKey, _ = lookup("WARDGATE_ADMIN_KEY")
 	s.AgentKey, _ = lookup("WARDGATE_AGENT_CODER_KEY")
 	s.ConclaveKey, _ = lookup("WARDGATE_CONCLAVE_CODE_KEY")
+	kept, err := os.ReadFile(s.Config)
+	if strings.HasPrefix(string(kept), rewrittenHeader) {
+		s.Mode = policy.DenySideEffects // the folder is not new, and keeps the mode that it had
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return s, err
+	}
 	return s, s.replace(newFile{s.Config, "dev.yaml"})
 }
 

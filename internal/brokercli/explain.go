@@ -40,7 +40,8 @@ type explainCmd struct {
 }
 
 func (*explainCmd) Help() string {
-	return "It needs no broker and no keys, so it knows nothing of grants, rate limits, locks or the daemon's own ceiling."
+	return "It needs no broker and no keys, so it knows nothing of grants, rate limits, locks or the daemon's " +
+		"own ceiling. In mode workspace it takes the daemon to have a sandbox and checkpoints."
 }
 
 func (c *explainCmd) Validate() error {

@@ -34,7 +34,9 @@ type initCmd struct {
 // starter fills the templates of the starter folder.
 type starter struct {
 	Tier                               policy.Tier
-	Listen, URL, Workspace, Conclave   string
+	Mode                               policy.Mode
+	NoSandbox                          bool
+	URL, Workspace, Conclave           string
 	AdminKey, AgentKey, ConclaveKey    string
 	Config, Env, DaemonFile, AgentFile string
 	CLIConfig                          string   // where wardgate-cli reads its config

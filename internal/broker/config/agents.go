@@ -55,6 +55,16 @@ func (c *Config) Agent(id string) *Agent {
 	return c.Security.agent(AgentSpec{ID: id})
 }
 
+// SetTier gives every agent that tier, and the settings that follow from it.
+func (c *Config) SetTier(tier policy.Tier) {
+	c.Security.Tier = tier
+	for _, a := range c.Agents {
+		changed := c.Security.agent(AgentSpec{ID: a.ID, AllowedTopics: a.AllowedTopics})
+		changed.Keyed = a.Keyed
+		*a = *changed
+	}
+}
+
 // AgentByKey returns the listed agent whose key this is. Only digests are compared, so timing tells nothing of a key.
 func (c *Config) AgentByKey(key string) (*Agent, bool) {
 	a, ok := c.agentKeys[sha256.Sum256([]byte(key))]

@@ -15,13 +15,10 @@ conclaves:
     description: The project's workspace
     key_env: WARDGATE_CONCLAVE_CODE_KEY
     cwd: {{yaml .Workspace}}
-    # Read-only commands run. The rest waits for your approval.
+    # Commands run in the sandbox, and what they change can be undone. You are asked about hosts
+    # and protected files. With deny-side-effects, you are asked about all that is not read-only.
     approvals:
-      mode: deny-side-effects
-    # To let it build, test and commit without asking, add:
-    # use: [coding]
-    # The first rule that matches decides. No command has the network unless it is given here.
-    rules:
-      - match: {command: git, args: [push]}
-        action: ask
-        network: true
+      mode: workspace
+    # To put a command before you first, or to forbid it, add rules. The first that matches decides.
+    # rules:
+    #   - {match: {command: git, args: [push]}, action: ask}

@@ -1,11 +1,12 @@
-# wardgate dev writes this file anew at each start. For a config to keep, use wardgate init.
+# The config of wardgate dev for one folder. Edit it, and send SIGHUP or start again.
+# Delete it to get a new one.
 server:
-  listen: {{yaml .Listen}}
+  listen: 127.0.0.1:8080
   admin_key_env: WARDGATE_ADMIN_KEY
   console_exec: true
 
 security:
-  tier: {{.Tier}}
+  tier: balanced
 
 agents:
   - id: coder
@@ -16,5 +17,14 @@ conclaves:
     description: The project's workspace
     key_env: WARDGATE_CONCLAVE_CODE_KEY
     cwd: {{yaml .Workspace}}
+{{- if eq .Mode "workspace"}}
+    # Commands run in the sandbox, and what they change can be undone. You are asked about hosts
+    # and protected files. With deny-side-effects, you are asked about all that is not read-only.
+{{- else}}
+    # With mode workspace, commands run unasked, and what they change can be undone.
+{{- end}}
     approvals:
-      mode: deny-side-effects
+      mode: {{.Mode}}
+    # To put a command before you first, or to forbid it, add rules. The first that matches decides.
+    # rules:
+    #   - {match: {command: git, args: [push]}, action: ask}
