@@ -31,9 +31,14 @@ endpoints:
     ssh: {host: %s, port: %s, username: %s, insecure_skip_verify: true}
     auth: {type: ssh-key, credential_env: SSH_LOGIN}
     rules: [{match: {method: POST}, action: allow}]
+  far:
+    adapter: ssh
+    ssh: {host: %[3]s, port: %[6]s, username: %[5]s, insecure_skip_verify: true}
+    auth: {type: ssh-key, credential_env: SSH_LOGIN}
+    rules: [{match: {method: POST}, action: allow}]
 `
 
-// adapterRow is one request to a mail or SSH endpoint.
+// adapterRow is a request to a mail or SSH endpoint, or one for each of the words in path.
 type adapterRow struct {
 	name, method, path string
 	body               object
@@ -42,16 +47,19 @@ type adapterRow struct {
 
 func (b *bench) adapters() error {
 	t := b.table("adapters", "Workload", "Wardgate", "Existing Wardgate", "Against existing")
-	many, large := 50_000/b.shrink, lines(b.source, 1_000_000/b.shrink)
+	many, long := 50_000/b.shrink, strings.Repeat("Your order is here.\n", 50_000/b.shrink)
 	has := func(text string) func() check { return func() check { return containing(text) } }
 	rows := picked(t, []adapterRow{
 		{"IMAP, list 50 of 50", "GET", "/mail/folders/Few?limit=50", nil, func() check { return listing(50, 50) }},
+		{"IMAP, list 50 in each of two folders", "GET", "/mail/folders/Few?limit=50 /mail/folders/Other?limit=50", nil,
+			func() check { return listing(50, 50) }},
 		{"IMAP, list 50 of 50,000", "GET", "/mail/folders/Many?limit=50", nil, func() check { return listing(50, many) }},
 		{"IMAP, list all 50,000", "GET", "/mail/folders/Many", nil, func() check { return listing(many, many) }},
 		{"IMAP, read a short message", "GET", "/mail/folders/Few/messages/7", nil, has("It is on its way.")},
 		{"SMTP, send a line", "POST", "/post/send", letter("Hello"), has(`"sent"`)},
-		{"SMTP, send 1 MB", "POST", "/post/send", letter(strings.Repeat("It is on its way.\n", len(large)/18)), has(`"sent"`)},
+		{"SMTP, send 1 MB", "POST", "/post/send", letter(long), has(`"sent"`)},
 		{"SSH, echo", "POST", "/host/exec", object{"command": "echo $((6 * 7))"}, has(`"stdout":"42\n"`)},
+		{"SSH, echo, host 50 ms away", "POST", "/far/exec", object{"command": "echo $((6 * 7))"}, has(`"stdout":"42\n"`)},
 		{"SSH, 1 MB out", "POST", "/host/exec", object{"command": "seq 160000"}, has(`\n159999\n160000\n"`)},
 	}, func(row adapterRow) string { return row.name })
 	if len(rows) == 0 {
@@ -75,7 +83,11 @@ func (b *bench) adapters() error {
 			if row.body != nil {
 				body = encode(row.body)
 			}
-			field[i].do = s.agent.request(row.method, row.path, body, row.want())
+			var ops []op
+			for path := range strings.FieldsSeq(row.path) {
+				ops = append(ops, s.agent.request(row.method, path, body, row.want()))
+			}
+			field[i].do = inTurn(ops)
 			if row.path == "/post/send" {
 				field[i].after = func() error { return wantOne(taken.Swap(0)) }
 			}
@@ -92,6 +104,17 @@ func (b *bench) adapters() error {
 		t.add(cells...)
 	}
 	return nil
+}
+
+func inTurn(ops []op) op {
+	return func() error {
+		for _, do := range ops {
+			if err := do(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 func letter(text string) object {
@@ -129,7 +152,7 @@ func (b *bench) adapterBrokers(messages int, take func(fake.Mail)) (brokers []*s
 	}
 	b.later(func() { _ = imap.Remove() }) // only a temporary folder is at stake
 	if err := errors.Join(servers.Certify(), imap.Deliver("Few", rig.Orders(50)...),
-		imap.Deliver("Many", rig.Orders(messages)...), imap.Start("")); err != nil {
+		imap.Deliver("Other", rig.Orders(50)...), imap.Deliver("Many", rig.Orders(messages)...), imap.Start("")); err != nil {
 		return nil, err
 	}
 	smtp, err := fake.NewSMTP(filepath.Join(servers.Dir, "cert.pem"), filepath.Join(servers.Dir, "key.pem"),
@@ -142,6 +165,11 @@ func (b *bench) adapterBrokers(messages int, take func(fake.Mail)) (brokers []*s
 	if err != nil {
 		return nil, err
 	}
+	far, err := b.relay(servers.Addr)
+	if err != nil {
+		return nil, err
+	}
+	_, farPort, _ := strings.Cut(far, ":")
 	bins := []string{b.bin()}
 	if b.peer != "" {
 		peer, err := b.peerBin()
@@ -150,7 +178,7 @@ func (b *bench) adapterBrokers(messages int, take func(fake.Mail)) (brokers []*s
 		}
 		bins = append(bins, peer)
 	}
-	config := fmt.Sprintf(adapterConfig, imap.TLSAddr, smtp.TLSAddr, sshd.Host, sshd.Port, sshd.User)
+	config := fmt.Sprintf(adapterConfig, imap.TLSAddr, smtp.TLSAddr, sshd.Host, sshd.Port, sshd.User, farPort)
 	for _, bin := range bins {
 		s, err := b.prepare(bin, nil)
 		if err != nil {

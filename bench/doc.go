@@ -53,6 +53,7 @@
 // Both brokers read one config, and call the same Dovecot (maildir, TLS), the same sshd, and an SMTP
 // server (TLS) inside the load generator. The agent keeps its connection, and so do the brokers to
 // Dovecot and sshd. Each row gets the whole of -time. The existing Wardgate filters none of them.
+// A repeated listing finds its folder selected and its envelopes known; one that changes folders does not.
 //
 // # network
 //

@@ -71,7 +71,11 @@ func TestSSH(t *testing.T) {
 	s.wardgate("audit", "list", "--search", "touch approved").expect(t, 0, "asking")
 
 	t.Log("a caller who leaves ends the command")
-	caller := s.CLI("--json", run("echo $$ > pid.new; mv pid.new pid; exec sleep 600", s.Workspace), "/host/exec")
+	linger := "exec sleep 120"
+	if os.Geteuid() == 0 {
+		linger = "while echo; do sleep 0.1; done" // sshd may pass no signal to root's session
+	}
+	caller := s.CLI("--json", run("echo $$ > pid.new; mv pid.new pid; "+linger, s.Workspace), "/host/exec")
 	wait = s.launch(caller)
 	must(t, rig.Await(func() bool { return s.exists("pid") }))
 	pid, err := strconv.Atoi(strings.TrimSpace(s.get("pid")))
@@ -81,12 +85,12 @@ func TestSSH(t *testing.T) {
 	must(t, caller.Process.Kill())
 	wait()
 	must(t, rig.Await(command.Gone))
-	s.replies("POST /host/exec", `{"command": "sleep 5", "timeout": 0.2}`, 504, "200ms")
+	s.replies("POST /host/exec", `{"command": "sleep 1", "timeout": 0.2}`, 504, "200ms")
 
 	t.Log("a dropped connection is replaced, and a command that it broke off does not run again")
 	s.replies("POST /host/exec", run("true", ""), 200)
 	cut()
-	wait = s.launch(s.CLI("--json", run("echo ran >> count; exec sleep 5", s.Workspace), "/host/exec"))
+	wait = s.launch(s.CLI("--json", run("echo ran >> count; while echo; do sleep 0.1; done", s.Workspace), "/host/exec"))
 	must(t, rig.Await(func() bool { return s.exists("count") && s.get("count") != "" }))
 	cut()
 	wait().expect(t, 1, "may have run")

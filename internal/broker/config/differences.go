@@ -39,6 +39,9 @@ const (
 	defaultRules
 	builtInPresets
 	postmarkAuth
+	mailAndSSH
+	sealedValues
+	fileScripts
 	logSize
 	topics
 )
@@ -82,6 +85,12 @@ func (t topic) note() Note {
 			"read the capabilities that you allow, or keep presets_dir."},
 		postmarkAuth: {"postmark", "the preset sends the token in Postmark's own header, unless auth.type says otherwise.",
 			"remove type: bearer."},
+		mailAndSSH: {"mail and SSH", "filters, ask rules and the time limit, 30s by default, apply to mail and SSH.",
+			"raise timeout or ssh.timeout_secs for long calls, and read the filter and the ask rules again."},
+		sealedValues: {"sealed values", "a sealed value that does not open, or whose header is not allowed, gets 400.",
+			"stop sending stale values, and list each header in allowed_headers."},
+		fileScripts: {"file scripts", "the conclave's image has neither Python nor the scripts in wardgate-tools.",
+			"remove these templates, and allow the file tools; docs/migrating.md names the one for each script."},
 		logSize: {"log size", "every action is kept on disk, and max_entries has no effect.",
 			"set server.audit_retention to bound the audit log."},
 	}[t]
@@ -102,6 +111,7 @@ func (r *Report) Differences() []Difference {
 	s.touch(grantsFile, server.GrantsFile != "" || noGrants == nil, "server", "grants_file")
 	s.touch(tokenExpiry, server.JWT != nil, "server", "jwt")
 	s.touch(logSize, server.Logging.MaxEntries > 0, "server", "logging", "max_entries")
+	s.touch(sealedValues, server.Seal != nil, "server", "seal")
 	s.filter(r.Spec.FilterDefaults, "filter_defaults")
 	for name, c := range r.Spec.Conclaves {
 		// One that has a mode, a pack or a pairing was written for this Wardgate.
@@ -115,6 +125,7 @@ func (r *Report) Differences() []Difference {
 		_, custom := r.Spec.CustomPresets[e.Preset]
 		s.touch(builtInPresets, r.Spec.PresetsDir == "" && !custom && choosesEdits(e.Capabilities), "endpoints", name)
 		s.touch(postmarkAuth, e.Preset == "postmark" && e.Auth.Type == "bearer", "endpoints", name, "auth")
+		s.touch(mailAndSSH, !r.Config.Endpoints[name].IsHTTP(), "endpoints", name)
 		s.filter(e.Filter, "endpoints", name, "filter")
 		s.rules(e.Rules, "endpoints", name)
 	}
@@ -161,6 +172,7 @@ func (s *survey) conclave(c ConclavePolicy, at ...any) {
 	}
 	for name, t := range c.Commands {
 		at := append(slices.Clip(at), "commands", name)
+		s.touch(fileScripts, strings.Contains(t.Template, "/wardgate-tools/file_"), at...)
 		s.touch(templateValues, len(t.Args) > 0 && !strings.Contains(t.Template, " -- "), at...)
 		for i, arg := range t.Args {
 			s.globs(policy.Allow, arg.AllowedPaths, append(at, "args", i)...)

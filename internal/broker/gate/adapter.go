@@ -110,8 +110,8 @@ func (w *adapterWork) start(ctx context.Context, t *task) (attachFunc, error) {
 	t.record.InputBytes = t.input.size
 	reply, err := w.call.Do(callCtx)
 	if err != nil && errors.Is(callCtx.Err(), context.DeadlineExceeded) {
-		return nil, api.TimedOut.Errorf("the upstream took longer than the limit of %v, and may have done part of the work",
-			limit)
+		return nil, api.TimedOut.Errorf("the upstream took longer than the limit of %v, and may still be at work; "+
+			"look at what it did before you repeat it", limit)
 	}
 	if err != nil {
 		return nil, w.failed(ctx, t, err)
