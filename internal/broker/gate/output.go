@@ -47,12 +47,12 @@ func (t *task) scan(ctx context.Context, options scan.PassOptions) *scanned {
 
 // stdout returns the writer that scans into w, and digests what gets there.
 func (s *scanned) stdout(w io.Writer) io.Writer {
-	return s.into(io.MultiWriter(w, s.digest))
+	return s.into(&s.task.tails.stdout, io.MultiWriter(w, s.digest))
 }
 
 // stderr is like stdout, with a digest of its own.
 func (s *scanned) stderr(w io.Writer) io.Writer {
-	return s.into(api.WriterFunc(func(p []byte) (int, error) {
+	return s.into(&s.task.tails.stderr, api.WriterFunc(func(p []byte) (int, error) {
 		if s.errors == nil {
 			s.errors = sha256.New()
 		}
@@ -61,11 +61,11 @@ func (s *scanned) stderr(w io.Writer) io.Writer {
 	}))
 }
 
-func (s *scanned) into(w io.Writer) io.Writer {
+func (s *scanned) into(end *tail, w io.Writer) io.Writer {
 	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
 		s.taint() // first, since the agent can act on what it reads while the action still runs
 		s.task.record.OutputBytes += int64(len(p))
-		s.task.tail.add(p)
+		end.add(p)
 		return w.Write(p)
 	}))
 	if s.keep == nil {

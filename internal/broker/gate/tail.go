@@ -16,7 +16,7 @@ const (
 	tailSize = tailContext + MaxKeptOutput
 )
 
-// tail is the end of what an action sent its caller, on both streams.
+// tail is the end of what an action sent its caller on one stream.
 type tail []byte
 
 func (t *tail) add(p []byte) {
@@ -36,7 +36,18 @@ func (t tail) masked(mask func(string) string) string {
 	for same < min(len(whole), len(before)) && whole[same] == before[same] {
 		same++
 	}
-	return strings.ToValidUTF8(whole[max(same, len(whole)-MaxKeptOutput):], "")
+	return whole[max(same, len(whole)-MaxKeptOutput):]
+}
+
+// tails are kept apart since the two streams overtake each other, and a burst on one would push out the other's end.
+type tails struct{ stdout, stderr tail }
+
+// masked gives the end of stdout and then that of stderr. Each has at least half of MaxKeptOutput, if it needs it.
+func (t *tails) masked(mask func(string) string) string {
+	stdout, stderr := t.stdout.masked(mask), t.stderr.masked(mask)
+	last := func(text string, n int) string { return strings.ToValidUTF8(text[max(0, len(text)-n):], "") }
+	stderr = last(stderr, max(MaxKeptOutput/2, MaxKeptOutput-len(stdout)))
+	return last(stdout, MaxKeptOutput-len(stderr)) + stderr
 }
 
 // keepOutput saves the tail of an action that failed. It stays out of the record, which cannot be removed in part.
@@ -47,12 +58,12 @@ func (t *task) keepOutput(ctx context.Context) {
 		return
 	}
 	if record.Failure == "" && t.result.Message != "" { // a tool's complaint, which the record does not hold
-		t.tail.add([]byte(t.result.Message + "\n"))
+		t.tails.stderr.add([]byte(t.result.Message + "\n"))
 	}
-	if len(t.tail) == 0 {
+	if len(t.tails.stdout)+len(t.tails.stderr) == 0 {
 		return
 	}
-	output := []byte(t.tail.masked(t.mask))
+	output := []byte(t.tails.masked(t.mask))
 	if err := t.gate.opts.Store.SaveOutput(context.WithoutCancel(ctx), t.req.ID, t.caller.Agent, output); err != nil {
 		t.gate.opts.Log.Warn("cannot keep the output of a failed action", "id", t.req.ID, "error", err)
 	}

@@ -30,3 +30,19 @@ func TestTheTailIsTheEndWithoutAnyPartOfASecret(t *testing.T) {
 		}
 	})
 }
+
+func TestNeitherStreamPushesOutTheOther(t *testing.T) {
+	const half = MaxKeptOutput / 2
+	for _, c := range []struct{ stdout, stderr, keptOut, keptErr int }{
+		{tailSize, 10, MaxKeptOutput - 10, 10},
+		{10, tailSize, 10, MaxKeptOutput - 10},
+		{tailSize, tailSize, half, half},
+	} {
+		var both tails
+		both.stderr.add([]byte(strings.Repeat("e", c.stderr)))
+		both.stdout.add([]byte(strings.Repeat("o", c.stdout)))
+		if got := both.masked(strings.Clone); got != strings.Repeat("o", c.keptOut)+strings.Repeat("e", c.keptErr) {
+			t.Errorf("%+v: kept %d and %d", c, strings.Count(got, "o"), strings.Count(got, "e"))
+		}
+	}
+}

@@ -52,7 +52,7 @@ type task struct {
 	record   audit.Record
 	result   api.Result
 	observed Observation
-	tail     tail
+	tails    tails
 }
 
 func (g *Gate) newTask(request context.Context, action *Action, out Output) *task {
