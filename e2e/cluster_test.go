@@ -21,8 +21,12 @@ func cluster(t *testing.T, config, databaseURL string) (a, b system) {
 	a, b = prepare(t), prepare(t)
 	a.Keys["DATABASE_URL"] = databaseURL
 	b.Keys, b.Workspace = a.Keys, a.Workspace
+	if !strings.Contains(config, "\nserver: {") {
+		config += "\nserver: {listen: \"$ADDR\", admin_key_env: ADMIN_KEY}\n"
+	}
+	config = strings.Replace(config, "\nserver: {", "\nserver: {database_url_env: DATABASE_URL, ", 1)
 	for s, other := range map[system]system{a: b, b: a} {
-		must(t, s.Configure(config+"\nserver: {listen: \"$ADDR\", admin_key_env: ADMIN_KEY, database_url_env: DATABASE_URL}\n"))
+		must(t, s.Configure(config))
 		must(t, s.Write("cli.yaml", fmt.Sprintf("server: [%q, %q]\nkey_env: AGENT_KEY\n", s.URL, other.URL)))
 		must(t, s.StartBroker())
 	}

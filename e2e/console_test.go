@@ -1,21 +1,13 @@
 package e2e
 
 import (
-	"context"
-	"fmt"
 	"os"
-	"os/exec"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
-
-	"wardgate/internal/testkit"
-	"wardgate/internal/testkit/rig"
 )
 
 const withConsole = asking + `    commands: {greet: {template: "echo hello {name}", args: [{name: name}]}}
@@ -28,66 +20,6 @@ const (
 	hostileShown = `<img src=x onerror=alert(1)>\u202e\x1b[2K`
 )
 
-// browser is a headless Chromium that fails its test on anything in the page's console.
-type browser struct {
-	ctx context.Context
-	t   *testing.T
-}
-
-func openBrowser(t *testing.T, width int, more ...chromedp.ExecAllocatorOption) browser {
-	testkit.Need(t, "chromium")
-	path, _ := exec.LookPath("chromium")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
-	ctx, stopProcess := chromedp.NewExecAllocator(ctx, append(options, more...)...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	messages := chromedp.Console(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			t.Errorf("in the browser's console: %v", message)
-		}
-	})
-	t.Cleanup(func() {
-		closeTab()
-		stopProcess()
-		cancel()
-		watcher.Wait()
-	})
-	b := browser{ctx, t}
-	b.do(chromedp.EmulateViewport(int64(width), 800))
-	return b
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, steps...))
-}
-
-func evaluate[T any](b browser, format string, args ...any) T {
-	b.t.Helper()
-	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
-	must(b.t, err)
-	return value
-}
-
-// sees waits until the first element that the selector finds shows the text, and returns all that it shows.
-func (b browser) sees(selector, text string) (shown string) {
-	b.t.Helper()
-	if rig.Await(func() bool {
-		// This fails while a page loads, which is one more way of not showing it yet.
-		shown, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).innerText`, selector)))
-		return shown != "" && strings.Contains(shown, text)
-	}) != nil {
-		b.t.Fatalf("%s never showed %q. The page:\n%s", selector, text, evaluate[string](b, "document.body.innerText"))
-	}
-	return shown
-}
-
 // seesHostile checks that the hostile line is text in there, and nothing else anywhere.
 func (b browser) seesHostile(selector string) {
 	b.t.Helper()
@@ -97,32 +29,9 @@ func (b browser) seesHostile(selector string) {
 	}
 }
 
-// click waits until the control is there and enabled, and clicks where it is.
-func (b browser) click(selector string) {
-	b.t.Helper()
-	b.sees(selector+":not(:disabled)", "")
-	at := evaluate[[2]float64](b, `{
-		const control = document.querySelector(%q);
-		control.scrollIntoView({block: "nearest"});
-		const box = control.getBoundingClientRect();
-		[box.x + box.width / 2, box.y + box.height / 2];
-	}`, selector+":not(:disabled)")
-	b.do(chromedp.MouseClickXY(at[0], at[1]))
-}
-
-func (b browser) enter(name, text string) {
-	b.t.Helper()
-	b.do(chromedp.SendKeys(chromedp.CSS("[name="+name+"]"), text+kb.Enter))
-}
-
-func (b browser) tab(name string) {
-	b.t.Helper()
-	b.click(`.tabs [href="/#` + name + `"]`)
-	b.sees(".view."+name, "")
-}
-
 func TestConsoleInABrowser(t *testing.T) {
-	s, b := start(t, withConsole), openBrowser(t, 1280)
+	t.Parallel()
+	s, b := start(t, withConsole), openBrowser(t, desktop)
 	must(t, os.Mkdir(s.Dir+"/clis", 0o755))
 	must(t, s.Write("clis/clis.json", `[{"name": "tee", "category": "files", "description": "Copies its input", "install": "coreutils"}]`))
 	must(t, s.StartDaemon("code", "clis_dir: $DIR/clis\nallowed_bins: [cat, echo, tee]"))
@@ -183,7 +92,8 @@ func TestConsoleInABrowser(t *testing.T) {
 }
 
 func TestApprovingFromAPhone(t *testing.T) {
-	s, b := start(t, withConsole, "code"), openBrowser(t, 360)
+	t.Parallel()
+	s, b := start(t, withConsole, "code"), openBrowser(t, phone)
 	withdrawn := s.CLI("exec", "code", "touch first")
 	gone := s.launchWaiting(withdrawn)
 	denied, granted := s.askFor("touch "+strings.Repeat("second", 20)), s.askFor("mkdir -p third")
@@ -209,7 +119,7 @@ func TestApprovingFromAPhone(t *testing.T) {
 	if after := place(); after != before {
 		t.Errorf("the third request moved from %v to %v", before, after)
 	}
-	if width := evaluate[int](b, "document.documentElement.scrollWidth"); width > 360 {
+	if width := evaluate[int](b, "document.documentElement.scrollWidth"); width > phone {
 		t.Errorf("the page is %d pixels wide", width)
 	}
 

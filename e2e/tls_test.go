@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"io"
 	"net"
 	"net/http"
@@ -114,8 +112,7 @@ func TestConsoleAndMCPThroughNginx(t *testing.T) {
 	s.secure(addr)
 	pair, err := tls.LoadX509KeyPair(filepath.Join(s.Dir, "cert.pem"), filepath.Join(s.Dir, "key.pem"))
 	must(t, err)
-	pin := sha256.Sum256(pair.Leaf.RawSubjectPublicKeyInfo)
-	b := openBrowser(t, 390, chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(pin[:])))
+	b := openBrowser(t, phone)
 	b.do(chromedp.Navigate("https://" + addr + "/hitl"))
 	b.enter("key", s.Key("ADMIN_KEY"))
 	b.sees(".link", "Live")

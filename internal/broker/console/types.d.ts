@@ -3,8 +3,8 @@
 type Child = Node | string | number | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | undefined | ((event: any) => unknown)>;
 
-/** A view draws itself into root, and stops its work when signal ends. detail is the rest of its address. */
-type View = (root: HTMLElement, signal: AbortSignal, detail: string) => void | Promise<void>;
+/** A view draws itself into root, and stops its work when signal ends. detail and query are the rest of its address. */
+type View = (root: HTMLElement, signal: AbortSignal, detail: string, query: URLSearchParams) => void | Promise<void>;
 
 interface Segment {
   text: string;
@@ -12,7 +12,14 @@ interface Segment {
   reason?: string;
   hint?: string;
   rule?: string;
-  rights: { write: boolean; network: boolean };
+  rights: { write: boolean; network: boolean; proxy?: boolean };
+  writes_file?: boolean;
+}
+
+interface Ref {
+  ref: string;
+  old: string;
+  new: string;
 }
 
 interface RequestView {
@@ -38,6 +45,10 @@ interface RequestView {
   purpose?: string;
   passage?: string;
   veto?: string;
+  parent?: string;
+  parent_line?: string;
+  operation?: string;
+  refs?: Ref[];
 }
 
 interface Approval {
@@ -47,6 +58,8 @@ interface Approval {
   responded_at?: string;
   decided_by?: string;
   reason?: string;
+  used: boolean;
+  result?: Summary;
   view: RequestView;
   grants?: string[];
   any_operands_grants?: string[];
@@ -80,6 +93,7 @@ interface Overview {
   loaded: { version: string; flags?: string[]; conclaves: number; conclaves_connected: number };
   started_at: string;
   console_exec: boolean;
+  tokens: boolean;
   agents: Agent[];
   endpoints: Endpoint[];
 }
@@ -90,7 +104,14 @@ interface Offer {
   workspace?: string;
   tools: string[];
   commands?: { usage: string; description?: string }[];
-  policy: { rules?: string[]; unmatched: string; redirects: string };
+  policy: {
+    rules?: string[];
+    unmatched: string;
+    redirects: string;
+    network?: boolean;
+    mode?: string;
+    fallback?: string;
+  };
 }
 
 interface Conclave {
@@ -117,7 +138,7 @@ interface CLI {
 
 interface Bucket {
   start: string;
-  verdicts: Record<string, number>;
+  outcomes: Record<string, number>;
   p50_ns: number;
   p95_ns: number;
 }
@@ -142,11 +163,82 @@ interface Summary {
   tool?: string;
   agent?: string;
   scope?: string;
+  id?: string;
+  parent?: string;
+  operator?: string;
+  approver?: string;
   verdict?: string;
+  reason?: string;
+  outcome?: string;
+  state?: string;
   exit_code?: number;
   status?: number;
   failure?: string;
   duration_ns?: number;
+}
+
+interface WholeRecord extends Omit<Summary, "action" | "outcome" | "state"> {
+  line?: string;
+  args?: string[];
+  method?: string;
+  path?: string;
+  dir?: string;
+  tier?: string;
+  via?: string;
+  source_ip?: string;
+  rule?: string;
+  grant?: string;
+  upstream?: string;
+  marks?: string[];
+  flagged?: boolean;
+  input_bytes?: number;
+  output_bytes?: number;
+  redactions?: Record<string, number>;
+  changed?: string[];
+}
+
+interface Host {
+  name: string;
+  reached: number;
+  refused: number;
+  failed: number;
+  waiting: number;
+  sent_bytes: number;
+  received_bytes: number;
+}
+
+interface Step extends Summary {
+  began_at: string;
+  children?: Summary[];
+  hosts?: Host[];
+  unlisted?: number;
+  changed?: string[];
+  changed_more?: number;
+}
+
+interface Checkpoint {
+  id: string;
+  conclave: string;
+  agent?: string;
+  time: string;
+  changed?: string[];
+  changed_more?: number;
+}
+
+interface Changes {
+  changes: { path: string; kind: string }[];
+  diff?: string;
+  partial?: boolean;
+}
+
+interface Job {
+  id: string;
+  conclave: string;
+  line: string;
+  state: string;
+  exit_code?: number;
+  ports?: number[];
+  started_at: string;
 }
 
 interface Result {
@@ -161,14 +253,22 @@ interface Result {
 interface Paired {
   kind: string;
   name: string;
+  role?: string;
   created_at: string;
 }
 
-interface PairingCode {
+interface Invitation {
   kind: string;
   name: string;
-  code: string;
+  role?: string;
   expires_at: string;
+}
+
+interface PairingCode extends Invitation {
+  code: string;
+  config_path?: string;
+  link?: string;
+  ca_file?: string;
   command: string;
   config?: string;
   curl?: string;

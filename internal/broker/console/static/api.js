@@ -1,15 +1,32 @@
 // Calls to the admin API. The token in localStorage is half of a session; the cookie is the other.
 
+import { setBrokerTime } from "./format.js";
+
 const TOKEN = "wardgate-token";
+const MAX_LOAD_MS = 30_000;
+const MAX_SIGN_OUT_MS = 3000;
 
 export const signedIn = () => localStorage.getItem(TOKEN) !== null;
+
+/** Who is signed in, once loadOperator has told. */
+export const operator = { name: "", role: "" };
+
+export const isAdmin = () => operator.role === "admin";
+
+/** @param {AbortSignal} signal */
+export async function loadOperator(signal) {
+  const { name, role, now } = await get("/session", signal);
+  Object.assign(operator, { name, role });
+  setBrokerTime(now);
+}
 
 /**
  * @typedef {object} Options
  * @property {unknown} [body]
- * @property {Record<string, string | number>} [query] empty values are left out
+ * @property {Record<string, string | number | undefined>} [query] empty values are left out
  * @property {Record<string, string>} [headers]
  * @property {AbortSignal} [signal]
+ * @property {number} [timeout] in milliseconds
  */
 
 /**
@@ -18,19 +35,29 @@ export const signedIn = () => localStorage.getItem(TOKEN) !== null;
  * @param {string} path
  * @param {Options} options
  */
-export async function send(method, path, { body, query = {}, headers, signal } = {}) {
+export async function send(method, path, { body, query = {}, headers, signal, timeout } = {}) {
   const url = new URL("/ui/api" + path, location.origin);
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, String(value));
   const token = localStorage.getItem(TOKEN);
-  const response = await fetch(url, {
+  const signals = [signal, timeout ? AbortSignal.timeout(timeout) : undefined];
+  const response = await reach(url, {
     method,
-    signal,
+    signal: AbortSignal.any(signals.filter((each) => each !== undefined)),
     body: JSON.stringify(body),
     headers: { ...headers, "Wardgate-Token": token ?? "" },
-  }).catch(() => {
-    throw new Error("The broker cannot be reached.");
   });
   if (response.status === 401 && token) forget(token);
+  return checked(response);
+}
+
+/** @type {typeof fetch} */
+const reach = (url, request) =>
+  fetch(url, request).catch((error) => {
+    throw new Error(error.name === "TimeoutError" ? "The broker does not answer." : "The broker cannot be reached.");
+  });
+
+/** @param {Response} response */
+async function checked(response) {
   if (response.ok) return response;
   const ours = response.headers.get("Content-Type")?.startsWith("text/plain");
   throw new Error(ours ? (await response.text()).trim() : `The broker's address answered ${response.status}.`);
@@ -49,7 +76,7 @@ export const call = async (method, path, options) => (await send(method, path, o
  * @param {AbortSignal} signal
  * @param {Options["query"]} [query]
  */
-export const get = (path, signal, query) => call("GET", path, { signal, query });
+export const get = (path, signal, query) => call("GET", path, { signal, query, timeout: MAX_LOAD_MS });
 
 /** @param {string} key */
 export async function signIn(key) {
@@ -57,8 +84,23 @@ export async function signIn(key) {
   localStorage.setItem(TOKEN, (await call("POST", "/session", { body: { key } })).token);
 }
 
+/**
+ * Trades an operator's pairing code for a key.
+ * @param {string} code
+ * @returns {Promise<{name: string, key: string}>}
+ */
+export async function redeem(code) {
+  const body = JSON.stringify({ code, kind: "operator" });
+  return (await checked(await reach("/pairing/redeem", { method: "POST", body }))).json();
+}
+
 /** This works even with the broker away, since the cookie is no use without the token. */
-export const signOut = () => call("DELETE", "/session").finally(() => forget(localStorage.getItem(TOKEN)));
+export function signOut() {
+  const ended = send("DELETE", "/session", { timeout: MAX_SIGN_OUT_MS });
+  localStorage.removeItem(TOKEN);
+  document.body.replaceChildren();
+  return ended.then(startAnew, startAnew);
+}
 
 /**
  * Returns to the sign-in form, unless another window has signed in anew.
@@ -66,12 +108,21 @@ export const signOut = () => call("DELETE", "/session").finally(() => forget(loc
  */
 function forget(token) {
   if (localStorage.getItem(TOKEN) === token) localStorage.removeItem(TOKEN);
+  startAnew();
+}
+
+function startAnew() {
+  document.body.replaceChildren(); // the load may take long, or fail
   location.reload();
 }
 
+// Another tab has signed out or in, or this page comes back from the browser's history after that.
+addEventListener("storage", ({ key }) => (key === TOKEN || key === null) && operator.name && startAnew());
+addEventListener("pageshow", ({ persisted }) => persisted && startAnew());
+
 /**
  * Takes an action through the gate as an agent. The answer is a run of frames: see internal/api/frame.go.
- * @param {"check" | "exec" | "clis"} kind
+ * @param {"check" | "exec"} kind
  * @param {{agent: string, conclave: string, command?: string, cwd?: string}} body
  * @param {AbortSignal | undefined} signal
  * @param {Partial<Record<"stdout" | "stderr" | "waiting" | "approved", (text: string) => void>>} on

@@ -1,70 +1,120 @@
 // The Approvals tab, which is also the whole of /hitl.
 
-import { call, get } from "./api.js";
+import { call, get, isAdmin } from "./api.js";
+import { requestDetails } from "./details.js";
+import { dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { moment, plural, timeLeft } from "./format.js";
-import { attempt, badge, button, dialog, empty, facts, heading, refresh, route, switcher } from "./parts.js";
+import { brokerNow, moment, person, plural, sentence, timeLeft } from "./format.js";
+import { messageOf } from "./live.js";
+import { outcome } from "./outcome.js";
+import { badge, button, empty, facts, heading, refresh, route, switcher } from "./parts.js";
 import { onPending } from "./pending.js";
-import { requestCard, requestDetails } from "./request.js";
+import { requestCard } from "./request.js";
+import { moved } from "./taps.js";
+
+/** @typedef {ReturnType<typeof requestCard>} Card */
 
 /** @type {View} */
-export function approvals(root, signal, detail) {
-  const part = detail === "grants" || detail === "history" ? detail : "";
-  root.append(
-    heading(
-      "Approvals",
-      switcher("approvals", part, [
-        ["", "Waiting"],
-        ["grants", "Grants"],
-        ["history", "History"],
-      ]),
-    ),
-  );
-  return { "": waiting, grants, history }[part](root, signal, detail);
+export function approvals(root, signal, detail, query) {
+  /** @type {[string, string][]} */
+  const parts = [
+    ["", "Waiting"],
+    ["grants", "Grants"],
+    ["history", "History"],
+  ];
+  const offered = parts.filter(([part]) => part !== "grants" || isAdmin());
+  root.append(heading("Approvals", switcher("approvals", detail, offered)));
+  const view = offered.some(([part]) => part === detail) ? ({ grants, history }[detail] ?? waiting) : linked;
+  return view(root, signal, detail, query);
 }
 
 /**
  * At /hitl the address may be just a request's id.
  * @type {View}
  */
-export const approvalsAlone = (root, signal, detail) => approvals(root, signal, detail.replace(/^approvals\/?/, ""));
+export const approvalsAlone = (root, signal, detail, query) =>
+  approvals(root, signal, detail.replace(/^approvals(\/|$)/, ""), query);
+
+/**
+ * Shows on its card what became of a request that no longer waits.
+ * @param {string} id
+ * @param {Card} card
+ * @param {AbortSignal} signal
+ */
+function showEnd(id, card, signal) {
+  if (!card.element.dataset.status) card.settle("no longer waiting");
+  get(`/approvals/${id}`, signal).then(
+    (over) => over.status !== "pending" && card.settle(over.status, over.decided_by),
+    () => {}, // the card has said all that is known
+  );
+}
 
 /**
  * Nothing here moves by itself: new cards join at the end, and settled ones stay until they are
  * cleared or the page is put away.
  * @type {View}
  */
-function waiting(root, signal, wanted) {
-  /** @type {Map<string, ReturnType<typeof requestCard>>} */
+function waiting(root, signal) {
+  /** @type {Map<string, Card>} */
   const cards = new Map();
+  /** Those of the cards whose requests waited when the list was last loaded. */
+  let open = new Set();
   const [tally, list] = [h("span", { class: "note", "aria-live": "polite" }), h("div", "requests")];
-  const clear = () => list.querySelectorAll("[data-status]").forEach((card) => card.remove());
+  const clear = () => {
+    for (const [id, card] of cards) {
+      if (!card.element.dataset.status) continue;
+      card.discard();
+      if (!open.has(id)) cards.delete(id);
+    }
+    moved();
+  };
   root.append(
     h("div", "queue", tally, button("Clear answered", clear, "quiet")),
     list,
     h("div", "card", empty("Nothing is waiting", "A request appears here the moment an agent needs your answer.")),
   );
   document.addEventListener("visibilitychange", () => document.hidden && clear(), { signal });
+  signal.addEventListener("abort", () => cards.forEach((card) => card.discard()));
 
   onPending(signal, (all) => {
     fill(tally, `${plural(all.length, "request")} waiting`);
     const ids = new Set(all.map(({ id }) => id));
-    for (const [id, card] of cards) {
-      if (ids.has(id)) continue;
-      cards.delete(id);
-      if (card.element.dataset.status) continue;
-      get(`/approvals/${id}`, signal).then(
-        (over) => card.settle(over.status, over.decided_by),
-        () => card.settle("no longer waiting"),
-      );
-    }
+    for (const [id, card] of cards) if (open.has(id) && !ids.has(id)) showEnd(id, card, signal);
+    open = ids;
     for (const approval of all.filter(({ id }) => !cards.has(id))) {
       const card = requestCard(approval);
       cards.set(approval.id, card);
       list.append(card.element);
     }
-    cards.get(wanted)?.element.scrollIntoView();
-    wanted = "";
+  });
+}
+
+/**
+ * Shows the request that a link names, and no other that could be taken for it.
+ * @type {(...args: Parameters<View>) => Promise<void>}
+ */
+async function linked(root, signal, id) {
+  const [list, others] = [h("div", "requests linked"), h("p", "others")];
+  root.append(h("div", "queue", h("span", "note", "The request that your link names")), list, others);
+  /** @type {Card | undefined} */
+  let card;
+  try {
+    const approval = await get(`/approvals/${encodeURIComponent(id)}`, signal);
+    if (signal.aborted) return;
+    card = requestCard(approval);
+    const over = approval.status !== "pending" && h("p", "callout warn", "This request is over.");
+    fill(list, over, card.element);
+  } catch (error) {
+    const cause = messageOf(error) === "not found" ? "No request has this id." : sentence(messageOf(error));
+    fill(list, h("div", "card", empty("This request cannot be shown", h("code", {}, id), h("br"), cause)));
+  }
+  signal.addEventListener("abort", () => card?.discard());
+  onPending(signal, async (all) => {
+    const rest = all.filter((approval) => approval.id !== id).length;
+    fill(others, rest > 0 && h("a", { class: "button", href: "#approvals" }, `Show ${plural(rest, "other request")}`));
+    if (!card || rest < all.length) return;
+    const now = await get(`/approvals/${id}`, signal).catch(() => null); // the list may be older than the request
+    if (now && now.status !== "pending") card.settle(now.status, now.decided_by);
   });
 }
 
@@ -72,17 +122,15 @@ function waiting(root, signal, wanted) {
 function grants(root, signal) {
   const list = root.appendChild(h("div", "card"));
   /** @param {Grant} grant */
-  const revoke = async ({ id, covers }) => {
-    if (!(await dialog("Revoke this grant?", h("pre", "listing", covers), { label: "Revoke", style: "danger" })))
-      return;
-    await attempt(() => call("DELETE", `/grants/${encodeURIComponent(id)}`));
-    reload();
+  const revoke = ({ id, covers }) => {
+    const run = () => call("DELETE", `/grants/${encodeURIComponent(id)}`).then(reload);
+    return dialog("Revoke this grant?", h("pre", "listing", covers), { label: "Revoke", style: "danger", run });
   };
   /** @param {Grant} grant */
   const row = (grant) =>
     h(
       "li",
-      {},
+      { "data-id": grant.id },
       h(
         "div",
         "grow",
@@ -111,16 +159,28 @@ function grants(root, signal) {
   });
 }
 
+/**
+ * An approved action runs only if its agent is still waiting, or comes back for it.
+ * @param {Approval} approval
+ * @returns {Child}
+ */
+function fate({ status, used, result, expires_at: expires }) {
+  if (status !== "approved") return badge(status);
+  if (used && result?.failure !== "unavailable") return [result && outcome(result), badge(status)];
+  return badge(!used && Date.parse(expires) > brokerNow() ? "approved, not run yet" : "approved, never ran", "warn");
+}
+
 /** @type {View} */
 function history(root, signal) {
   const list = root.appendChild(h("div", "card"));
   /** @param {Approval} approval */
   const row = (approval) => {
-    const { status, view, responded_at: when = approval.expires_at } = approval;
+    const { view, result, decided_by: by, responded_at: when = approval.expires_at } = approval;
     const answer = facts([
-      ["Outcome", badge(status)],
-      ["By", approval.decided_by],
+      ["Outcome", h("span", "state", fate(approval))],
+      ["By", by && person(by)],
       ["Reason", approval.reason],
+      ["Record", isAdmin() && result && h("a", { href: `/#events/${result.seq}` }, result.seq)],
     ]);
     const onclick = () => dialog(route(view.agent, view.scope), [answer, requestDetails(approval)]);
     return h(
@@ -133,13 +193,13 @@ function history(root, signal) {
           "span",
           "grow",
           h("code", "clip", view.line.slice(0, 300)),
-          h("span", "note clip", route(view.agent, view.scope), " · ", moment(when)),
+          h("span", "note clip", route(view.agent, view.scope), " · ", moment(when), by && ` · ${person(by)}`),
         ),
-        badge(status),
+        fate(approval),
       ),
     );
   };
-  const reload = refresh(signal, 30_000, async () => {
+  const reload = refresh(signal, 10_000, async () => {
     const all = /** @type {Approval[]} */ ((await get("/history", signal)).history);
     fill(
       list,

@@ -1,11 +1,12 @@
 // The Extensions tab: what each conclave offers, and the endpoints.
 
-import { act, get } from "./api.js";
+import { get } from "./api.js";
 import { conclaveList } from "./conclaves.js";
 import { fill, h } from "./dom.js";
 import { plural, sentence } from "./format.js";
 import { messageOf } from "./live.js";
-import { attempt, badge, block, empty, facts, heading, panel, select } from "./parts.js";
+import { badge, block, empty, facts, heading, panel, refresh, select } from "./parts.js";
+import { code, listing } from "./text.js";
 
 /** @type {(...args: Parameters<View>) => Promise<void>} */
 export async function extensions(root, signal, detail) {
@@ -14,15 +15,20 @@ export async function extensions(root, signal, detail) {
     await Promise.all([get("/overview", signal), get("/conclaves", signal)])
   );
   const shown = h("div");
-  const show = async (/** @type {string} */ name) =>
-    shown.replaceChildren(await conclavePanel(name, now.agents, signal));
+  let current = new AbortController();
+  const show = (/** @type {string} */ name) => {
+    current.abort();
+    current = new AbortController();
+    shown.replaceChildren(conclavePanel(name, now.agents, AbortSignal.any([signal, current.signal])));
+  };
   const choose = (/** @type {string} */ name) => {
     history.replaceState(null, "", `#extensions/${encodeURIComponent(name)}`);
-    attempt(() => show(name).then(() => shown.querySelector("header")?.scrollIntoView({ block: "nearest" })));
+    show(name);
+    shown.querySelector("header")?.scrollIntoView({ block: "nearest" });
   };
   root.append(h("div", "split", conclaveList(signal, choose), shown, panel("Endpoints", endpointList(now.endpoints))));
   const first = detail || (page.conclaves.find(({ daemons }) => daemons) ?? page.conclaves[0])?.name;
-  if (first) await show(first);
+  if (first) show(first);
 }
 
 /** @param {Endpoint[]} endpoints */
@@ -50,40 +56,58 @@ function endpointList(endpoints) {
  * @param {Agent[]} agents
  * @param {AbortSignal} signal
  */
-async function conclavePanel(name, agents, signal) {
-  /**
-   * @param {string} id
-   * @returns {Promise<Conclave & {offer: Offer}>}
-   */
-  const load = (id) => get(`/conclaves/${encodeURIComponent(name)}`, signal, { agent: id });
-  const { agents: admitted = agents.map(({ id }) => id) } = await load("");
+function conclavePanel(name, agents, signal) {
+  const path = `/conclaves/${encodeURIComponent(name)}`;
   const content = h("div", "stack");
-  const draw = async () => content.replaceChildren(offering(await load(agent.value), agent.value));
-  const agent = select(
-    admitted.map((id) => [id, `As ${id}`]),
-    { "aria-label": "As agent", onchange: () => attempt(draw) },
+  const onchange = () => {
+    content.replaceChildren();
+    reload();
+  };
+  const agent = select([], { name: "agent", "aria-label": "As agent", hidden: true, onchange });
+  /** The installed programs are asked for once for each agent and connection. @type {{of?: string, list?: Node | null}} */
+  let clis = {};
+
+  /** @returns {Promise<void>} */
+  const draw = async () => {
+    const id = agent.value;
+    const conclave = /** @type {Conclave & {offer: Offer}} */ (await get(path, signal, { agent: id }));
+    const admitted = conclave.agents ?? agents.map((each) => each.id);
+    if (!id && admitted.length) {
+      agent.append(...admitted.map((each) => h("option", { value: each }, `As ${each}`)));
+      agent.hidden = false;
+      return draw();
+    }
+    const of = conclave.daemon && id;
+    if (clis.of !== of) {
+      clis = { of, list: of ? none("Asking the conclave…") : null };
+      const asked = clis;
+      const arrived = (/** @type {Node} */ list) => {
+        asked.list = list;
+        reload();
+      };
+      if (of) installed(path, id, signal).then(arrived);
+    }
+    const unknown = none(conclave.daemon ? "Known once there is an agent." : "Known while it is connected.");
+    const tier = agents.find((each) => each.id === id)?.tier;
+    const list = clis.list?.cloneNode(true) ?? unknown;
+    if (id === agent.value) fill(content, offering(conclave, tier, list));
+  };
+  const reload = refresh(signal, 2000, () =>
+    draw().catch((error) => fill(content, empty("It cannot be shown", sentence(messageOf(error))))),
   );
-  await draw();
-  return panel(name, content, admitted.length > 0 && agent);
+  return panel(name, content, agent);
 }
+
+/** @param {string} text */
+const none = (text) => h("p", "note", text);
 
 /**
  * @param {Conclave & {offer: Offer}} conclave
- * @param {string} agent
+ * @param {string | undefined} tier
+ * @param {Child} clis
  */
-function offering({ offer, daemon, ...conclave }, agent) {
-  const none = (/** @type {string} */ text) => h("p", "note", text);
-  const clis = h(
-    "div",
-    {},
-    none(!daemon ? "Known while it is connected." : agent ? "Asking the conclave…" : "Known once there is an agent."),
-  );
-  if (daemon && agent) {
-    installed(conclave.name, agent).then(
-      (list) => fill(clis, list),
-      (error) => fill(clis, none(sentence(messageOf(error)))),
-    );
-  }
+function offering({ offer, daemon, ...conclave }, tier, clis) {
+  const runs = offer.tools.includes("shell_execute");
   const templates = offer.commands?.map(({ usage, description }) =>
     h("li", {}, h("code", {}, usage), h("p", "note", description)),
   );
@@ -101,9 +125,13 @@ function offering({ offer, daemon, ...conclave }, agent) {
             .filter(Boolean)
             .join(" · "),
       ],
-      ["Workspace", offer.workspace && h("code", {}, offer.workspace)],
+      ["Workspace", code(offer.workspace)],
       ["Sandbox", daemon?.sandbox],
+      ["Tier", tier && (runs ? tier : `${tier}: it may run no commands here`)],
+      ["Mode", [offer.policy.mode, offer.policy.fallback].filter(Boolean).join(": ")],
       ["Unmatched", offer.policy.unmatched],
+      ["Redirects", offer.policy.redirects],
+      ["Network", offer.policy.network ? "the host's, unless a rule withholds it" : "only where a rule gives it"],
     ]),
     block(
       "Tools",
@@ -117,29 +145,23 @@ function offering({ offer, daemon, ...conclave }, agent) {
     ),
     block("Installed CLIs", clis),
     block("Templates", templates ? h("ul", "templates", templates) : none("None.")),
-    block(
-      "Rules, top down",
-      rules.length ? h("pre", { class: "listing", tabindex: 0 }, rules.join("\n")) : none("None."),
-    ),
+    block("Rules, top down", rules.length ? listing(rules.join("\n")) : none("None.")),
   );
 }
 
 /**
- * This is an action on record. Leaving the tab lets it finish, or its outcome would be unknown.
- * @param {string} conclave
+ * @param {string} path the conclave's
  * @param {string} agent
+ * @param {AbortSignal} signal
  */
-async function installed(conclave, agent) {
-  let json = "";
-  const { cause, message } = await act("clis", { agent, conclave }, undefined, { stdout: (text) => (json += text) });
-  if (cause) throw new Error(message);
-  const found = /** @type {CLI[]} */ (JSON.parse(json)).filter((cli) => cli.installed);
-  if (!found.length) return h("p", "note", "None of the programs in the registry.");
-  return h(
-    "ul",
-    "clis",
-    found.map(({ name, version, policy }) =>
-      h("li", {}, h("code", {}, name), h("span", "note clip grow", version), badge(policy)),
-    ),
-  );
+async function installed(path, agent, signal) {
+  try {
+    const all = /** @type {CLI[]} */ ((await get(`${path}/clis`, signal, { agent })).clis);
+    const rows = all
+      .filter((cli) => cli.installed)
+      .map(({ name, version, policy }) => h("li", {}, code(name), h("span", "note clip grow", version), badge(policy)));
+    return rows.length ? h("ul", "clis", rows) : none("None of the programs in the registry.");
+  } catch (error) {
+    return none(sentence(messageOf(error)));
+  }
 }

@@ -24,8 +24,28 @@ export function span(ms) {
   return seconds < 48 * 3600 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+/** How far the broker's clock is ahead of the browser's. */
+let ahead = 0;
+
 /** @param {string} time */
-export const timeLeft = (time) => span(Date.parse(time) - Date.now());
+export const setBrokerTime = (time) => (ahead = Date.parse(time) - Date.now());
+
+export const brokerNow = () => Date.now() + ahead;
+
+/** @param {string} time */
+export const timeLeft = (time) => span(Date.parse(time) - brokerNow());
+
+/** @param {number} n */
+export function bytes(n) {
+  if (n < 1024) return plural(n, "byte");
+  return n < 2 ** 20 ? `${(n / 1024).toFixed(1)} KiB` : `${(n / 2 ** 20).toFixed(1)} MiB`;
+}
+
+/**
+ * Names whoever answered a request.
+ * @param {string} approver as the log has it
+ */
+export const person = (approver) => (approver === "human" ? "admin" : approver.replace(/^human:/, ""));
 
 /**
  * Gives the time of day, with the date unless that is today.

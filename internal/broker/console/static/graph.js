@@ -171,7 +171,7 @@ export function graph(root, signal) {
       offset: 0,
       opacity: 1,
       strokeWidth: 8,
-      stroke: record.verdict === "allow" ? "var(--good)" : "var(--bad)",
+      stroke: !record.outcome || record.outcome === "ok" ? "var(--good)" : "var(--bad)",
     };
     edge.animate([flash], { duration: 900, easing: "ease-out" });
   });

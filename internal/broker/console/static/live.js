@@ -3,6 +3,8 @@
 import { chunks, send } from "./api.js";
 
 const RETRY_MS = 2000;
+/** The broker pings more often than this, so a stream that is silent for longer has been cut. */
+const MAX_SILENCE_MS = 20_000;
 const MIN_GAP_MS = 250;
 const MAX_REST_MS = 30_000;
 /** A slow load rests this many times as long as it took, so an open page never keeps the broker busy. */
@@ -14,18 +16,20 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 /**
  * Passes on the named events until signal ends, with "open" and "closed" as the stream comes and
  * goes. A hidden page gives its stream up, since a browser has few connections for each host.
+ * A stream that comes back first catches up on the actions that it missed.
  * @param {string[]} names
  * @param {AbortSignal} signal
  * @param {(name: string, data: any) => void} handle
  */
 export async function listen(names, signal, handle) {
+  const place = { id: "" };
   while (!signal.aborted) {
     const shown = new AbortController();
     const changed = new Promise((resolve) => {
       document.addEventListener("visibilitychange", resolve, { signal: shown.signal });
     }).then(() => shown.abort());
     if (!document.hidden) {
-      await read(names, AbortSignal.any([signal, shown.signal]), handle).catch(() => {}); // "closed" tells of it
+      await read(names, AbortSignal.any([signal, shown.signal]), handle, place).catch(() => {}); // "closed" tells of it
       if (!signal.aborted) handle("closed", null);
     }
     await Promise.race([changed, sleep(RETRY_MS)]);
@@ -35,19 +39,33 @@ export async function listen(names, signal, handle) {
 
 /**
  * EventSource cannot send the session's token, so this reads the stream itself.
- * @type {typeof listen}
+ * @param {string[]} names
+ * @param {AbortSignal} signal
+ * @param {(name: string, data: any) => void} handle
+ * @param {{id: string}} place the last record that the reader has seen
  */
-async function read(names, signal, handle) {
-  const response = await send("GET", "/events", { query: { only: names.join() }, signal });
+async function read(names, signal, handle, place) {
+  const silent = new AbortController();
+  const watch = () => setTimeout(() => silent.abort(), MAX_SILENCE_MS);
+  let timer = watch();
+  const response = await send("GET", "/events", {
+    query: { only: names.join() },
+    headers: { "Last-Event-ID": place.id },
+    signal: AbortSignal.any([signal, silent.signal]),
+  });
+  place.id = response.headers.get("Wardgate-Last-Event-Id") ?? "";
   handle("open", null);
   const decoder = new TextDecoder();
   let held = "";
   for await (const chunk of chunks(response)) {
+    clearTimeout(timer);
+    timer = watch();
     const events = (held + decoder.decode(chunk, { stream: true })).split("\n\n");
     held = events.pop() ?? "";
     for (const event of events) {
-      const fields = /^event: (\S+).*?\ndata: (.*)$/s.exec(event);
-      if (fields) handle(fields[1], JSON.parse(fields[2]));
+      const [, name, id, data] = /^event: (\S+)(?:\nid: (\d+))?\ndata: (.*)$/s.exec(event) ?? [];
+      place.id = id ?? place.id;
+      if (name) handle(name, JSON.parse(data));
     }
   }
 }

@@ -1,7 +1,8 @@
 // The frame around the views: sign-in, the bar and the address.
 
-import { signedIn, signIn, signOut } from "./api.js";
+import { isAdmin, loadOperator, operator, signedIn, signOut } from "./api.js";
 import { approvals, approvalsAlone } from "./approvals.js";
+import { closeDialogs } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { events } from "./events.js";
 import { extensions } from "./extensions.js";
@@ -10,24 +11,32 @@ import { graph } from "./graph.js";
 import { messageOf } from "./live.js";
 import { overview } from "./overview.js";
 import { pairing } from "./pairing.js";
-import { field, icon, input, notices, notify } from "./parts.js";
+import { icon, logo, notices, notify, refresh } from "./parts.js";
 import { followPending, onPending } from "./pending.js";
+import { showSignIn } from "./signin.js";
 import { terminal } from "./terminal.js";
+import { timeline } from "./timeline.js";
 
 const THEME = "wardgate-theme";
-const TABS = { overview, console: terminal, approvals, graph, events, extensions };
+const TABS = { overview, console: terminal, approvals, timeline, graph, events, extensions };
 const TAB_NAMES = /** @type {(keyof typeof TABS)[]} */ (Object.keys(TABS));
 
-const logo = () => h("img", { src: "/ui/static/icon.svg", alt: "", width: 28, height: 28 });
+/** @param {string} text */
+const decode = (text) => new URLSearchParams(`x=${text.replace(/[+&]/g, encodeURIComponent)}`).get("x") ?? ""; // never throws
 
-/** @returns {{name: string, view: View, detail: string}} */
+/**
+ * Reads an address such as /#tab/detail?query.
+ * @returns {{name: string, view: View, detail: string, query: URLSearchParams}}
+ */
 function currentView() {
-  const hash = new URLSearchParams(`hash=${location.hash.slice(1)}`).get("hash") ?? ""; // decodes, and never throws
-  if (location.pathname === "/hitl") return { name: "approvals", view: approvalsAlone, detail: hash };
-  if (location.pathname === "/pairing") return { name: "pairing", view: pairing, detail: "" };
-  const [first, detail = ""] = hash.split("/");
+  const [path, ...search] = location.hash.slice(1).split("?");
+  const query = new URLSearchParams(search.join("?"));
+  const [first, detail = ""] = path.split("/").map(decode);
+  if (location.pathname === "/hitl") return { name: "approvals", view: approvalsAlone, detail: decode(path), query };
+  if (!isAdmin()) return { name: "approvals", view: approvals, detail: first === "approvals" ? detail : "", query };
+  if (location.pathname === "/pairing") return { name: "pairing", view: pairing, detail: "", query };
   const name = TAB_NAMES.find((tab) => tab === first) ?? "overview";
-  return { name, view: TABS[name], detail };
+  return { name, view: TABS[name], detail, query };
 }
 
 function toggleTheme() {
@@ -48,7 +57,7 @@ function applyTheme() {
  * @param {() => unknown} onclick
  */
 const iconButton = (name, label, onclick) =>
-  h("button", { class: "quiet", title: label, "aria-label": label, onclick }, icon(name));
+  h("button", { class: "quiet", title: label, "aria-label": label, "data-repeats": true, onclick }, icon(name));
 
 function showConsole() {
   const session = new AbortController();
@@ -64,12 +73,13 @@ function showConsole() {
     "header",
     "bar",
     h("a", { class: "brand", href: "/" }, logo(), "Wardgate"),
-    location.pathname !== "/hitl" && h("nav", { class: "tabs", "aria-label": "Console" }, tabs),
+    location.pathname !== "/hitl" && isAdmin() && h("nav", { class: "tabs", "aria-label": "Console" }, tabs),
     h(
       "div",
       "tools",
       link,
-      h("a", { class: "button", href: "/pairing" }, "Pair"),
+      h("span", { class: "note clip operator", title: `Signed in as an ${operator.role}` }, operator.name),
+      isAdmin() && h("a", { class: "button", href: "/pairing" }, "Pair"),
       iconButton("theme", "Switch between light and dark", toggleTheme),
       iconButton("leave", "Sign out", leave),
     ),
@@ -79,15 +89,18 @@ function showConsole() {
   let shown = new AbortController();
   const show = () => {
     shown.abort();
+    closeDialogs();
     shown = new AbortController();
     const signal = AbortSignal.any([session.signal, shown.signal]);
-    const { name, view, detail } = currentView();
+    const { name, view, detail, query } = currentView();
     tabs.forEach((tab, i) => (tab.ariaCurrent = TAB_NAMES[i] === name ? "page" : null));
     const root = h("div", `view ${name}`);
     const switching = main.querySelector(".switcher :focus");
     main.replaceChildren(root);
     scrollTo(0, 0);
-    Promise.resolve(view(root, signal, detail)).catch((error) => signal.aborted || notify(messageOf(error), "bad"));
+    Promise.resolve(view(root, signal, detail, query)).catch(
+      (error) => signal.aborted || notify(messageOf(error), "bad"),
+    );
     if (switching) /** @type {HTMLElement | null} */ (root.querySelector(".switcher [aria-current]"))?.focus();
     onPending(signal, ({ length }) => {
       fill(waiting, length > 0 && length);
@@ -99,41 +112,26 @@ function showConsole() {
   show();
 }
 
-/** @param {string} [given] a key to try at once */
-function showSignIn(given) {
-  const key = input({ type: "password", name: "key", autocomplete: "current-password", required: true });
-  const problem = h("p", { class: "problem", role: "alert" });
-  const enter = (/** @type {string} */ text) =>
-    signIn(text).then(showConsole, (error) => fill(problem, sentence(messageOf(error).replace("unauthorized: ", ""))));
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    enter(key.value);
-  };
-  const form = h(
-    "form",
-    { class: "card sign-in", onsubmit },
-    h("h1", "brand", logo(), "Wardgate"),
-    h("input", { autocomplete: "username", value: "admin", hidden: true }), // for password managers
-    field("Admin key", key),
-    h("button", "primary", "Sign in"),
-    problem,
-    h(
-      "p",
-      "note",
-      "It is in the variable that ",
-      h("code", {}, "server.admin_key_env"),
-      " names. With none set, the broker prints one when it starts.",
-    ),
-  );
-  document.body.replaceChildren(h("main", {}, form));
-  key.focus();
-  if (given) enter(given);
+/** Shows the console once the broker has said who is signed in. */
+function enter() {
+  const asking = new AbortController();
+  document.body.replaceChildren(notices);
+  refresh(asking.signal, 2000, async () => {
+    await loadOperator(asking.signal);
+    asking.abort();
+    showConsole();
+  });
+}
+
+/** A link may hold a key or a code, which must not stay in the address. */
+function credentialsInLink() {
+  const link = new URLSearchParams(location.hash.slice(1));
+  return { key: link.get("key"), code: link.get("code") };
 }
 
 applyTheme();
-const keyInLink = new URLSearchParams(location.hash.slice(1)).get("key");
-if (keyInLink) {
-  history.replaceState(null, "", location.pathname);
-  showSignIn(keyInLink);
-} else if (signedIn()) showConsole();
-else showSignIn();
+const given = credentialsInLink();
+if (given.key || given.code) history.replaceState(null, "", location.pathname);
+if (signedIn() && !given.key && !given.code) enter();
+else showSignIn(enter, given);
+addEventListener("hashchange", () => Object.values(credentialsInLink()).some(Boolean) && location.reload());

@@ -1,19 +1,20 @@
 // The pairing page: one-time codes, and what was paired.
 
 import { call, get } from "./api.js";
+import { dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { moment, timeLeft } from "./format.js";
+import { moment, sentence, timeLeft } from "./format.js";
+import { messageOf } from "./live.js";
 import {
   attempt,
   badge,
   block,
   button,
-  dialog,
+  copyable,
   empty,
   field,
   heading,
   input,
-  notify,
   pager,
   panel,
   refresh,
@@ -22,151 +23,171 @@ import {
 
 const PAGE = 20;
 
-/** @type {View} */
-export function pairing(root, signal) {
-  /**
-   * The code on show, with when its name was paired before, if it was.
-   * @type {{code: PairingCode, before?: string} | undefined}
-   */
-  let open;
-  /** @type {Paired[]} */
-  let all = [];
-  let offset = 0;
-  const pairedAt = (/** @type {PairingCode} */ code) =>
-    all.find((id) => id.kind === code.kind && id.name === code.name)?.created_at;
+/** @typedef {{kind: string, name: string}} Named */
 
+/** @param {Named} id */
+const pathOf = ({ kind, name }) => `/pairing/${kind}/${encodeURIComponent(name)}`;
+
+/**
+ * @template {Named} T
+ * @param {T[]} all
+ * @param {Named} id
+ */
+const find = (all, id) => all.find(({ kind, name }) => kind === id.kind && name === id.name);
+
+/** @param {(request: object) => Promise<void>} make */
+function codeForm(make) {
   const kind = select(
     [
       ["conclave", "Conclave"],
       ["agent", "Agent"],
+      ["approver", "Operator: approver"],
+      ["admin", "Operator: admin"],
     ],
     { name: "kind" },
   );
-  const name = input({ name: "name", required: true, placeholder: "build-box" });
-  const [steps, list] = [h("div", { "aria-live": "polite" }), h("div")];
-  const search = input({
-    type: "search",
-    placeholder: "Find",
-    "aria-label": "Find a name",
-    hidden: true,
-    oninput: () => go(0),
-  });
-  const onsubmit = (/** @type {Event} */ event) => {
+  const name = input({ name: "name", required: true });
+  const caFile = input({ name: "ca_file", placeholder: "Only with a private CA" });
+  const submit = h("button", "primary", "Make a code");
+  const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
-    attempt(async () => {
-      const code = await call("POST", "/pairing", {
-        body: { kind: kind.value, name: name.value.trim(), server: location.origin },
-      });
-      open = { code, before: pairedAt(code) };
-      steps.replaceChildren(instructions(code));
+    const role = kind.value === "approver" || kind.value === "admin" ? kind.value : undefined;
+    submit.disabled = true;
+    await make({
+      kind: role ? "operator" : kind.value,
+      role,
+      name: name.value.trim(),
+      server: location.origin,
+      ca_file: caFile.value.trim(),
     });
+    submit.disabled = false;
   };
-  root.append(
-    heading("Pairing"),
-    h(
-      "form",
-      { class: "card", onsubmit },
-      h(
-        "div",
-        "stack",
-        h("p", {}, "A one-time code gives a new conclave or agent its own key, with no change to the config."),
-        h("div", "fields", field("Kind", kind), field("Name", name), h("button", "primary", "Make a code")),
-      ),
-    ),
-    steps,
-    panel("Paired", list, search),
+  const fields = [field("Kind", kind), field("Name", name)];
+  if (location.protocol === "https:") fields.push(field("CA file on its host", caFile));
+  const about =
+    "A one-time code gives a conclave, an agent or a person a key of their own. An approver only answers requests.";
+  return h(
+    "form",
+    { class: "card", onsubmit },
+    h("div", "stack", h("p", {}, about), h("div", "fields", fields, submit)),
   );
+}
 
+/** @type {View} */
+export function pairing(root, signal) {
+  /**
+   * The code on show, with when its name was paired before, if it was.
+   * @type {{code: PairingCode, before?: string, used?: boolean} | undefined}
+   */
+  let shown;
+  /** @type {Paired[]} */
+  let all = [];
+  let offset = 0;
+  const [steps, open, list] = [h("div", { "aria-live": "polite" }), h("div"), h("div")];
   const go = (/** @type {number} */ to) => {
     offset = to;
     reload();
   };
+  const search = input({ type: "search", placeholder: "Find", "aria-label": "Find a name", oninput: () => go(0) });
+  const form = codeForm(async (body) => {
+    shown = undefined;
+    steps.replaceChildren();
+    try {
+      const code = await call("POST", "/pairing", { body });
+      shown = { code, before: find(all, code)?.created_at };
+      steps.replaceChildren(instructions(code));
+    } catch (error) {
+      fill(steps, h("p", "callout bad", sentence(messageOf(error))));
+    }
+    reload();
+  });
+  form.addEventListener("input", () => steps.querySelector(":scope > .callout")?.remove());
+  root.append(heading("Pairing"), form, steps, open, panel("Paired", list, search));
+
+  /** @param {Invitation[]} codes */
+  const follow = (codes) => {
+    if (!shown) return;
+    const { code, before, used } = shown;
+    const paired = find(all, code)?.created_at;
+    if (paired && paired !== before) {
+      const next = code.kind === "conclave" && [" Its daemon starts with ", h("code", {}, "conclave"), "."];
+      if (!used) fill(steps, h("p", "callout good", `${code.name} is paired.`, next));
+      shown.used = true;
+    } else if (Math.abs(Date.parse(find(codes, code)?.expires_at ?? "") - Date.parse(code.expires_at)) <= 1) return;
+    else {
+      fill(steps, !used && h("p", "callout warn", `The code for ${code.name} no longer works.`));
+      shown = undefined;
+    }
+  };
   const reload = refresh(signal, 2000, async () => {
-    all = (await get("/pairing", signal)).paired;
-    if (all.length > PAGE) search.hidden = false;
+    const before = shown;
+    const { paired, codes } = /** @type {{paired: Paired[], codes: Invitation[]}} */ (await get("/pairing", signal));
+    all = paired;
+    if (shown === before) follow(codes); // else the list is older than the code
+    search.hidden = all.length <= PAGE && !search.value;
     const found = all.filter((id) => id.name.toLowerCase().includes(search.value.trim().toLowerCase()));
-    const rows = found.slice(offset, offset + PAGE).map((id) => row(id, reload));
+    const rows = found.slice(offset, offset + PAGE).map((id) => pairedRow(id, reload));
     fill(
       list,
       rows.length ? h("ul", "rows", rows) : empty(all.length ? "Nothing has that name" : "Nothing is paired yet"),
       pager(offset, PAGE, found.length, go),
     );
-    if (!open) return;
-    const now = pairedAt(open.code);
-    if (now && now !== open.before) {
-      fill(
-        steps,
-        h(
-          "p",
-          "callout good",
-          `${open.code.name} is paired.`,
-          open.code.kind === "conclave" && [" Start its daemon with ", h("code", {}, "conclave"), "."],
-        ),
-      );
-      open = undefined;
-    }
+    const unused = codes.map((code) => codeRow(code, reload));
+    fill(open, unused.length > 0 && panel("Open codes", h("ul", "rows codes", unused)));
   });
 }
 
-/** @param {string} text */
-function copyable(text) {
-  const line = h("pre", "line", text);
-  const copy = async () => {
-    getSelection()?.selectAllChildren(line);
-    // Browsers offer the clipboard only over TLS and on localhost.
-    await navigator.clipboard?.writeText(text);
-    notify(navigator.clipboard ? "Copied." : "Selected: copy it with your keyboard or menu.");
-  };
-  return h(
-    "div",
-    "copyable",
-    line,
-    button("Copy", () => attempt(copy)),
-  );
-}
-
 /** @param {PairingCode} code */
-const instructions = (code) =>
-  panel(
-    `Code for ${code.name}`,
+function instructions(code) {
+  /** @type {Record<string, string>} */
+  const where = {
+    conclave: "On the conclave's host, run",
+    agent: "Then, in the folder where the agent works, run",
+    operator: "Or, for the wardgate commands, they run",
+  };
+  const content = h(
+    "div",
+    "stack",
+    h("p", "pairing-code", code.code),
+    code.replaces &&
+      h("p", "callout warn", `${code.name} is paired already, and loses its old key when this code is used.`),
+    code.ca_file &&
+      h("p", {}, "First put the certificate of the broker's CA in ", h("code", {}, code.ca_file), " there."),
+    code.link && block("For the console, they open", copyable(code.link)),
+    code.config && block(`On the agent's host, put this in ${code.config_path}`, copyable(code.config)),
+    block(where[code.kind], copyable(code.command)),
+    code.curl && block("Or, for an agent that speaks MCP or HTTP, print the key", copyable(code.curl)),
     h(
-      "div",
-      "stack",
-      h("p", "pairing-code", code.code),
-      code.replaces &&
-        h("p", "callout warn", `${code.name} is paired already, and loses its old key when this code is used.`),
-      code.config && block("On the agent's host, put this in /etc/wardgate-cli/config.yaml", copyable(code.config)),
-      block(
-        code.config ? "Then, in the folder where the agent works, run" : "On the conclave's host, run",
-        copyable(code.command),
-      ),
-      code.curl && block("Or, for an agent that speaks MCP or HTTP, print the key", copyable(code.curl)),
-      h(
-        "p",
-        "note",
-        `It works once, until ${moment(code.expires_at)} (${timeLeft(code.expires_at)}). With a private CA, add `,
-        h("code", {}, code.config ? "ca_file: FILE" : "--ca-file FILE"),
-        ".",
-      ),
+      "p",
+      "note",
+      `It works once, until ${moment(code.expires_at)}.`,
+      location.protocol === "https:" &&
+        !code.ca_file && [" With a private CA, name its file above, which adds ", h("code", {}, "--ca-file"), "."],
     ),
   );
+  return panel(`Code for ${code.name}`, content);
+}
+
+/**
+ * @param {Invitation} code
+ * @param {() => void} changed
+ */
+function codeRow(code, changed) {
+  const cancel = () => attempt(() => call("DELETE", `${pathOf(code)}/code`)).then(changed);
+  const left = h("span", "note", `${timeLeft(code.expires_at)} left`);
+  const about = h("span", "grow", h("strong", "clip", code.name), left);
+  return h("li", {}, about, badge(code.role ?? code.kind), button("Cancel", cancel));
+}
 
 /**
  * @param {Paired} id
  * @param {() => void} changed
  */
-function row({ kind, name, created_at: created }, changed) {
-  const revoke = async () => {
-    const warning = h("p", {}, "Its key stops working at once, and what it is running ends.");
-    if (!(await dialog(`Revoke ${kind} ${name}?`, warning, { label: "Revoke", style: "danger" }))) return;
-    await attempt(() => call("DELETE", `/pairing/${kind}/${encodeURIComponent(name)}`));
-    changed();
-  };
-  return h(
-    "li",
-    {},
-    h("span", "grow", h("strong", "clip", name), h("span", "note", `paired ${moment(created)}`)),
-    badge(kind),
-    button("Revoke…", revoke),
-  );
+function pairedRow(id, changed) {
+  const effect = id.kind === "operator" ? "they are signed out" : "what it is running ends";
+  const warning = h("p", {}, `The key stops working at once, and ${effect}.`);
+  const run = () => call("DELETE", pathOf(id)).then(changed);
+  const revoke = () => dialog(`Revoke ${id.kind} ${id.name}?`, warning, { label: "Revoke", style: "danger", run });
+  const about = h("span", "grow", h("strong", "clip", id.name), h("span", "note", `paired ${moment(id.created_at)}`));
+  return h("li", {}, about, badge(id.role ?? id.kind), button("Revoke…", revoke));
 }

@@ -12,6 +12,7 @@ const ICONS = {
   approvals: "M12 21a9 9 0 1 0 0-18 9 9 0 0 0 0 18M8 12l3 3 5-6",
   graph: "M3 10h4v4H3zM17 3h4v4h-4zM17 17h4v4h-4zM7 12c6 0 4-7 10-7M7 12c6 0 4 7 10 7",
   events: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",
+  timeline: "M12 21a9 9 0 1 0 0-18 9 9 0 0 0 0 18M12 7v5l3 2",
   extensions: "M4 4h6v6H4zM4 14h6v6H4zM14 14h6v6h-6zM17 4v6M14 7h6",
   theme: "M12 20a8 8 0 1 0 0-16 8 8 0 0 0 0 16V4M12 9h7M12 15h7M12 12h8",
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H10",
@@ -20,6 +21,8 @@ const ICONS = {
 /** @param {keyof typeof ICONS} name */
 export const icon = (name) =>
   svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+
+export const logo = () => h("img", { src: "/ui/static/icon.svg", alt: "", width: 28, height: 28 });
 
 /** @type {Record<string, string>} */
 const TONES = {
@@ -34,7 +37,7 @@ const TONES = {
 
 /**
  * @param {string} text
- * @param {string} tone good, warn, bad, info or ""
+ * @param {string} tone good, warn, bad, fault, info or ""
  */
 export const badge = (text, tone = TONES[text] ?? "") => h("span", `badge ${tone}`, text);
 
@@ -113,6 +116,9 @@ export const facts = (all) =>
  */
 export const route = (agent, scope) => [agent, scope && place(scope)].filter(Boolean).join(" → ");
 
+/** @param {string} agent */
+export const timelineLink = (agent) => h("a", { href: `/#timeline/${encodeURIComponent(agent)}` }, agent);
+
 /**
  * Links to the parts of one tab.
  * @param {string} tab
@@ -127,21 +133,6 @@ export function switcher(tab, current, parts) {
 }
 
 /**
- * Shows each segment of a line with its verdict and rights.
- * @param {Segment[]} all
- * @param {string} [line] is on show already, and is not repeated
- */
-export function segments(all, line) {
-  const rows = all.map(({ decision, text, rights, reason, rule, hint }) => {
-    const may = [rights.write ? "May write" : "Cannot write", rights.network && "has the network"];
-    const notes = (decision === "deny" ? [reason || rule, hint] : [...may, reason || rule]).filter(Boolean);
-    const shown = text !== line && h("code", {}, text);
-    return h("li", {}, badge(decision), h("div", {}, shown, h("p", "note", notes.join(" · "))));
-  });
-  return h("ul", "segments", rows);
-}
-
-/**
  * @param {number} offset
  * @param {number} size
  * @param {number} total
@@ -153,9 +144,42 @@ export function pager(offset, size, total, go) {
     "footer",
     {},
     h("span", "note", `${count(offset + 1)}–${count(Math.min(offset + size, total))} of ${count(total)}`),
-    h("button", { disabled: offset === 0, onclick: () => go(offset - size) }, "Previous"),
-    h("button", { disabled: offset + size >= total, onclick: () => go(offset + size) }, "Next"),
+    turn("Previous", offset > 0, () => go(offset - size)),
+    turn("Next", offset + size < total, () => go(offset + size)),
   );
+}
+
+/**
+ * @param {string} label
+ * @param {boolean} possible
+ * @param {() => void} onclick
+ */
+const turn = (label, possible, onclick) => h("button", { disabled: !possible, "data-repeats": true, onclick }, label);
+
+/**
+ * Pages through the log, where each page names the record before which the next begins.
+ * @param {() => void} turned
+ */
+export function olderPages(turned) {
+  /** The before of each page, from the second to the one that is shown. @type {number[]} */
+  let trail = [];
+  let following = 0;
+  const go = (/** @type {number[]} */ to) => {
+    trail = [...new Set(to)]; // Older may be pressed again before its page has come
+    turned();
+  };
+  const footer = (next = 0) => {
+    following = next;
+    if (!next && !trail.length) return null;
+    return h(
+      "footer",
+      {},
+      h("span", "note", `Page ${count(trail.length + 1)}`),
+      turn("Newer", trail.length > 0, () => go(trail.slice(0, -1))),
+      turn("Older", next > 0, () => go([...trail, following])),
+    );
+  };
+  return { before: () => trail.at(-1) ?? 0, reset: () => go([]), footer };
 }
 
 /** Messages float over the page, so that they move nothing. */
@@ -177,48 +201,38 @@ export function notify(text, tone = "") {
  */
 export const attempt = (work) => work().catch((error) => notify(messageOf(error), "bad"));
 
+/** What keeps each refresh from working, if anything does. @type {Map<object, string>} */
+const problems = new Map();
+
 /**
  * Keeps a view current, and says so while that fails.
  * @param {AbortSignal} signal
  * @param {number} ms
  * @param {() => Promise<void>} load
  */
-export const refresh = (signal, ms, load) => repeat(signal, ms, load, (text) => fill(problem, sentence(text)));
-
-/**
- * Opens a dialog, and tells whether its action was chosen.
- * @param {string} title
- * @param {Child} content
- * @param {{label: string, style: string}} [action]
- * @returns {Promise<boolean>}
- */
-export function dialog(title, content, action) {
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    box.close("yes");
+export function refresh(signal, ms, load) {
+  const report = (/** @type {string} */ text) => {
+    if (text) problems.set(load, text);
+    else problems.delete(load);
+    fill(problem, sentence([...problems.values()][0] ?? ""));
   };
-  /** @type {HTMLDialogElement} */
-  const box = h(
-    "dialog",
-    { "aria-label": title },
-    h(
-      "form",
-      { onsubmit },
-      h("h2", {}, title),
-      content,
-      h(
-        "footer",
-        {},
-        button(action ? "Cancel" : "Close", () => box.close()),
-        action && h("button", action.style, action.label),
-      ),
-    ),
+  signal.addEventListener("abort", () => report(""));
+  return repeat(signal, ms, load, report);
+}
+
+/** @param {string} text */
+export function copyable(text) {
+  const line = h("pre", "line", text);
+  const copy = async () => {
+    getSelection()?.selectAllChildren(line);
+    // Browsers offer the clipboard only over TLS and on localhost.
+    await navigator.clipboard?.writeText(text);
+    notify(navigator.clipboard ? "Copied." : "Selected: copy it with your keyboard or menu.");
+  };
+  return h(
+    "div",
+    "copyable",
+    line,
+    button("Copy", () => attempt(copy)),
   );
-  document.body.appendChild(box).showModal();
-  return new Promise((resolve) => {
-    box.addEventListener("close", () => {
-      box.remove();
-      resolve(box.returnValue === "yes");
-    });
-  });
 }

@@ -1,25 +1,15 @@
-// One request for approval: all that it holds, and the ways to answer it.
+// The card of one request for approval, with the ways to answer it.
 
-import { call, send } from "./api.js";
+import { call, isAdmin } from "./api.js";
+import { requestDetails } from "./details.js";
+import { dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { place, plural, sentence, timeLeft } from "./format.js";
-import {
-  attempt,
-  badge,
-  block,
-  button,
-  dialog,
-  facts,
-  field,
-  input,
-  notify,
-  route,
-  segments,
-  select,
-} from "./parts.js";
+import { brokerNow, person, place, sentence, timeLeft } from "./format.js";
+import { attempt, badge, block, button, field, input, notify, route, select } from "./parts.js";
+import { guard, release } from "./taps.js";
+import { folded, listing } from "./text.js";
 
-/** A card takes no answer for this long after it appears: a finger may have been on its way. */
-const ARMING_MS = 600;
+const MAX_ANSWER_MS = 15_000;
 
 /** @type {[string, string][]} */
 const PERIODS = [
@@ -40,84 +30,11 @@ const OPERANDS = [
 /** @param {number} risk */
 export const riskBadge = (risk) => badge(`risk ${risk.toFixed(2)}`, risk >= 0.7 ? "bad" : risk >= 0.4 ? "warn" : "");
 
-/** @param {Child} text */
-const listing = (text) => h("pre", { class: "listing", tabindex: 0 }, text);
-
-/** @param {string} text */
-const linesOf = (text) => text.replace(/\n$/, "").split("\n");
-
-/** @param {string} text */
-const lineCount = (text) => plural(linesOf(text).length, "line");
-
-/** @param {string} text */
-function diff(text) {
-  /** @type {Record<string, string>} */
-  const kinds = { "+": "added", "-": "removed", "@": "note" };
-  return listing(linesOf(text).map((line) => h("div", kinds[line[0]] ?? "", line || " ")));
-}
-
-/** @param {Approval} approval */
-async function download({ id }) {
-  const href = URL.createObjectURL(await (await send("GET", `/approvals/${id}/body`)).blob());
-  h("a", { href, download: `input-${id}` }).click();
-  URL.revokeObjectURL(href);
-}
-
-/** @param {Approval} approval */
-export function requestDetails(approval) {
-  const { view } = approval;
-  const headers = Object.entries(view.headers ?? {}).map(([name, values]) => `${name}: ${values.join(", ")}`);
-  const code = (/** @type {string | undefined} */ text) => text && h("code", {}, text);
-  const explained = view.segments?.some(({ reason }) => reason && view.reason?.includes(reason));
-  return h(
-    "div",
-    "stack",
-    h("pre", "line", view.line),
-    view.veto && h("p", "callout bad", "A guardrail will stop this even if you approve it: ", view.veto),
-    view.passage &&
-      h("div", "callout warn", "The agent has read text that looks like planted instructions:", listing(view.passage)),
-    view.segments && segments(view.segments, view.line),
-    facts([
-      ["Asks because", !explained && view.reason],
-      ["Purpose", view.purpose],
-      ["Directory", code(view.dir)],
-      ["Template", code(view.template && [view.template, ...(view.args ?? []).map((arg) => `"${arg}"`)].join(" "))],
-      ["Rule", !view.reason?.includes(view.rule ?? "") && view.rule],
-    ]),
-    headers.length > 0 && block("Headers", listing(headers.join("\n"))),
-    view.diff && block(`Changes, ${lineCount(view.diff)}`, diff(view.diff)),
-    view.body &&
-      block(
-        `Input, ${lineCount(view.body)}, ${plural(view.body_size ?? view.body.length, "byte")}`,
-        listing(view.body),
-      ),
-    view.partial &&
-      h(
-        "p",
-        "callout warn",
-        "Only the start is shown. ",
-        approval.status === "pending" &&
-          Boolean(view.body_size) &&
-          button("Download all of the input", () => attempt(() => download(approval))),
-      ),
-  );
-}
-
 /**
  * @param {Approval} approval
- * @returns {Promise<string | undefined>} the reason, unless the admin backs out
+ * @param {(query: Record<string, string>) => Promise<void>} approve
  */
-async function askReason({ view }) {
-  const reason = input({ name: "reason", placeholder: "Optional", autocapitalize: "sentences" });
-  const content = [field(`Tell ${view.agent} why`, reason), listing(view.line)];
-  return (await dialog("Deny this request", content, { label: "Deny", style: "danger" })) ? reason.value : undefined;
-}
-
-/**
- * @param {Approval} approval
- * @returns {Promise<Record<string, string> | undefined>} the query that grants it, unless the admin backs out
- */
-async function askGrant({ view, grants = [], any_operands_grants: wider }) {
+function askGrant({ view, grants = [], any_operands_grants: wider }, approve) {
   const period = select(PERIODS);
   const operands = select(OPERANDS, { name: "operands" });
   const covered = h("div", {});
@@ -132,17 +49,20 @@ async function askGrant({ view, grants = [], any_operands_grants: wider }) {
     wider && field("What it covers", operands),
     block(`${view.agent} may repeat this on ${place(view.scope)} without asking`, covered),
   ];
-  if (!(await dialog("Approve and grant", content, { label: "Grant", style: "primary" }))) return undefined;
-  return { grant: period.value, any_operands: operands.value };
+  const run = () => approve({ grant: period.value, any_operands: operands.value });
+  return dialog("Approve and grant", content, { label: "Grant", style: "primary", run });
 }
 
 /**
- * Makes the card of a waiting request. It keeps its size when it is settled, so nothing below it moves.
+ * Makes the card of a request. It keeps its size when it is settled, so nothing below it moves.
  * @param {Approval} approval
  */
 export function requestCard(approval) {
   const { id, view } = approval;
-  const [expiry, outcome] = [h("span", "note expiry"), h("p", { class: "outcome", role: "status", tabindex: -1 })];
+  const state = h("span", { class: "note clip expiry" });
+  const outcome = h("p", { class: "outcome", role: "status", tabindex: -1 });
+  const reason = input({ name: "reason", placeholder: "Optional", autocapitalize: "sentences" });
+  let remark = ""; // on an answer that is on its way, or has failed
 
   /**
    * @param {string} status
@@ -151,40 +71,49 @@ export function requestCard(approval) {
   const settle = (status, by) => {
     const focused = element.contains(document.activeElement);
     element.dataset.status = status;
-    answers.disabled = true;
-    fill(outcome, sentence(status), by && by !== "human" && ` by ${by}`);
+    release(answers);
+    const answered = status === "approved" || status === "denied";
+    fill(outcome, sentence(status), answered && by && by !== "human" && ` by ${person(by)}`);
     if (focused) outcome.focus({ preventScroll: true });
   };
+  const tick = () => {
+    if (element.dataset.status) return;
+    if (Date.parse(approval.expires_at) <= brokerNow()) settle("expired");
+    fill(state, remark || `Expires in ${timeLeft(approval.expires_at)}`);
+  };
   /**
+   * Deny stays open while an approval is on its way: the first answer to arrive holds.
    * @param {"approve" | "deny"} verb
    * @param {import("./api.js").Options} [options]
    */
   const answer = async (verb, options) => {
-    if (element.ariaBusy) return;
-    element.ariaBusy = "true";
-    await attempt(async () => {
-      const reply = await call("POST", `/approvals/${id}/${verb}`, options);
+    const noun = verb === "approve" ? "approval" : "denial";
+    const show = (/** @type {string} */ text, /** @type {boolean} */ sending) => {
+      remark = text;
+      approving.forEach((control) => (control.disabled = sending));
+      tick();
+    };
+    show(`Sending your ${noun}…`, true);
+    try {
+      const reply = await call("POST", `/approvals/${id}/${verb}`, { ...options, timeout: MAX_ANSWER_MS });
       settle(reply.status);
       if (reply.grant_error) notify(reply.grant_error);
-    });
-    element.ariaBusy = null;
+    } catch (error) {
+      show(`Your ${noun} was not confirmed`, false);
+      throw error;
+    }
   };
-  const deny = async () => {
-    const reason = await askReason(approval);
-    if (reason !== undefined) await answer("deny", { body: { reason } });
-  };
-  const grant = async () => {
-    const query = await askGrant(approval);
-    if (query) await answer("approve", { query });
+  const deny = () => {
+    const content = [field(`Tell ${view.agent} why`, reason), folded(h("pre", "line"), view.line)];
+    const run = () => answer("deny", { body: { reason: reason.value } });
+    return dialog("Deny this request", content, { label: "Deny", style: "danger", run });
   };
 
-  const answers = h(
-    "fieldset",
-    { "aria-label": "Answer", disabled: true },
-    button("Deny…", deny, "deny"),
-    (approval.grants || approval.any_operands_grants) && button("Grant…", grant, "grant"),
-    button("Approve", () => answer("approve"), "primary approve"),
-  );
+  const approving = [button("Approve", () => attempt(() => answer("approve")), "primary approve")];
+  if (isAdmin() && (approval.grants || approval.any_operands_grants)) {
+    approving.unshift(button("Grant…", () => askGrant(approval, (query) => answer("approve", { query })), "grant"));
+  }
+  const answers = h("fieldset", { "aria-label": "Answer" }, button("Deny…", deny, "deny"), approving);
   const element = h(
     "article",
     { class: "card request", id: `request-${id}` },
@@ -196,14 +125,17 @@ export function requestCard(approval) {
       riskBadge(view.risk),
     ),
     requestDetails(approval),
-    h("footer", {}, expiry, answers, outcome),
+    h("footer", {}, state, answers, outcome),
   );
-  const showExpiry = () => fill(expiry, `Expires in ${timeLeft(approval.expires_at)}`);
-  const clock = setInterval(
-    () => (element.isConnected && !element.dataset.status ? showExpiry() : clearInterval(clock)),
-    1000,
-  );
-  showExpiry();
-  setTimeout(() => (answers.disabled = Boolean(element.dataset.status)), ARMING_MS);
-  return { element, settle };
+  guard(answers);
+  if (approval.status !== "pending") settle(approval.status, approval.decided_by);
+  tick();
+  const clock = setInterval(tick, 1000);
+  /** Must be called when the card leaves the page. */
+  const discard = () => {
+    clearInterval(clock);
+    release(answers);
+    element.remove();
+  };
+  return { element, settle, discard };
 }

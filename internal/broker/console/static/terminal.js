@@ -5,15 +5,20 @@ import { noConclaves } from "./conclaves.js";
 import { fill, h } from "./dom.js";
 import { sentence } from "./format.js";
 import { messageOf } from "./live.js";
-import { attempt, badge, button, empty, field, heading, input, panel, refresh, segments, select } from "./parts.js";
-import { requestCard, riskBadge } from "./request.js";
+import { badge, empty, field, heading, input, panel, refresh, select } from "./parts.js";
+import { riskBadge } from "./request.js";
+import { run, runPanel } from "./runner.js";
+import { segments } from "./text.js";
 
 const MAX_CHOICES = 200;
-/** How many characters of output stay on the page. */
-const MAX_OUTPUT = 100_000;
-const DRAW_MS = 100;
 
-/** @typedef {{agent: string, conclave: string, cwd: string, command: string}} Line */
+/** @typedef {import("./runner.js").Line} Line */
+
+/**
+ * What the form held when the tab was left.
+ * @type {Line | undefined}
+ */
+let typed;
 
 /**
  * Offers the names, or takes any if they are not all known.
@@ -40,7 +45,7 @@ export async function terminal(root, signal) {
   const agent = chooser(
     "agent",
     now.agents.map(({ id }) => id),
-    now.agents.length > 0,
+    now.agents.length > 0 && !now.tokens,
   );
   const conclave = chooser(
     "conclave",
@@ -52,7 +57,7 @@ export async function terminal(root, signal) {
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    run.click();
+    if (!event.repeat) start.click();
   };
   const command = h("textarea", {
     name: "command",
@@ -65,29 +70,39 @@ export async function terminal(root, signal) {
   });
   const line = () => ({ agent: agent.value, conclave: conclave.value, cwd: cwd.value, command: command.value });
 
-  const runner = outputPanel(signal);
-  const run = h(
+  if (typed) [agent.value, conclave.value, cwd.value, command.value] = Object.values(typed);
+  signal.addEventListener("abort", () => (typed = line()));
+
+  const start = h(
     "button",
-    { class: "primary", disabled: !now.console_exec, onclick: () => command.value.trim() && runner.run(line()) },
+    { class: "primary", disabled: !now.console_exec, onclick: () => command.value.trim() && run(line()) },
     "Run",
   );
   const hint = now.console_exec
     ? "Enter runs it through the gate; Shift+Enter adds a line."
     : ["Lines are only checked here. To run them, set ", h("code", {}, "server.console_exec"), "."];
   const verdict = h("div", { class: "verdict", "aria-live": "polite" });
+  const oninput = () => {
+    fill(verdict, empty("Checking…"));
+    check();
+  };
   const form = h(
     "div",
-    { class: "card", oninput: () => check() },
+    { class: "card", oninput },
     h(
       "div",
       "stack",
       h("div", "fields", field("As agent", agent), field("On conclave", conclave), field("In directory", cwd)),
       field("Command line", command),
     ),
-    h("footer", {}, h("span", "note", hint), run),
+    h("footer", {}, h("span", "note", hint), start),
   );
-  root.append(form, panel("Verdict", verdict), runner.element);
-  const check = refresh(signal, 10_000, async () => fill(verdict, await verdictOn(line(), signal)));
+  root.append(form, panel("Verdict", verdict), runPanel);
+  const check = refresh(signal, 3000, async () => {
+    const asked = JSON.stringify(line());
+    const answer = await verdictOn(line(), signal).catch((error) => empty("No verdict", sentence(messageOf(error))));
+    if (asked === JSON.stringify(line())) fill(verdict, answer);
+  });
 }
 
 /**
@@ -100,90 +115,17 @@ async function verdictOn(line, signal) {
       "Type a line",
       "Each of its segments gets a verdict as you type. Nothing runs and nothing is recorded.",
     );
-  const { action, message, decision } = await act("check", line, signal);
+  const { action, message, decision, notices: obstacles } = await act("check", line, signal);
   return h(
     "div",
     "stack",
     h(
       "p",
       "summary",
-      badge(action),
-      h("span", "grow", sentence(message ?? "it would run at once.")),
+      obstacles ? badge("not now", "bad") : badge(action),
+      h("span", "grow", sentence(obstacles?.join("; ") ?? message ?? "it would run at once.")),
       decision && riskBadge(decision.risk),
     ),
     decision?.segments && segments(decision.segments),
   );
-}
-
-/** The end of a command's output, drawn in batches. */
-function screen() {
-  const element = h("pre", { class: "output", tabindex: 0, role: "log" });
-  /** @type {{text: string, style: string}[]} */
-  const pieces = [];
-  let [size, cut, due] = [0, false, false];
-  const draw = () => {
-    due = false;
-    const following = element.scrollTop + element.clientHeight >= element.scrollHeight - 8;
-    fill(
-      element,
-      cut && h("span", "note", "[earlier output is not shown]\n"),
-      pieces.map(({ text, style }) => h("span", style, text)),
-    );
-    if (following) element.scrollTop = element.scrollHeight;
-  };
-  /** @param {string} style */
-  const writer = (style) => (/** @type {string} */ text) => {
-    const last = pieces.at(-1);
-    if (last?.style === style) last.text += text;
-    else pieces.push({ text, style });
-    for (size += text.length; size > MAX_OUTPUT; cut = true) {
-      const dropped = Math.min(size - MAX_OUTPUT, pieces[0].text.length);
-      size -= dropped;
-      if (!(pieces[0].text = pieces[0].text.slice(dropped))) pieces.shift();
-    }
-    if (!due) setTimeout(draw, DRAW_MS);
-    due = true;
-  };
-  return { element, writer };
-}
-
-/** @param {AbortSignal} signal */
-function outputPanel(signal) {
-  const element = h("div", "run");
-  let current = new AbortController();
-
-  /** @param {Line} line */
-  const run = async (line) => {
-    current.abort();
-    const mine = (current = new AbortController());
-    const [state, asking, output] = [h("span", "state"), h("div"), screen()];
-    const showState = (/** @type {string} */ text) =>
-      fill(
-        state,
-        badge(text, "info"),
-        button("Stop", () => mine.abort()),
-      );
-    const waiting = (/** @type {string} */ id) => {
-      showState("waiting for approval");
-      attempt(async () => asking.append(requestCard(await get(`/approvals/${id}`, signal)).element));
-    };
-    const approved = () => {
-      showState("running");
-      asking.remove();
-    };
-    element.replaceChildren(asking, panel("Output", output.element, state));
-    showState("running");
-    const note = output.writer("note");
-    try {
-      const on = { stdout: output.writer(""), stderr: output.writer("stderr"), waiting, approved };
-      const result = await act("exec", line, AbortSignal.any([signal, mine.signal]), on);
-      [...(result.notices ?? []), result.message].forEach((text) => text && note(`wardgate: ${text}\n`));
-      fill(state, badge(`exit ${result.exit_code}`, result.exit_code ? "bad" : "good"));
-    } catch (error) {
-      if (!mine.signal.aborted) note(messageOf(error));
-      fill(state, badge(mine.signal.aborted ? "stopped" : "failed", "bad"));
-    }
-    asking.remove();
-  };
-  return { element, run };
 }
