@@ -79,7 +79,8 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	for _, section := range []func() error{b.headline, b.features, b.adapters, b.network, b.records, b.fleet, b.components} {
+	for _, section := range []func() error{b.headline, b.features, b.adapters, b.network, b.records, b.fleet,
+		b.components} {
 		if err := section(); err != nil {
 			return errors.Join(context.Cause(ctx), err)
 		}

@@ -131,7 +131,8 @@ func (e *Endpoint) unseal(r *Request) (http.Header, error) {
 		if !slices.Contains(e.seal.allowed, name) {
 			return nil, badRequest("%.80q cannot be sent sealed; these can: %s", name, strings.Join(e.seal.allowed, ", "))
 		}
-		if count += len(r.Sealed[carrier]); count > MaxSealed {
+		count += len(r.Sealed[carrier])
+		if count > MaxSealed {
 			return nil, badRequest("a request carries at most %d sealed values", MaxSealed)
 		}
 		for _, sealed := range r.Sealed[carrier] {

@@ -63,7 +63,8 @@ func (s *smtpSession) AuthMechanisms() []string { return []string{sasl.Plain} }
 
 func (s *smtpSession) Auth(string) (sasl.Server, error) {
 	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.signedIn = user+":"+password == s.login; !s.signedIn {
+		s.signedIn = user+":"+password == s.login
+		if !s.signedIn {
 			return smtp.ErrAuthFailed
 		}
 		return nil

@@ -74,7 +74,8 @@ func FindServer(name string) (string, error) {
 // NewDovecot lays out a server with the certificate of [Rig.Certify]. The caller must call Remove.
 func (r *Rig) NewDovecot() (d *Dovecot, err error) {
 	d = &Dovecot{rig: r}
-	if d.account, err = user.Current(); os.Geteuid() == 0 {
+	d.account, err = user.Current()
+	if os.Geteuid() == 0 {
 		d.account, err = user.Lookup("nobody") // Dovecot reads no mail as root
 	}
 	if err != nil {

@@ -79,7 +79,8 @@ func parseAddress(text string) (*mail.Address, error) {
 		return nil, fmt.Errorf("%.80q %w", text, err)
 	}
 	address, err := mail.ParseAddress(text)
-	if err != nil || strings.Count(address.Address, "@") != 1 || strings.ContainsAny(address.Address, "%!\"(),:;<>[\\] \t") {
+	const special = "%!\"(),:;<>[\\] \t"
+	if err != nil || strings.Count(address.Address, "@") != 1 || strings.ContainsAny(address.Address, special) {
 		return nil, fmt.Errorf("%.80q is not one address such as sam@example.com or Sam <sam@example.com>", text)
 	}
 	address.Name, err = headerText(address.Name)
