@@ -26,6 +26,7 @@ type action struct {
 	output    *output
 	clock     *clock
 	waits     waits
+	network   *network // nil unless its commands may use the proxy
 	spans     []wire.Span
 	failed    *sandbox.Rights                  // of the last program that failed, if any did
 	secrets   atomic.Pointer[secretfiles.View] // nil until the roots are known, and if nothing is to be masked
@@ -72,7 +73,7 @@ func (a *action) explain(code int) {
 	} else if complaint[len(complaint)-1] != '\n' {
 		lineBreak = "\n"
 	}
-	if reason := a.pool.Explain(code, complaint, *a.failed); reason != "" {
+	if reason := a.explainNetwork(a.pool.Explain(code, complaint, *a.failed)); reason != "" {
 		_ = a.stream.Send(wire.KindStderr, []byte(lineBreak+"wardgate-cli: "+reason+"\n")) // Exit reports a lost stream
 	}
 }

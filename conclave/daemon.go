@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 
+	"wardgate/conclave/egress"
 	"wardgate/conclave/files"
 	"wardgate/conclave/programs"
 	"wardgate/conclave/sandbox"
@@ -27,8 +28,11 @@ import (
 const MaxRunning = 64
 
 // Main must be the first call in main, or in TestMain, of a program that calls [Run] or [Doctor].
-// If the process was started as a sandbox worker, it serves and exits.
-func Main() { sandbox.Main(files.Ops()) }
+// If the process was started as a sandbox worker or as ssh's way to the proxy, it serves and exits.
+func Main() {
+	sandbox.Main(files.Ops())
+	egress.Main()
+}
 
 // daemon is what the links and their actions share.
 type daemon struct {
@@ -41,6 +45,7 @@ type daemon struct {
 	memory  wire.Memory
 	guard   files.Guard
 	links   liveLinks
+	proxy   *egress.Proxy
 
 	secretFiles *secretfiles.Finder
 
@@ -118,6 +123,7 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 		Roots:     reach,
 		Undoable:  !strings.HasPrefix(d.pool.Enforces().Summary, sandbox.BackendHost),
 	}
+	d.setUpProxy()
 	if !d.hello.Undoable {
 		d.hello.WhyNoUndo = "the daemon has no sandbox"
 	}

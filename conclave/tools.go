@@ -27,6 +27,7 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	if why := a.hello.NoUndo(); why != "" { // the broker may have gone by another daemon of this name
 		a.start.Context.NoUndo = why
 	}
+	a.start.Context.NoProxy = a.hello.NoProxy
 	place, err := a.ceiling.place(a.start.Cwd, a.start.Agent)
 	if err != nil {
 		return wire.Exit{}, err
@@ -74,6 +75,9 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 	if !enabled(a.config.Filesystem.AllowRead) {
 		job.Rights.Read, job.Rights.Write = nil, nil
 		job.Rights.Closed = p.workspace
+	}
+	if a.network = a.newNetwork(job); a.network != nil {
+		defer a.network.close()
 	}
 	if std.stdin != nil {
 		stdin, done, err := feed(std.stdin)

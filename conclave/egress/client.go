@@ -20,15 +20,11 @@ const tlsHandshake = 0x16
 
 // client is one connection to the proxy.
 type client struct {
-	proxy    *Proxy
-	listener net.Listener
-	conn     net.Conn
-	in       *bufio.Reader
-	pass     *Pass // nil until it has shown a secret
-}
-
-func newClient(p *Proxy, listener net.Listener, conn net.Conn) *client {
-	return &client{proxy: p, listener: listener, conn: conn, in: bufio.NewReader(conn)}
+	door *door
+	conn net.Conn
+	in   *bufio.Reader
+	pass *Pass           // nil until it has shown a secret
+	ctx  context.Context // ends with the lease whose process it is
 }
 
 func (c *client) serve() {
@@ -44,13 +40,19 @@ func (c *client) serve() {
 	}
 }
 
-// admit reports whether secret is that of a live pass. A connection keeps to its first.
+// admit reports whether secret is that of a pass, and the client a process that was given it.
 func (c *client) admit(secret string) bool {
-	pass := c.proxy.find(c.listener, secret)
-	if c.pass == nil {
+	if c.pass != nil {
+		return c.pass.secret == secret
+	}
+	pass := c.door.find(secret)
+	if pass == nil {
+		return false
+	}
+	if c.ctx = pass.holderOf(c.conn); c.ctx != nil {
 		c.pass = pass
 	}
-	return pass != nil && pass == c.pass
+	return c.pass != nil
 }
 
 // upstream is a connection through the broker.
@@ -85,7 +87,7 @@ func (c *client) dial(target string) (*upstream, error) {
 	_ = c.conn.SetDeadline(time.Time{}) // an approver may take long
 	ctx, cancel := context.WithCancel(context.Background())
 	var tunnels atomic.Bool
-	unwatch := context.AfterFunc(c.pass.ctx, func() {
+	unwatch := context.AfterFunc(c.ctx, func() {
 		if tunnels.Load() {
 			time.Sleep(drainTime)
 		}
@@ -166,14 +168,14 @@ func (c *client) endTLS(host policy.Host) (*tls.Conn, error) {
 				c.pass.line.Warn("refused: " + err.Error())
 				return nil, err
 			}
-			authority, err := c.proxy.files.authority()
+			authority, err := c.door.proxy.files.authority()
 			if err != nil {
 				return nil, err
 			}
 			return authority.certificate(host.Name, time.Now())
 		},
 	})
-	ctx, cancel := context.WithTimeout(c.pass.ctx, greetingTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, greetingTimeout)
 	defer cancel()
 	return secure, secure.HandshakeContext(ctx)
 }

@@ -1,16 +1,17 @@
 // Package egress is the daemon's side of the proxy, the one way out of an agent's private network.
 //
-// [Proxy.Admit] gives one program a [Pass]: variables that name the proxy, with a secret of its own. The proxy
-// speaks HTTP, CONNECT and SOCKS5 on one port, finds the line by that secret, and asks the broker for each
-// connection. It ends TLS only for a host that the broker's gateway serves.
+// [Proxy.NewPass] gives a line a [Pass]: variables that name the proxy, with a secret of the line's own. The proxy
+// speaks HTTP, CONNECT and SOCKS5 on one port. It finds the line by the secret, has the kernel confirm that the
+// socket is held under one of that line's leases, and asks the broker for each connection. It ends TLS only
+// for a host that the broker's gateway serves.
 //
-// It decides nothing and dials nothing: the broker does both. It does not stop a program that has a pass
-// from relaying for another while it runs.
+// It decides nothing and dials nothing: the broker does both. It does not stop a program that has the proxy
+// from relaying for another of the same agent.
 package egress
 
 import (
+	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"net"
@@ -25,8 +26,10 @@ const (
 	MaxClients = 1024
 	// greetingTimeout is how long a client may take to name its host.
 	greetingTimeout = 30 * time.Second
-	// drainTime is how long a connection may outlast its pass, to deliver what the program wrote last.
+	// drainTime is how long a connection may outlast its lease, to deliver what the program wrote last.
 	drainTime = 5 * time.Second
+	// idleTime is how long an agent's listener stays after its last pass.
+	idleTime = time.Minute
 	// acceptPause is the wait after a failure to accept, such as a lack of descriptors.
 	acceptPause = 100 * time.Millisecond
 )
@@ -46,70 +49,85 @@ type Line interface {
 	Warn(text string)
 }
 
-// Proxy serves the listeners of all agents. It is safe for concurrent use.
+// Proxy serves all agents. It is safe for concurrent use.
 type Proxy struct {
 	files *files
 
-	mu      sync.Mutex
-	serving map[net.Listener]bool
-	passes  map[string]*Pass // by secret
+	mu    sync.Mutex       // also guards the doors and the passes
+	doors map[string]*door // by agent
 }
 
 // New returns a proxy. It makes no file and no key before the first pass needs one.
-func New(sandbox Sandbox) *Proxy {
-	return &Proxy{files: newFiles(sandbox), serving: map[net.Listener]bool{}, passes: map[string]*Pass{}}
-}
+func New(sandbox Sandbox) *Proxy { return &Proxy{files: newFiles(sandbox), doors: map[string]*door{}} }
 
-// Pass lets one program, and what it starts, use the proxy.
-type Pass struct {
+// door is the proxy's listener in one agent's network.
+type door struct {
 	proxy    *Proxy
+	agent    string
 	listener net.Listener
-	line     Line
-	secret   string
-	ctx      context.Context // ends with the pass
-	cancel   context.CancelFunc
+	passes   map[string]*Pass // by secret
+	idle     *time.Timer
 }
 
-// Admit returns a pass, which must be closed, for a program whose network holds listener.
-// The proxy serves that listener until its owner closes it.
-func (p *Proxy) Admit(listener net.Listener, line Line) *Pass {
-	pass := &Pass{proxy: p, listener: listener, line: line, secret: rand.Text()}
-	pass.ctx, pass.cancel = context.WithCancel(context.Background())
+// enter adds a pass to the agent's door, which it opens if it must.
+func (p *Proxy) enter(agent string, pass *Pass) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.passes[pass.secret] = pass
-	if !p.serving[listener] {
-		p.serving[listener] = true
-		go p.serve(listener)
+	if p.doors[agent] == nil {
+		p.mu.Unlock() // the agent's machine may have to start
+		listener, err := p.files.Listen(agent, 0)
+		p.mu.Lock()
+		if err != nil {
+			return err
+		}
+		p.open(agent, listener)
 	}
-	return pass
-}
-
-// Close makes the secret worthless, and withdraws what still waits for an approver.
-func (pass *Pass) Close() {
-	pass.cancel()
-	pass.proxy.mu.Lock()
-	defer pass.proxy.mu.Unlock()
-	delete(pass.proxy.passes, pass.secret)
-}
-
-// find returns nil unless secret is that of a live pass for this listener.
-func (p *Proxy) find(listener net.Listener, secret string) *Pass {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if pass := p.passes[secret]; pass != nil && pass.listener == listener {
-		return pass
-	}
+	pass.door = p.doors[agent]
+	pass.door.passes[pass.secret] = pass
 	return nil
 }
 
-func (p *Proxy) serve(listener net.Listener) {
+// open is called under the lock.
+func (p *Proxy) open(agent string, listener net.Listener) {
+	if p.doors[agent] != nil {
+		listener.Close()
+		return
+	}
+	d := &door{proxy: p, agent: agent, listener: listener, passes: map[string]*Pass{}}
+	d.idle = time.AfterFunc(idleTime, func() { d.close(false) })
+	p.doors[agent] = d
+	go d.serve()
+}
+
+// close closes the door if it has no pass, or if its listener is lost.
+func (d *door) close(lost bool) {
+	d.proxy.mu.Lock()
+	over := (lost || len(d.passes) == 0) && d.proxy.doors[d.agent] == d
+	if over {
+		delete(d.proxy.doors, d.agent)
+		d.idle.Stop()
+	}
+	d.proxy.mu.Unlock()
+	if over {
+		d.listener.Close()
+	}
+}
+
+// find returns nil unless secret is that of a live pass.
+func (d *door) find(secret string) *Pass {
+	d.proxy.mu.Lock()
+	defer d.proxy.mu.Unlock()
+	return d.passes[secret]
+}
+
+func (d *door) serve() {
 	slots := make(chan struct{}, MaxClients)
 	for {
 		slots <- struct{}{}
-		conn, err := listener.Accept()
+		conn, err := d.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
-			break
+			d.close(true)
+			return
 		}
 		if err != nil {
 			<-slots
@@ -118,10 +136,8 @@ func (p *Proxy) serve(listener net.Listener) {
 		}
 		go func() {
 			defer func() { <-slots }()
-			newClient(p, listener, conn).serve()
+			c := &client{door: d, conn: conn, in: bufio.NewReader(conn)}
+			c.serve()
 		}()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.serving, listener)
 }

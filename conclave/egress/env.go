@@ -2,10 +2,12 @@ package egress
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"wardgate/conclave/sandbox"
 	"wardgate/policy"
 )
 
@@ -21,42 +23,81 @@ const (
 	noProxy = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
 )
 
-// Env returns the variables, as NAME=value, that take a program to the proxy. They go below the line's own.
-func (pass *Pass) Env(egress *policy.Egress) ([]string, error) {
-	address := "wardgate:" + pass.secret + "@" + pass.listener.Addr().String()
+// httpVariables name the proxy as one for HTTP. Python reads all_proxy before ALL_PROXY, and its httpx
+// does not start where that names SOCKS.
+var httpVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "all_proxy", proxyVariable}
+
+// Sets reports whether a pass may set a variable that a line has reason to read.
+func Sets(egress *policy.Egress, name string) bool {
+	return strings.HasSuffix(strings.ToUpper(name), "_PROXY") || len(egress.Endpoints) > 0 &&
+		(slices.Contains(egress.Placeholders, name) || slices.Contains(bundleVariables, name) || name == nodeCAVariable)
+}
+
+// variables returns those, as NAME=value, that take a program to the proxy.
+func (pass *Pass) variables() ([]string, error) {
+	files := pass.door.proxy.files
+	address := "wardgate:" + pass.secret + "@" + pass.door.listener.Addr().String()
 	env := []string{
 		"NO_PROXY=" + noProxy,
 		"no_proxy=" + noProxy,
 		"ALL_PROXY=socks5h://" + address,
 		"GIT_HTTP_PROXY_AUTHMETHOD=basic", // spares git a refused first try
-		selfVariable + "=" + pass.proxy.files.Self,
+		selfVariable + "=" + files.Self,
 	}
-	// Python reads all_proxy before ALL_PROXY, and its httpx does not start where that names SOCKS.
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "all_proxy", proxyVariable} {
+	for _, name := range httpVariables {
 		env = append(env, name+"=http://"+address)
 	}
-	if len(egress.Endpoints) == 0 {
+	if len(pass.egress.Endpoints) == 0 {
 		return env, nil
 	}
-	for _, name := range egress.Placeholders {
+	for _, name := range pass.egress.Placeholders {
 		env = append(env, name+"="+Placeholder)
 	}
-	trust, err := pass.proxy.files.publishTrust()
+	trust, err := files.publishTrust()
 	if err != nil {
 		return nil, fmt.Errorf("publishing the proxy's CA: %w", err)
 	}
 	return append(env, trust...), nil
 }
 
-// Extend returns PATH and NODE_OPTIONS with the helpers added. lookup gives what the program would have had.
-func (pass *Pass) Extend(lookup func(name string) string) ([]string, error) {
-	helpers, err := pass.proxy.files.publishHelpers()
+// Lookup returns one of the variables that a program is given.
+func (pass *Pass) Lookup(name string) (value string, set bool) { return lookup(pass.env, name) }
+
+// lookup returns the last value of a name.
+func lookup(env []string, name string) (value string, set bool) {
+	for _, variable := range slices.Backward(env) {
+		if value, set := strings.CutPrefix(variable, name+"="); set {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Equip makes a command use the proxy. Its own variables win, and base has those that it gets otherwise.
+func (pass *Pass) Equip(cmd *sandbox.Cmd, base []string) error {
+	helpers, err := pass.door.proxy.files.publishHelpers()
 	if err != nil {
-		return nil, fmt.Errorf("publishing the proxy's helpers: %w", err)
+		return fmt.Errorf("publishing the proxy's helpers: %w", err)
 	}
-	env := []string{"NODE_OPTIONS=" + strings.TrimSpace("--require "+strconv.Quote(helpers.fetch)+" "+lookup("NODE_OPTIONS"))}
-	if path := lookup("PATH"); path != "" && !slices.Contains(strings.Split(path, ":"), helpers.bin) {
-		env = append(env, "PATH="+helpers.bin+":"+path)
+	given := slices.DeleteFunc(slices.Clone(pass.env), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(cmd.Unset, name)
+	})
+	value := func(name string) string {
+		own, set := lookup(cmd.Env, name)
+		if !set && !slices.Contains(cmd.Unset, name) {
+			own, _ = lookup(base, name)
+		}
+		return own
 	}
-	return env, nil
+	require := "--require " + strconv.Quote(helpers.fetch)
+	extended := []string{"NODE_OPTIONS=" + strings.TrimSpace(require+" "+value("NODE_OPTIONS"))}
+	if path := value("PATH"); path != "" {
+		extended = append(extended, "PATH="+helpers.bin+":"+path)
+	}
+	cmd.Env = slices.Concat(given, cmd.Env, extended)
+	if slices.Contains(sshPrograms, filepath.Base(cmd.Argv[0])) { // the worker finds it without that PATH
+		cmd.Argv = slices.Concat(cmd.Argv[:1], []string{"-F", helpers.sshConfig}, cmd.Argv[1:])
+	}
+	return nil
 }

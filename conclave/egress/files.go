@@ -6,10 +6,12 @@ import (
 	_ "embed"
 	"encoding/pem"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 )
 
 var (
@@ -37,12 +39,20 @@ var bundleVariables = []string{
 
 const nodeCAVariable = "NODE_EXTRA_CA_CERTS"
 
+const systemSSHConfig = "/etc/ssh/ssh_config"
+
+// sshPrograms take -F.
+var sshPrograms = []string{"ssh", "scp", "sftp"}
+
 // Sandbox is what the proxy needs to know of the place in which commands run.
 type Sandbox struct {
 	// Publish stores a file that every command can read and run, and none can write.
 	Publish func(name string, data []byte) (path string, err error)
-	Self    string            // the path by which a command can start this program
-	Env     map[string]string // what the operator sets for all commands
+	// Listen listens on the agent's own 127.0.0.1.
+	Listen func(agent string, port int) (net.Listener, error)
+	UID    int               // whom commands run as
+	Self   string            // the path by which a command can start this program
+	Env    map[string]string // what the operator sets for all commands
 }
 
 // files makes what programs need on disk, each part when it is first wanted.
@@ -57,8 +67,9 @@ type files struct {
 
 // helpers take programs to the proxy that do not read its variables.
 type helpers struct {
-	fetch string // for Node's --require
-	bin   string // holds ssh
+	fetch     string // for Node's --require
+	bin       string // holds a script for each of sshPrograms
+	sshConfig string
 }
 
 func newFiles(sandbox Sandbox) *files {
@@ -84,9 +95,18 @@ func (f *files) publishHelpers() (*helpers, error) {
 		return f.helpers, nil
 	}
 	p := &publisher{Sandbox: f.Sandbox}
-	p.publish("ssh_config", []byte("Include ~/.ssh/config\n"), sshConfig)
-	p.publish("ssh_config_system", []byte("Include ~/.ssh/config /etc/ssh/ssh_config\n"), sshConfig)
-	made := &helpers{fetch: p.publish("fetch.cjs", fetchScript), bin: filepath.Dir(p.publish("bin/ssh", sshScript))}
+	include := "Include ~/.ssh/config"
+	// ssh refuses to include another user's file, which root's is in a user namespace that lacks root.
+	if info, err := os.Stat(systemSSHConfig); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == f.UID {
+		include += " " + systemSSHConfig
+	}
+	made := &helpers{
+		fetch:     p.publish("fetch.cjs", fetchScript),
+		sshConfig: p.publish("ssh_config", []byte(include+"\n"), sshConfig),
+	}
+	for _, program := range sshPrograms {
+		made.bin = filepath.Dir(p.publish("bin/"+program, sshScript))
+	}
 	if p.err == nil {
 		f.helpers = made
 	}

@@ -30,7 +30,7 @@ func (c *client) serveHTTP() {
 		case !c.admit(password(req.Header.Get("Proxy-Authorization"))):
 			f.drop()
 			c.refuse(http.StatusProxyAuthRequired,
-				"this proxy serves only the program that was given its address, password included, in HTTPS_PROXY")
+				"the proxy serves only a command that was given it in HTTPS_PROXY, with the password that is there")
 			return
 		case req.Method == http.MethodConnect:
 			f.drop()

@@ -24,6 +24,7 @@ type request struct {
 	Keeper      *keeperSetup
 	Confinement *confinement
 	Port        int
+	FromPort    int
 
 	Setup  *workerSetup
 	Cmd    *command
@@ -58,6 +59,7 @@ const (
 	askPid
 	askPids
 	askPorts
+	askHolds
 	askSignalAll
 	askOpen
 	askReadDir
@@ -76,6 +78,7 @@ type reply struct {
 	Pid     int
 	Code    int
 	Lingers bool // the lease still has processes
+	Holds   bool
 	Numbers []int
 	Path    string
 	Entries []entry

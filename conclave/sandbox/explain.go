@@ -22,9 +22,11 @@ const (
 	memoryWords = "out of memory|cannot allocate memory|memoryerror|memory exhausted|bad_alloc"
 )
 
+// NoNetworkAdvice is what [Pool.Explain] says of a command that lacked the network.
+const NoNetworkAdvice = "this command had no network; an `egress` block on its conclave gives it listed hosts, " +
+	"and `network: true` on its rule or its conclave gives it all, unless the daemon has sandbox.network: false"
+
 const (
-	noNetworkAdvice = "this command had no network; `network: true` on its rule or its conclave gives it, " +
-		"unless the daemon has sandbox.network: false"
 	rootsAdvice = "this command could use only its roots, $HOME and $TMPDIR; " +
 		"filesystem.read_roots and write_roots on the daemon give more"
 	readOnlyAdvice = "this command counts as read-only, so it could write only to $TMPDIR; " +
@@ -89,7 +91,7 @@ type denial struct {
 // advice explains the last line that looks like a refusal by the kernel, or returns "".
 func (d denial) advice() string {
 	if !d.rights.Network && mentions(d.stderr, resolverWords) {
-		return noNetworkAdvice
+		return NoNetworkAdvice
 	}
 	denied := false
 	for _, line := range slices.Backward(strings.Split(d.stderr, "\n")) {
@@ -110,7 +112,7 @@ func (d denial) advice() string {
 	case !denied:
 		return ""
 	case !d.rights.Network && mentions(d.stderr, socketWords):
-		return noNetworkAdvice
+		return NoNetworkAdvice
 	case mentions(d.stderr, "semlock|sem_open|shm_open"):
 		return "shared memory needs /dev/shm, which other programs use too; " +
 			"use threads, or list it with the workspace in filesystem.write_roots on the daemon"

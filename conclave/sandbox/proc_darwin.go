@@ -66,3 +66,8 @@ type tags struct{}
 func newTags(uint64) *tags     { return nil }
 func (*tags) set(uint64) error { return nil }
 func (*tags) of(int) uint64    { return 0 }
+
+// socketFinder finds nothing, since there is no proxy without isolation.
+type socketFinder struct{}
+
+func (socketFinder) holds(*reaper, uint64, int, int) (bool, error) { return false, nil }

@@ -110,7 +110,10 @@ func inodeOf(info fs.FileInfo) *Inode {
 }
 
 // listeningPorts lists the TCP ports on which these processes, all of this network namespace, listen.
-func listeningPorts(pids []int) (ports []int) {
+func listeningPorts(pids []int) []int { return connectedPorts(pids, 0) }
+
+// connectedPorts lists the ports from which these processes are connected to a port or, for 0, on which they listen.
+func connectedPorts(pids []int, to int) (ports []int) {
 	held := map[string]bool{}
 	for _, pid := range pids {
 		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // fails only on a bad pattern
@@ -119,12 +122,16 @@ func listeningPorts(pids []int) (ports []int) {
 			held[target] = true
 		}
 	}
-	const localAddress, state, inode, listening = 1, 3, 9, "0A"
+	const localAddress, remoteAddress, state, inode, listening = 1, 2, 3, 9, "0A"
+	remotePort := fmt.Sprintf(":%04X", to)
 	for _, table := range []string{"/proc/self/net/tcp", "/proc/self/net/tcp6"} {
 		text, _ := os.ReadFile(table) // a kernel may lack IPv6
 		for line := range strings.Lines(string(text)) {
 			row := strings.Fields(line)
-			if len(row) <= inode || row[state] != listening || !held["socket:["+row[inode]+"]"] {
+			if len(row) <= inode || !held["socket:["+row[inode]+"]"] {
+				continue
+			}
+			if !strings.HasSuffix(row[remoteAddress], remotePort) || to == 0 && row[state] != listening {
 				continue
 			}
 			_, hex, _ := strings.Cut(row[localAddress], ":")

@@ -38,6 +38,7 @@ type server struct {
 	setup  workerSetup
 	reaper *reaper
 
+	sockets socketFinder
 	helpers atomic.Uint64 // counts the programs that the worker has started for itself
 }
 
@@ -165,6 +166,8 @@ func (s *server) inspect(req request) (r reply, err error) {
 		r.Numbers = s.reaper.pids(req.Lease)
 	case askPorts:
 		r.Numbers = listeningPorts(s.reaper.pids(req.Lease))
+	case askHolds:
+		r.Holds, err = s.sockets.holds(s.reaper, req.Lease, req.FromPort, req.Port)
 	case askSignalAll:
 		for _, pid := range s.reaper.pids(req.Lease) {
 			_ = syscall.Kill(pid, req.Signal) // it may have ended by itself

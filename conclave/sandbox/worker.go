@@ -155,6 +155,15 @@ func (w *Worker) Ports() ([]int, error) {
 	return r.Numbers, err
 }
 
+// Holds reports whether a process of the lease has the TCP connection between these two ports of 127.0.0.1.
+func (w *Worker) Holds(from, to int) bool {
+	r, err := w.ask(request{Kind: askHolds, FromPort: from, Port: to})
+	return err == nil && r.Holds
+}
+
+// Done is closed when the release begins.
+func (w *Worker) Done() <-chan struct{} { return w.ended }
+
 // Signal signals every process of the lease.
 func (w *Worker) Signal(signal syscall.Signal) error {
 	_, err := w.ask(request{Kind: askSignalAll, Signal: signal})
