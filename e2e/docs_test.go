@@ -95,6 +95,7 @@ func TestDocsConfigsLoad(t *testing.T) {
 	s := prepare(t)
 	must(t, s.Certify())
 	t.Setenv("CODER_KEY", s.Key("CODER_KEY"))
+	s.Keys["SEAL_KEY"] = strings.Repeat("0", 64)
 	for _, path := range manual(t) {
 		for i, config := range readPage(t, path).blocks["yaml"] {
 			t.Run(fmt.Sprint(filepath.Base(path), i), func(t *testing.T) {
