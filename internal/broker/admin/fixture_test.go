@@ -41,7 +41,7 @@ type fixture struct {
 func newFixture(t testing.TB) *fixture { return fixtureOn(t, storetest.SQLite(t)) }
 
 func fixtureOn(t testing.TB, options store.Options) *fixture {
-	f := &fixture{t: t, clock: new(storetest.Clock), mux: http.NewServeMux()}
+	f := &fixture{t: t, clock: new(storetest.Clock)}
 	options.Now = f.clock.Now
 	st, log := storetest.Open(t, options), slog.New(slog.DiscardHandler)
 	records, err := audit.Open(st, audit.Options{Dir: t.TempDir(), Now: f.clock.Now})
@@ -57,8 +57,14 @@ func fixtureOn(t testing.TB, options store.Options) *fixture {
 		return httpio.JSON(w, http.StatusOK, g.Do(r.Context(), &gate.Action{Request: req, Caller: caller}, new(gate.Buffer)))
 	}
 	f.API = New(Options{Gate: g, Store: st, Audit: records, Presence: new(Presence), Act: act, Now: f.clock.Now, Log: log})
-	f.Register(f.mux)
+	f.mux = newMux(f.API)
 	return f
+}
+
+func newMux(a *API) *http.ServeMux {
+	mux := http.NewServeMux()
+	a.Register(mux)
+	return mux
 }
 
 // setup compiles a config in which every variable but ADMIN_KEY holds "value-of-the-" and its name.

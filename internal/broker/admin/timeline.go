@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"wardgate/internal/api"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/httpio"
 )
@@ -98,7 +99,7 @@ func (a *API) addChildren(ctx context.Context, steps map[string]*step, agent str
 	for _, child := range slices.Backward(children) {
 		s := steps[child.Parent]
 		switch {
-		case child.Tool == toolConnect:
+		case child.Tool == api.ToolConnect:
 			s.addConnection(&child)
 		case len(s.Children) < maxStepItems:
 			s.Children = append(s.Children, a.summarizeNow(ctx, &child))
@@ -108,8 +109,6 @@ func (a *API) addChildren(ctx context.Context, steps map[string]*step, agent str
 	}
 	return len(children) == maxChildrenRead, err
 }
-
-const toolConnect = "connect"
 
 func (s *step) addConnection(r *audit.Record) {
 	i := slices.IndexFunc(s.Hosts, func(h *host) bool { return h.Name == r.Line })

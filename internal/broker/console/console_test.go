@@ -40,7 +40,7 @@ func TestPages(t *testing.T) {
 }
 
 func TestEveryFileThatIsNamedIsServedFromHere(t *testing.T) {
-	reference := regexp.MustCompile(`(?:from |url\(|src[=:] ?|<link [^>]*href=)"([^"]+)"`)
+	reference := regexp.MustCompile(`(?:\} from |url\(|src[=:] ?|<link [^>]*href=)"([^"]+)"`)
 	names, _ := fs.Glob(static, "static/*")
 	found := 0
 	for _, name := range names {

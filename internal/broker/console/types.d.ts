@@ -105,13 +105,12 @@ interface Offer {
   tools: string[];
   commands?: { usage: string; description?: string }[];
   policy: {
-    rules?: string[];
+ rules?: string[];
     unmatched: string;
     redirects: string;
     network?: boolean;
     mode?: string;
-    fallback?: string;
-  };
+    fallback?: string; egress?: { allow?: string[]; deny?: string[]; unlisted?: string; endpoints?: string[] }; no_proxy?: string };
 }
 
 interface Conclave {

@@ -98,6 +98,22 @@ function conclavePanel(name, agents, signal) {
   return panel(name, content, agent);
 }
 
+/**
+ * @param {Offer["policy"]} policy
+ * @returns {[string, Child][]}
+ */
+function network({ network: whole, egress, no_proxy: lacking }) {
+  if (whole) return [["Network", "the host's, unless a rule withholds it"]];
+  if (!egress) return [["Network", ["only where a rule gives it", lacking].filter(Boolean).join(": ")]];
+  return [
+    ["Network", "by host, through the broker"],
+    ["Allowed hosts", code(egress.allow?.join(" "))],
+    ["Denied hosts", code(egress.deny?.join(" "))],
+    ["Other hosts", egress.unlisted ?? "ask"],
+    ["With credentials", egress.endpoints?.join(", ")],
+  ];
+}
+
 /** @param {string} text */
 const none = (text) => h("p", "note", text);
 
@@ -131,7 +147,7 @@ function offering({ offer, daemon, ...conclave }, tier, clis) {
       ["Mode", [offer.policy.mode, offer.policy.fallback].filter(Boolean).join(": ")],
       ["Unmatched", offer.policy.unmatched],
       ["Redirects", offer.policy.redirects],
-      ["Network", offer.policy.network ? "the host's, unless a rule withholds it" : "only where a rule gives it"],
+      ...network(offer.policy),
     ]),
     block(
       "Tools",
