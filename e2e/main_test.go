@@ -35,9 +35,11 @@ func TestMain(m *testing.M) {
 		os.Setenv("GORACE", "atexit_sleep_ms=0") // or each run of the CLI takes a second
 	}
 	var err error
-	if bin, err = os.MkdirTemp("", "wardgate-e2e-"); err == nil {
-		defer os.RemoveAll(bin)
-		err = rig.Build(bin, flags...)
+	if bin = rig.PrivateNetworkBin(); bin == "" {
+		if bin, err = os.MkdirTemp("", "wardgate-e2e-"); err == nil {
+			defer os.RemoveAll(bin)
+			err = rig.Build(bin, flags...)
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -191,8 +191,9 @@ func checkRequestMatch(m Match) error {
 	return cmp.Or(
 		conffile.At(checkMethod(m.Method), "method"),
 		conffile.At(checkPath(m.Path), "path"),
+		conffile.At(conffile.OneOf("operation", string(m.Operation), m.Operation.Values()...), "operation"),
 		conffile.At(errorIf(m.Ref != "" && m.Operation != Push, "this goes with operation: push"), "ref"),
-		conffile.At(errorIf(m.Ref != "" && !strings.HasPrefix(m.Ref, "refs/"), "write it in full, as in refs/heads/main"), "ref"),
+		conffile.At(errorIf(m.Ref != "" && !strings.HasPrefix(m.Ref, "refs/"), "write refs/heads/NAME in full"), "ref"),
 	)
 }
 

@@ -30,6 +30,7 @@ type program struct {
 	Version kong.VersionFlag `help:"Print the version."`
 
 	cliConfig      string                     // where wardgate-cli reads its config
+	edits          []config.Edit              // change each config before it is built
 	amend          func(*config.Config) error // if set, load applies it
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -101,7 +102,7 @@ func (p *program) load() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := config.Load(p.Config, lookup)
+	cfg, err := config.Load(p.Config, lookup, p.edits...)
 	if err == nil && p.amend != nil {
 		err = p.amend(cfg)
 	}

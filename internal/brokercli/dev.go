@@ -25,6 +25,7 @@ type devCmd struct {
 	Listen       string      `placeholder:"ADDRESS" help:"Where to listen, this time. Default: as the config says, at first 127.0.0.1:8080."`
 	SecurityTier policy.Tier `default:"balanced" enum:"dangerous,permissive,balanced,strict,paranoid" placeholder:"TIER" help:"One of ${enum}, this time. Default: as the config says, at first ${default}."`
 	NoSandbox    bool        `help:"Run commands with no kernel sandbox, as macOS must."`
+	GitHub       bool        `name:"github" help:"Let gh and git use the token in GH_TOKEN or GITHUB_TOKEN without holding it. Reads run; pushes and other writes ask."`
 	gate.Flags   `embed:""`
 }
 
@@ -58,6 +59,9 @@ func (p *program) preferDev() {
 }
 
 func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error {
+	if c.GitHub {
+		p.edits = append(p.edits, addGitHub)
+	}
 	if given(call, "config") {
 		return c.runWithConfig(ctx, p, call)
 	}
@@ -105,6 +109,9 @@ func (c *devCmd) serve(
 ) error {
 	if c.NoSandbox {
 		daemon.Sandbox.Backend = "host"
+	}
+	if host := enterpriseHost(); c.GitHub && host != "" {
+		daemon.Sandbox.Env = map[string]string{"GH_HOST": host}
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -57,7 +57,7 @@ func (p *program) reviewGrants(grants []string, yes bool) error {
 type grantsAddCmd struct {
 	Agent    string         `arg:"" help:"The agent's id, or * for any."`
 	Scope    api.Scope      `arg:"" help:"conclave:NAME or endpoint:NAME."`
-	Match    string         `arg:"" help:"Pairs such as command:git,args_pattern:^status or method:GET,path:/tasks/*."`
+	Match    string         `arg:"" help:"Pairs such as command:git,args_pattern:^status or method:GET,path:/tasks/* or host:example.com."`
 	Duration *time.Duration `help:"How long it lasts. Default: for good."`
 	Reason   string         `help:"A note to keep with it."`
 	Yes      bool           `short:"y" help:"Save it without asking."`
@@ -81,7 +81,8 @@ func (c *grantsAddCmd) Run(ctx context.Context, p *program) error {
 func parseMatch(text string) (match policy.Grant, err error) {
 	fields := map[string]*string{
 		"command": &match.Command, "args_pattern": &match.ArgsPattern, "cwd_pattern": &match.CwdPattern,
-		"method": &match.Method, "path": &match.Path,
+		"method": &match.Method, "path": &match.Path, "operation": (*string)(&match.Operation), "ref": &match.Ref,
+		"host": &match.Host,
 	}
 	for pair := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(strings.TrimSpace(pair), ":")

@@ -24,7 +24,8 @@ type suggestCmd struct {
 }
 
 func (*suggestCmd) Help() string {
-	return "It prints YAML to read and paste, above the rule that asks. What a person also denied is left out."
+	return "It prints YAML to read and paste: hosts for egress.allow, and rules to put above the one that asks. " +
+		"What a person also denied is left out."
 }
 
 // draft is a rule that would have spared some approvals.
@@ -34,9 +35,31 @@ type draft struct {
 	approved, denied int
 }
 
+// suggestions is a part of a config: by "conclaves" or "endpoints", and then by name.
+type suggestions map[string]map[string]*suggested
+
+type suggested struct {
+	Rules  []*yaml.Node            `yaml:"rules,omitempty"`
+	Egress map[string][]*yaml.Node `yaml:"egress,omitempty"`
+}
+
+func (s suggestions) on(scope api.Scope) *suggested {
+	kind, name := scope.Kind()+"s", scope.Name()
+	if s[kind] == nil {
+		s[kind] = map[string]*suggested{}
+	}
+	s[kind][name] = cmp.Or(s[kind][name], &suggested{})
+	return s[kind][name]
+}
+
 func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 	drafts := map[string]*draft{}
+	hosts := hostDrafts{}
 	err := p.eachAction(ctx, c.Since, func(r *audit.Record) error {
+		if r.Tool == api.ToolConnect {
+			hosts.note(r)
+			return nil
+		}
 		if r.Narrow == nil || !approval.ByPerson(r.Approver) {
 			return nil
 		}
@@ -65,8 +88,12 @@ func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
-	// kind -> name -> "rules" -> rules
-	document := map[string]map[string]map[string][]*yaml.Node{}
+	document := suggestions{}
+	for conclave := range hosts {
+		if entries := hosts.entries(conclave, c.Min); entries != nil {
+			document.on(api.ConclaveScope(conclave)).Egress = map[string][]*yaml.Node{"allow": entries}
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(drafts)) {
 		d := drafts[key]
 		if d.approved < c.Min || d.denied > 0 {
@@ -77,12 +104,8 @@ func (c *suggestCmd) Run(ctx context.Context, p *program) error {
 			return err
 		}
 		rule.HeadComment = fmt.Sprintf("approved %d times: %s", d.approved, term.Line(d.grant.String()))
-		kind, name := d.scope.Kind(), d.scope.Name()
-		if document[kind+"s"] == nil {
-			document[kind+"s"] = map[string]map[string][]*yaml.Node{}
-		}
-		section := document[kind+"s"]
-		section[name] = map[string][]*yaml.Node{"rules": append(section[name]["rules"], rule)}
+		section := document.on(d.scope)
+		section.Rules = append(section.Rules, rule)
 	}
 	if len(document) == 0 {
 		p.printf("# Nothing was approved %d times or more.\n", c.Min)

@@ -36,8 +36,10 @@ func (g Grant) Validate() error {
 		return fmt.Errorf("the scope %q is neither conclave:NAME nor endpoint:NAME", g.Scope)
 	case cmp.Or(g.Action, "allow") != "allow":
 		return fmt.Errorf("a grant can only allow, and its action is %q", g.Action)
-	case kind == api.KindConclave && g.Match.Method+g.Match.Path != "":
-		return fmt.Errorf("method and path match requests, and %s runs commands", g.Scope)
+	case kind == api.KindConclave && g.Match.Method+g.Match.Path+string(g.Match.Operation) != "":
+		return fmt.Errorf("method, path and operation match requests, and %s runs commands", g.Scope)
+	case kind == api.KindEndpoint && g.Match.Host != "":
+		return fmt.Errorf("a host is reached from a conclave, and %s takes requests", g.Scope)
 	case kind == api.KindEndpoint && g.Match.Command+g.Match.ArgsPattern+g.Match.CwdPattern != "":
 		return fmt.Errorf("command, args_pattern and cwd_pattern match commands, and %s takes requests", g.Scope)
 	}

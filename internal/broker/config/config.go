@@ -56,13 +56,16 @@ type Config struct {
 }
 
 // Load reads and compiles the config at path. Its errors name the file and the line.
-func Load(path string, lookup conffile.Lookup) (*Config, error) {
-	report, err := Inspect(path, lookup)
+func Load(path string, lookup conffile.Lookup, edits ...Edit) (*Config, error) {
+	report, err := Inspect(path, lookup, edits...)
 	if err != nil {
 		return nil, err
 	}
 	return report.complete()
 }
+
+// An Edit changes a config between its reading and its checks, as a flag does.
+type Edit func(*Spec) error
 
 // Report is what a dry run needs of a config.
 type Report struct {
@@ -81,18 +84,18 @@ type Report struct {
 func (r *Report) Uses(variable string) bool { return r.variables[variable] }
 
 // Inspect is [Load], except that a missing key is reported and is no error.
-func Inspect(path string, lookup conffile.Lookup) (*Report, error) {
+func Inspect(path string, lookup conffile.Lookup, edits ...Edit) (*Report, error) {
 	text, err := conffile.ReadText(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, &conffile.Error{File: path, Err: errNoFile}
 	} else if err != nil {
 		return nil, err
 	}
-	return InspectText(path, text, lookup)
+	return InspectText(path, text, lookup, edits...)
 }
 
 // InspectText is [Inspect] for a file's text.
-func InspectText(path string, text []byte, lookup conffile.Lookup) (*Report, error) {
+func InspectText(path string, text []byte, lookup conffile.Lookup, edits ...Edit) (*Report, error) {
 	spec := new(Spec)
 	file, err := conffile.Parse(path, text, spec)
 	if err != nil {
@@ -100,6 +103,11 @@ func InspectText(path string, text []byte, lookup conffile.Lookup) (*Report, err
 	}
 	if err := refuseBlankMatches(file.Name, file.Root, false); err != nil {
 		return nil, err
+	}
+	for _, edit := range edits {
+		if err := edit(spec); err != nil {
+			return nil, err
+		}
 	}
 	report, err := build(file, spec, lookup)
 	if err == nil && file.Root == nil {

@@ -159,7 +159,8 @@ func (s *survey) conclave(c ConclavePolicy, at ...any) {
 	runs := len(c.Commands) > 0 || slices.ContainsFunc(c.Rules, func(r policy.Rule) bool {
 		return r.Action != policy.Deny
 	})
-	decided := c.Network || slices.ContainsFunc(c.Rules, func(r policy.Rule) bool { return r.Network != nil })
+	decided := c.Network || c.Egress != nil ||
+		slices.ContainsFunc(c.Rules, func(r policy.Rule) bool { return r.Network != nil })
 	s.touch(network, runs && !decided, at...)
 	s.touch(environment, runs && len(c.AllowEnv) == 0, at...)
 	s.touch(roots, runs, append(at, "cwd")...)
