@@ -10,21 +10,29 @@ type Texts struct {
 	filter *Filter
 	opts   PassOptions
 	report Report
+	clean  map[string]bool // labels that stayed as they were; a listing repeats its addresses
 }
 
 // Texts begins the scan of a response that is made of separate texts.
-func (f *Filter) Texts(opts PassOptions) *Texts { return &Texts{filter: f, opts: opts} }
+func (f *Filter) Texts(opts PassOptions) *Texts {
+	return &Texts{filter: f, opts: opts, clean: map[string]bool{}}
+}
 
 // Text returns text with its findings replaced. It may be shown only if the report of End allows that.
 func (t *Texts) Text(text string) string { return t.scan(t.filter.Begin(t.opts), text) }
 
 // Label is like Text, but a finding that would block or ask is redacted instead.
 func (t *Texts) Label(text string) string {
+	if t.clean[text] {
+		return text
+	}
 	pass := t.filter.Begin(t.opts)
 	if pass.holdsAll() {
 		pass.action = Redact
 	}
-	return t.scan(pass, text)
+	shown := t.scan(pass, text)
+	t.clean[text] = shown == text
+	return shown
 }
 
 func (t *Texts) scan(pass *Pass, text string) string {

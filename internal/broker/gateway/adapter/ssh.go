@@ -159,7 +159,7 @@ func run(ctx context.Context, client *sshConn, script string) (Reply, error) {
 	if err != nil {
 		return nil, droppedError{err}
 	}
-	defer client.openSpare()
+	client.openSpare()
 	defer session.Close()
 	var stdout, stderr capped
 	session.Stdout, session.Stderr = &stdout, &stderr

@@ -10,7 +10,7 @@ import (
 // A command sent into a connection that has silently died could not be told from one that ran.
 const maxSpareAge = 10 * time.Second
 
-// sshConn is a signed-in connection. It opens each session ahead, which saves the next command a round trip.
+// sshConn is a signed-in connection. It opens the next session while a command runs, which saves a round trip.
 type sshConn struct {
 	*ssh.Client
 	ended chan struct{}
@@ -44,7 +44,7 @@ func (c *sshConn) openSpare() {
 func (c *sshConn) session() (*ssh.Session, error) {
 	spare := <-c.spare
 	if spare.err != nil {
-		return nil, spare.err
+		return c.NewSession() // the host may allow one session at a time
 	}
 	select {
 	case <-c.ended:
