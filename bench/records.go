@@ -45,7 +45,7 @@ func queries() []query {
 		get("/ui/api/audit?agent=coder&verdict=deny", rareLine),
 		get("/ui/api/audit?current=true", `"next"`),
 		get("/ui/api/audit?outcome=refused,error", rareLine),
-		get("/ui/api/agents/coder/timeline", `"began_at"`),
+		get("/ui/api/agents/agent7/timeline", `"began_at"`),
 		get("/ui/api/audit/1", rareLine),
 		get("/ui/api/logs", `"conclaves"`),
 		get("/ui/api/logs/filters", `"coder"`),

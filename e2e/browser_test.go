@@ -83,15 +83,22 @@ func (b browser) newTab(options ...chromedp.ContextOption) browser {
 		cancel()
 		watcher.Wait()
 	})
-	var touch []chromedp.EmulateViewportOption
-	if b.width == phone {
-		touch = append(touch, chromedp.EmulateMobile, chromedp.EmulateTouch)
-	}
-	b.do(chromedp.EmulateViewport(int64(b.width), 800, touch...))
+	b.resize(800)
 	// Each rig has a CA of its own, which a browser that is already running cannot be given.
 	_, err := chromedp.Call(ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true})
 	must(b.t, err)
 	return b
+}
+
+func (b browser) resize(height int64) {
+	b.t.Helper()
+	var touch []chromedp.EmulateViewportOption
+	if b.width == phone {
+		touch = append(touch, chromedp.EmulateMobile, chromedp.EmulateTouch)
+	}
+	b.do(chromedp.EmulateViewport(int64(b.width), height, touch...))
+	b.script(`window.drawn = false; requestAnimationFrame(() => (drawn = true))`) // the resize event comes before that
+	b.awaits("drawn")
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {

@@ -193,7 +193,7 @@ function history(root, signal) {
           "span",
           "grow",
           h("code", "clip", view.line.slice(0, 300)),
-          h("span", "note clip", route(view.agent, view.scope), " · ", moment(when), by && ` · ${person(by)}`),
+          h("span", "note", route(view.agent, view.scope), " · ", moment(when), by && ` · ${person(by)}`),
         ),
         fate(approval),
       ),

@@ -41,8 +41,8 @@ function codeForm(make) {
     [
       ["conclave", "Conclave"],
       ["agent", "Agent"],
-      ["approver", "Operator: approver"],
-      ["admin", "Operator: admin"],
+      ["approver", "Approver"],
+      ["admin", "Admin"],
     ],
     { name: "kind" },
   );
