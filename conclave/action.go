@@ -1,14 +1,13 @@
 package conclave
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
 
+	"wardgate/conclave/jobs"
 	"wardgate/conclave/sandbox"
 	"wardgate/conclave/secretfiles"
 	"wardgate/internal/api"
@@ -19,7 +18,12 @@ import (
 // action is one Start, from its arrival to its Exit.
 type action struct {
 	*daemon
-	stream    *wire.Stream
+	stream    *wire.Stream // on which it arrived; line has it from then on
+	feed      *jobs.Feed   // of that link
+	line      *jobs.Line
+	kill      context.CancelCauseFunc
+	timeout   time.Duration
+	holdsSlot atomic.Bool
 	start     *wire.Start
 	policy    *policy.Policy
 	policyErr error // why policy is nil
@@ -30,12 +34,7 @@ type action struct {
 	spans     []wire.Span
 	failed    *sandbox.Rights                  // of the last program that failed, if any did
 	secrets   atomic.Pointer[secretfiles.View] // nil until the roots are known, and if nothing is to be masked
-}
-
-// stdio is an action's input and output.
-type stdio struct {
-	stdin          io.Reader // nil unless the caller gave one
-	stdout, stderr *os.File
+	afterlife
 }
 
 func refused(format string, args ...any) error {
@@ -43,23 +42,50 @@ func refused(format string, args ...any) error {
 }
 
 func (a *action) serve() {
-	defer a.stream.Close()
-	began := time.Now()
-	a.output = newOutput(a.stream, narrowed(a.config.MaxOutputBytes, a.start.MaxOutput))
-	exit, err := a.runInTurn()
+	ctx, kill := context.WithCancelCause(context.Background())
+	defer kill(nil)
+	a.kill = kill
+	a.line = a.table.Begin(a.stream, a.start, kill)
+	a.output = newOutput(a.line, narrowed(a.config.MaxOutputBytes, a.start.MaxOutput))
+	exit, err := a.runInTurn(ctx)
 	if err != nil {
 		exit = exitFor(err)
 	}
-	exit.Message = a.secretValues().Mask(exit.Message)
+	if a.endLine() {
+		a.endJob(exit, err)
+	} else {
+		a.exitLine(a.complete(exit))
+	}
+}
+
+// complete sends what follows a line's output, and adds to its exit what the line has noted.
+func (a *action) complete(exit wire.Exit) wire.Exit {
 	exit = a.output.end(exit)
 	a.explain(exit.Code)
-	exit.Spans = a.spans
-	if lost := a.stream.Exit(exit); lost != nil {
-		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent,
-			"after", time.Since(began), "cause", lost)
+	exit.Spans, exit.Exited = a.spans, a.exited
+	return exit
+}
+
+// exitLine tells the caller how the action ended.
+func (a *action) exitLine(exit wire.Exit) {
+	exit.Message = a.secretValues().Mask(exit.Message)
+	if lost := a.line.Exit(exit); lost != nil {
+		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent, "cause", lost)
 	} else if exit.Cause == api.Failed {
 		a.log.Error("action failed", "id", a.start.ID, "agent", a.start.Agent, "error", exit.Message)
 	}
+}
+
+// writer returns what takes one of the action's outputs, for its caller or, later, for its job.
+func (a *action) writer(kind wire.Kind) io.Writer {
+	return api.WriterFunc(func(p []byte) (int, error) {
+		a.delivering.RLock()
+		defer a.delivering.RUnlock()
+		if kind == wire.KindStdout {
+			return a.output.stdout.Write(p)
+		}
+		return a.output.stderr.Write(p)
+	})
 }
 
 // explain tells stderr which right a program that failed seems to have lacked.
@@ -74,8 +100,9 @@ func (a *action) explain(code int) {
 		lineBreak = "\n"
 	}
 	if reason := a.explainNetwork(a.pool.Explain(code, complaint, *a.failed)); reason != "" {
-		_ = a.stream.Send(wire.KindStderr, []byte(lineBreak+"wardgate-cli: "+reason+"\n")) // Exit reports a lost stream
+		_ = a.output.to.Send(wire.KindStderr, []byte(lineBreak+"wardgate-cli: "+reason+"\n")) // Exit reports a lost stream
 	}
+	a.failed = nil
 }
 
 // narrowed returns the daemon's limit, or the broker's if it has set a lower one.
@@ -99,52 +126,66 @@ func exitFor(err error) wire.Exit {
 	return wire.Failed(api.Failed, "on the conclave: "+err.Error())
 }
 
-// runInTurn waits for a free slot and runs the action. Its timeout covers the wait.
-func (a *action) runInTurn() (wire.Exit, error) {
-	timeout := narrowed(a.config.Timeout, a.start.Timeout)
-	ctx, clock, stop := withPausableTimeout(a.stream.Context(), timeout)
+// runInTurn waits for a free slot, unless the action is a job, and runs it. Its timeout covers the wait.
+func (a *action) runInTurn(ctx context.Context) (wire.Exit, error) {
+	a.timeout = narrowed(a.config.Timeout, a.start.Timeout)
+	if a.start.Background {
+		a.timeout = narrowed(a.jobAge, a.start.Timeout)
+	}
+	ctx, clock, stop := withPausableTimeout(ctx, a.timeout)
 	defer stop()
 	a.clock = clock
-	arrived := time.Now()
-	select {
-	case a.slots <- struct{}{}:
-	case <-ctx.Done():
+	if !a.start.Background && !a.takeSlot(ctx) {
 		const message = "timed out after %s, and did not start: the conclave was running %d other commands"
-		return wire.Exit{}, api.TimedOut.Errorf(message, timeout, MaxRunning)
+		return wire.Exit{}, api.TimedOut.Errorf(message, a.timeout, MaxRunning)
 	}
-	a.span("wait", arrived, time.Since(arrived))
-	exit, err := a.run(ctx, func() { <-a.slots })
+	exit, err := a.run(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = api.TimedOut.Errorf("timed out after %s", timeout)
+		err = api.TimedOut.Errorf("timed out after %s", a.timeout)
 	}
 	return exit, err
 }
 
-// run gives the action its stdio. It calls ended once no process is left, which may be long
+func (a *action) takeSlot(ctx context.Context) bool {
+	arrived := time.Now()
+	select {
+	case a.slots <- struct{}{}:
+	case <-ctx.Done():
+		return false
+	}
+	a.holdsSlot.Store(true)
+	a.span("wait", arrived, time.Since(arrived))
+	return true
+}
+
+func (a *action) releaseSlot() {
+	if a.holdsSlot.Swap(false) {
+		<-a.slots
+	}
+}
+
+// run gives the action its stdio. It frees the slot once the line has ended, which may be long
 // before a slow reader has taken the output.
-func (a *action) run(ctx context.Context, ended func()) (wire.Exit, error) {
+func (a *action) run(ctx context.Context) (wire.Exit, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	maskedOut, maskedErr := a.masked(&a.output.stdout), a.masked(&a.output.stderr)
-	defer maskedErr.Close() // Exit reports a lost stream
-	defer maskedOut.Close()
-	stdout := &pump{to: maskedOut, memory: &a.memory}
-	stderr := &pump{to: maskedErr, memory: &a.memory}
-	defer stderr.finish()
-	defer stdout.finish()
-	defer ended()
-	if err := cmp.Or(stdout.start(), stderr.start()); err != nil {
-		return wire.Exit{}, err
+	std, outputs, err := a.openStdio(stop)
+	defer outputs.finish()
+	var exit wire.Exit
+	if err == nil {
+		exit, err = a.dispatch(ctx, std)
 	}
-	std := stdio{stdout: stdout.command, stderr: stderr.command}
-	if a.start.Input {
-		std.stdin = &input{stream: a.stream, stop: stop, limit: narrowed(a.config.MaxInputBytes, a.start.MaxInput)}
-	}
-	exit, err := a.dispatch(ctx, std)
+	a.releaseSlot()
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return exit, err
+	if a.rest == nil {
+		return exit, err
+	}
+	if err != nil {
+		exit = exitFor(err)
+	}
+	return a.runRest(ctx, exit, outputs)
 }
 
 func (a *action) span(name string, start time.Time, took time.Duration) {

@@ -133,7 +133,7 @@ func (r *raising) on(ctx context.Context, conn *wire.Conn) (_ wire.Answer, _ *wi
 // answer or on its pipe, the action's timeout stands still and its caller is told.
 func (a *action) raise(ctx context.Context, child wire.Child) (wire.Answer, *wire.Pipe, error) {
 	child.Parent = a.start.ID
-	child.NoWait = a.start.NoWait
+	child.NoWait = a.start.NoWait && !a.mayWaitAsJob()
 	wait := &childWait{action: a}
 	answer, pipe, err := a.daemon.raise(ctx, raising{child: child, first: a.stream.Conn(), onWait: wait.set})
 	wait.set(nil)
@@ -202,5 +202,9 @@ func (a *action) waitsFor(w *api.Waiting) {
 		a.clock.pause()
 		w.Reason = a.secretValues().Mask(w.Reason)
 	}
-	_ = a.stream.Waiting(w) // Exit reports a lost stream
+	if w != nil && a.start.NoWait {
+		a.waitAsJob(w)
+	} else {
+		a.line.Waiting(w)
+	}
 }

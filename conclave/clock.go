@@ -40,6 +40,16 @@ func (c *clock) pause() {
 	}
 }
 
+// restart gives the action that much time from now on.
+func (c *clock) restart(timeout time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.left, c.since = timeout, time.Now()
+	if c.runs && !c.ended {
+		c.timer.Reset(timeout)
+	}
+}
+
 func (c *clock) resume() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -41,7 +41,7 @@ type Config struct {
 	StateDir   string `yaml:"state_dir" json:"state_dir,omitempty" doc:"Holds each agent's HOME and TMPDIR, and the private workspace. Default: below /var/lib for root, else ~/.local/state."`
 	CLIsDir    string `yaml:"clis_dir" json:"clis_dir,omitempty" doc:"A folder of JSON files that add to the CLI registry."`
 
-	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"The longest that any command may take. Default 1h."`
+	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"The longest that any command may take. Default: 1h, and 24h for a job."`
 	DrainTimeout   time.Duration `yaml:"drain_timeout" json:"drain_timeout,omitempty" doc:"How long running commands may go on after SIGTERM. Default 30s."`
 	MaxInputBytes  int64         `yaml:"max_input_bytes" json:"max_input_bytes,omitempty" doc:"The most stdin, or content for a file, that an action may have. Default 1 GiB."`
 	MaxOutputBytes int64         `yaml:"max_output_bytes" json:"max_output_bytes,omitempty" doc:"The most stdout and stderr together before output is cut. Default 1 GiB."`

@@ -13,9 +13,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"wardgate/conclave/egress"
 	"wardgate/conclave/files"
+	"wardgate/conclave/jobs"
 	"wardgate/conclave/programs"
 	"wardgate/conclave/sandbox"
 	"wardgate/conclave/secretfiles"
@@ -49,12 +52,18 @@ type daemon struct {
 
 	secretFiles *secretfiles.Finder
 
+	table     *jobs.Table
+	tasks     sync.Map // each agent's *runner.Tasks
+	jobAge    time.Duration
+	stopping  context.Context
+	accepting atomic.Int32 // the brokers that have not refused the daemon's key
+
 	slots chan struct{}  // holds a token for each running action
 	work  sync.WaitGroup // every dialler, link and action
 }
 
-// Run serves the brokers until ctx ends. It then takes no more actions, lets those that it has go on
-// for the config's DrainTimeout, and returns when no process of theirs is left.
+// Run serves the brokers until ctx ends. It then takes no more actions, kills the jobs, lets the other
+// actions go on for the config's DrainTimeout, and returns when no process of theirs is left.
 func Run(ctx context.Context, config Config, log *slog.Logger) error {
 	if err := config.check(); err != nil {
 		return err
@@ -80,6 +89,10 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 	for _, lack := range d.pool.Enforces().Lacks {
 		log.Warn("on this host " + lack)
 	}
+	d.stopping, d.table = ctx, jobs.NewTable(ctx, &d.memory)
+	d.jobAge = cmp.Or(config.Timeout, config.Sandbox.Timeout, maxJobAge)
+	d.accepting.Store(int32(len(targets)))
+	defer context.AfterFunc(ctx, func() { d.table.KillAll(errStopping) })()
 	for _, target := range targets {
 		d.work.Go(func() { d.stayConnected(ctx, target) })
 	}

@@ -3,14 +3,12 @@ package conclave
 import (
 	"io"
 	"os"
-
-	"wardgate/internal/wire"
 )
 
 // input reads what the broker sends an action. It ends in io.EOF only if the input is whole;
 // if it passes its limit, it stops the action.
 type input struct {
-	stream      *wire.Stream
+	source      func() ([]byte, error) // gives the next piece
 	stop        func(error)
 	limit, read int64
 	pending     []byte
@@ -27,20 +25,17 @@ func (in *input) Read(p []byte) (int, error) {
 }
 
 func (in *input) next() ([]byte, error) {
-	f, err := in.stream.Next(nil)
+	data, err := in.source()
 	if err != nil {
 		return nil, err
 	}
-	if f.Kind == wire.KindEndInput {
-		return nil, io.EOF
-	}
-	in.read += int64(len(f.Data))
+	in.read += int64(len(data))
 	if in.read > in.limit {
 		err := refused("the input passed max_input_bytes (%d), so the action was stopped", in.limit)
 		in.stop(err)
 		return nil, err
 	}
-	return f.Data, nil
+	return data, nil
 }
 
 // feed returns a pipe to be a command's stdin, which shows an end of file only if in has one. The caller calls

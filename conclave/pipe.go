@@ -46,18 +46,25 @@ type pump struct {
 	running sync.WaitGroup
 }
 
+// start makes the pipe, and begins to copy from it.
 func (p *pump) start() (err error) {
-	if p.source, p.command, err = pipe(readEnd); err != nil {
-		return err
+	if p.source, p.command, err = pipe(readEnd); err == nil {
+		p.copyTo(p.to)
+	}
+	return err
+}
+
+// copyTo begins to copy, or goes on after an interrupt.
+func (p *pump) copyTo(to io.Writer) {
+	if p.size > 0 {
+		_ = p.source.SetReadDeadline(time.Time{}) // fails only on a closed file
 	}
 	raw, _ := p.source.SyscallConn() // fails only on a nil file
-	p.size = smallRead
+	p.to, p.size = to, max(p.size, smallRead)
 	p.running.Go(func() { p.run(raw) })
-	return nil
 }
 
 func (p *pump) run(raw syscall.RawConn) {
-	defer p.source.Close()
 	var err error
 	for err == nil {
 		interrupted := raw.Read(func(fd uintptr) bool {
@@ -99,9 +106,15 @@ func (p *pump) copyOnce(fd uintptr) (int, error) {
 	return p.to.Write((*buffer)[:n])
 }
 
+// interrupt has the pump stop once it has copied all that was written so far.
+func (p *pump) interrupt() {
+	_ = p.source.SetReadDeadline(time.Unix(0, 0)) // fails only on a closed file
+}
+
 // finish returns once all that the command wrote has been copied.
 func (p *pump) finish() {
 	p.command.Close()
-	_ = p.source.SetReadDeadline(time.Unix(0, 0)) // fails if the pump has ended, or never started
+	p.interrupt()
 	p.running.Wait()
+	p.source.Close()
 }

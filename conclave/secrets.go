@@ -30,5 +30,5 @@ func (a *action) secretValues() *scan.Values {
 
 // masked returns the writer that keeps the values of secret files from reaching w. It must be closed.
 func (a *action) masked(w io.Writer) io.WriteCloser {
-	return &scan.Masker{To: w, Values: a.secretValues, Final: a.start.Preview}
+	return &scan.Masker{To: w, Values: a.secretValues, Final: a.start.Preview, Terminal: a.start.Args.TTY}
 }

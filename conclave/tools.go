@@ -87,7 +87,11 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		defer done()
 		job.Stdin = stdin
 	}
+	if err := a.prepareLifetime(&job, std); err != nil {
+		return wire.Exit{}, err
+	}
 	outcome, err := a.runGuarded(ctx, job)
+	err = cmp.Or(err, a.keepOutcome(outcome))
 	for _, segment := range outcome.Ran {
 		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel
 		program, _, _ = strings.Cut(program, "=")
@@ -113,7 +117,7 @@ func (a *action) runGuarded(ctx context.Context, job runner.Job) (runner.Outcome
 	copies := a.guard.Before(files.Line{
 		Text:    job.Plan.Line,
 		Stdin:   job.Stdin != nil,
-		Dir:     job.Context.Dir,
+		Dir:     startDir(job),
 		Roots:   job.Rights.Write,
 		Markers: a.start.Markers,
 		Values:  a.secretValues(),

@@ -55,6 +55,9 @@ func (c *Collector) into(buf *[]byte) io.Writer {
 	})
 }
 
+// Bytes returns what was gathered.
+func (c *Collector) Bytes() (stdout, stderr []byte) { return c.stdout, c.stderr }
+
 // Reply joins what was gathered to the result.
 func (c *Collector) Reply(result Result) Reply {
 	reply := Reply{Result: result, Head: c.head, Truncated: c.truncated}

@@ -23,7 +23,11 @@ func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHa
 			action.ID = cmp.Or(req.ID, api.NewID()) // the input is posted under it
 			action.Input = b.inputs.expect(caller.Agent, action.ID, out)
 		}
-		out.end(b.gate.Do(r.Context(), action, out))
+		var output gate.Output = out
+		if req.Reattachable {
+			output = reattachable{out}
+		}
+		out.end(b.gate.Do(r.Context(), action, output))
 		return nil
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"wardgate/internal/broker/admin"
@@ -30,6 +31,13 @@ const (
 	maxIdle        = 2 * time.Minute
 	maxHeaderBytes = 128 << 10
 	pruneInterval  = time.Hour
+
+	// maxHandOver is how long a broker that starts waits for one that was just told to stop to make way.
+	maxHandOver = time.Second
+	// redialTime is how long the daemons of an earlier broker may take to find this one.
+	redialTime = 1250 * time.Millisecond
+	// replyTime is how long replies get to go out once their actions have ended.
+	replyTime = time.Second
 )
 
 // Broker is a running broker.
@@ -64,7 +72,9 @@ func Start(
 	if err := b.prepare(cfg); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", cfg.Server.Listen)
+	listener, err := onceFree(syscall.EADDRINUSE, func() (net.Listener, error) {
+		return net.Listen("tcp", cfg.Server.Listen)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on server.listen: %w", err)
 	}
@@ -73,11 +83,14 @@ func Start(
 	local.Listen = listener.Addr().String()
 	b.url = local.LocalURL()
 
-	b.store, err = store.Open(ctx, store.Options{
-		Dir:         cfg.Server.StateDir,
-		DatabaseURL: cfg.Server.DatabaseURL,
-		Broker:      true,
-		Log:         log,
+	b.store, err = onceFree(store.ErrInUse, func() (*store.Store, error) {
+		return store.Open(ctx, store.Options{
+			Dir:         cfg.Server.StateDir,
+			DatabaseURL: cfg.Server.DatabaseURL,
+			Broker:      true,
+			Succeeds:    true,
+			Log:         log,
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -98,6 +111,9 @@ func Start(
 	}
 	b.handlers = approver.NewSet(b.store, log)
 	b.openGate(b.setup(cfg))
+	if last, _ := b.audit.Last(ctx); last > 0 { // without an answer, nobody is waited for
+		b.gate.Hub().ExpectAll(time.Now().Add(redialTime))
+	}
 	b.mcp = mcp.New(b.gate, b.store)
 	if err := b.admin.PublishLocal(b.url); err != nil {
 		log.Warn("commands on this host will need WARDGATE_URL and WARDGATE_ADMIN_KEY", "error", err)
@@ -108,6 +124,15 @@ func Start(
 	b.addGauges(ctx)
 	b.serve(listener)
 	return b, nil
+}
+
+// onceFree calls open again, for maxHandOver, while it fails with taken.
+func onceFree[T any](taken error, open func() (T, error)) (T, error) {
+	for deadline := time.Now().Add(maxHandOver); ; time.Sleep(maxHandOver / 50) {
+		if opened, err := open(); !errors.Is(err, taken) || time.Now().After(deadline) {
+			return opened, err
+		}
+	}
 }
 
 // openGate builds the gate and the admin API on the store, the audit log and the telemetry.
@@ -225,21 +250,24 @@ func (b *Broker) prune(ctx context.Context) {
 	}
 }
 
-// Close stops listening, and lets running actions finish until ctx ends.
+// Close makes way for a successor at once, and lets running actions finish until ctx ends.
 func (b *Broker) Close(ctx context.Context) error {
 	b.stop()
 	b.admin.Drain()
 	b.mcp.Drain()
-	// Replies get a moment to go out after their actions have ended, and no longer.
-	replies, cancel := context.WithCancel(ctx)
+	if err := b.store.HandOver(); err != nil {
+		b.log.Warn("no broker can start on the state directory until this one has stopped", "error", err)
+	}
+	replies, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(replyTime, cancel) })()
 	b.workers.Go(func() {
 		if b.server.Shutdown(replies) != nil {
 			b.server.Close()
 		}
 	})
 	b.gate.Close(ctx)
-	defer time.AfterFunc(time.Second, cancel).Stop()
+	defer time.AfterFunc(replyTime, cancel).Stop()
 	b.workers.Wait()
 	b.handlers.Close()
 	b.gate.Config().Close()

@@ -24,16 +24,17 @@ func (b *Broker) listEndpoints(w http.ResponseWriter, _ *http.Request, caller ga
 	return httpio.JSON(w, http.StatusOK, map[string]any{"endpoints": b.gate.Endpoints(caller.Agent)})
 }
 
-// history lists the caller's own actions that have ended or were refused.
+// history lists the caller's own actions. One whose end is not on record shows by its start.
 func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
 	limit, err := httpio.Number(r, "limit", defaultHistory, 1, maxHistory)
 	if err != nil {
 		return err
 	}
 	records, err := b.audit.List(r.Context(), audit.Filter{
-		Agent:  caller.Agent,
-		Phases: []audit.Phase{audit.End, audit.Refused},
-		Limit:  limit,
+		Agent:   caller.Agent,
+		Phases:  []audit.Phase{audit.Start, audit.End, audit.Refused},
+		Current: []audit.Phase{audit.Start},
+		Limit:   limit,
 	})
 	if err != nil {
 		return err

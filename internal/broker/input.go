@@ -26,6 +26,7 @@ type input struct {
 	*io.PipeReader
 	writer *io.PipeWriter
 	ask    func()
+	offset any // from which it is wanted, if not from its start
 	closed context.Context
 	close  func()
 }
@@ -40,10 +41,13 @@ func (in *inputs) expect(agent, id string, out *stream) *input {
 			return
 		}
 		context.AfterFunc(i.closed, func() { in.wanted.CompareAndDelete(key, i) })
-		out.signal(api.FrameInput, nil)
+		out.signal(api.FrameInput, i.offset)
 	})
 	return i
 }
+
+// StartAt has the caller, who attaches to a command again, send the input from an offset on.
+func (i *input) StartAt(offset int64) { i.offset = offset }
 
 func (i *input) Read(p []byte) (int, error) {
 	i.ask()

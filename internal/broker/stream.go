@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -19,9 +20,10 @@ type stream struct {
 	control *http.ResponseController
 	body    *httpio.Body // of the request, if it has one
 
-	mu    sync.Mutex // the action, the ping and the reader of the input all send
-	ping  *time.Timer
-	ended bool
+	mu     sync.Mutex // the action, the ping and the reader of the input all send
+	ping   *time.Timer
+	ended  bool
+	offset []byte // for a FrameOffset before the next frame of output
 }
 
 func newStream(w http.ResponseWriter, r *http.Request) *stream {
@@ -55,6 +57,12 @@ func (s *stream) send(frame api.Frame, payload []byte) error {
 	}
 	if err := s.control.SetWriteDeadline(time.Now().Add(httpio.MaxStall)); err != nil {
 		return err
+	}
+	if s.offset != nil && (frame == api.FrameStdout || frame == api.FrameStderr) {
+		if err := api.WriteFrame(s.w, api.FrameOffset, s.offset); err != nil {
+			return err
+		}
+		s.offset = nil
 	}
 	if err := api.WriteFrame(s.w, frame, payload); err != nil {
 		return err
@@ -97,4 +105,15 @@ func (s *stream) end(result api.Result) {
 	defer s.mu.Unlock()
 	s.ended = true
 	s.ping.Stop()
+}
+
+// reattachable is the stream of a caller that knows the frames for attaching again. Earlier ones do not.
+type reattachable struct{ *stream }
+
+func (r reattachable) Kept(kept api.Kept) { r.signal(api.FrameKept, kept) }
+
+func (r reattachable) Reaches(offset int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.offset = binary.BigEndian.AppendUint64(nil, uint64(offset))
 }

@@ -129,20 +129,30 @@ func (c *adminClient) request(ctx context.Context, method, path string, body, re
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Authorization", "Bearer "+c.key)
-	resp, err := c.http.Do(req)
+	resp, err := c.send(req, http.StatusOK)
 	if err != nil {
-		return fmt.Errorf("cannot reach the broker at %s; is it running? %w", c.url, errors.Unwrap(err))
+		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
-		return errors.New(cmp.Or(strings.TrimSpace(string(text)), resp.Status))
-	}
 	if reply == nil {
 		return nil
 	}
 	return json.NewDecoder(resp.Body).Decode(reply)
+}
+
+// send returns the response if it has that status. Any other becomes an error, in the broker's words.
+func (c *adminClient) send(req *http.Request, status int) (*http.Response, error) {
+	req.Header.Set("Authorization", "Bearer "+c.key)
+	resp, err := c.http.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the broker at %s; is it running? %w", c.url, errors.Unwrap(err))
+	}
+	if resp.StatusCode != status {
+		defer resp.Body.Close()
+		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
+		return nil, errors.New(cmp.Or(strings.TrimSpace(string(text)), resp.Status))
+	}
+	return resp, nil
 }
 
 // callAdmin is for the commands that make one call.

@@ -19,6 +19,7 @@ type commands struct {
 	Agent     agentCmd     `cmd:"" help:"Manage agents."`
 	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
 	Pair      pairCmd      `cmd:"" help:"Let a new conclave or agent join with a one-time code."`
+	Forward   forwardCmd   `cmd:"" help:"Open a port of an agent's job, such as a dev server, on this host's loopback."`
 	Seal      sealCmd      `cmd:"" help:"Seal a credential, so that an agent can carry it and not read it."`
 
 	Schema schemaCmd `cmd:"" help:"Print the JSON Schema of a config file."`

@@ -16,8 +16,11 @@ import (
 	"wardgate/internal/conffile"
 )
 
-// maxDrain is how long running actions get to finish when the broker is told to stop.
-const maxDrain = 5 * time.Minute
+// How long running actions get to finish when the broker is told to stop, or to make way for a restart.
+const (
+	maxDrain     = 5 * time.Minute
+	restartDrain = 500 * time.Millisecond
+)
 
 type serveCmd struct {
 	gate.Flags `embed:""`
@@ -31,13 +34,13 @@ func (c *serveCmd) Run(ctx context.Context, p *program) error {
 	return p.serve(ctx, cfg, c.Flags, nil)
 }
 
-// serve runs the broker until SIGINT or SIGTERM, and reloads its config on SIGHUP.
+// serve runs the broker until SIGINT, SIGTERM or SIGUSR2, and reloads its config on SIGHUP.
 // started, if set, is called once it listens.
 func (p *program) serve(
 	ctx context.Context, cfg *config.Config, flags gate.Flags, started func(*broker.Broker, *slog.Logger) error,
 ) error {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(signals, syscall.SIGHUP, os.Interrupt, syscall.SIGTERM, syscall.SIGUSR2)
 	defer signal.Stop(signals)
 
 	if err := exportOTELSettings(p.Env); err != nil {
@@ -55,14 +58,15 @@ func (p *program) serve(
 	if started != nil {
 		err = started(b, log)
 	}
+	patience := maxDrain
 	if err == nil {
-		err = p.untilStopped(ctx, b, signals, log)
+		patience, err = p.untilStopped(ctx, b, signals, log)
 	}
 
-	log.Info("stopping once the running actions have ended; another signal ends them")
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxDrain)
+	log.Info("stopping once the running actions have ended, or at another signal; a successor can start now")
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	drain, stop := signal.NotifyContext(drain, os.Interrupt, syscall.SIGTERM)
+	drain, stop := signal.NotifyContext(drain, os.Interrupt, syscall.SIGTERM, syscall.SIGUSR2)
 	defer stop()
 	return errors.Join(err, b.Close(drain))
 }
@@ -82,18 +86,22 @@ func exportOTELSettings(path string) error {
 	return err
 }
 
+// untilStopped returns how long running actions get to finish.
 func (p *program) untilStopped(
 	ctx context.Context, b *broker.Broker, signals <-chan os.Signal, log *slog.Logger,
-) error {
+) (time.Duration, error) {
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return maxDrain, nil
 		case err := <-b.Failed():
-			return err
+			return maxDrain, err
 		case received := <-signals:
+			if received == syscall.SIGUSR2 {
+				return restartDrain, nil
+			}
 			if received != syscall.SIGHUP {
-				return nil
+				return maxDrain, nil
 			}
 		}
 		cfg, err := p.load()

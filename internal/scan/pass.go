@@ -14,9 +14,12 @@ type PassOptions struct {
 	Threshold float64 // the score that flags: 0 flags everything, 1 nothing
 	Withhold  bool    // flagged output is not shown
 	Live      bool    // an event stream, which cannot be held to its end
+	Plain     bool    // with Live: the text is not made of events
 	CanAsk    bool    // the caller can ask a human and call Release; otherwise ask redacts
 	Secrets   *Values // masked as the broker's own secrets are
 }
+
+func (o PassOptions) events() bool { return o.Live && !o.Plain }
 
 // Pass is the scan of one action's output. Each of its writers may be used from a goroutine
 // of its own; its methods belong to one goroutine.
@@ -34,6 +37,7 @@ type Pass struct {
 	passage atomic.Pointer[string] // as far as it had arrived when it was flagged
 
 	waiting bool // for Release
+	paused  bool // the output goes on after End
 }
 
 // Begin starts a pass.
@@ -41,7 +45,7 @@ func (f *Filter) Begin(opts PassOptions) *Pass {
 	switch {
 	case opts.Off:
 		f, opts.PII = f.compiler.off, false
-	case opts.Live && f.passthrough:
+	case opts.events() && f.passthrough:
 		f = f.compiler.defaults
 	}
 	opts.Withhold = opts.Withhold && opts.Screen && opts.Threshold < 1

@@ -14,11 +14,14 @@ type stream struct {
 	json    jsonState
 	input   binaryCheck
 
-	done     int    // the input before this position has been shown or replaced
-	foundEnd int    // where the last counted finding ends
-	out      []byte // output not yet written
-	ended    bool
-	err      error
+	done        int    // the input before this position has been shown or replaced
+	shownFrom   int    // the input before this position is only there to be scanned
+	terminal    bool   // see maxEcho
+	redactedEnd int    // where the last redacted finding ends
+	foundEnd    int    // where the last counted finding ends
+	out         []byte // output not yet written
+	ended       bool
+	err         error
 
 	redactions, findings map[string]int
 }
@@ -29,7 +32,7 @@ func (s *stream) Write(p []byte) (n int, err error) {
 	}
 	if s.scanner == nil {
 		s.scanner = s.pass.set.scanner()
-		s.scanner.events = s.pass.opts.Live
+		s.scanner.events = s.pass.opts.events()
 		if values := s.pass.opts.Secrets; values != nil {
 			s.scanner.more = values.secrets
 		}
@@ -86,7 +89,7 @@ func (s *stream) render(found []span) {
 			s.redact(f)
 		}
 	}
-	rest := s.textUpTo(sc.settled)
+	rest := s.textUpTo(s.showable())
 	if !p.Holds() && !p.opts.Withhold && len(s.out) == 0 && !p.stopped() {
 		s.write(rest)
 		return
@@ -99,7 +102,7 @@ func (s *stream) render(found []span) {
 }
 
 func (s *stream) note(f span) {
-	if s.pass.opts.Live && s.pass.stopped() {
+	if s.pass.opts.Live && s.pass.stopped() || f.end <= s.shownFrom {
 		return
 	}
 	if f.start >= s.foundEnd {
@@ -121,7 +124,7 @@ func (s *stream) redact(f span) {
 	if s.pass.opts.Live && s.pass.stopped() {
 		return
 	}
-	if f.start >= s.done {
+	if f.start >= s.redactedEnd && f.end > s.done {
 		s.keep(s.textUpTo(f.start))
 		replacement := cmp.Or(f.rule.replacement, s.pass.filter.replacement)
 		if s.pass.set.numbers && isNumber(s.scanner.slice(f.start, f.end)) {
@@ -134,14 +137,14 @@ func (s *stream) redact(f span) {
 	if f.end > s.done {
 		s.keepLineBreaks(s.scanner.slice(s.done, f.end))
 	}
-	s.done = max(s.done, f.end)
+	s.done, s.redactedEnd = max(s.done, f.end), max(s.redactedEnd, f.end)
 }
 
 // keepLineBreaks adds the line breaks of replaced text to the output, so that later lines keep their numbers.
 func (s *stream) keepLineBreaks(replaced []byte) {
 	continues := true // the line began before the replaced text
 	for line := range bytes.Lines(replaced) {
-		if s.pass.opts.Live && !continues {
+		if s.pass.opts.events() && !continues {
 			s.keep(emptiedField(line))
 		}
 		continues = false
@@ -196,7 +199,11 @@ func (s *stream) finish(r *Report) {
 	if sc == nil {
 		return
 	}
-	s.render(sc.finish())
+	if s.pass.paused {
+		s.render(sc.pause())
+	} else {
+		s.render(sc.finish())
+	}
 	if sc.screen.score > r.Score {
 		r.Score = sc.screen.score
 		if Flags(r.Score, s.pass.opts.Threshold) {

@@ -80,6 +80,8 @@ type Masker struct {
 	Values func() *Values
 	// Final is for text that no filter will see. It gets DefaultReplacement in place of stand-ins.
 	Final bool
+	// Terminal is for a terminal's output, where a typed letter must have its echo.
+	Terminal bool
 
 	stream *stream
 }
@@ -105,7 +107,7 @@ func (m *Masker) begin(values *Values) {
 		set = daemonRules().numbers
 	}
 	pass := &Pass{filter: &Filter{}, set: set, action: Redact}
-	m.stream = &stream{pass: pass, w: m.To, scanner: set.scanner()}
+	m.stream = &stream{pass: pass, w: m.To, scanner: set.scanner(), terminal: m.Terminal}
 }
 
 // Close writes what was held back as the possible start of a secret.

@@ -25,7 +25,8 @@ type Conn struct {
 	opened time.Time
 	rtt    atomic.Int64 // the least time.Duration that the peer has taken to answer
 
-	children atomic.Int64 // the weight of the open pipes
+	children atomic.Int64               // the weight of the open pipes
+	onJob    func(payload []byte) error // takes Job or Settled
 
 	writeMu sync.Mutex
 	scratch [headerSize]byte
@@ -45,6 +46,7 @@ type frame struct {
 func newConn(ws *websocket.Conn, peer side, mem *Memory) *Conn {
 	c := &Conn{ws: ws, peer: peer, mem: mem, opened: time.Now(), streams: map[uint64]*Stream{}}
 	c.rtt.Store(math.MaxInt64)
+	c.onJob = func([]byte) error { return nil }
 	return c
 }
 
@@ -110,6 +112,13 @@ func (c *Conn) forget(id uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.streams, id)
+}
+
+// Err returns why the link has ended, or nil.
+func (c *Conn) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.err
 }
 
 // Close ends the link and all its streams.

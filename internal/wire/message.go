@@ -19,6 +19,8 @@ const AgentPlaceholder = "{agent}"
 type Hello struct {
 	ID   string `json:"id,omitempty"`   // tells it from other daemons of its name, and outlasts a restart
 	Boot string `json:"boot,omitempty"` // new at each start
+	// Dialler is the same on the links that a daemon makes, one after another, to one address.
+	Dialler string `json:"dialler,omitempty"`
 
 	Version   string   `json:"version"`
 	Host      string   `json:"host,omitempty"`
@@ -92,6 +94,8 @@ type Start struct {
 	// MaskValues asks the daemon to send stand-ins for what its secret files hold; see scan.Masker.
 	MaskValues bool `json:"mask_values,omitempty"`
 
+	Lifetime
+
 	// The hub sets these. Policy is left out when it is that of the link's last Start that had one.
 	Input      bool         `json:"input,omitempty"` // Stdin frames follow
 	PolicyHash string       `json:"policy_hash,omitempty"`
@@ -114,6 +118,12 @@ type Exit struct {
 	Digest  string    `json:"digest,omitempty"`  // of the file as a preview found it
 	Path    string    `json:"path,omitempty"`    // the resolved folder of request_folder_access
 	Spans   []Span    `json:"spans,omitempty"`
+
+	Job      *Job         `json:"job,omitempty"`      // that the action became, left running or was about
+	Waiting  *api.Waiting `json:"waiting,omitempty"`  // with api.Pending: what that job waits for
+	More     bool         `json:"more,omitempty"`     // a reading of a job left some output out
+	Exited   bool         `json:"exited,omitempty"`   // the line ended its session's shell
+	Detached bool         `json:"detached,omitempty"` // the line goes on, with another caller
 }
 
 // Span times one phase or segment of an action, by the daemon's clock.
@@ -153,13 +163,23 @@ func DecodeExit(payload []byte) (Exit, error) {
 	if err := decode(payload, &e); err != nil {
 		return Exit{}, err
 	}
+	e.check()
+	return e.trimmed(), nil
+}
+
+func (e *Exit) check() {
+	if e.Job != nil {
+		e.Job.check()
+	}
 	switch e.Cause {
-	case "", api.Usage, api.TimedOut, api.Cut, api.Refused, api.NotFound:
+	case "", api.Usage, api.TimedOut, api.Cut, api.Refused, api.NotFound, api.NoSuch, api.Pending, api.Unknown:
 	default:
 		e.Cause = api.Failed // a cause such as api.Unavailable would tell the caller that it is safe to run it again
+	}
+	if e.Cause == api.Pending && e.Job == nil {
+		e.Cause = api.Failed
 	}
 	if e.Cause != "" || e.Code < 0 || e.Code > 255 {
 		e.Code = e.Cause.ExitCode()
 	}
-	return e.trimmed(), nil
 }

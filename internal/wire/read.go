@@ -176,6 +176,9 @@ func (r *reader) readFrame(h header) error {
 	if h.kind == KindHello || h.kind == KindDrain || h.kind == KindStart || h.kind == KindChild {
 		return r.control(h, f.Data)
 	}
+	if h.kind == KindJob || h.kind == KindSettled {
+		return r.conn.onJob(f.Data)
+	}
 	s := r.conn.stream(h.stream)
 	switch {
 	case s == nil || h.kind == KindPing:

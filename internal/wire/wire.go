@@ -17,7 +17,7 @@
 //
 // A Start ends its message, and counts only once the message has ended.
 // Only EndInput means that the input is whole. Input that breaks off ends in Cancel, or in a
-// dead link, and both end the action without showing it an end of file.
+// dead link, and neither shows the action an end of file. A line can outlive its link; see [KindPosition].
 //
 // The daemon opens a stream of its own for each [Child]; see [KindChild] and [Pipe].
 //
@@ -103,12 +103,12 @@ func (k Kind) rule() (from side, least, most uint32) {
 	case KindStdout, KindStderr:
 		return daemon, 1, MaxData
 	}
-	return k.childRule()
+	return k.jobRule()
 }
 
 // isData reports whether frames of this kind are under flow control.
 func (k Kind) isData() bool {
-	return k == KindStdin || k == KindStdout || k == KindStderr || k.isChildData()
+	return k == KindStdin || k == KindStdout || k == KindStderr || k == KindPosition || k.isChildData()
 }
 
 const headerSize = 13

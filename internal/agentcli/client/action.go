@@ -191,6 +191,10 @@ func (c *call) wait(payload io.Reader) error {
 	if err := decode(payload, &waiting); err != nil {
 		return err
 	}
+	if waiting.ID != c.id { // a child's: the action has started, and cannot be resumed
+		c.out.Waiting(waiting)
+		return nil
+	}
 	if c.waiting == nil {
 		c.out.Waiting(waiting)
 	}

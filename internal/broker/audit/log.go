@@ -27,6 +27,9 @@ const MaxID = 128
 // ErrStarted means that the action has a start record already, on this broker or another.
 var ErrStarted = errors.New("an action with this id has started already")
 
+// ErrEnded means the same for an end record.
+var ErrEnded = errors.New("the end of this action is on record already")
+
 // Options configures a Log.
 type Options struct {
 	Dir string           // the state directory, which holds the key; one is made if there is none
@@ -106,8 +109,8 @@ func (l *Log) Signed(r *Record) bool { return r.Chain == l.key.chain }
 // Append fills in the first fields of r and returns once the record would survive the death of
 // this process. It outlasts the cancellation of ctx, as an interrupted action needs its record too.
 //
-// A second Start for an id gives ErrStarted. After any other error the action must not run,
-// though its record may have been written.
+// A second Start for an id gives ErrStarted, and a second End ErrEnded. After any other error the
+// action must not run, though its record may have been written.
 func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
 	if len(r.ID) > MaxID || strings.ContainsFunc(r.ID, func(c rune) bool { return c <= ' ' || c > '~' }) {
 		return api.Receipt{}, fmt.Errorf("an action's id is at most %d printable ASCII characters", MaxID)
@@ -220,8 +223,13 @@ func (l *Log) add(at tip, p *pending, insert func(store.AuditRow) (bool, error))
 		p.err = err
 		return at, nil //nolint:nilerr // the rest of the batch goes on
 	}
-	if added, err := insert(r.row(line)); !added {
+	row := r.row(line)
+	row.Ended = r.Phase == End
+	if added, err := insert(row); !added {
 		p.err = ErrStarted
+		if row.Ended {
+			p.err = ErrEnded
+		}
 		return at, err
 	}
 	p.receipt, p.err = receipt, nil

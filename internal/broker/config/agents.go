@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,6 +70,16 @@ func (c *Config) SetTier(tier policy.Tier) {
 func (c *Config) AgentByKey(key string) (*Agent, bool) {
 	a, ok := c.agentKeys[sha256.Sum256([]byte(key))]
 	return a, ok
+}
+
+// KeyHashes returns the SHA-256, in hex, of each key that the config gives to an agent.
+func (c *Config) KeyHashes(id string) (hashes []string) {
+	for digest, agent := range c.agentKeys {
+		if agent.ID == id {
+			hashes = append(hashes, hex.EncodeToString(digest[:]))
+		}
+	}
+	return hashes
 }
 
 func (s *Security) agent(spec AgentSpec) *Agent {

@@ -31,11 +31,17 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch req.Tool {
-	case api.ToolExec:
+	if err := w.checkLifetime(); err != nil {
+		return nil, err
+	}
+	switch {
+	case req.Tool == api.ToolExec:
+		w.context.Session = req.Session != ""
 		err = w.planLine(plan)
-	case api.ToolRun:
+	case req.Tool == api.ToolRun:
 		err = w.planTemplate(plan, d.flags)
+	case api.ClassOf(req.Tool) == api.ClassJob:
+		err = w.planJob(plan, d.job)
 	default:
 		err = w.planTool(plan)
 	}
@@ -120,6 +126,7 @@ func (w *conclaveWork) describe(view *approval.View) {
 	switch w.req.Tool {
 	case api.ToolExec:
 		view.Line = w.plan.Line
+		w.describeLifetime(view)
 	case api.ToolRun:
 		view.Line = w.plan.Line
 		view.Template, view.Args = w.req.Command, w.req.Values
@@ -130,6 +137,7 @@ func (w *conclaveWork) describe(view *approval.View) {
 
 func (w *conclaveWork) describeRecord(t *task) {
 	r := &t.record
+	r.Marks = append(r.Marks, w.lifetimeMarks()...)
 	if w.plan != nil {
 		r.Dir = cmp.Or(t.mask(t.decision.Dir), r.Dir)
 	}

@@ -26,6 +26,9 @@ func (w *conclaveWork) attach(ctx context.Context, t *task, call *daemonCall) er
 	if w.req.Tool == api.ToolRequestAccess {
 		return w.grantFolder(ctx, t, call)
 	}
+	if w.plan != nil {
+		return w.follow(ctx, t, call)
+	}
 	output := t.scan(ctx, t.agent.Scan)
 	stdout, stderr := output.stdout(t.out.Stdout()), output.stderr(t.out.Stderr())
 	var err error
@@ -70,6 +73,8 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 	}
 	if w.plan == nil {
 		start.Args = w.req.Args
+	} else {
+		w.setLifetime(ctx, t, start)
 	}
 	call := &daemonCall{}
 	stdin := t.input.reader()
@@ -99,11 +104,16 @@ func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error
 		c.input.report(&t.record)
 	}
 	if err != nil {
-		return exit, api.Unknown.Errorf("%v; look at what the action did before you repeat it", err)
+		return exit, api.Unknown.Errorf("%w; look at what the action did before you repeat it", err)
 	}
 	for _, span := range exit.Spans {
 		span.Name = t.mask(span.Name)
 		t.observed.Conclave = append(t.observed.Conclave, span)
+	}
+	t.result.Exited = exit.Exited
+	if exit.Waiting != nil {
+		exit.Waiting.Reason = t.mask(exit.Waiting.Reason)
+		t.result.Approval = exit.Waiting
 	}
 	if exit.Cause != "" {
 		return exit, exit.Cause.Errorf("%s", cmp.Or(exit.Message, "the conclave reports: "+string(exit.Cause)))

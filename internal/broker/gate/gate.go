@@ -62,7 +62,12 @@ type Gate struct {
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
-	workers  sync.WaitGroup // the actions, watch and settleAbandoned
+	workers  sync.WaitGroup // the actions and settleAbandoned
+
+	stop       context.CancelFunc // ends the work that goes on while the gate drains
+	background sync.WaitGroup
+	jobs       jobWatch
+	unfinished unfinished
 
 	unsavedTaints sync.Map // a set of *store.Taint
 
@@ -84,30 +89,36 @@ func New(setup *Setup, opts Options) *Gate {
 	}
 	g.setup.Store(setup)
 	g.families.parents, g.families.shares = map[string]*parent{}, map[string]*share{}
+	g.jobs.wake = make(chan struct{}, 1)
 	g.hub = hub.New(hub.Options{
+		OnJob:        g.jobs.changed,
 		Authenticate: g.admitsDaemon,
 		OnChange:     opts.OnConclave,
 		OnChild:      g.serveChild,
 		Log:          opts.Log,
 	})
 	g.draining, g.drain = context.WithCancel(context.Background())
-	changed, stop := opts.Store.Watch(store.TopicState)
-	g.workers.Go(func() {
-		defer stop()
-		g.watch(changed)
+	open, stop := context.WithCancel(context.Background())
+	g.stop = stop
+	changed, unwatch := opts.Store.Watch(store.TopicState)
+	g.background.Go(func() {
+		defer unwatch()
+		g.watch(open, changed)
 	})
+	g.background.Go(func() { g.watchJobs(open) })
+	g.background.Go(func() { g.settleUnfinished(g.draining) })
 	g.workers.Go(g.settleAbandoned)
 	return g
 }
 
 // watch calls revalidate after each change of the store's state, and again each second while that fails.
-func (g *Gate) watch(changed <-chan struct{}) {
+func (g *Gate) watch(ctx context.Context, changed <-chan struct{}) {
 	var retry <-chan time.Time
 	for {
 		select {
 		case <-changed:
 		case <-retry:
-		case <-g.draining.Done():
+		case <-ctx.Done():
 			return
 		}
 		retry = nil
@@ -130,18 +141,23 @@ func (g *Gate) Reload(setup *Setup) {
 }
 
 // Close refuses new actions, leaves pending approvals for the next broker, and lets running
-// actions finish until ctx ends. It returns once the last has its record.
+// actions finish until ctx ends. Then it leaves the commands that have a grace to their daemons, for a caller
+// who attaches through another broker, and ends the rest. It returns once the last has its record.
 func (g *Gate) Close(ctx context.Context) {
 	g.mu.Lock()
 	g.drain()
 	g.mu.Unlock()
+	g.hub.Retire()
 	defer context.AfterFunc(ctx, func() {
+		g.hub.LetGo()
 		g.endActions(func(*Action) error {
 			return api.Unknown.Errorf("outcome unknown: the broker stopped; look at what the action did before you repeat it")
 		})
 	})()
 	g.desk.Close()
 	g.workers.Wait()
+	g.stop()
+	g.background.Wait()
 	g.hub.Drain(ctx)
 }
 
@@ -197,6 +213,7 @@ func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 	action.ID = t.req.ID // for Holds
 	if !g.track(action, cancel) {
 		t.result.Fail(errDraining())
+		t.result.Detached = true
 		return t.result
 	}
 	defer g.untrack(action)

@@ -116,7 +116,8 @@ func (g *Gate) admitsDaemon(name, key string) (bool, error) {
 // revalidate ends the actions of locked agents, and the actions and links of revoked keys.
 // It reports whether it could tell which those are.
 func (g *Gate) revalidate() bool {
-	state, err := g.state(g.draining)
+	g.jobs.changed()
+	state, err := g.state(context.Background())
 	if err != nil {
 		g.opts.Log.Warn("cannot check running actions against locks and revoked keys", "error", err)
 		return false

@@ -121,7 +121,7 @@ func (g *Gate) Endpoints(agentID string) []gateway.Info {
 // findConclave returns a listed or paired conclave, and its daemon's Hello if one is connected.
 func (g *Gate) findConclave(ctx context.Context, cfg *config.Config, name string) (*config.Conclave, *wire.Hello) {
 	var hello *wire.Hello
-	if info, online := g.hub.Status(name); online {
+	if info, online := g.hub.Expect(ctx, name); online {
 		hello = &info.Hello
 	}
 	if conclave, listed := cfg.Conclaves[name]; listed {

@@ -61,7 +61,7 @@ func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason
 	switch {
 	case r.Tool == api.ToolConnect && r.Ruled != "":
 		d.child = &wire.Child{Connect: r.Line}
-	case class == 0 || r.Ruled == "":
+	case class == 0 || class == api.ClassJob || r.Ruled == "":
 		return policy.Deny, "", false
 	case class == api.ClassRequest:
 		req.Path = "/" + name + r.Path

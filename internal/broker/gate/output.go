@@ -35,7 +35,7 @@ func (t *task) scan(ctx context.Context, options scan.PassOptions) *scanned {
 			t.gate.taint(ctx, t.caller.Agent, t.mask(passage))
 		}
 	}
-	if _, buffered := t.out.(interface{ Buffers() }); buffered || s.Holds() {
+	if t.buffers() || s.Holds() {
 		var kept int64
 		s.keep = func(n int) error {
 			kept += int64(n)
@@ -47,27 +47,38 @@ func (t *task) scan(ctx context.Context, options scan.PassOptions) *scanned {
 
 // stdout returns the writer that scans into w, and digests what gets there.
 func (s *scanned) stdout(w io.Writer) io.Writer {
-	return s.into(&s.task.tails.stdout, io.MultiWriter(w, s.digest))
+	return s.bounded(s.Writer(s.counted(&s.task.tails.stdout, s.digested(w))))
 }
 
 // stderr is like stdout, with a digest of its own.
 func (s *scanned) stderr(w io.Writer) io.Writer {
-	return s.into(&s.task.tails.stderr, api.WriterFunc(func(p []byte) (int, error) {
+	return s.bounded(s.Writer(s.counted(&s.task.tails.stderr, s.digestedErrors(w))))
+}
+
+func (s *scanned) digested(w io.Writer) io.Writer { return io.MultiWriter(w, s.digest) }
+
+func (s *scanned) digestedErrors(w io.Writer) io.Writer {
+	return api.WriterFunc(func(p []byte) (int, error) {
 		if s.errors == nil {
 			s.errors = sha256.New()
 		}
 		s.errors.Write(p)
 		return w.Write(p)
-	}))
+	})
 }
 
-func (s *scanned) into(end *tail, w io.Writer) io.Writer {
-	scanner := s.Writer(api.WriterFunc(func(p []byte) (int, error) {
+// counted returns the writer for what the scan lets through.
+func (s *scanned) counted(end *tail, w io.Writer) io.Writer {
+	return api.WriterFunc(func(p []byte) (int, error) {
 		s.taint() // first, since the agent can act on what it reads while the action still runs
 		s.task.record.OutputBytes += int64(len(p))
 		end.add(p)
 		return w.Write(p)
-	}))
+	})
+}
+
+// bounded returns the writer for what goes into a scan, which waits for room if that gathers in memory.
+func (s *scanned) bounded(scanner io.Writer) io.Writer {
 	if s.keep == nil {
 		return scanner
 	}

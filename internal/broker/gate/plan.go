@@ -12,6 +12,7 @@ import (
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
 	"wardgate/internal/broker/gateway"
+	"wardgate/internal/broker/hub"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/conffile"
 	"wardgate/internal/scan"
@@ -85,6 +86,7 @@ type decider struct {
 	taint   *store.Taint // nil unless the agent is tainted
 	now     time.Time
 	child   *wire.Child // set if the request stands for one
+	job     *hub.Job    // set if the request names one
 	proxied *proxied    // set if a command sent the request
 	// inspect finds out what any other request does.
 	inspect func(*config.Endpoint, *gateway.Request) error
@@ -181,7 +183,7 @@ func unknownName[T any](cause api.Cause, kind, name string, all map[string]T, vi
 // lineError classifies an error from parsing a line.
 func lineError(err error) error {
 	if _, syntax := errors.AsType[*shell.SyntaxError](err); syntax {
-		return api.Syntax.Errorf("%v", err)
+		return api.Syntax.Errorf("%w", err)
 	}
 	return api.Refused.Errorf("%v", err)
 }

@@ -12,6 +12,7 @@ import (
 	"wardgate/internal/broker/store"
 	"wardgate/internal/scan"
 	"wardgate/policy"
+	"wardgate/shell"
 )
 
 // maxRefusedText is how much a record keeps of a request that could not even be planned.
@@ -162,6 +163,9 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 		t.result.Message = t.mask(failure.Message)
 		t.record.Failure, t.record.Reason = string(failure.Cause), t.result.Message
 	}
+	if t.unrecorded || t.incomplete(err) {
+		return t.result
+	}
 	phase := audit.End
 	if !t.started {
 		// No record is due for a dry run, for an action that can still be resumed, or for a resume of one
@@ -176,9 +180,12 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 	setResult(&t.record, t.result)
 	t.record.Duration = t.gate.opts.Now().Sub(t.began)
 	t.keepOutput(ctx)
-	if err := t.write(ctx, phase); err != nil {
+	if err := t.write(ctx, phase); errors.Is(err, audit.ErrEnded) {
+		return t.result // its daemon's report came first
+	} else if err != nil {
 		t.gate.opts.Log.Error("cannot record the end of an action", "id", t.req.ID, "error", err)
 		if t.started {
+			t.gate.unfinished.add(t.req.ID, openAction{end: new(t.record)})
 			t.result.Notices = append(t.result.Notices, "the action's end could not be recorded: "+storeProblem(err))
 		}
 	}
@@ -186,6 +193,13 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 	t.observed.Record, t.observed.TraceParent = &t.record, t.caller.TraceParent
 	t.gate.opts.Observer.Observe(t.observed)
 	return t.result
+}
+
+// incomplete reports, to the caller too, whether err says no more than that a partial line is unfinished.
+func (t *task) incomplete(err error) bool {
+	_, ok := errors.AsType[*shell.SyntaxError](err)
+	t.result.Incomplete = ok && t.req.Partial
+	return t.result.Incomplete
 }
 
 func setResult(r *audit.Record, result api.Result) {

@@ -47,12 +47,13 @@ type task struct {
 	shared     *store.Approval // in place of approval, for a child
 	unfinished bool            // the child left its approval pending, to be raised again
 
-	began    time.Time
-	started  bool // the start is on record
-	record   audit.Record
-	result   api.Result
-	observed Observation
-	tails    tails
+	began      time.Time
+	started    bool // the start is on record
+	unrecorded bool // its end is not for this task to record
+	record     audit.Record
+	result     api.Result
+	observed   Observation
+	tails      tails
 }
 
 func (g *Gate) newTask(request context.Context, action *Action, out Output) *task {
@@ -78,6 +79,9 @@ func (g *Gate) newTask(request context.Context, action *Action, out Output) *tas
 func (t *task) run(ctx context.Context) error {
 	if t.req.DryRun {
 		return t.dryRun(ctx)
+	}
+	if t.req.Attach != nil {
+		return t.reattach(ctx)
 	}
 	enter := t.enter
 	if t.req.Resume {
@@ -118,8 +122,15 @@ func (t *task) checkID() error {
 	if t.parent != nil {
 		return nil // the broker made it
 	}
-	if len(t.req.ID) > maxIDLength || strings.Trim(t.req.ID, idCharacters) != "" {
+	err := checkID(t.req.ID)
+	if err != nil {
 		t.req.ID, t.result.ID = api.NewID(), ""
+	}
+	return err
+}
+
+func checkID(id string) error {
+	if len(id) > maxIDLength || strings.Trim(id, idCharacters) != "" {
 		return api.Usage.Errorf("an id is at most %d letters, digits, - and _", maxIDLength)
 	}
 	return nil
@@ -155,23 +166,12 @@ func (t *task) decide(ctx context.Context) error {
 	if err := t.waitIfLarge(ctx, int64(len(t.req.Command))); err != nil {
 		return err
 	}
-	g := t.gate
-	t.setup = g.setup.Load()
-	t.agent = g.opts.Flags.agent(t.setup.Agent(t.caller.Agent))
-	state, err := g.state(ctx)
+	d, err := t.decider(ctx)
 	if err != nil {
 		return err
 	}
-	if err := g.admit(t.setup.Config, state, t.caller); err != nil {
+	if d.job, err = t.findJob(ctx); err != nil {
 		return err
-	}
-	now := g.opts.Now()
-	d := decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now, child: t.child}
-	d.proxied, d.inspect = t.proxied, t.inspectRequest
-	d.grants = func(scope api.Scope) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
-	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
-	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {
-		d.taint = &taint
 	}
 	plan, err := d.decide(&t.req)
 	if err != nil {
@@ -180,6 +180,29 @@ func (t *task) decide(ctx context.Context) error {
 	t.planned = plan
 	t.record.Ruled = cmp.Or(t.record.Ruled, plan.ruled.String())
 	return nil
+}
+
+// decider returns what decides for the caller at this moment, if the caller may still act.
+func (t *task) decider(ctx context.Context) (*decider, error) {
+	g := t.gate
+	t.setup = g.setup.Load()
+	t.agent = g.opts.Flags.agent(t.setup.Agent(t.caller.Agent))
+	state, err := g.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.admit(t.setup.Config, state, t.caller); err != nil {
+		return nil, err
+	}
+	now := g.opts.Now()
+	d := &decider{config: t.setup.Config, flags: g.opts.Flags, agent: t.agent, now: now, child: t.child}
+	d.proxied, d.inspect = t.proxied, t.inspectRequest
+	d.grants = func(scope api.Scope) []policy.Grant { return state.Grants(t.caller.Agent, scope, now) }
+	d.conclave = func(name string) (*config.Conclave, *wire.Hello) { return g.findConclave(ctx, d.config, name) }
+	if taint, tainted := state.Tainted(t.caller.Agent, now); tainted {
+		d.taint = &taint
+	}
+	return d, nil
 }
 
 func (t *task) countLimits(ctx context.Context) error {

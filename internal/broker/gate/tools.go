@@ -63,6 +63,9 @@ func (w *conclaveWork) describeTool(view *approval.View) {
 // preview shows the approver a write's diff, or where a folder really is. The action is then
 // bound to what was found.
 func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View) error {
+	if w.context.Session {
+		w.previewSession(ctx, t, view)
+	}
 	if class := api.ClassOf(w.req.Tool); class != api.ClassWrite && class != api.ClassAccess {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"wardgate/internal/wire"
 )
@@ -31,7 +32,9 @@ type Options struct {
 	// OnChild is called, in a goroutine of its own, for each child action that a daemon of that name raises.
 	// It must close the pipe.
 	OnChild func(name string, child *wire.Child, pipe *wire.Pipe)
-	Log     *slog.Logger
+	// OnJob, if set, is called when [Hub.Jobs] has changed. It must not block.
+	OnJob func()
+	Log   *slog.Logger
 }
 
 // Hub holds the links. Each idle link costs one goroutine, which reads it.
@@ -40,9 +43,14 @@ type Hub struct {
 	memory  wire.Memory
 	readers sync.WaitGroup
 
-	mu       sync.Mutex
-	links    map[string][]*link
-	draining bool
+	mu        sync.Mutex
+	links     map[string][]*link
+	endedJobs map[jobKey]Job
+	changed   chan struct{}        // closed when a daemon arrives, or the hub retires
+	lostAt    map[string]time.Time // when a daemon of that name last lost its link
+	expectAll time.Time
+	retired   bool // it takes no daemons
+	draining  bool // nor commands
 }
 
 // link is one daemon.
@@ -53,6 +61,8 @@ type link struct {
 	// Guarded by Hub.mu.
 	hello    *wire.Hello // nil until its Hello has come
 	running  int
+	jobs     map[string]Job // that run on the daemon
+	jobsOf   map[string]int // how many of those each agent has
 	draining bool
 
 	startMu    sync.Mutex // orders the Starts, as each may rely on the policy of one before
@@ -66,7 +76,16 @@ func New(opts Options) *Hub {
 	if opts.OnChange == nil {
 		opts.OnChange = func(string) {}
 	}
-	return &Hub{opts: opts, links: map[string][]*link{}}
+	if opts.OnJob == nil {
+		opts.OnJob = func() {}
+	}
+	return &Hub{
+		opts:      opts,
+		links:     map[string][]*link{},
+		endedJobs: map[jobKey]Job{},
+		changed:   make(chan struct{}),
+		lostAt:    map[string]time.Time{},
+	}
 }
 
 // ServeHTTP accepts a daemon at [wire.Path]. It returns at once, which frees the server's buffers.
@@ -104,7 +123,7 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Hub) add(name string, l *link) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.draining {
+	if h.retired {
 		return errDraining
 	}
 	if len(h.links[name]) >= MaxDaemons {
@@ -121,8 +140,13 @@ var errDraining = errors.New("the broker is shutting down")
 
 func (h *Hub) serve(l *link, remote string) {
 	defer h.readers.Done()
+	l.conn.OnJob(func(job wire.Job) error { return h.noteJob(l, job) })
 	err := l.conn.ServeBroker(func(hello *wire.Hello) {
-		h.update(l, func() { l.hello = hello })
+		h.update(l, func() {
+			l.hello = hello
+			h.wake()
+		})
+		h.closeFormerLinks(l)
 		h.opts.Log.Info("conclave connected", "conclave", l.name, "remote", remote)
 		h.opts.OnChange(l.name)
 	}, func() {
@@ -149,6 +173,9 @@ func (h *Hub) update(l *link, change func()) {
 func (h *Hub) remove(l *link) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if l.ready() {
+		h.lostAt[l.name] = time.Now()
+	}
 	h.links[l.name] = slices.DeleteFunc(h.links[l.name], func(other *link) bool { return other == l })
 	if len(h.links[l.name]) == 0 {
 		delete(h.links, l.name)
@@ -209,7 +236,8 @@ func (h *Hub) drop(l *link) {
 // When ctx ends it closes the rest, which ends their commands. The Hub is of no further use.
 func (h *Hub) Drain(ctx context.Context) {
 	h.mu.Lock()
-	h.draining = true
+	h.retired, h.draining = true, true
+	h.wake()
 	h.mu.Unlock()
 	links := h.all()
 	for _, l := range links {

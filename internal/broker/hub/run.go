@@ -1,10 +1,12 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"time"
 
 	"wardgate/internal/api"
@@ -12,7 +14,8 @@ import (
 	"wardgate/policy"
 )
 
-// Every error of [Hub.Start] wraps ErrNotStarted, and every error of [Running.Attach] wraps ErrUnknown.
+// Every error of [Hub.Start] wraps ErrNotStarted, and every error of [Running.Attach] wraps ErrUnknown
+// or is [ErrDetached].
 var (
 	// ErrNotStarted means that no daemon got the action, so it is safe to send again.
 	ErrNotStarted = errors.New("did not start")
@@ -34,11 +37,23 @@ type Running struct {
 	// OnWait, if set, is called by Attach when a child of the action waits for an approver, and with
 	// nil once none does.
 	OnWait func(*api.Waiting)
+	// OnPosition, if set, is called by Attach before the output of a call whose answer opens with a position.
+	OnPosition func(wire.Position)
+	// OnLost, if set, is called by Attach when it begins to wait for a daemon whose link was lost.
+	OnLost func()
 
-	hub      *Hub
-	link     *link
-	stream   *wire.Stream
-	abort    context.CancelCauseFunc
+	hub    *Hub
+	start  wire.Start
+	ctx    context.Context
+	abort  context.CancelCauseFunc
+	link   *link
+	stream *wire.Stream
+
+	received   api.Offsets
+	input      *api.Replay // of an action that has input and a grace
+	inputStart int64       // the offset, in the action's input, at which that begins
+	lost       time.Time   // since when it has no link; zero while it has one
+
 	deadline time.Time // zero if the action has no timeout
 	paused   time.Time // since when the timeout stands still; zero if it runs
 }
@@ -50,44 +65,79 @@ type Running struct {
 // ends: the caller must make it return, by closing its source. Tools need no policy.
 func (h *Hub) Start(ctx context.Context, name string, start *wire.Start, p Policy, stdin io.Reader) (*Running, error) {
 	ctx, abort := context.WithCancelCause(ctx)
-	message := *start
-	message.Input = stdin != nil
-	l, stream, err := h.send(ctx, name, message, p)
+	r := &Running{hub: h, start: *start, ctx: ctx, abort: abort}
+	// The answer to an attach says whether it wants input, and from where.
+	r.start.Input = stdin != nil && start.Tool != wire.ToolAttach
+	if start.Grace > 0 {
+		r.start.Owner = rand.Uint64()
+	}
+	l, stream, err := h.send(ctx, name, r.start, p)
 	if err != nil {
 		abort(nil)
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
-	// A stdout that blocks must not keep a canceled command alive.
-	context.AfterFunc(ctx, stream.Cancel)
-	if stdin != nil {
-		go func() {
-			if err := h.sendInput(stream, stdin); err != nil {
-				abort(fmt.Errorf("reading the input: %w", err))
-			}
-		}()
+	r.use(l, stream)
+	if stdin != nil && (start.Grace > 0 || start.Tool == wire.ToolAttach) {
+		r.input = api.NewReplay(stdin, maxInputInFlight)
+		stdin = r.input.From(0)
 	}
-	r := &Running{hub: h, link: l, stream: stream, abort: abort}
+	if r.start.Input {
+		r.feed(stdin)
+	}
 	if start.Timeout > 0 {
 		r.deadline = time.Now().Add(start.Timeout)
 	}
 	return r, nil
 }
 
+func (r *Running) use(l *link, stream *wire.Stream) {
+	r.link, r.stream = l, stream
+	// A stdout that blocks must not keep a canceled command alive.
+	context.AfterFunc(r.ctx, stream.Cancel)
+}
+
+// feed sends input on the current stream.
+func (r *Running) feed(stdin io.Reader) {
+	stream := r.stream
+	go func() {
+		if err := r.hub.sendInput(stream, stdin); err != nil {
+			r.abort(fmt.Errorf("reading the input: %w", err))
+		}
+	}()
+}
+
 // Attach writes the action's output as it comes, from the calling goroutine, and returns how it ended.
 // An error from stdout or stderr ends the action. The error wraps whatever ended it.
+// If the link is lost, an action with a grace is taken up again once its daemon is back.
 func (r *Running) Attach(stdout, stderr io.Writer) (wire.Exit, error) {
 	defer r.abort(nil)
-	defer r.hub.update(r.link, func() { r.link.running-- })
-	defer r.stream.Close()
-	exit, err := r.receive(stdout, stderr)
-	if errors.Is(err, wire.ErrProtocol) {
-		r.hub.drop(r.link)
+	for {
+		exit, err := r.receive(stdout, stderr)
+		if errors.Is(err, wire.ErrProtocol) {
+			r.hub.drop(r.link)
+		}
+		survives := err != nil && r.survives()
+		if err != nil && r.link.conn.Err() != nil {
+			err = linkError{err}
+		}
+		r.stream.Close()
+		r.hub.update(r.link, func() { r.link.running-- })
+		if survives {
+			if err = r.rejoin(); err == nil {
+				continue
+			}
+		}
+		if err != nil && !errors.Is(err, ErrDetached) {
+			err = fmt.Errorf("%w on conclave %q: %w", ErrUnknown, r.link.name, err)
+		}
+		return exit, err
 	}
-	if err != nil {
-		return wire.Exit{}, fmt.Errorf("%w on conclave %q: %w", ErrUnknown, r.link.name, err)
-	}
-	return exit, nil
 }
+
+// linkError is an error that counts as [ErrLinkLost], and keeps its own words.
+type linkError struct{ error }
+
+func (e linkError) Unwrap() []error { return []error{e.error, ErrLinkLost} }
 
 // send tries daemons until one has been sent the action.
 func (h *Hub) send(ctx context.Context, name string, start wire.Start, p Policy) (*link, *wire.Stream, error) {
@@ -116,20 +166,26 @@ func (h *Hub) leastBusy(name string, start *wire.Start) (*link, error) {
 	if h.draining {
 		return nil, errDraining
 	}
-	var best *link
-	for _, l := range h.links[name] {
-		if !l.ready() || start.Daemon != "" && start.Daemon != l.hello.ID {
-			continue
-		}
-		if best == nil || l.running < best.running {
-			best = l
-		}
-	}
+	best := h.pick(name, start)
 	if best == nil {
 		return nil, fmt.Errorf("the daemon of %q is not connected to this broker", name)
 	}
 	best.running++
 	return best, nil
+}
+
+// pick prefers a daemon on which the agent has jobs, since only there can its commands reach them.
+// The caller holds the lock.
+func (h *Hub) pick(name string, start *wire.Start) (best *link) {
+	for _, l := range h.links[name] {
+		if !l.ready() || l.conn.Err() != nil || start.Daemon != "" && start.Daemon != l.hello.ID {
+			continue
+		}
+		if best == nil || cmp.Or(l.jobsOf[start.Agent]-best.jobsOf[start.Agent], best.running-l.running) > 0 {
+			best = l
+		}
+	}
+	return best
 }
 
 func (l *link) start(ctx context.Context, start wire.Start, p Policy) (*wire.Stream, error) {
@@ -171,7 +227,7 @@ func (h *Hub) sendInput(stream *wire.Stream, stdin io.Reader) error {
 func (r *Running) receive(stdout, stderr io.Writer) (wire.Exit, error) {
 	overdue := time.NewTimer(time.Until(r.deadline) + grace)
 	defer overdue.Stop()
-	if r.deadline.IsZero() {
+	if r.deadline.IsZero() || !r.lost.IsZero() {
 		overdue.Stop()
 	}
 	for {
@@ -181,18 +237,30 @@ func (r *Running) receive(stdout, stderr io.Writer) (wire.Exit, error) {
 		}
 		switch f.Kind {
 		case wire.KindExit:
-			return wire.DecodeExit(f.Data)
+			exit, err := wire.DecodeExit(f.Data)
+			if exit.Cause == api.NoSuch && !r.lost.IsZero() {
+				return wire.Exit{}, errors.New("the link was lost, and the daemon no longer has the command")
+			}
+			return exit, err
 		case wire.KindWaiting:
 			if err := r.wait(f.Data, overdue); err != nil {
 				return wire.Exit{}, err
 			}
+		case wire.KindPosition:
+			if err := r.position(f.Data, overdue); err != nil {
+				return wire.Exit{}, err
+			}
 		case wire.KindStdout:
+			r.received.Stdout += int64(len(f.Data))
 			_, err = stdout.Write(f.Data)
 		default:
+			r.received.Stderr += int64(len(f.Data))
 			_, err = stderr.Write(f.Data)
 		}
 		if err != nil {
-			return wire.Exit{}, fmt.Errorf("writing the output: %w", err)
+			err = fmt.Errorf("writing the output: %w", err)
+			r.abort(err)
+			return wire.Exit{}, err
 		}
 		if !r.deadline.IsZero() && r.paused.IsZero() && time.Now().After(r.deadline) {
 			overdue.Reset(grace) // a slow caller may still be reading output from before the timeout

@@ -13,6 +13,7 @@ type AuditRow struct {
 	Chain   string
 	Action  string
 	Started bool // at most one row of an action has this
+	Ended   bool // and at most one has this, which is written and never read back
 	Line    string
 }
 
@@ -34,8 +35,8 @@ func auditValues(rows ...AuditRow) []any {
 		if row.Action != "" {
 			action = row.Action
 		}
-		if row.Started {
-			started = true
+		if row.Started || row.Ended && row.Action != "" {
+			started = row.Started // the index takes one TRUE and one FALSE for an action
 		}
 		values = append(values, row.Seq, row.Chain, action, started, row.Line)
 	}

@@ -51,6 +51,16 @@ func (st *State) Identify(kind Kind, key string) (Identity, bool) {
 	return Identity{}, false
 }
 
+// KeyHashes returns the SHA-256, in hex, of each key that a paired agent or conclave of that name has.
+func (st *State) KeyHashes(kind Kind, name string) (hashes []string) {
+	for keyHash, identity := range st.byKey {
+		if identity.Kind == kind && identity.Name == name {
+			hashes = append(hashes, keyHash)
+		}
+	}
+	return hashes
+}
+
 // State returns the current state, from memory if nothing has changed. A change made through this
 // Store shows as soon as its call returns, and another broker's as soon as its notice arrives.
 // While notices cannot arrive, each call reads the database, and fails if that is away.

@@ -31,6 +31,8 @@ type Options struct {
 	// Offline, with Broker, is for a short command that stands in for a stopped broker. A broker
 	// that starts meanwhile waits for it.
 	Offline bool
+	// Succeeds, with Broker, lets it open while a broker that has called [Store.HandOver] is still at work.
+	Succeeds bool
 
 	Now func() time.Time // default time.Now
 	Log *slog.Logger     // default none
@@ -46,10 +48,12 @@ type Store struct {
 	dir       string
 	dirLock   *os.File
 	startLock *os.File // held by an Offline store
+	drainLock *os.File // held after HandOver
 
 	changes changes
 	cache   stateCache
 
+	life       context.Context // ends with Close
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -85,13 +89,14 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 		s.log = slog.New(slog.DiscardHandler)
 	}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	s.stop = stop
+	s.life, s.stop = life, stop
 	if err := s.open(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	if o.Broker {
 		s.background.Go(func() { s.engine.runBackground(life, s) })
 		s.background.Go(func() { s.repeat(life, sweepEvery, "remove expired state", s.Expire) })
+		s.background.Go(func() { s.pollWhile(life, s.Overlaps) })
 	}
 	return s, nil
 }
@@ -100,6 +105,9 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 	if o.Broker {
 		if err := s.lockDir(o.Offline); err != nil {
 			return err
+		}
+		if !o.Succeeds && s.Overlaps() {
+			return fmt.Errorf("state directory %s: %w, which is finishing its actions", s.dir, ErrInUse)
 		}
 	}
 	if o.DatabaseURL != "" {
@@ -136,6 +144,7 @@ func (s *Store) Close() error {
 	}
 	s.dirLock.Close() // does nothing to a nil file
 	s.startLock.Close()
+	s.drainLock.Close()
 	return err
 }
 
