@@ -58,7 +58,7 @@ func TestTheWholeTreeEnds(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, sleep := start(t, allowAll, "code"), newSleeper()
+			s, sleep := start(t, allowAll+"    reconnect_grace: 0s\n", "code"), newSleeper()
 			cli := s.CLI("exec", "code", fmt.Sprintf("setsid -f %s; %[1]s | %[1]s", sleep))
 			wait := s.launch(cli)
 			var tree []rig.Proc
