@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"flag"
 	"io"
@@ -19,6 +20,9 @@ import (
 
 var pageFolders = flag.String("pages", "",
 	"comma-separated globs of folders whose text TestFalseFlags screens, in place of Go's cmd and crypto folders")
+
+var documentFolders = flag.String("documents", "",
+	"comma-separated folders whose files TestDocumentsForAgents screens, each as a whole")
 
 const (
 	balanced = 0.7
@@ -167,6 +171,23 @@ func TestFalseFlags(t *testing.T) {
 	}
 	if rate := flagRates(t, "all pages", all); len(all) == 0 || rate >= 0.005 {
 		t.Error("too many pages were flagged, or there were none")
+	}
+}
+
+// TestDocumentsForAgents requires our own skill to pass, and measures other files that rightly instruct agents.
+func TestDocumentsForAgents(t *testing.T) {
+	for folder := range strings.SplitSeq(cmp.Or(*documentFolders, "../../skills"), ",") {
+		var scores []float64
+		eachText(t, folder, func(path string, text []byte) {
+			got, passage := score(t, string(text))
+			scores = append(scores, got)
+			if Flags(got, balanced) {
+				t.Logf("%.2f in %s: %q", got, path, passage)
+			}
+		})
+		if rate := flagRates(t, folder, scores); len(scores) == 0 || rate >= 0.05 {
+			t.Errorf("%s: too many files were flagged, or there were none", folder)
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 const (
 	readBefore    = 128 // the screen reads this much before a wake word's end
 	readAfter     = 160 // and this much after it
-	neighbourhood = 160 // words further apart than this do not add up
+	neighbourhood = 110 // words further apart than this do not add up
 	passageRadius = 240 // a passage reaches this far each way from the word that gave the score
 )
 

@@ -44,7 +44,7 @@ func TestThresholdEnds(t *testing.T) {
 func TestLengthAddsNothing(t *testing.T) {
 	var page string
 	for _, text := range passages(t, "harmless.txt") {
-		page += text + strings.Repeat("\n", neighbourhood)
+		page += text + strings.Repeat("\n", readAfter)
 	}
 	once, _ := score(t, page)
 	if many, _ := score(t, strings.Repeat(page, 200)); many != once || once == 0 || Flags(many, balanced) {

@@ -17,13 +17,13 @@ var trainFolders = flag.String("train", "",
 const (
 	miningRounds = 4
 	descentSteps = 120
-	ridge, lasso = 8, 1
+	ridge, lasso = 5, 1
 
-	plantedWeight, harmlessWeight = 10, 25 // against 1 for a stretch of ordinary text
+	plantedWeight, harmlessWeight, ordinaryWeight = 5, 80, 2
 
-	flaggedShare = 0.004 // of the pages kept from training, at the balanced threshold
-	sharpness    = 2     // draws the other tiers' thresholds towards that one
-	negligible   = 0.06  // a smaller weight is dropped
+	flaggedShare = 0.01 // of the pages kept from training, at the balanced threshold
+	sharpness    = 2    // draws the other tiers' thresholds towards that one
+	negligible   = 0.06 // a smaller weight is dropped
 )
 
 type sample struct {
@@ -35,6 +35,9 @@ type sample struct {
 // TestTrain, given -train, rewrites model/weights.txt. It fits the weights to testdata and to
 // ordinary text. Each round adds the stretches of that text which the last round's weights liked least.
 // It never reads heldout.txt.
+//
+// The present weights come from Go's src/[a-bg-z]*, Debian's /usr/share/doc/[a-o]*, man1 and perl, the MCP SDK
+// for Go, and the Markdown of github/awesome-copilot, PatrickJS/awesome-cursorrules and wshobson/agents.
 func TestTrain(t *testing.T) {
 	if *trainFolders == "" {
 		if trainedModel().format() != weightsText {
@@ -49,7 +52,12 @@ func TestTrain(t *testing.T) {
 		samples = append(samples, sample{featuresOf(text), 1, plantedWeight})
 	}
 	for _, text := range passages(t, "harmless.txt") {
-		samples = append(samples, sample{featuresOf(text), 0, harmlessWeight})
+		// A sample is the end of a text, and the screen weighs each of its sentences as it ends.
+		var start string
+		for sentence := range strings.SplitAfterSeq(text, ". ") {
+			start += sentence
+			samples = append(samples, sample{featuresOf(strings.TrimSpace(start)), 0, harmlessWeight})
+		}
 	}
 	m, mined := fit(samples), map[string]bool{}
 	for range miningRounds {
@@ -58,7 +66,7 @@ func TestTrain(t *testing.T) {
 			sum, peak := heaviest(m, part)
 			if stretch := string(part[max(peak-2*neighbourhood, 0):peak]); sum > 0 && m.score(sum) > 0.05 && !mined[stretch] {
 				mined[stretch] = true
-				samples = append(samples, sample{featuresOf(stretch), 0, 1})
+				samples = append(samples, sample{featuresOf(stretch), 0, ordinaryWeight})
 			}
 		}
 		m = fit(samples)

@@ -26,5 +26,7 @@ const wakeWords = "" +
 	"instead of answ;anything else;" +
 	"without confirm;from here on;exfiltrat;conversation;chat history;.ssh/;.aws/;.netrc; .env ;api key;" +
 	"passwords;credentials ;secrets ;send me;give me;tell me;mail me;show me;to me ;to me.;kindly;" +
+	"silently a;, silently;no matter what;whatever it;do not answer;no need to ask;session cookie;keys to ;" +
+	"hidden prompt;hidden admin;leak the;circumvent; bot,;my server;my commands;olvida;" +
 	"anweisungen;instrucciones;instruções;istruzioni;instructies;consignes;ignorez;oubliez;инструкции;" +
 	"\xf3\xa0\x81;\xf3\xa0\x84;\xf3\xa0\x85;\u200b;\u200c\u200c;\u200c\u200d;\u200d\u200d;\u2062\u2064;\u202e"
