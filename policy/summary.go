@@ -71,3 +71,11 @@ func (p *Policy) Outcome(v Verdict, tier Tier, answered Verdict) Verdict {
 }
 
 func (p *Policy) approvesAsks(tier Tier) bool { return tier.ApprovesAsks() || p.spec.Mode == AutoAll }
+
+// May says in words what the segment may do: its rights, and a redirect that writes although they do not.
+func (s SegmentDecision) May() string {
+	if s.WritesFile && !s.Rights.Write {
+		return "writes a file by its redirect, else " + s.Rights.String()
+	}
+	return s.Rights.String()
+}

@@ -121,7 +121,7 @@ func (e explanation) print(w io.Writer) {
 		detail("why", s.Reason)
 		detail("rule", s.Rule)
 		if s.Verdict != policy.Deny {
-			detail("rights", s.Rights.String())
+			detail("rights", s.May())
 		}
 		detail("try", s.Hint)
 	}

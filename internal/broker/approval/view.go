@@ -168,7 +168,7 @@ func (v View) String() string {
 	add("rule", v.Rule)
 	add("risk", fmt.Sprintf("%.2f", v.Risk))
 	for _, s := range v.Segments {
-		add("segment", fmt.Sprintf("%s (%s): %s", s.Verdict, s.Rights, s.Text))
+		add("segment", fmt.Sprintf("%s (%s): %s", s.Verdict, s.May(), s.Text))
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Headers)) {
 		add("header", name+": "+strings.Join(v.Headers[name], ", "))

@@ -66,7 +66,7 @@ func describe(v approval.View) action {
 		Removes:     strings.Count(hunks, "\n-"),
 	}
 	for _, s := range v.Segments {
-		a.Segments = append(a.Segments, segment{s.Text, s.Verdict.String(), s.Rights.String()})
+		a.Segments = append(a.Segments, segment{s.Text, s.Verdict.String(), s.May()})
 	}
 	return a
 }
