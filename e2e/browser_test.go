@@ -160,19 +160,21 @@ func (b browser) locate(selector string) [2]float64 {
 	return evaluate[[2]float64](b, "middle")
 }
 
-func (b browser) tap(at [2]float64) {
+// tap presses and releases a spot. The page is told that it happened then, however late it gets the events.
+func (b browser) tap(at [2]float64, then time.Time) {
 	b.t.Helper()
-	if b.width != phone {
-		b.do(chromedp.MouseClickXY(at[0], at[1]))
-		return
-	}
-	for _, event := range []input.DispatchTouchEventParams{
-		{Type: "touchStart", TouchPoints: []*input.TouchPoint{{X: at[0], Y: at[1]}}},
-		{Type: "touchEnd", TouchPoints: []*input.TouchPoint{}},
-	} {
+	when := input.TimeSinceEpoch(float64(then.UnixMicro()) / 1e6)
+	touch := func(kind input.DispatchTouchEventType, points ...*input.TouchPoint) {
+		event := input.DispatchTouchEventParams{Type: kind, TouchPoints: append([]*input.TouchPoint{}, points...), Timestamp: when}
 		_, err := chromedp.Call(b.ctx, input.DispatchTouchEvent, event)
 		must(b.t, err)
 	}
+	if b.width == phone {
+		touch("touchStart", &input.TouchPoint{X: at[0], Y: at[1]})
+		touch("touchEnd")
+		return
+	}
+	b.do(chromedp.MouseClickXY(at[0], at[1], func(event *input.DispatchMouseEventParams) { event.Timestamp = when }))
 }
 
 // click is a tap that is meant: the page takes an input event as the sign that it does not repeat the last.
@@ -180,15 +182,17 @@ func (b browser) click(selector string) {
 	b.t.Helper()
 	at := b.locate(selector)
 	b.script(`dispatchEvent(new Event("input"))`)
-	b.tap(at)
+	b.tap(at, time.Now())
 }
 
 // hammer taps one spot several times, as an impatient finger does.
 func (b browser) hammer(at [2]float64, times int) {
 	b.t.Helper()
+	next := time.Now()
 	for range times {
-		b.tap(at)
-		time.Sleep(150 * time.Millisecond)
+		time.Sleep(time.Until(next))
+		b.tap(at, next)
+		next = next.Add(150 * time.Millisecond)
 	}
 }
 
@@ -242,8 +246,20 @@ func (s site) visit(path string) {
 }
 
 // onSites runs a test at both widths: on a broker alone, behind nginx with TLS, and on one of two brokers
-// with PostgreSQL. Unless the tests run at full size, it takes one of the six, and in CI one on each kind of site.
+// with PostgreSQL. It takes all six only at full size, and in CI one on each kind of site.
 func onSites(t *testing.T, config string, test func(*testing.T, site)) {
+	needSlow(t)
+	alwaysOnSites(t, config, test)
+}
+
+func needSlow(t *testing.T) {
+	if !slow() {
+		testkit.Skip(t, "a browser takes seconds; set WARDGATE_TEST_FULL=1")
+	}
+}
+
+// alwaysOnSites is onSites for a test that also runs, once, in a plain go test.
+func alwaysOnSites(t *testing.T, config string, test func(*testing.T, site)) {
 	t.Parallel()
 	turn := len(t.Name())
 	for i, kind := range []string{"alone", "nginx", "cluster"} {

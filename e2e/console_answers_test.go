@@ -28,7 +28,7 @@ func (s system) records(query string) int {
 }
 
 func TestConsoleRepeatedTapsAnswerOneRequest(t *testing.T) {
-	onSites(t, withConsole, func(t *testing.T, s site) {
+	alwaysOnSites(t, withConsole, func(t *testing.T, s site) {
 		other := s.askFor("rm b.txt")
 		for control, want := range map[string]store.Status{".deny": store.Denied, ".grant": store.Approved} {
 			id := s.askFor("touch q" + control)

@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-
-	"wardgate/internal/testkit"
 )
 
 // check requires that what is on show fits the window. With WARDGATE_TEST_SCREENSHOTS, it saves a picture
@@ -39,10 +37,7 @@ func (b browser) check(name string) {
 }
 
 func TestConsoleScreensFit(t *testing.T) {
-	if !slow() {
-		t.Skip("it runs in CI")
-	}
-	testkit.Need(t, "chromium")
+	needSlow(t)
 	t.Parallel()
 	for _, width := range []int{phone, desktop} {
 		t.Run(fmt.Sprint(width), func(t *testing.T) {

@@ -76,7 +76,7 @@ func TestConsoleDescribesWhatAnAgentWouldMeet(t *testing.T) {
 func TestConsoleCountsAndDrawsWhatHappened(t *testing.T) {
 	onSites(t, withTiers, func(t *testing.T, s site) {
 		s.cli("exec", "code", "ls absent").expect(t, 2)
-		s.cli("exec", "spare", "ls").expect(t, 125)
+		s.call("AGENT_KEY", "POST", "/conclaves/spare/exec", `{"raw": "ls"}`, 503, nil)
 		for i := range 13 {
 			s.call("AGENT_KEY", "POST", fmt.Sprintf("/conclaves/typo%d/exec", i), `{"raw": "ls"}`, 404, nil)
 		}

@@ -92,10 +92,11 @@ func (a *API) stateOf(ctx context.Context, r *audit.Record) state {
 		}
 		return stateWaiting
 	}
-	switch {
-	case r.Phase != audit.Start:
+	if r.Phase != audit.Start {
 		return ""
-	case a.Gate.Holds(r.ID):
+	}
+	switch _, atDaemon := a.Gate.Hub().RunningJob(r.Scope.Name(), r.ID); {
+	case atDaemon, a.Gate.Holds(r.ID):
 		return stateRunning
 	case a.Gate.Config().Server.DatabaseURL != "" && !a.Audit.Signed(r):
 		return stateUnfinished

@@ -105,12 +105,15 @@ interface Offer {
   tools: string[];
   commands?: { usage: string; description?: string }[];
   policy: {
- rules?: string[];
+    rules?: string[];
     unmatched: string;
     redirects: string;
     network?: boolean;
     mode?: string;
-    fallback?: string; egress?: { allow?: string[]; deny?: string[]; unlisted?: string; endpoints?: string[] }; no_proxy?: string };
+    fallback?: string;
+    egress?: { allow?: string[]; deny?: string[]; unlisted?: string; endpoints?: string[] };
+    no_proxy?: string;
+  };
 }
 
 interface Conclave {
@@ -237,6 +240,7 @@ interface Job {
   state: string;
   exit_code?: number;
   ports?: number[];
+  message?: string;
   started_at: string;
 }
 

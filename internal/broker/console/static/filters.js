@@ -13,7 +13,8 @@ const KINDS = {
   trouble: ["Failures and outages", { outcome: "failed,error" }],
   error: ["Outages", { outcome: "error" }],
   refused: ["Refused", { outcome: "refused" }],
-  open: ["Running or interrupted", { phase: "start", current: "true" }],
+  open: ["Not ended", { phase: "start", current: "true" }],
+  lost: ["Outcome unknown", { outcome: "error", q: "outcome_unknown" }],
   asked: ["Asked", { phase: "waiting" }],
   admin: ["By operators", { phase: "admin" }],
   all: ["All records", {}],
@@ -91,10 +92,11 @@ export function filters(given, signal, changed) {
   };
   const query = () => {
     const minutes = Number(controls.period.value);
+    const kind = KINDS[controls.show.value]?.[1];
     const between = !range.hidden;
     return {
-      ...KINDS[controls.show.value]?.[1],
-      q: controls.q.value.trim(),
+      ...kind,
+      q: `${kind?.q ?? ""} ${controls.q.value}`.trim(),
       agent: controls.agent.value.trim(),
       scope: controls.scope.value,
       since: minutes

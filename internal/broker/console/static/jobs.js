@@ -37,11 +37,21 @@ export function jobList(agent, signal) {
     const run = () => call("POST", `/jobs/${job.id}/kill`).then(reload);
     const stop = () =>
       dialog("Stop this job?", folded(h("pre", "line"), job.line), { label: "Stop", style: "danger", run });
-    const about = [job.conclave, moment(job.started_at), ...(job.ports ?? []).map((port) => `port ${port}`)];
+    const about = [
+      job.conclave,
+      moment(job.started_at),
+      ...(job.ports ?? []).map((port) => `port ${port}`),
+      job.message,
+    ];
     return h(
       "li",
       { "data-id": job.id },
-      h("span", "grow", h("code", "clip", job.line.slice(0, 300)), h("span", "note clip", about.join(" · "))),
+      h(
+        "span",
+        "grow",
+        h("code", "clip", job.line.slice(0, 300)),
+        h("span", "note", about.filter(Boolean).join(" · ")),
+      ),
       stateOf(job),
       h(
         "div",

@@ -16,7 +16,7 @@ const TONES = {
 
 /** @type {Record<string, string>} */
 export const STATES = {
-  interrupted: "It started, and its broker stopped before it could record an end. Look at what it did.",
+  interrupted: "It started, the broker has lost touch with it, and no end is on record. Look at what it did.",
   unfinished: "Another broker started it. It is still running there, or was interrupted.",
   "not run": "It was answered, and the agent has not come back for it.",
 };
@@ -25,7 +25,7 @@ export const STATES = {
 export function outcome({ phase, state, outcome: kind = "", failure, exit_code: code, status, tool }) {
   if (state) return badge(state, TONES[state] ?? "");
   if (!kind) return badge({ start: "started", waiting: "asked" }[phase] ?? "operator", phase === "admin" ? "info" : "");
-  if (failure) return badge(failure.replace("outcome_", "").replace("_", " "), TONES[kind]);
+  if (failure) return badge(failure.replace("outcome_unknown", "interrupted").replace("_", " "), TONES[kind]);
   if (phase === "refused") return badge("refused", TONES[kind]);
   if (tool === "connect") return badge("closed", TONES[kind]);
   return badge(code === undefined ? `HTTP ${status}` : `exit ${code}`, TONES[kind]);

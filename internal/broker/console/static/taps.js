@@ -7,6 +7,8 @@ const REPEAT_PX = 40;
 const ARMING_MS = 600;
 /** Those that come to lie under the last tap stay so until that spot has been left alone for this long. */
 const UNDER_FINGER_MS = 2500;
+/** A timer and an event's time may disagree by this much. */
+const TIMER_SLACK_MS = 20;
 
 /** @type {{time: number, x: number, y: number, control?: Element | null}} */
 let last = { time: -Infinity, x: NaN, y: NaN };
@@ -65,11 +67,14 @@ export function moved() {
 function dropRepeats(event) {
   const control = /** @type {Element} */ (event.target).closest("button, a");
   const pointed = event.detail > 0; // else the keyboard or a script made it
-  const now = { ...last, time: performance.now(), control, ...(pointed && { x: event.clientX, y: event.clientY }) };
+  const now = { ...last, time: event.timeStamp, control, ...(pointed && { x: event.clientX, y: event.clientY }) };
   const same = pointed ? Math.hypot(now.x - last.x, now.y - last.y) < REPEAT_PX : control === last.control;
   const repeats = same && now.time - last.time < REPEAT_MS;
   last = now;
-  if (!repeats || !control?.matches("button:not([data-repeats])")) return;
+  // On a busy page, a tap that was made while the answers were disabled may be handled later.
+  const answers = control?.closest("fieldset");
+  const early = answers && now.time < (guarded.get(answers)?.until ?? 0) - TIMER_SLACK_MS;
+  if (!(repeats || early) || !control?.matches("button:not([data-repeats])")) return;
   event.preventDefault();
   event.stopPropagation();
 }
