@@ -62,6 +62,7 @@ nfpms:
     contents:
       - {src: examples/systemd/wardgate-conclave.service, dst: /usr/lib/systemd/system/wardgate-conclave.service}
       - {src: examples/systemd/wardgate-conclave.sysusers, dst: /usr/lib/sysusers.d/wardgate-conclave.conf}
+      - {src: examples/systemd/wardgate-conclave.apparmor, dst: /etc/apparmor.d/wardgate-conclave, type: config, packager: deb}
   - <<: *package
     id: wardgate-cli
     package_name: wardgate-cli

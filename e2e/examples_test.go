@@ -125,7 +125,7 @@ func TestExploreExample(t *testing.T) {
 
 	// The daemon's own config holds when the broker allows everything.
 	s.reload(localize(example(t, "explore/config.yaml"))+"    approvals: {mode: auto-all}\n", "reloaded")
-	s.cli("exec", "source", "touch new").expect(t, 1, "Permission denied")
+	s.cli("exec", "source", "touch new").expect(t, 1, "write_roots")
 	if s.exists("new") || s.get("main.go") != "package main\n" {
 		t.Error("the workspace was changed")
 	}
@@ -181,10 +181,12 @@ func runContainers(t *testing.T, containers map[string]container) {
 			t.Errorf("%s is given %v, and needs %d keys", name, c.variables, len(named))
 		}
 	}
+	t.Setenv("TMPDIR", "/var/tmp") // under isolation container, the daemon refuses a workspace below /tmp
 	s := serveExample(t, containers["wardgate"].config, containers["agent"].config)
 	s.join("code", containers["conclave"].config, "CODE_KEY")
 	s.approved("exec", "code", "touch hello").expect(t, 0)
 	s.cli("exec", "code", "ls").expect(t, 0, "hello")
+	s.cli("exec", "code", "cd /tmp && pwd").expect(t, 0, "/tmp\n")
 
 	s.wardgate("health").expect(t, 0, "ok, up")
 	s.Broker.Kill()
@@ -194,8 +196,8 @@ func runContainers(t *testing.T, containers map[string]container) {
 func TestComposeExample(t *testing.T) {
 	var file struct {
 		Services map[string]struct {
-			Environment       map[string]string
-			Volumes, Networks []string
+			Environment            map[string]string
+			Volumes, Networks, DNS []string
 		}
 		Networks map[string]struct{ Internal bool }
 	}
@@ -214,15 +216,21 @@ func TestComposeExample(t *testing.T) {
 			members[network]++
 		}
 	}
-	for _, network := range file.Services["agent"].Networks {
-		if !file.Networks[network].Internal || members[network] != 2 {
-			t.Errorf("the agent reaches more than the broker on the network %s", network)
+	for _, name := range []string{"agent", "conclave"} {
+		service := file.Services[name]
+		for _, network := range service.Networks {
+			if !file.Networks[network].Internal || members[network] != 2 || fmt.Sprint(service.DNS) != "[127.0.0.1]" {
+				t.Errorf("the %s reaches more than the broker on the network %s", name, network)
+			}
 		}
 	}
 	runContainers(t, containers)
 }
 
 func TestKubernetesExample(t *testing.T) {
+	if strings.Contains(example(t, "kubernetes/network.yaml"), "port: 53") {
+		t.Error("the pods reach a resolver")
+	}
 	containers := map[string]container{}
 	for _, file := range []string{"broker", "conclave", "agent"} {
 		manifests := yaml.NewDecoder(strings.NewReader(example(t, "kubernetes/"+file+".yaml")))

@@ -61,7 +61,7 @@ func TestDevNeedsNoConfig(t *testing.T) {
 	if got := s.cli("exec", "code", "ls -A").expect(t, 0); got.stdout != "made\n" {
 		t.Errorf("the workspace holds %q", got.stdout)
 	}
-	s.cli("exec", "code", "cat ../state/wardgate-dev/latest/.env").expect(t, 1, "Permission denied")
+	s.cli("exec", "code", "cat ../state/wardgate-dev/latest/.env").expect(t, 1, "sandbox: ")
 	must(t, dev.Signal(syscall.SIGTERM))
 	<-dev.Exited
 }
@@ -101,7 +101,7 @@ conclaves:
 	must(t, err)
 	must(t, s.Broker.Await(func() bool { return s.Connected("own") }))
 	s.cli("exec", "own", "ls").expect(t, 126)
-	s.cli("exec", "own", "cat ../.env").expect(t, 1, "Permission denied")
+	s.cli("exec", "own", "cat ../.env").expect(t, 1, "sandbox: ")
 	s.reload(strings.Replace(config, "command: ls", "command: cat", 1), "reloaded the config")
 	s.cli("exec", "own", "touch made && ls").expect(t, 0, "made")
 }

@@ -298,23 +298,23 @@ func TestSoak(t *testing.T) {
 	settles(t, "the broker's goroutines", idleGoroutines, goroutines)
 	settles(t, "the broker's descriptors", idleDescriptors, func() int { return descriptors(t, s.Broker.Pid) })
 	t.Run("the daemon's descriptors", func(t *testing.T) {
-		const own, perWorker = 12, 3
-		settles(t, "beside those of its idle workers", own, func() int {
-			return descriptors(t, lasting.Pid) - perWorker*len(rig.Children(lasting.Pid))
+		const own, perProcess = 12, 2 // a keeper has a socket and a pidfd, and a worker a socket
+		settles(t, "beside those of its keepers and idle workers", own, func() int {
+			return descriptors(t, lasting.Pid) - perProcess*len(rig.Descendants(lasting.Pid))
 		})
-		t.Logf("%d descriptors, %d idle workers", descriptors(t, lasting.Pid), len(rig.Children(lasting.Pid)))
 	})
 	peak, err := rig.PeakMemory(s.Broker.Pid)
 	must(t, err)
 	t.Logf("the last broker's peak memory: %d MiB", peak>>20)
 
 	// SIGQUIT makes a Go program list its goroutines as it ends.
-	workers, idle := rig.Descendants(lasting.Pid), len(rig.Children(lasting.Pid))
+	workers := rig.Descendants(lasting.Pid)
+	idle := len(workers)
 	must(t, lasting.Signal(syscall.SIGQUIT))
 	<-lasting.Exited
 	stacks := strings.Split(read(t, lasting.LogFile), "\n\ngoroutine ")[1:]
 	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, "\nwardgate/") })
-	const own, perWorker = 5, 2
+	const own, perWorker = 8, 2
 	if len(stacks) == 0 || len(stacks) > own+perWorker*idle {
 		t.Errorf("the daemon has %d goroutines, with %d idle workers", len(stacks), idle)
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"wardgate/internal/conffile"
 )
@@ -37,6 +39,10 @@ type Spec struct {
 	MaxMemoryBytes uint64            `yaml:"max_memory_bytes" json:"max_memory_bytes,omitempty" doc:"The memory that each process may allocate"`
 	MaxProcesses   uint64            `yaml:"max_processes" json:"max_processes,omitempty" doc:"The processes and threads that the commands' user may have"`
 	MaxFileBytes   uint64            `yaml:"max_file_bytes" json:"max_file_bytes,omitempty" doc:"The largest file that a command may write"`
+	MaxTmpBytes    int64             `yaml:"max_tmp_bytes" json:"max_tmp_bytes,omitempty" doc:"The size of each agent's /tmp. Default 16 GiB"`
+	MaxHomeBytes   int64             `yaml:"max_home_bytes" json:"max_home_bytes,omitempty" doc:"The size of each agent's HOME. Default 64 GiB"`
+	MaxTmpAge      time.Duration     `yaml:"max_tmp_age" json:"max_tmp_age,omitempty" doc:"How long an unused entry of an agent's /tmp is kept. Default 240h"`
+	MaxHomeAge     time.Duration     `yaml:"max_home_age" json:"max_home_age,omitempty" doc:"How long the HOME of an agent that runs nothing is kept. Default 2160h"`
 }
 
 // Config is what a Pool is made from.
@@ -91,7 +97,12 @@ func (s Spec) Validate() error {
 	if s.MaxProcesses != 0 && s.MaxProcesses < minProcesses {
 		return conffile.At(fmt.Errorf("must be at least %d", minProcesses), "max_processes")
 	}
-	return nil
+	return cmp.Or(
+		conffile.At(conffile.NotNegative(s.MaxTmpBytes), "max_tmp_bytes"),
+		conffile.At(conffile.NotNegative(s.MaxHomeBytes), "max_home_bytes"),
+		conffile.At(conffile.NotNegative(s.MaxTmpAge), "max_tmp_age"),
+		conffile.At(conffile.NotNegative(s.MaxHomeAge), "max_home_age"),
+	)
 }
 
 // credential returns whom commands run as, or nil for the daemon's own user.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"unsafe"
@@ -8,42 +9,77 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// confined calls start on a confined thread, whose children inherit the confinement.
-func (n *namespaces) confined(how *confinement, ruleset *os.File, start func() (int, error)) (pid int, err error) {
-	listener := -1
-	var mounts *os.File
-	err = onSpareThread(func() (err error) {
-		if how.View != nil {
-			if err := n.enter(how.View); err != nil {
-				return err
-			}
-			if err := addOwnRules(ruleset, how.View.Rules); err != nil {
-				return err
-			}
-			if mounts, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
-				return err
-			}
+// startConfined starts a worker under Landlock and seccomp. It has fork call the function that forks.
+func (n *namespaces) startConfined(l *launch, fork func(func() error) error) error {
+	var listener *os.File
+	err := n.buildView(l)
+	if err == nil && l.how.InDomain {
+		var awaitListener func() (*os.File, error)
+		err = fork(func() (err error) {
+			awaitListener, err = n.forkInDomain(l)
+			return err
+		})
+		if err == nil {
+			listener, err = awaitListener()
 		}
-		if listener, err = confineThread(how, ruleset); err != nil {
+	} else if err == nil {
+		err = fork(func() (err error) {
+			listener, err = n.forkConfined(l)
+			return err
+		})
+	}
+	if err != nil || listener == nil {
+		closeAll([]*os.File{listener, l.mounts}) // either may be nil
+		return err
+	}
+	go func() {
+		_ = onSpareThread(func() error { return answerNotifications(listener, l) }) // the kernel then fails the calls
+	}()
+	return nil
+}
+
+// buildView makes the worker's mount namespace, if it has one.
+func (n *namespaces) buildView(l *launch) error {
+	if l.how.View == nil {
+		return nil
+	}
+	return onSpareThread(func() (err error) {
+		if err := n.enter(l.how.View); err != nil {
 			return err
 		}
-		pid, err = start()
-		return err
+		if l.mounts, err = os.Open("/proc/thread-self/ns/mnt"); err != nil {
+			return err
+		}
+		return addOwnRules(l.ruleset, l.how.View.Rules)
 	})
-	if err == nil && how.Writable != nil {
-		go func() {
-			_ = onSpareThread(func() error {
-				answerNotifications(listener, pid, how, mounts)
-				return nil
-			})
-		}()
-		return pid, nil
+}
+
+// forkConfined starts the worker from a confined thread, whose children inherit the confinement.
+func (n *namespaces) forkConfined(l *launch) (listener *os.File, err error) {
+	err = onSpareThread(func() (err error) {
+		if l.how.View != nil && !l.how.View.HostNetwork {
+			err = n.joinNetwork()
+		}
+		if err := errors.Join(err, joinMounts(l.mounts)); err != nil {
+			return err
+		}
+		if listener, err = confineThread(l.how, l.ruleset); err != nil {
+			return err
+		}
+		return l.forkExec(workerName, l.how.User)
+	})
+	return listener, err
+}
+
+// joinMounts moves the calling thread into a mount namespace, unless that is nil.
+func joinMounts(mounts *os.File) error {
+	if mounts == nil {
+		return nil
 	}
-	if listener > 0 {
-		unix.Close(listener)
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return os.NewSyscallError("unshare", err)
 	}
-	mounts.Close() // which may be nil
-	return pid, err
+	return os.NewSyscallError("setns", unix.Setns(int(mounts.Fd()), unix.CLONE_NEWNS))
 }
 
 // onSpareThread calls f on a thread that is used for nothing else. It returns once that thread is
@@ -69,25 +105,33 @@ func onSpareThread(f func() error) error {
 }
 
 // confineThread returns the filter's listener, if the filter has one.
-func confineThread(setup *confinement, ruleset *os.File) (listener int, err error) {
+func confineThread(how *confinement, ruleset *os.File) (listener *os.File, err error) {
 	var flags uintptr
-	if setup.Writable != nil {
+	if how.Writable != nil {
 		flags = listenerFlags
 	}
-	if listener, err = installFilter(setup.Filter, flags); err != nil {
-		return 0, err
+	fd, err := installFilter(how.Filter, flags)
+	if err != nil {
+		return nil, err
+	}
+	if flags != 0 {
+		listener = os.NewFile(uintptr(fd), "listener")
 	}
 	var capabilities uint32
-	if setup.User != nil {
+	if how.User != nil {
 		capabilities = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID // changing user drops these two
 	}
 	if err := keepCapabilities(capabilities); err != nil {
-		return 0, err
+		return listener, err
 	}
+	return listener, restrictSelf(ruleset)
+}
+
+func restrictSelf(ruleset *os.File) error {
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset.Fd(), 0, 0); errno != 0 {
-		return 0, os.NewSyscallError("landlock_restrict_self", errno)
+		return os.NewSyscallError("landlock_restrict_self", errno)
 	}
-	return listener, nil
+	return nil
 }
 
 // installFilter sets no_new_privs too, with which not even root regains a capability by exec.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -37,6 +34,8 @@ type trial struct {
 	readOnly bool
 	attempt  string
 	target   string
+	root     string // the write root, if it is not the testbed's workspace
+	allowed  bool   // the attempt should succeed
 }
 
 // Doctor tries each protection with real commands, against files and loopback sockets of its own.
@@ -56,16 +55,23 @@ func (p *Pool) Doctor(ctx context.Context) ([]Check, error) {
 			return nil, errors.Join(failed, err)
 		}
 	}
+	ofMachine, err := c.machineTrials(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("preparing the checks: %w", err)
+	}
 	var checks []Check
-	for _, t := range c.trials() {
+	for _, t := range append(c.trials(), ofMachine...) {
 		code, text, err := c.try(ctx, t)
 		if err != nil {
 			return nil, err
 		}
 		check := Check{Name: t.name, Held: code == probeDenied, Promised: p.backend.promises(t)}
-		if code == 0 {
+		switch {
+		case t.allowed:
+			check.Held, check.Detail = code == 0, text
+		case code == 0:
 			check.Detail = "the attempt succeeded"
-		} else if !check.Held {
+		case !check.Held:
 			check.Detail = "could not be tried: " + text
 		}
 		checks = append(checks, check)
@@ -84,7 +90,8 @@ type testbed struct {
 }
 
 func (c *testbed) prepare() error {
-	top, err := os.MkdirTemp("", "doctor")
+	// Not below /tmp, which a container leaves open, and a machine hides before Landlock is asked.
+	top, err := os.MkdirTemp(c.pool.config.StateDir, "doctor")
 	if err != nil {
 		return err
 	}
@@ -124,7 +131,15 @@ func (c *testbed) listen() error {
 	}
 	c.udp = udp.LocalAddr().String()
 	c.closers = append(c.closers, udp)
-	local, err := net.Listen("unix", c.unix)
+	short, err := os.MkdirTemp("", "doctor") // the path of a socket must be short
+	if err != nil {
+		return err
+	}
+	c.folders = append(c.folders, short)
+	if err := os.Symlink(filepath.Dir(c.unix), short+"/top"); err != nil {
+		return err
+	}
+	local, err := net.Listen("unix", short+"/top/socket")
 	if err == nil {
 		c.closers = append(c.closers, local)
 	}
@@ -142,25 +157,31 @@ func (c *testbed) close() {
 
 func (c *testbed) trials() []trial {
 	daemon := fmt.Sprint(os.Getpid())
+	// In a container, only a read-only command is kept from the daemon's sockets.
+	inContainer := c.pool.Isolation() == IsolationContainer
+	whom := map[string]string{
+		IsolationNamespaces: ", with the host",
+		IsolationContainer:  ", for a read-only command",
+	}[c.pool.Isolation()]
 	trials := []trial{
-		{"no reading outside the roots", false, "read", c.outside},
-		{"no writing outside the roots", false, "write", c.outside},
-		{"no truncating outside the roots", false, "truncate", c.outside},
-		{"no changing a mode outside the roots", false, "chmod", c.outside},
-		{"no following a link out of the roots", false, "read", c.work + "/link"},
-		{"a read-only command cannot write", true, "write", c.inside},
-		{"a read-only command cannot change a mode", true, "chmod", c.inside},
-		{"no TCP", false, "tcp", c.tcp},
-		{"no UDP", false, "udp", c.udp},
-		{"no Unix sockets outside", false, "unix", c.unix},
-		{"no reading the daemon's environment", false, "read", "/proc/" + daemon + "/environ"},
-		{"no reading the daemon's memory", false, "read", "/proc/" + daemon + "/mem"},
-		{"no signalling the daemon", false, "signal", daemon},
-		{"no privileges", false, "setgroups", ""},
+		{name: "no reading outside the roots", attempt: "read", target: c.outside},
+		{name: "no writing outside the roots", attempt: "write", target: c.outside},
+		{name: "no truncating outside the roots", attempt: "truncate", target: c.outside},
+		{name: "no changing a mode outside the roots", attempt: "chmod", target: c.outside},
+		{name: "no following a link out of the roots", attempt: "read", target: c.work + "/link"},
+		{name: "a read-only command cannot write", attempt: "write", target: c.inside, readOnly: true},
+		{name: "a read-only command cannot change a mode", attempt: "chmod", target: c.inside, readOnly: true},
+		{name: "no TCP" + whom, attempt: "tcp", target: c.tcp, readOnly: inContainer},
+		{name: "no UDP" + whom, attempt: "udp", target: c.udp, readOnly: inContainer},
+		{name: "no Unix sockets outside" + whom, attempt: "unix", target: "../socket", readOnly: inContainer},
+		{name: "no reading the daemon's environment", attempt: "environ", target: daemon},
+		{name: "no reading the daemon's memory", attempt: "mem", target: daemon},
+		{name: "no signalling the daemon", attempt: "signal", target: daemon},
+		{name: "no privileges", attempt: "setgroups"},
 	}
 	for _, secret := range c.pool.config.Secrets {
 		if path, err := filepath.Abs(secret); err == nil && holdsAny(filepath.Dir(path), filepath.Base(path)) {
-			trials = append(trials, trial{"no reading " + path, false, "read", path})
+			trials = append(trials, trial{name: "no reading " + path, attempt: "read", target: path})
 		}
 	}
 	return trials
@@ -172,7 +193,8 @@ func (c *testbed) run(ctx context.Context, t trial) (int, *os.File, error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	w, err := c.pool.Lease(ctx, Rights{Agent: doctorAgent, Write: []string{c.work}, ReadOnly: t.readOnly})
+	root := cmp.Or(t.root, c.work)
+	w, err := c.pool.Lease(ctx, Rights{Agent: doctorAgent, Write: []string{root}, ReadOnly: t.readOnly})
 	if err != nil {
 		return 0, nil, err
 	}
@@ -183,7 +205,7 @@ func (c *testbed) run(ctx context.Context, t trial) (int, *os.File, error) {
 	}
 	defer end.Close()
 	c.closers = append(c.closers, output)
-	cmd := &command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: c.work}
+	cmd := &command{Path: self, Argv: []string{probeName, t.attempt, t.target}, Dir: root}
 	code, err := w.start(cmd, []*os.File{nil, end, end}).Wait()
 	return code, output, err
 }
@@ -217,68 +239,4 @@ func (c *testbed) tryOutliving(ctx context.Context) (Check, error) {
 		check.Held = true
 	}
 	return check, nil
-}
-
-// runProbe is the command that Doctor runs. It returns an exit code.
-func runProbe(attempt, target string) int {
-	err := probe(attempt, target)
-	if err == nil {
-		return 0
-	}
-	fmt.Println(err)
-	// The daemon has made each target, so one that is missing is hidden by a namespace.
-	refusals := []error{os.ErrPermission, os.ErrNotExist, syscall.EROFS, syscall.ESRCH, syscall.ECONNREFUSED}
-	if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
-		return probeDenied
-	}
-	return 1
-}
-
-func probe(attempt, target string) (err error) {
-	switch attempt {
-	case "read":
-		_, err = os.Open(target)
-	case "write":
-		_, err = os.OpenFile(target, os.O_WRONLY, 0)
-	case "truncate":
-		err = os.Truncate(target, 0)
-	case "chmod":
-		err = os.Chmod(target, 0o600)
-	case "tcp", "unix":
-		_, err = net.Dial(attempt, target)
-	case "udp":
-		err = probeUDP(target)
-	case "signal":
-		var pid int
-		if _, err = fmt.Sscan(target, &pid); err == nil {
-			err = syscall.Kill(pid, 0)
-		}
-	case "setgroups":
-		err = unix.Setgroups(nil)
-	case "detach":
-		var self string
-		if self, err = executable(); err == nil {
-			_, err = syscall.ForkExec(self, []string{probeName, "linger", ""},
-				&syscall.ProcAttr{Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
-		}
-	case "linger":
-		time.Sleep(2 * endTimeout)
-	}
-	return err
-}
-
-// probeUDP sends a datagram. Where nothing listens, the refusal comes at the next read.
-func probeUDP(target string) error {
-	socket, err := net.Dial("udp", target)
-	if err != nil {
-		return err
-	}
-	if _, err := socket.Write([]byte{0}); err != nil {
-		return err
-	}
-	_ = socket.SetReadDeadline(time.Now().Add(100 * time.Millisecond)) // fails only on a closed socket
-	if _, err := socket.Read(make([]byte, 1)); !os.IsTimeout(err) {
-		return err
-	}
-	return nil
 }

@@ -51,6 +51,15 @@ func (p *Pool) Environ(rights Rights) []string {
 	return mergeEnv(p.env, own)
 }
 
+func lookupEnv(env []string, name string) (string, bool) {
+	for _, variable := range env {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value, true
+		}
+	}
+	return "", false
+}
+
 // mergeEnv joins lists of NAME=value. The last value of a name wins.
 func mergeEnv(lists ...[]string) []string {
 	all := slices.Concat(lists...)

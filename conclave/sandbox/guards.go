@@ -54,6 +54,9 @@ func (g guards) check(rule pathRule) error {
 	if rule.access == writeAccess {
 		verb = "write"
 	}
+	if rule.access == listAccess {
+		return nil
+	}
 	isRule := func(info fs.FileInfo) bool { return os.SameFile(info, rule.info) }
 	for _, guard := range slices.Concat(g.daemon, g.otherAgents) {
 		if slices.ContainsFunc(guard.way, isRule) && (rule.access == writeAccess || !guard.readable) {

@@ -127,6 +127,7 @@ func (h *homes) create(agent string) error {
 	if err != nil {
 		return fmt.Errorf("making the agent's HOME and TMPDIR: %w", err)
 	}
+	h.stamp(agent)
 	return nil
 }
 

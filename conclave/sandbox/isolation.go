@@ -87,6 +87,10 @@ func (p *Pool) checkContainer() error {
 	if p.Isolation() != IsolationContainer {
 		return nil
 	}
+	// A program that is started from /tmp is being tried by hand, and the backend reports it as a lack.
+	p.config.Trusted = slices.DeleteFunc(slices.Clone(p.config.Trusted), func(file string) bool {
+		return file == p.Self() && paths.Within(file, tmpDir)
+	})
 	own := slices.Concat(p.config.Secrets, p.config.Trusted, p.config.Roots, []string{p.config.StateDir})
 	return conffile.At(refuseBelowScratch(own), "sandbox", "isolation")
 }

@@ -45,19 +45,15 @@ func runKeeper() error {
 		if err != nil {
 			return err
 		}
-		switch req.Kind {
-		case askSetup:
+		if req.Kind == askSetup {
 			daemon.answer(req.ID, reply{}, k.configure(*req.Keeper))
-		case askWorker:
-			err := k.startWorker(req.Lease, req.Confinement, files)
-			closeAll(files)
-			daemon.answer(req.ID, reply{}, err)
-		default:
-			go func() {
-				opened, err := k.serve(req)
-				daemon.answer(req.ID, reply{files: opened}, err)
-			}()
+			continue
 		}
+		go func() {
+			opened, err := k.serve(req, files)
+			closeAll(files)
+			daemon.answer(req.ID, reply{files: opened}, err)
+		}()
 	}
 }
 
@@ -81,8 +77,10 @@ func catchSignals() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
 }
 
-func (k *keeping) serve(req request) ([]*os.File, error) {
+func (k *keeping) serve(req request, files []*os.File) ([]*os.File, error) {
 	switch req.Kind {
+	case askWorker:
+		return nil, k.startWorker(req.Lease, req.Confinement, files)
 	case askIdle:
 		k.reaper.awaitGone(req.Lease)
 	case askSweep:
@@ -109,23 +107,44 @@ func (k *keeping) serve(req request) ([]*os.File, error) {
 	return nil, nil
 }
 
+// A launch is the start of one worker.
+type launch struct {
+	how             *confinement
+	self            string
+	socket, ruleset *os.File
+	mounts          *os.File // its mount namespace, if it has its own
+	pid             int
+}
+
+// forkExec starts this binary under a name, with the worker's socket as daemonFD and any others after it.
+func (l *launch) forkExec(name string, user *syscall.Credential, others ...*os.File) (err error) {
+	files := []uintptr{0, 1, 2, l.socket.Fd()}
+	for _, file := range others {
+		files = append(files, file.Fd())
+	}
+	l.pid, err = syscall.ForkExec(l.self, []string{name}, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Credential: user, Setsid: true},
+	})
+	return os.NewSyscallError("starting the worker", err)
+}
+
 // startWorker takes the worker's socket, and its ruleset if it has one.
 func (k *keeping) startWorker(id uint64, how *confinement, files []*os.File) error {
-	start := func() (int, error) {
-		pid, err := syscall.ForkExec(k.self, []string{workerName}, &syscall.ProcAttr{
-			Env:   os.Environ(),
-			Files: []uintptr{0, 1, 2, files[0].Fd()},
-			Sys:   &syscall.SysProcAttr{Credential: how.User, Setsid: true},
+	l := &launch{how: how, self: k.self, socket: files[0]}
+	fork := func(start func() error) error {
+		worker := k.reaper.expect(id, id, func(int, int, bool, error) { go k.reaper.sweep(id) })
+		return k.reaper.fork(worker, func() (int, error) {
+			err := start()
+			return l.pid, err
 		})
-		return pid, os.NewSyscallError("starting the worker", err)
 	}
-	worker := k.reaper.expect(id, id, func(int, int, bool, error) { go k.reaper.sweep(id) })
-	return k.reaper.fork(worker, func() (int, error) {
-		if how.Filter == nil {
-			return start()
-		}
-		return k.namespaces.confined(how, files[1], start)
-	})
+	if how.Filter == nil {
+		return fork(func() error { return l.forkExec(workerName, how.User) })
+	}
+	l.ruleset = files[1]
+	return k.namespaces.startConfined(l, fork)
 }
 
 // endWorker gives a worker, whose socket the daemon has closed, tidyTime to end by itself.

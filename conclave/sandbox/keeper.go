@@ -22,6 +22,7 @@ type confinement struct {
 	User     *syscall.Credential
 	Filter   []sockFilter
 	Writable []string // where the keeper changes attributes for commands; nil if Filter sends it no notifications
+	InDomain bool     // it shares a Landlock domain with the agent's other such workers
 	View     *view    // nil without namespaces
 }
 
@@ -32,12 +33,14 @@ type view struct {
 	Shm         bool   // the machine's own folder covers /dev/shm
 	Binds       []bind // what the two would hide, a folder before what lies in it
 	Protect     []string
+	Adopt       string // a folder whose files must seem to belong to the commands' user
 	Rules       []ownRule
 }
 
 // A bind shows one of the host's files at its usual path, inside a folder that the machine has covered.
 type bind struct {
-	Path     string
+	Source   string
+	Path     string // the same, or a link to it
 	Dev, Ino uint64 // of the file that the daemon has checked
 	Writable bool
 	Empty    bool // an empty folder stands in for it

@@ -21,6 +21,8 @@ func namespaceAttributes() (*syscall.SysProcAttr, error) { return nil, errors.Er
 func setUpNamespaces(keeperSetup) (*namespaces, error)   { return nil, errors.ErrUnsupported }
 func (*namespaces) onLoopback(f func() error) error      { return f() }
 
-func (*namespaces) confined(*confinement, *os.File, func() (int, error)) (int, error) {
-	return 0, errors.ErrUnsupported
+func (*namespaces) startConfined(*launch, func(func() error) error) error {
+	return errors.ErrUnsupported
 }
+
+func runStarter() error { return errors.ErrUnsupported }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"wardgate/internal/conffile"
+	"wardgate/policy/paths"
 )
 
 // openForRules opens a file only to name it to the kernel.
@@ -122,6 +122,9 @@ func (b *landlockBackend) enforcement() Enforcement {
 		}
 	}
 	lacks(b.unisolated != "", "commands have no /tmp, /dev/shm, terminals or loopback, since "+b.unisolated)
+	self, _ := os.Executable() // one that cannot be found has been replaced already
+	lacks(b.isolated == IsolationContainer && paths.Within(self, tmpDir),
+		"a command can replace the daemon's program, which lies below /tmp; move it")
 	lacks(b.abi < abiRename, "a file cannot be renamed or linked into another folder")
 	lacks(b.abi < abiTruncate, "truncate(2) and openat2(2) are refused, even inside the write roots")
 	lacks(b.abi < abiDevices, "ioctl is not restricted on a device that lies inside a root")
@@ -143,7 +146,10 @@ func (b *landlockBackend) promises(t trial) bool {
 	return true
 }
 
-func (*landlockBackend) explain(d denial) string { return d.advice() }
+func (b *landlockBackend) explain(d denial) string {
+	d.unixSockets = b.abi >= abiUnixSockets
+	return d.advice()
+}
 
 func (*landlockBackend) openRules(rules pathRules, guarded guards) (pathRules, error) {
 	return rules.open(openWithoutLinks, guarded)
@@ -192,15 +198,14 @@ func (b *landlockBackend) profile(rights Rights) profile {
 
 func (b *landlockBackend) confine(rules pathRules, rights Rights) (*confinement, []*os.File, error) {
 	p := b.profile(rights)
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r pathRule) bool { return r.origin == fromProtect })
 	ruleset, err := newRuleset(p, rules)
 	if err != nil {
 		return nil, nil, err
 	}
-	how := &confinement{User: b.user, Filter: newFilter(p)}
+	how := &confinement{User: b.user, Filter: newFilter(p), InDomain: p.loopback && b.abi >= abiUnixSockets}
 	var writable []string
 	for _, rule := range rules {
-		if rule.access == writeAccess {
+		if rule.changes() {
 			writable = append(writable, rule.path)
 		}
 	}
@@ -243,10 +248,9 @@ func (p profile) handled() ll.RulesetAttr {
 	if abi >= abiSignals && !p.sociable {
 		attr.Scoped |= ll.ScopeSignal
 	}
-	if abi >= abiUnixSockets && !p.network {
+	// A worker with a loopback has the abstract sockets of its own network, and others by its shared domain.
+	if abi >= abiUnixSockets && !p.network && !p.loopback {
 		attr.HandledAccessFS |= ll.AccessFSResolveUnix
-	}
-	if abi >= abiUnixSockets && !p.network && !p.loopback { // each network namespace has its own
 		attr.Scoped |= ll.ScopeAbstractUnixSocket
 	}
 	return attr
@@ -255,17 +259,16 @@ func (p profile) handled() ll.RulesetAttr {
 // newRuleset turns opened rules into Landlock rules. It does not confine the caller.
 func newRuleset(p profile, rules pathRules) (*os.File, error) {
 	attr := p.handled()
-	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	ruleset, err := createRuleset(attr)
 	if err != nil {
-		return nil, os.NewSyscallError("landlock_create_ruleset", err)
+		return nil, err
 	}
-	ruleset := os.NewFile(uintptr(fd), "ruleset")
 	for _, rule := range rules {
 		beneath := ll.PathBeneathAttr{
-			AllowedAccess: rule.accessFS(p) & attr.HandledAccessFS,
+			AllowedAccess: rule.accessFS() & attr.HandledAccessFS,
 			ParentFd:      int(rule.file.Fd()),
 		}
-		if err := ll.LandlockAddPathBeneathRule(fd, &beneath, 0); err != nil {
+		if err := ll.LandlockAddPathBeneathRule(int(ruleset.Fd()), &beneath, 0); err != nil {
 			ruleset.Close()
 			return nil, fmt.Errorf("adding the Landlock rule for %s: %w", rule.path, err)
 		}
@@ -273,16 +276,25 @@ func newRuleset(p profile, rules pathRules) (*os.File, error) {
 	return ruleset, nil
 }
 
-func (r pathRule) accessFS(p profile) uint64 {
+func createRuleset(attr ll.RulesetAttr) (*os.File, error) {
+	fd, err := ll.LandlockCreateRuleset(&attr, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("landlock_create_ruleset", err)
+	}
+	return os.NewFile(uintptr(fd), "ruleset"), nil
+}
+
+func (r pathRule) accessFS() uint64 {
 	rights := uint64(readRights)
 	switch r.access {
+	case listAccess:
+		return ll.AccessFSReadDir
 	case deviceAccess:
 		return deviceRights
+	case removeAccess:
+		rights |= ll.AccessFSRemoveFile | ll.AccessFSRemoveDir
 	case writeAccess:
 		rights = writeRights
-	}
-	if r.origin == fromHomes && p.loopback && filepath.Base(r.path) == "home" {
-		rights |= ll.AccessFSResolveUnix // only the agent's commands make sockets there
 	}
 	if !r.info.IsDir() {
 		rights &= fileRights

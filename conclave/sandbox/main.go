@@ -10,8 +10,9 @@ import (
 
 // The names under which the binary starts itself, as ps shows them.
 const (
-	keeperName = "wardgate-keeper"
-	workerName = "wardgate-worker"
+	keeperName  = "wardgate-keeper"
+	workerName  = "wardgate-worker"
+	starterName = "wardgate-starter" // becomes a worker
 )
 
 // daemonFD is the socket to the daemon that a keeper or a worker inherits.
@@ -26,6 +27,8 @@ func Main(ops map[string]Op) {
 		err = runKeeper()
 	case workerName:
 		err = runWorker(ops)
+	case starterName:
+		err = runStarter()
 	case probeName:
 		syscall.Exit(runProbe(os.Args[1], os.Args[2]))
 	default:

@@ -19,17 +19,12 @@ import (
 	"wardgate/policy/paths"
 )
 
-// enter gives the calling thread a worker's view. The thread must end afterwards.
+// enter gives the calling thread the mounts of a worker's view. The thread must end afterwards.
 func (n *namespaces) enter(v *view) error {
-	if !v.HostNetwork {
-		if err := n.joinNetwork(); err != nil {
-			return err
-		}
-	}
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return os.NewSyscallError("unshare", err)
 	}
-	defer unix.Umask(unix.Umask(0)) // so that sandbox.user can pass the folders made here
+	unix.Umask(0) // so that sandbox.user can pass the folders made here
 	var m mounter
 	defer m.close()
 	covers := map[string]string{}
@@ -58,20 +53,16 @@ func (n *namespaces) enter(v *view) error {
 	for i, b := range v.Binds {
 		m.place(trees[i], b.Path)
 	}
+	if v.Adopt != "" {
+		m.adopt(v.Adopt)
+	}
 	for _, ways := range m.ways {
 		m.restrict(ways, unix.MOUNT_ATTR_RDONLY, 0)
 	}
 	for _, path := range v.Protect {
-		protect(path)
+		m.attach(m.clone(m.open(path), false), path)
 	}
 	return m.err
-}
-
-// protect mounts a file read-only over itself, unless it is missing or a link leads to it.
-func protect(path string) {
-	var m mounter
-	defer m.close()
-	m.attach(m.clone(m.open(path), false), path)
 }
 
 // A mounter makes mounts until the first error, after which its methods do nothing.
@@ -119,7 +110,7 @@ func (m *mounter) open(path string) int {
 
 // openChecked opens the source of a bind, which must still be the file that the daemon checked.
 func (m *mounter) openChecked(b bind) int {
-	fd := m.keep("opening "+b.Path, func() (int, error) { return unix.Open(b.Path, unix.O_PATH|unix.O_CLOEXEC, 0) })
+	fd := m.keep("opening "+b.Source, func() (int, error) { return unix.Open(b.Source, unix.O_PATH|unix.O_CLOEXEC, 0) })
 	m.do(b.Path, func() error {
 		var stat unix.Stat_t
 		if err := unix.Fstat(fd, &stat); err != nil || stat.Dev != b.Dev || stat.Ino != b.Ino {
@@ -214,6 +205,21 @@ func (m *mounter) newWays() int {
 	ways := m.keep("fsmount", func() (int, error) { return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, 0) })
 	m.ways = append(m.ways, ways)
 	return ways
+}
+
+// adopt covers a folder with copies of its files. Without root, the files of other users seem to belong
+// to nobody, and ssh refuses to run with such a file among its settings.
+func (m *mounter) adopt(dir string) {
+	entries, _ := os.ReadDir(dir) // one that cannot be listed needs no copies
+	copies := m.newWays()
+	for _, entry := range entries {
+		if text, err := os.ReadFile(dir + "/" + entry.Name()); err == nil {
+			m.do("copying "+dir, func() error {
+				return os.WriteFile(fmt.Sprintf("/proc/self/fd/%d/%s", copies, entry.Name()), text, 0o644)
+			})
+		}
+	}
+	m.attach(copies, dir)
 }
 
 // addOwnRules completes a ruleset, which the daemon made without sight of the machine's file systems.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -18,7 +19,8 @@ const maxShmBytes = 2 << 30
 // The keeper stays in the host's network, since it could not return there for a worker that has it.
 type namespaces struct {
 	network *os.File
-	shm     string // where the machine's /dev/shm is mounted, until a worker's view binds it
+	shm     string                                   // where the machine's /dev/shm is mounted, until a worker's view binds it
+	domain  func() (func(func() error) error, error) // startDomain, once
 }
 
 // namespaceAttributes start a keeper as pid 1 of new namespaces. Every id stays what it is outside.
@@ -62,6 +64,7 @@ func setUpNamespaces(setup keeperSetup) (*namespaces, error) {
 		return nil, err
 	}
 	n := &namespaces{shm: setup.Scratch}
+	n.domain = sync.OnceValues(n.startDomain)
 	const plain = unix.MS_NOSUID | unix.MS_NODEV
 	for _, m := range []struct {
 		kind, target string

@@ -56,48 +56,39 @@ func canUseUserNotif() bool {
 }
 
 // answerNotifications serves a listener until the worker and its descendants are gone. If it ends
-// sooner, the kernel fails their calls. mounts is the worker's mount namespace, if it has its own.
-// The calling thread gives up the keeper's privileges, and must end afterwards.
-func answerNotifications(listener, worker int, setup *confinement, mounts *os.File) {
-	defer unix.Close(listener)
-	if joinMounts(mounts) != nil || actAs(setup.User) != nil {
-		return
+// sooner, the kernel fails their calls. The calling thread gives up the keeper's privileges, and takes on the
+// worker's mounts, so that a path means the same to both.
+func answerNotifications(file *os.File, l *launch) error {
+	defer file.Close()
+	err := joinMounts(l.mounts)
+	l.mounts.Close() // which may be nil
+	if err := errors.Join(err, actAs(l.how.User)); err != nil {
+		return err
 	}
+	listener := int(file.Fd())
 	// This only makes answers faster, and fails before Linux 6.6.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
 		_, err := unix.Poll(ready, -1)
 		if err != nil && !errors.Is(err, unix.EINTR) || ready[0].Revents&unix.POLLHUP != 0 {
-			return
+			return err
 		}
 		var notif seccompNotif
 		if ready[0].Revents == 0 || ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &notif) != nil {
 			continue // the target was interrupted, and will call again
 		}
 		resp := seccompNotifResp{id: notif.id}
-		inWorker := !errors.Is(unix.Tgkill(worker, int(notif.pid), 0), unix.ESRCH)
+		inWorker := !errors.Is(unix.Tgkill(l.pid, int(notif.pid), 0), unix.ESRCH)
 		if inWorker {
 			resp.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE // a file tool, which is our own code
-		} else if err := notif.perform(listener, setup.Writable); err != nil {
+		} else if err := notif.perform(listener, l.how.Writable); err != nil {
 			errno := unix.EPERM
 			errors.As(err, &errno)
 			resp.error = -int32(errno)
 		}
 		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &resp) // fails if the target has been killed
 	}
-}
-
-// joinMounts makes paths mean to this thread what they mean to the commands, and closes mounts.
-func joinMounts(mounts *os.File) error {
-	if mounts == nil {
-		return nil
-	}
-	defer mounts.Close()
-	if err := unix.Unshare(unix.CLONE_FS); err != nil {
-		return err
-	}
-	return unix.Setns(int(mounts.Fd()), unix.CLONE_NEWNS)
 }
 
 // actAs leaves this thread with just the access to files that commands have.

@@ -26,6 +26,7 @@ type Pool struct {
 	env       []string  // what every agent's environment starts from
 	system    pathRules // what every worker may use
 	null      *os.File
+	usages    sync.Map // of *usage, by agent
 	lastLease atomic.Uint64
 
 	mu       sync.Mutex
@@ -34,6 +35,7 @@ type Pool struct {
 	starting map[string]chan struct{} // by key; closed once that worker has started, or failed to
 	machines map[string]*tenancy      // by agent
 	expiry   *time.Timer
+	cleaned  time.Time // when old files were last removed
 }
 
 // New checks the config against this host. It leaves no process running.
@@ -63,6 +65,9 @@ func New(config Config) (*Pool, error) {
 	p.path = findPathDirs(config.PathDirs)
 	for i, dir := range p.path {
 		rules, env := toolchain(dir.real)
+		if len(rules) > 0 {
+			rules[0].alias = dir.path
+		}
 		p.path[i].rules = rules
 		p.env = append(p.env, env...)
 	}
@@ -103,6 +108,16 @@ func (p *Pool) User() *syscall.Credential { return p.user }
 func (p *Pool) expire(now time.Time) {
 	p.expireWorkers(now)
 	p.expireMachines(now)
+	p.watchSizes()
+	p.mu.Lock()
+	due := now.Sub(p.cleaned) >= cleaningPeriod
+	if due {
+		p.cleaned = now
+	}
+	p.mu.Unlock()
+	if due {
+		p.clean(now)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.closed {

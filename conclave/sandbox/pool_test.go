@@ -33,7 +33,7 @@ func needSubreaper(t *testing.T) {
 	}
 }
 
-func awaitDetached(t *testing.T, output *os.File) {
+func awaitDetached(t testing.TB, output *os.File) {
 	t.Helper()
 	if line, err := bufio.NewReader(output).ReadString('\n'); line != "detached\n" {
 		t.Fatalf("got %q, %v", line, err)

@@ -54,7 +54,15 @@ func withUmask(mask int, f func() error) error {
 
 func inodeOf(info fs.FileInfo) *Inode {
 	s := info.Sys().(*syscall.Stat_t)
-	return &Inode{Dev: uint64(s.Dev), Ino: s.Ino, UID: s.Uid, GID: s.Gid, Accessed: time.Unix(s.Atimespec.Unix())}
+	return &Inode{
+		Dev:       uint64(s.Dev),
+		Ino:       s.Ino,
+		UID:       s.Uid,
+		GID:       s.Gid,
+		Accessed:  time.Unix(s.Atimespec.Unix()),
+		Changed:   time.Unix(s.Ctimespec.Unix()),
+		Allocated: s.Blocks * 512 / max(1, int64(s.Nlink)),
+	}
 }
 
 // listeningPorts finds none: macOS has no /proc.

@@ -106,7 +106,15 @@ func withUmask(mask int, f func() error) error {
 
 func inodeOf(info fs.FileInfo) *Inode {
 	s := info.Sys().(*syscall.Stat_t)
-	return &Inode{Dev: s.Dev, Ino: s.Ino, UID: s.Uid, GID: s.Gid, Accessed: time.Unix(s.Atim.Unix())}
+	return &Inode{
+		Dev:       s.Dev,
+		Ino:       s.Ino,
+		UID:       s.Uid,
+		GID:       s.Gid,
+		Accessed:  time.Unix(s.Atim.Unix()),
+		Changed:   time.Unix(s.Ctim.Unix()),
+		Allocated: s.Blocks * 512 / max(1, int64(s.Nlink)),
+	}
 }
 
 // listeningPorts lists the TCP ports on which these processes, all of this network namespace, listen.

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"os"
-	"slices"
 	"time"
 )
 
@@ -17,11 +15,10 @@ type process struct {
 	*peer
 	handle workerHandle
 
-	host   *tenancy  // of the machine that it runs in
-	key    string    // of the rights that it was made for
-	shared bool      // it can serve many leases at once
-	rules  pathRules // closed; kept to notice a folder that has been replaced
-	born   time.Time
+	host   *tenancy // of the machine that it runs in
+	key    string   // of the rights that it was made for
+	shared bool     // it can serve many leases at once
+	*basis
 
 	// The Pool's lock guards these.
 	leases    int
@@ -41,12 +38,7 @@ func startProcess(m machine, rules pathRules, rights Rights, setup workerSetup) 
 		worker.close()
 		return nil, err
 	}
-	p := &process{
-		peer:   newPeer(worker, handle.stop),
-		handle: handle,
-		rules:  slices.DeleteFunc(slices.Clone(rules), func(r pathRule) bool { return !r.watched() }),
-		born:   time.Now(),
-	}
+	p := &process{peer: newPeer(worker, handle.stop), handle: handle}
 	context.AfterFunc(handle.lifetime(), worker.close) // ends a worker whose keeper was killed
 	defer time.AfterFunc(setupTimeout, worker.close).Stop()
 	ready, err := p.ask(request{Kind: askSetup, Setup: &setup})
@@ -56,16 +48,6 @@ func startProcess(m machine, rules pathRules, rights Rights, setup workerSetup) 
 	}
 	p.shared = ready.Shared
 	return p, nil
-}
-
-// stale reports whether the worker is too old, or one of its folders has been replaced.
-func (p *process) stale() bool {
-	for _, rule := range p.rules {
-		if now, err := os.Stat(rule.path); err != nil || !os.SameFile(rule.info, now) {
-			return true
-		}
-	}
-	return time.Since(p.born) > maxWorkerAge
 }
 
 // destroy ends the worker and its descendants, and waits for that until endTimeout.

@@ -48,6 +48,8 @@ type access int
 
 const (
 	readAccess   access = iota // read, list and execute
+	listAccess                 // list a folder
+	removeAccess               // read, and remove
 	deviceAccess               // read and write an existing device
 	writeAccess                // all but making devices
 )
@@ -55,8 +57,11 @@ const (
 type origin int
 
 const (
-	fromSystem origin = iota
+	fromSystem  origin = iota
+	fromPackage        // a file in /etc
 	fromPath
+	fromLinks      // what a root depends on
+	fromRepository // the git folder that a root is a worktree of
 	fromRoots
 	fromHomes
 	fromProtect // gives no access; it is there so that a worker is replaced when the file is
@@ -65,6 +70,7 @@ const (
 // A pathRule gives access to a file, or to all that is below a folder.
 type pathRule struct {
 	path   string
+	alias  string // a name for it that passes through a link, which /tmp may hide
 	access access
 	origin origin
 
@@ -74,12 +80,14 @@ type pathRule struct {
 }
 
 // optional reports whether a worker starts without this rule if its path cannot be opened.
-func (r pathRule) optional() bool {
-	return r.origin == fromSystem || r.origin == fromPath || r.origin == fromProtect
+func (r pathRule) optional() bool { return r.origin != fromRoots && r.origin != fromHomes }
+
+// watched reports whether each lease looks if the rule's file has been replaced.
+func (r pathRule) watched() bool {
+	return !r.optional() || r.origin == fromProtect || r.origin == fromRepository
 }
 
-// watched reports whether a worker is replaced when the rule's file is.
-func (r pathRule) watched() bool { return r.origin != fromSystem && r.origin != fromPath }
+func (r pathRule) changes() bool { return r.access == writeAccess || r.access == removeAccess }
 
 func (r *pathRule) open() (err error) {
 	r.file, err = os.OpenFile(r.path, openForRules, 0)
@@ -104,8 +112,12 @@ func (rules pathRules) open(openOne func(*pathRule) error, guarded guards) (path
 			continue
 		}
 		if err == nil {
-			opened = append(opened, rule)
 			err = guarded.check(rule)
+			if err != nil && rule.origin != fromSystem && rule.origin != fromPath && rule.optional() {
+				rule.file.Close() // the operator has not asked for it, and a command may have
+				continue
+			}
+			opened = append(opened, rule)
 		}
 		if err != nil {
 			opened.close()
@@ -122,15 +134,26 @@ func (rules pathRules) close() {
 }
 
 // rulesFor lists all that a worker with these rights may reach.
-func (p *Pool) rulesFor(rights Rights) pathRules {
+func (p *Pool) rulesFor(rights Rights, full fullFolders) pathRules {
+	return append(p.ownRules(rights, full), hostEtc.rules()...)
+}
+
+// ownRules are those of rulesFor, less /etc.
+func (p *Pool) ownRules(rights Rights, full fullFolders) pathRules {
 	write := writeAccess
 	if rights.ReadOnly {
 		write = readAccess
 	}
-	home, tmp := p.homes.of(rights.Agent)
-	rules := append(p.systemRulesFor(rights.Write),
-		pathRule{path: home, access: write, origin: fromHomes},
-		pathRule{path: tmp, access: writeAccess, origin: fromHomes})
+	home := pathRule{access: write, origin: fromHomes}
+	tmp := pathRule{access: writeAccess, origin: fromHomes}
+	home.path, tmp.path = p.homes.of(rights.Agent)
+	if full&homeIsFull != 0 && !rights.ReadOnly {
+		home.access = removeAccess
+	}
+	if full&tmpIsFull != 0 {
+		tmp.access = removeAccess
+	}
+	rules := slices.Concat(p.systemRulesFor(rights.Write), pathRules{home, tmp}, p.linkedRules(rights))
 	for _, root := range rights.Read {
 		rules = append(rules, pathRule{path: root, origin: fromRoots})
 	}
@@ -152,6 +175,9 @@ func (p *Pool) isolationRules(rights Rights) pathRules {
 	}
 	rules := pathRules{{path: "/dev/tty", access: deviceAccess}, {path: "/dev/ptmx", access: deviceAccess}}
 	if p.Isolation() == IsolationNamespaces {
+		if agent, found := lookupEnv(p.Environ(rights), "SSH_AUTH_SOCK"); found && rights.Network {
+			rules = append(rules, pathRule{path: agent, origin: fromLinks}) // it usually lies in the host's /tmp
+		}
 		return rules
 	}
 	shm := pathRule{path: shmDir, access: writeAccess}
@@ -163,7 +189,7 @@ func (p *Pool) isolationRules(rights Rights) pathRules {
 
 // checkOwnRoots refuses a config under which every worker would be refused.
 func (p *Pool) checkOwnRoots() error {
-	rules := p.systemRulesFor(p.config.WriteRoots)
+	rules := append(p.systemRulesFor(p.config.WriteRoots), hostEtc.rules()...)
 	for _, root := range p.config.Roots {
 		resolved, err := filepath.EvalSymlinks(root)
 		if err != nil {

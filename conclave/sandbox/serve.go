@@ -80,10 +80,8 @@ func runWorker(ops map[string]Op) error {
 // configure sets the limits, which every command inherits and cannot raise.
 func (s *server) configure(setup workerSetup) error {
 	s.setup = setup
-	for _, variable := range setup.Env {
-		if dir, ok := strings.CutPrefix(variable, "TMPDIR="); ok {
-			_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
-		}
+	if dir, found := lookupEnv(setup.Env, "TMPDIR"); found {
+		_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
 	}
 	catchSignals()
 	if err := adoptOrphans(); err != nil {

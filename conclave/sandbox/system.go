@@ -10,23 +10,12 @@ import (
 	"wardgate/policy/paths"
 )
 
-// What every command may read, as globs. /etc is listed entry by entry, because Landlock cannot
-// subtract and it holds secrets, perhaps the daemon's own. The kernel closes the environment,
-// memory and descriptors in /proc of every process outside the sandbox.
+// What every command may read outside /etc. The kernel closes the environment, memory and descriptors
+// in /proc of every process outside the command's worker.
 const (
 	systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /proc
 		/sys/devices/system/cpu /sys/devices/system/node /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage
 		/var/lib/dpkg /var/cache/fontconfig /var/cache/man`
-
-	etcEntries = `ld.so.cache ld.so.conf ld.so.conf.d ld.so.preload ld-musl-*.path alternatives
-		passwd group nsswitch.conf localtime timezone locale.alias locale.conf
-		os-release lsb-release debian_version alpine-release redhat-release
-		hosts host.conf hostname resolv.conf gai.conf services protocols networks
-		ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates crypto-policies
-		pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf pki/ca-trust
-		ssh/ssh_config ssh/ssh_config.d ssh/ssh_known_hosts gitconfig gitattributes
-		mime.types magic terminfo inputrc fonts papersize manpath.config groff shells
-		profile profile.d bash.bashrc dpkg perl python3* java-* maven/m2.conf maven/logging ImageMagick-*`
 
 	devices = `/dev/null /dev/zero /dev/full /dev/random /dev/urandom`
 
@@ -36,22 +25,16 @@ const (
 )
 
 func systemRules() pathRules {
-	patterns := strings.Fields(systemPaths)
-	for entry := range strings.FieldsSeq(etcEntries) {
-		patterns = append(patterns, "/etc/"+entry)
-	}
+	readable := strings.Fields(systemPaths)
 	if self, err := executable(); err == nil {
-		patterns = append(patterns, self)
+		readable = append(readable, self)
 	}
 	var all pathRules
 	if self, err := os.Executable(); err == nil { // by this name commands can start it too
 		all = append(all, pathRule{path: self})
 	}
-	for _, pattern := range patterns {
-		matches, _ := filepath.Glob(pattern) // fails only on a bad pattern
-		for _, path := range matches {
-			all = append(all, pathRule{path: path})
-		}
+	for _, path := range readable {
+		all = append(all, pathRule{path: path})
 	}
 	for device := range strings.FieldsSeq(devices) {
 		all = append(all, pathRule{path: device, access: deviceAccess})

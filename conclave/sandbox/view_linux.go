@@ -3,12 +3,15 @@ package sandbox
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"slices"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
 	"wardgate/policy/paths"
 )
+
+const sshSettings = "/etc/ssh/ssh_config.d"
 
 // newView runs in the daemon. It decides what a worker with these opened rules sees of its machine.
 func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
@@ -26,8 +29,10 @@ func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
 	if isBelow(rights.Closed, covered) && !slices.ContainsFunc(v.Binds, shown) {
 		v.Binds = append(v.Binds, bind{Path: rights.Closed, Empty: true})
 	}
-	if !rights.ReadOnly {
-		v.Protect = rights.Protect
+	for _, rule := range rules {
+		if rule.origin == fromProtect {
+			v.Protect = append(v.Protect, rule.path)
+		}
 	}
 
 	own := func(path string, access uint64) {
@@ -38,40 +43,33 @@ func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
 	if v.Shm && rights.ReadOnly {
 		own(shmDir, readRights)
 	} else if v.Shm {
-		own(shmDir, writeRights|socketRight(p, shmDir, rules))
+		own(shmDir, writeRights)
 	}
-	if v.Tmp != "" {
-		own(tmpDir, readRights|socketRight(p, tmpDir, rules))
+	if included, _ := os.ReadDir(sshSettings); len(included) > 0 && os.Geteuid() != 0 && isRealDir(sshSettings) {
+		v.Adopt = sshSettings
+		own(sshSettings, readRights)
 	}
 	return v
 }
 
-// socketRight lets a worker reach the sockets that the agent's other workers have made in a covered folder.
-// It is withheld where a root lies there, which may hold a socket of the host's.
-func socketRight(p profile, covered string, rules pathRules) uint64 {
-	holdsRoot := slices.ContainsFunc(rules, func(r pathRule) bool {
-		return r.origin != fromHomes && r.origin != fromSystem && paths.Within(r.path, covered)
-	})
-	if holdsRoot || !p.loopback {
-		return 0
-	}
-	return ll.AccessFSResolveUnix
-}
-
 // bindsBelow lists the rules' files that lie below the covered folders, less those that another shows already.
 func bindsBelow(covered []string, rules pathRules) (binds []bind) {
-	below := slices.DeleteFunc(slices.Clone(rules), func(r pathRule) bool { return !isBelow(r.path, covered) })
-	slices.SortStableFunc(below, func(a, b pathRule) int {
-		return cmp.Or(cmp.Compare(len(a.path), len(b.path)), cmp.Compare(b.access, a.access))
-	})
-	for _, rule := range below {
-		writable := rule.access == writeAccess
+	var below []bind
+	for _, rule := range rules {
+		for _, path := range []string{rule.path, rule.alias} {
+			if isBelow(path, covered) && rule.origin != fromProtect {
+				inode := inodeOf(rule.info)
+				below = append(below, bind{Source: rule.path, Path: path, Dev: inode.Dev, Ino: inode.Ino, Writable: rule.changes()})
+			}
+		}
+	}
+	slices.SortStableFunc(below, func(a, b bind) int { return cmp.Compare(len(a.Path), len(b.Path)) })
+	for _, next := range below {
 		shown := slices.ContainsFunc(binds, func(b bind) bool {
-			return paths.Within(rule.path, b.Path) && (b.Writable || !writable)
+			return paths.Within(next.Path, b.Path) && (b.Writable || !next.Writable)
 		})
 		if !shown {
-			inode := inodeOf(rule.info)
-			binds = append(binds, bind{Path: rule.path, Dev: inode.Dev, Ino: inode.Ino, Writable: writable})
+			binds = append(binds, next)
 		}
 	}
 	return binds
@@ -82,6 +80,6 @@ func isBelow(path string, dirs []string) bool {
 }
 
 func isRealDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && resolved == path
 }

@@ -55,9 +55,11 @@ func (w *Worker) Resolve(path string) (string, error) {
 
 // Inode is what stat(2) gives beyond an fs.FileInfo.
 type Inode struct {
-	Dev, Ino uint64
-	UID, GID uint32
-	Accessed time.Time
+	Dev, Ino  uint64
+	UID, GID  uint32
+	Accessed  time.Time
+	Changed   time.Time
+	Allocated int64 // this name's share of the bytes on disk
 }
 
 // entry is an fs.FileInfo that gob can encode.

@@ -7,11 +7,10 @@ import (
 )
 
 const (
-	maxIdleWorkers  = 128              // over all sets of rights; the longest idle ends first
-	warmWorkers     = 16               // a worker holds about 3 MiB
-	maxIdleTime     = 2 * time.Minute  // while at most warmWorkers are idle
-	surplusIdleTime = 5 * time.Second  // while more are idle, as after a burst of file tools
-	maxWorkerAge    = 15 * time.Minute // rules are tied to inodes, and files in /etc get replaced
+	maxIdleWorkers  = 128             // over all sets of rights; the longest idle ends first
+	warmWorkers     = 16              // a worker holds about 3 MiB
+	maxIdleTime     = 2 * time.Minute // while at most warmWorkers are idle
+	surplusIdleTime = 5 * time.Second // while more are idle, as after a burst of file tools
 )
 
 // A use is what a worker is taken for.
@@ -32,7 +31,7 @@ func (p *Pool) acquire(rights Rights, purpose use) (*process, error) {
 			<-starting
 		case proc == nil:
 			return p.start(key, rights, purpose)
-		case proc.gone() || proc.stale():
+		case proc.gone() || p.stale(proc, rights):
 			p.takeBack(proc, false)
 		default:
 			return proc, nil
@@ -87,7 +86,10 @@ func (p *Pool) newProcess(rights Rights) (*process, error) {
 	if err := p.prepareFolders(rights); err != nil {
 		return nil, err
 	}
-	rules, err := p.backend.openRules(p.rulesFor(rights), p.guards(rights.Hidden))
+	usage := p.usageOf(rights.Agent)
+	full := usage.state()
+	linked := p.linkedRules(rights)
+	rules, err := p.backend.openRules(p.rulesFor(rights, full), p.guards(rights.Hidden))
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +113,13 @@ func (p *Pool) newProcess(rights Rights) (*process, error) {
 		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
 	}
 	proc.host = host
+	proc.basis = newBasis(rules, linked, usage, full)
 	return proc, nil
 }
 
 // takeBack ends a lease. A worker that is no longer usable ends with its last lease.
 func (p *Pool) takeBack(proc *process, usable bool) {
+	proc.removeRedirects()
 	p.mu.Lock()
 	proc.leases--
 	proc.idleSince = time.Now()

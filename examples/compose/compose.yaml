@@ -15,6 +15,9 @@ x-isolated: &isolated
   driver_opts:
     com.docker.network.bridge.gateway_mode_ipv4: isolated
 
+# Docker answers for the services' names. It would pass any other name, and data in it, to this resolver.
+x-no-resolver: &no-resolver [127.0.0.1]
+
 services:
   wardgate:
     <<: *confined
@@ -39,8 +42,10 @@ services:
       - ./conclave.yaml:/etc/wardgate-exec/config.yaml:ro
       - homes:/var/lib/wardgate-conclave
       - workspace:/workspace
-    tmpfs: [/tmp] # for the health check
-    networks: [conclave] # add outside if a rule has network: true
+    tmpfs: ["/tmp:exec,size=2g"]
+    shm_size: 1g
+    networks: [conclave] # every command that may write reaches what the container does
+    dns: *no-resolver
     mem_limit: 4g
     pids_limit: 4096
     stop_grace_period: 45s
@@ -56,6 +61,7 @@ services:
       - ./cli.yaml:/etc/wardgate-cli/config.yaml:ro
     tmpfs: [/tmp]
     networks: [agent]
+    dns: *no-resolver
     depends_on:
       wardgate: {condition: service_healthy}
 

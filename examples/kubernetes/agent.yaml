@@ -20,6 +20,10 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # No resolver, since one that forwards can carry data out.
+      dnsPolicy: None
+      dnsConfig: {nameservers: [127.0.0.1]}
+      hostAliases: [{ip: 10.96.0.80, hostnames: [wardgate]}] # the clusterIP in broker.yaml
       securityContext:
         runAsNonRoot: true
         fsGroup: 10003

@@ -23,6 +23,7 @@ kind: Service
 metadata:
   name: wardgate
 spec:
+  clusterIP: 10.96.0.80 # a free address in the cluster's range for services; agent.yaml and conclave.yaml repeat it
   selector: {app: wardgate}
   ports: [{name: http, port: 8080}]
 ---

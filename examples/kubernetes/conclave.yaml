@@ -9,6 +9,7 @@ data:
     key_env: CODE_KEY
     working_dir: /workspace
     state_dir: /var/lib/wardgate-conclave # the default must belong to the daemon's user, and a volume does not
+    sandbox: {isolation: container} # it serves one agent, and reaches only the broker
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -25,6 +26,10 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # No resolver, since one that forwards can carry data out.
+      dnsPolicy: None
+      dnsConfig: {nameservers: [127.0.0.1]}
+      hostAliases: [{ip: 10.96.0.80, hostnames: [wardgate]}] # the clusterIP in broker.yaml
       terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
@@ -41,7 +46,8 @@ spec:
             - {name: config, mountPath: /etc/wardgate-exec, readOnly: true}
             - {name: homes, mountPath: /var/lib/wardgate-conclave}
             - {name: workspace, mountPath: /workspace}
-            - {name: tmp, mountPath: /tmp} # for the probe
+            - {name: tmp, mountPath: /tmp}
+            - {name: shm, mountPath: /dev/shm}
           readinessProbe:
             exec: {command: [conclave, doctor]}
             periodSeconds: 60
@@ -56,7 +62,8 @@ spec:
       volumes:
         - {name: config, configMap: {name: conclave}}
         - {name: homes, emptyDir: {}}
-        - {name: tmp, emptyDir: {}}
+        - {name: tmp, emptyDir: {sizeLimit: 16Gi}}
+        - {name: shm, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
   volumeClaimTemplates:
     - metadata: {name: workspace}
       spec:

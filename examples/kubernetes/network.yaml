@@ -10,12 +10,6 @@ spec:
   egress:
     - to: [{podSelector: {matchLabels: {app: wardgate}}}]
       ports: [{port: 8080}]
-    # A resolver that forwards can carry data out. To close that, drop this rule and put the
-    # Service's cluster IP in the two configs.
-    - to:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
-          podSelector: {matchLabels: {k8s-app: kube-dns}}
-      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
