@@ -186,7 +186,7 @@ func runContainers(t *testing.T, containers map[string]container) {
 	s.join("code", containers["conclave"].config, "CODE_KEY")
 	s.approved("exec", "code", "touch hello").expect(t, 0)
 	s.cli("exec", "code", "ls").expect(t, 0, "hello")
-	s.cli("exec", "code", "cd /tmp && pwd").expect(t, 0, "/tmp\n")
+	s.cli("exec", "code", "echo $TMPDIR.").expect(t, 0, "/tmp.")
 
 	s.wardgate("health").expect(t, 0, "ok, up")
 	s.Broker.Kill()
