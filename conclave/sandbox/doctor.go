@@ -160,9 +160,13 @@ func (c *testbed) trials() []trial {
 	// In a container, only a read-only command is kept from the daemon's sockets.
 	inContainer := c.pool.Isolation() == IsolationContainer
 	whom := map[string]string{
-		IsolationNamespaces: ", with the host",
-		IsolationContainer:  ", for a read-only command",
+		IsolationNamespaces: " to the host",
+		IsolationContainer:  " for a read-only command",
 	}[c.pool.Isolation()]
+	unix := "no Unix sockets outside"
+	if inContainer {
+		unix += whom
+	}
 	trials := []trial{
 		{name: "no reading outside the roots", attempt: "read", target: c.outside},
 		{name: "no writing outside the roots", attempt: "write", target: c.outside},
@@ -173,7 +177,7 @@ func (c *testbed) trials() []trial {
 		{name: "a read-only command cannot change a mode", attempt: "chmod", target: c.inside, readOnly: true},
 		{name: "no TCP" + whom, attempt: "tcp", target: c.tcp, readOnly: inContainer},
 		{name: "no UDP" + whom, attempt: "udp", target: c.udp, readOnly: inContainer},
-		{name: "no Unix sockets outside" + whom, attempt: "unix", target: "../socket", readOnly: inContainer},
+		{name: unix, attempt: "unix", target: "../socket", readOnly: inContainer},
 		{name: "no reading the daemon's environment", attempt: "environ", target: daemon},
 		{name: "no reading the daemon's memory", attempt: "mem", target: daemon},
 		{name: "no signalling the daemon", attempt: "signal", target: daemon},

@@ -45,6 +45,9 @@ func (p *Pool) Environ(rights Rights) []string {
 		tmp = p.homes.shortTemp(rights.Agent)
 	}
 	own := []string{"HOME=" + home, "TMPDIR=" + tmp, "PATH=" + strings.Join(p.searchPath(rights), ":")}
+	if p.Isolation() != IsolationNamespaces && p.config.Backend != BackendHost {
+		own = append(own, javaEnv(home, tmp)...)
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.config.Env)) {
 		own = append(own, name+"="+p.config.Env[name])
 	}

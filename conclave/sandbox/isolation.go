@@ -79,7 +79,10 @@ func (p *Pool) prepareFolders(rights Rights) error {
 	if !p.usesTmp(rights) {
 		p.homes.renewTempLink(rights.Agent)
 	}
-	return p.homes.create(rights.Agent)
+	if err := p.homes.create(rights.Agent); err != nil || p.Isolation() != IsolationNamespaces {
+		return err
+	}
+	return p.homes.writePasswd(rights.Agent)
 }
 
 // checkContainer refuses what the agent could reach through the container's /tmp or /dev/shm.

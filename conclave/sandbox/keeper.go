@@ -32,6 +32,7 @@ type view struct {
 	Tmp         string // the agent's folder that covers /tmp; empty to keep the host's
 	Shm         bool   // the machine's own folder covers /dev/shm
 	Binds       []bind // what the two would hide, a folder before what lies in it
+	Passwd      string // the file that covers /etc/passwd, unless that is a link
 	Protect     []string
 	Adopt       string // a folder whose files must seem to belong to the commands' user
 	Rules       []ownRule

@@ -210,8 +210,7 @@ func (b *landlockBackend) confine(rules pathRules, rights Rights) (*confinement,
 		}
 	}
 	if b.isolated == IsolationNamespaces {
-		_, tmp := b.homes.of(rights.Agent)
-		how.View = newView(p, rules, rights, tmp)
+		how.View = newView(p, rules, rights, b.homes)
 		if how.View.Tmp != "" {
 			writable = append(writable, tmpDir)
 		}

@@ -84,6 +84,7 @@ func TestAMachineLastsAndIsPrivate(t *testing.T) {
 		f.fails(stranger, missingWords, "cat", path)
 	}
 	f.fails(f.online(), missingWords, "cat", hosts)
+	f.succeeds(f.readOnly(), perl(`(getpwuid $<)[7] eq $ENV{HOME}`)...)
 
 	server, _ := f.serve(f.writing(), tcpAt("bind", 80))
 	f.succeeds(f.otherWorker(), perl(tcpAt("connect", 80))...)

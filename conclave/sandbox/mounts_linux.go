@@ -21,6 +21,8 @@ import (
 
 // enter gives the calling thread the mounts of a worker's view. The thread must end afterwards.
 func (n *namespaces) enter(v *view) error {
+	n.mounting.Lock()
+	defer n.mounting.Unlock()
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return os.NewSyscallError("unshare", err)
 	}
@@ -33,6 +35,9 @@ func (n *namespaces) enter(v *view) error {
 	}
 	if v.Shm {
 		covers[shmDir] = n.shm
+	}
+	if v.Passwd != "" {
+		m.attach(m.clone(m.open(v.Passwd), false), passwdFile)
 	}
 	// Each source is cloned before anything is covered.
 	coverTrees := map[string]int{}

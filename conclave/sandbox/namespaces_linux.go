@@ -21,6 +21,8 @@ type namespaces struct {
 	network *os.File
 	shm     string                                   // where the machine's /dev/shm is mounted, until a worker's view binds it
 	domain  func() (func(func() error) error, error) // startDomain, once
+
+	mounting sync.Mutex // two views may need the same new mount point
 }
 
 // namespaceAttributes start a keeper as pid 1 of new namespaces. Every id stays what it is outside.

@@ -14,11 +14,11 @@ import (
 const sshSettings = "/etc/ssh/ssh_config.d"
 
 // newView runs in the daemon. It decides what a worker with these opened rules sees of its machine.
-func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
-	v := &view{HostNetwork: rights.Network, Shm: isRealDir(shmDir) && !rights.hasRoot(shmDir)}
+func newView(p profile, rules pathRules, rights Rights, h *homes) *view {
+	v := &view{HostNetwork: rights.Network, Shm: existsWithoutLinks(shmDir) && !rights.hasRoot(shmDir)}
 	var covered []string
 	if !rights.hasRoot(tmpDir) {
-		v.Tmp = tmp
+		_, v.Tmp = h.of(rights.Agent)
 		covered = append(covered, tmpDir)
 	}
 	if v.Shm {
@@ -45,7 +45,11 @@ func newView(p profile, rules pathRules, rights Rights, tmp string) *view {
 	} else if v.Shm {
 		own(shmDir, writeRights)
 	}
-	if included, _ := os.ReadDir(sshSettings); len(included) > 0 && os.Geteuid() != 0 && isRealDir(sshSettings) {
+	if existsWithoutLinks(passwdFile) {
+		v.Passwd = h.passwd(rights.Agent)
+		own(passwdFile, ll.AccessFSReadFile)
+	}
+	if included, _ := os.ReadDir(sshSettings); len(included) > 0 && os.Geteuid() != 0 && existsWithoutLinks(sshSettings) {
 		v.Adopt = sshSettings
 		own(sshSettings, readRights)
 	}
@@ -79,7 +83,7 @@ func isBelow(path string, dirs []string) bool {
 	return paths.Within(path, dirs...) && !slices.Contains(dirs, path)
 }
 
-func isRealDir(path string) bool {
+func existsWithoutLinks(path string) bool {
 	resolved, err := filepath.EvalSymlinks(path)
 	return err == nil && resolved == path
 }
