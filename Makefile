@@ -22,4 +22,4 @@ test:
 
 # PEER is a folder with the existing Wardgate's binaries. ONLY picks workloads by a regular expression.
 bench:
-	CGO_ENABLED=0 go run ./bench -peer "$(PEER)" -only "$(ONLY)"
+	CGO_ENABLED=0 go run ./bench -peer "$(PEER)" -srt "$(SRT)" -only "$(ONLY)"

@@ -11,6 +11,15 @@ import (
 	"wardgate/internal/testkit/rig"
 )
 
+// TestMain serves as the program that the egress table starts again.
+func TestMain(m *testing.M) {
+	if rig.PrivateNetworkBin() != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
 // TestEveryTable runs each row at a tiny size. The rows check their own answers.
 func TestEveryTable(t *testing.T) {
 	sandboxtest.Need(t)
@@ -18,7 +27,7 @@ func TestEveryTable(t *testing.T) {
 	if err := run(t.Context(), options{only: regexp.MustCompile(""), budget: time.Millisecond, shrink: 100}, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, name := range []string{"headline", "CPU time", "features", "network", "records", "fleet", "components"} {
+	for _, name := range []string{"headline", "CPU time", "features", "network", "egress", "records", "fleet", "components"} {
 		if !strings.Contains(out.String(), "## "+name) {
 			t.Errorf("the table %q is missing from\n%s", name, &out)
 		}

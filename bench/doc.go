@@ -1,7 +1,7 @@
 // Bench times the real programs on loopback, with every default on (sandbox, filters, screen,
 // signed audit), and prints Markdown tables. It needs Linux and Go, and runs inside this module.
 //
-//	go run ./bench [-peer DIR] [-only REGEXP] [-time 2s] [-profile DIR]
+//	go run ./bench [-peer DIR] [-srt PATH] [-only REGEXP] [-time 2s] [-profile DIR]
 //
 // -only is matched against TABLE/ROW, such as "headline/9 MB" or "^features/". -profile saves the
 // broker's CPU profile of each timed headline row, which slows that broker a little.
@@ -62,6 +62,17 @@
 // It has no loss and no limit on its rate, so what caps the rate is our flow control. Round trips
 // are the time above that on loopback, over 50 ms. The CLI connects each time; the API does not.
 // Input goes through a pipe to wc -c.
+//
+// # egress
+//
+// The table runs in a network namespace of its own. curl, started by a script that times it from
+// inside, fetches zeros from a server in the load generator, which ends each connection after one
+// response. A figure is the median of five turns. The host is listed, and is found in /etc/hosts.
+// Nothing speaks TLS, whose cost would be curl's and the server's. Bare is curl with no proxy.
+//
+// sandbox-runtime takes part when -srt names its srt by an absolute path (npm install
+// @anthropic-ai/sandbox-runtime; it needs bubblewrap, socat and ripgrep). It runs the same script, with
+// its default proxy. It keeps no record; Wardgate signs two for each connection.
 //
 // # records
 //

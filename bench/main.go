@@ -24,6 +24,7 @@ const maxRun = 30 * time.Minute
 
 type options struct {
 	peer     string         // the folder of the existing Wardgate's binaries, if any
+	runtime  string         // the srt program of sandbox-runtime, if any
 	only     *regexp.Regexp // matched against TABLE/ROW
 	profiles string         // a folder for the broker's CPU profiles, if any
 	budget   time.Duration  // for each contender of a headline row
@@ -33,6 +34,8 @@ type options struct {
 func main() {
 	o := options{only: regexp.MustCompile(""), shrink: 1}
 	flag.StringVar(&o.peer, "peer", "", "a `folder` with the existing Wardgate's wardgate, wardgate-exec and wardgate-cli")
+	flag.StringVar(&o.runtime, "srt", "", "the `path` of sandbox-runtime's srt")
+	flag.IntVar(&o.shrink, "shrink", 1, "divide the large sizes by this `number`, for a quick look")
 	flag.TextVar(o.only, "only", o.only, "run only the rows whose TABLE/ROW matches this `regexp`")
 	flag.DurationVar(&o.budget, "time", 2*time.Second,
 		"how long each contender of a headline row runs; other rows get a tenth")
@@ -72,6 +75,9 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	defer b.cleanUp()
 	defer context.AfterFunc(ctx, b.stop)() // with its servers gone, whatever waits for them fails
 
+	if rig.PrivateNetworkBin() != "" {
+		return b.egressInside()
+	}
 	if b.source, err = sourceText(9_000_000 / o.shrink); err != nil {
 		return err
 	}
@@ -79,8 +85,8 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	for _, section := range []func() error{b.headline, b.features, b.adapters, b.network, b.records, b.fleet,
-		b.components} {
+	for _, section := range []func() error{b.headline, b.features, b.adapters, b.network, b.egress, b.records,
+		b.fleet, b.components} {
 		if err := section(); err != nil {
 			return errors.Join(context.Cause(ctx), err)
 		}

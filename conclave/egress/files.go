@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -34,7 +35,7 @@ var systemBundles = []string{
 // bundleVariables name a file that replaces a program's list of CAs. Node's adds to its list.
 var bundleVariables = []string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
-	"AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "DENO_CERT",
+	"AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "DENO_CERT", "npm_config_cafile",
 }
 
 const nodeCAVariable = "NODE_EXTRA_CA_CERTS"
@@ -124,17 +125,18 @@ func (f *files) publishTrust() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var named []string
+	value := func(variable string) string { return cmp.Or(f.Env[variable], os.Getenv(variable)) }
+	named := []string{systemBundle(), value(nodeCAVariable), value("NPM_CONFIG_CAFILE")}
 	for _, variable := range bundleVariables {
-		named = append(named, f.Env[variable])
+		named = append(named, value(variable))
 	}
 	slices.Sort(named)
 	own := authority.pem()
 	// Two daemons may share the folder, and each has an authority of its own.
 	name := fmt.Sprintf("ca-%.6x", sha256.Sum256(own))
 	p := &publisher{Sandbox: f.Sandbox}
-	bundle := p.publish(name+"-all.pem", own, readCertificates(systemBundle()), readCertificates(slices.Compact(named)...))
-	trust := []string{nodeCAVariable + "=" + p.publish(name+".pem", own, readCertificates(f.Env[nodeCAVariable]))}
+	bundle := p.publish(name+"-all.pem", own, readCertificates(slices.Compact(named)...))
+	trust := []string{nodeCAVariable + "=" + p.publish(name+".pem", own, readCertificates(value(nodeCAVariable)))}
 	for _, variable := range bundleVariables {
 		trust = append(trust, variable+"="+bundle)
 	}
@@ -153,11 +155,26 @@ func systemBundle() string {
 	return ""
 }
 
+// readBundle gives nothing for a file that cannot be read, which gave no trust before either. The file
+// may lie in a workspace, where a command could have put a FIFO in its place.
+func readBundle(path string) []byte {
+	const longest = 8 << 20
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	text, _ := io.ReadAll(io.LimitReader(file, longest))
+	return text
+}
+
 // readCertificates returns the certificates in some files, and nothing else that they hold.
 func readCertificates(paths ...string) (all []byte) {
 	for _, path := range paths {
-		rest, _ := os.ReadFile(path) // a file that cannot be read gave no trust before either
-		for {
+		for rest := readBundle(path); ; {
 			var block *pem.Block
 			if block, rest = pem.Decode(rest); block == nil {
 				break

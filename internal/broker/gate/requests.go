@@ -47,7 +47,7 @@ func (t *task) serveRequests(ctx context.Context, host policy.Host) error {
 			return nil //nolint:nilerr // the command has left
 		}
 		body := &requestBody{request: req, pipe: t.pipe}
-		out := &httpOutput{pipe: t.pipe, request: req.Request}
+		out := &httpOutput{pipe: t.pipe, host: host, request: req.Request}
 		again, err := t.serveRequest(ctx, host, body, out)
 		if err != nil {
 			return err
@@ -74,24 +74,20 @@ func (t *task) serveRequest(ctx context.Context, host policy.Host, body *request
 		return out.chunks != nil, nil
 	}
 	result := t.subAction(ctx, action, out)
-	// If a notice or a refusal cannot be sent, the command has left.
-	for _, notice := range result.Notices {
-		_ = t.pipe.Notice(host.Name + ": " + notice)
-	}
+	out.notify(result.Notices)
 	if result.Cause == "" {
 		out.end()
 		return out.chunks != nil || out.sized, nil
 	}
-	message := host.Name + ": " + result.Message
 	if out.began {
-		return false, result.Cause.Errorf("%s", message)
+		return false, result.Cause.Errorf("%s: %s", host.Name, result.Message)
 	}
-	_ = t.pipe.Notice(message)
+	out.notify([]string{result.Message})
 	header := http.Header{}
 	if result.RetryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(result.RetryAfter))
 	}
-	_ = wire.WriteRefusal(t.pipe, result.Status, header, result.Message)
+	_ = wire.WriteRefusal(t.pipe, result.Status, header, result.Message) // the command has left
 	return false, nil
 }
 
@@ -195,6 +191,7 @@ func (b *requestBody) takeOver() {
 // httpOutput writes an endpoint's response to a pipe.
 type httpOutput struct {
 	pipe    *wire.Pipe
+	host    policy.Host
 	request *http.Request
 
 	began  bool
@@ -205,6 +202,7 @@ type httpOutput struct {
 }
 
 func (o *httpOutput) Head(head api.Head) {
+	o.notify(head.Header.Values(api.NoticeHeader)) // first, since the command may end with the response
 	o.began = true
 	o.sized = head.Header.Get("Content-Length") != "" || o.request.Method == http.MethodHead ||
 		head.Status == http.StatusNoContent || head.Status == http.StatusNotModified
@@ -216,6 +214,13 @@ func (o *httpOutput) Head(head api.Head) {
 	}
 	o.frame.WriteString("\r\n")
 	o.flush()
+}
+
+// notify writes to the line's stderr. The daemon leaves out what it has said before.
+func (o *httpOutput) notify(notices []string) {
+	for _, notice := range notices {
+		_ = o.pipe.Notice(o.host.Name + ": " + notice) // the command has left
+	}
 }
 
 func (o *httpOutput) flush() {
