@@ -16,8 +16,9 @@ type Egress struct {
 	Unlisted  Unlisted `yaml:"unlisted" json:"unlisted,omitempty" doc:"What becomes of any other host: ask (the default) or deny."`
 	Endpoints []string `yaml:"endpoints" json:"endpoints,omitempty" doc:"Endpoints that commands reach through the gateway, by the names in each one's hosts."`
 
-	// Placeholders, which the broker fills in, are the variables in which programs look for those endpoints' credentials.
-	Placeholders []string `yaml:"-" json:"placeholders,omitempty"`
+	// The broker fills these in, from those endpoints.
+	Placeholders []string `yaml:"-" json:"placeholders,omitempty"` // the variables for their credentials
+	GitHosts     []string `yaml:"-" json:"git_hosts,omitempty"`    // whose SSH remotes go through the gateway too
 }
 
 // Unlisted is the verdict on a host that no list names.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -101,13 +102,22 @@ func (c *client) dial(target string) (*upstream, error) {
 	}
 	if u.Conn, u.gateway, err = c.pass.line.Dial(ctx, host); err != nil {
 		if ctx.Err() == nil {
-			c.pass.line.Warn(err.Error())
+			c.warn(host, err)
 		}
 		u.release()
 		return nil, err
 	}
 	tunnels.Store(!u.gateway)
 	return u, nil
+}
+
+// warn tells the line's stderr why a connection failed, and always which.
+func (c *client) warn(host policy.Host, err error) {
+	text := err.Error()
+	if !strings.Contains(text, host.Name) {
+		text = host.String() + ": " + text
+	}
+	c.pass.line.Warn(text)
 }
 
 // tunnel carries bytes both ways, once the client has been told that it is connected.
@@ -138,19 +148,19 @@ func (c *client) tunnel(u *upstream) {
 		}
 	}()
 	_, err := io.Copy(struct{ io.Writer }{to}, u.Conn)
-	c.ended(to, err)
+	c.ended(u, to, err)
 	<-sent
 }
 
 // ended passes on the end of the host's side. One that is not clean resets the connection, so that
 // a download which was cut short cannot look whole.
-func (c *client) ended(to net.Conn, err error) {
+func (c *client) ended(u *upstream, to net.Conn, err error) {
 	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
 		_ = half.CloseWrite() // the client has left
 		return
 	}
 	if _, told := errors.AsType[*api.Error](err); told && isRefusal(err) {
-		c.pass.line.Warn(err.Error())
+		c.warn(u.host, err)
 	}
 	if tcp, ok := c.conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // it is closed either way

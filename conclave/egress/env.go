@@ -19,6 +19,8 @@ const (
 	proxyVariable = "WARDGATE_PROXY"
 	selfVariable  = "WARDGATE_SELF"
 
+	gitVariable = "GIT_CONFIG_PARAMETERS"
+
 	// noProxy keeps the agent's own servers on its own loopback.
 	noProxy = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
 )
@@ -60,6 +62,17 @@ func (pass *Pass) variables() ([]string, error) {
 	return append(env, trust...), nil
 }
 
+// gitSettings is the value of gitVariable. A host's name has no quote.
+func gitSettings(egress *policy.Egress) string {
+	settings := "'lfs.activitytimeout=0'" // or git-lfs gives an approver 30 seconds
+	for _, host := range egress.GitHosts {
+		for _, remote := range []string{"git@" + host + ":", "ssh://git@" + host + "/"} {
+			settings += fmt.Sprintf(" 'url.https://%s/.insteadOf=%s'", host, remote)
+		}
+	}
+	return settings
+}
+
 // Lookup returns one of the variables that a program is given.
 func (pass *Pass) Lookup(name string) (value string, set bool) { return lookup(pass.env, name) }
 
@@ -94,6 +107,9 @@ func (pass *Pass) Equip(cmd *sandbox.Cmd, base []string) error {
 	extended := []string{"NODE_OPTIONS=" + strings.TrimSpace(require+" "+value("NODE_OPTIONS"))}
 	if path := value("PATH"); path != "" {
 		extended = append(extended, "PATH="+helpers.bin+":"+path)
+	}
+	if len(pass.egress.Endpoints) > 0 {
+		extended = append(extended, gitVariable+"="+strings.TrimSpace(gitSettings(pass.egress)+" "+value(gitVariable)))
 	}
 	cmd.Env = slices.Concat(given, cmd.Env, extended)
 	if slices.Contains(sshPrograms, filepath.Base(cmd.Argv[0])) { // the worker finds it without that PATH

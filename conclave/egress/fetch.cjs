@@ -31,7 +31,8 @@ function connect({ protocol, hostname, port, servername }, callback) {
       callback(null, socket);
       return;
     }
-    const tls = require("node:tls").connect({ socket, host: name, servername: servername || undefined });
+    const named = require("node:net").isIP(name) ? undefined : servername || name;
+    const tls = require("node:tls").connect({ socket, host: name, servername: named });
     tls.once("error", callback);
     tls.once("secureConnect", () => {
       tls.off("error", callback);

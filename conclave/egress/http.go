@@ -126,7 +126,7 @@ func (f *forwarder) start(u *upstream, target string) {
 		defer close(f.received)
 		_, err := io.Copy(struct{ io.Writer }{f.conn}, u.Conn)
 		if !f.dropped.Load() {
-			f.ended(f.conn, err)
+			f.ended(u, f.conn, err)
 		}
 	}()
 }

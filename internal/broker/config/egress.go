@@ -47,8 +47,16 @@ func (b *builder) egress(given *policy.Egress) (*policy.Egress, []*Endpoint, err
 		}
 		endpoints = append(endpoints, endpoint)
 		egress.Placeholders = append(egress.Placeholders, endpoint.Variables()...)
+		if host := endpoint.GitHost(); host != "" && !allowsSSH(egress.Allow, host) {
+			egress.GitHosts = append(egress.GitHosts, host)
+		}
 	}
 	return &egress, endpoints, nil
+}
+
+func allowsSSH(entries []string, name string) bool {
+	allow, _ := policy.ParseHostPatterns(entries) // the policy reports a bad entry
+	return slices.ContainsFunc(allow, func(p policy.HostPattern) bool { return p.Matches(policy.Host{Name: name, Port: 22}) })
 }
 
 // EndpointAt returns the endpoint that serves a host to the conclave's commands, or nil.

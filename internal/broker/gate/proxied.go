@@ -25,11 +25,15 @@ type proxied struct {
 	host     policy.Host
 	target   string // the path and query, from the host's root
 	intent   policy.Intent
-	lfs      bool // an allowed batch of the same line has named it
+	lfs      bool // an LFS batch that was allowed for the same line covers it
 
 	// A transfer's body is not the action's input: it is neither spooled nor shown.
 	body io.Reader
 	size int64 // or -1
+}
+
+func (p *proxied) asLFSAction(method string) gateway.LFSAction {
+	return gateway.LFSAction{Method: method, Host: p.host.Name, Target: p.target}
 }
 
 // endpoint returns the endpoint that serves the request's host under cfg.
@@ -47,7 +51,7 @@ func (p *proxied) plan(cfg *config.Config, endpoint *config.Endpoint, req *api.R
 	if serving, err := p.endpoint(cfg); err != nil || serving != endpoint {
 		return nil, cmp.Or(err, errChanged())
 	}
-	request, err := endpoint.PlanProxied(p.host, req.Method, p.target, req.Headers)
+	request, err := endpoint.PlanProxied(p.host, req.Method, p.target, req.Headers, p.lfs)
 	if err == nil {
 		request.Intent = p.intent
 	}
@@ -60,14 +64,17 @@ type transferWork struct {
 	from *proxied
 }
 
-// planTransfer lets the approval of an LFS batch hold for the objects that it named.
+// planTransfer lets the approval of an LFS batch hold for the objects that it named, and for the
+// line's later batches to that repository. git-lfs sends one for each hundred objects.
 func planTransfer(plan *planned, work *requestWork, from *proxied) {
 	plan.work = &transferWork{requestWork: work, from: from}
 	d := &plan.decision
 	d.SideEffects = d.SideEffects && !from.lfs
 	if from.lfs && d.Verdict == policy.Ask {
 		d.Verdict = policy.Allow
-		d.Reason = work.line() + ": an LFS batch that was allowed named it"
+		d.Reason = work.line() + ": covered by an LFS batch that was allowed"
+	} else if d.Verdict == policy.Ask && work.request.IsLFSBatch() {
+		d.Reason += "; the answer holds for this line's other LFS objects there"
 	}
 }
 
@@ -113,11 +120,11 @@ func (w *transferWork) relayBatch(ctx context.Context, t *task, upstream *gatewa
 		return err
 	}
 	actions := gateway.LFSActions(text, w.request.Operation)
+	lfsActionsOf(t.parent).add(append(actions, w.from.asLFSAction(http.MethodPost)), w.request.Operation)
 	if len(actions) == 0 {
 		upstream.Body = io.NopCloser(io.MultiReader(bytes.NewReader(text), upstream.Body))
 		return t.relay(ctx, upstream)
 	}
-	lfsActionsOf(t.parent).add(actions, w.request.Operation)
 	r := &response{out: t.out, head: api.Head{Status: upstream.Status, Header: t.scrub(upstream.Header)}}
 	r.whole = &bytes.Buffer{}
 	output := t.scan(ctx, scan.PassOptions{Off: true})
@@ -146,8 +153,10 @@ func (l *lfsActions) add(actions []gateway.LFSAction, operation policy.Operation
 	for _, action := range actions {
 		action.Host = strings.ToLower(action.Host)
 		if l.named[action] == "" {
-			l.named[action] = operation
 			l.order = append(l.order, action)
+		}
+		if l.named[action] != policy.Push {
+			l.named[action] = operation
 		}
 	}
 	for len(l.order) > maxLFSActions {

@@ -108,7 +108,8 @@ func (t *task) proxiedAction(host policy.Host, body *requestBody) (action *Actio
 		action.Malformed = api.Refused.Errorf("refused: %w", err)
 		return action, false
 	}
-	request, err := endpoint.PlanProxied(host, req.Method, from.target, req.Header)
+	covered := lfsActionsOf(t.parent).operation(from.asLFSAction(req.Method))
+	request, err := endpoint.PlanProxied(host, req.Method, from.target, req.Header, covered != "")
 	if err != nil {
 		action.Malformed = err
 		return action, false
@@ -121,10 +122,9 @@ func (t *task) proxiedAction(host policy.Host, body *requestBody) (action *Actio
 		}
 		return io.TeeReader(body, &seen), nil
 	})
-	if request.Operation == "" {
-		named := gateway.LFSAction{Method: req.Method, Host: host.Name, Target: from.target}
-		request.Operation = lfsActionsOf(t.parent).operation(named)
-		from.lfs = request.Operation != ""
+	from.lfs = covered != "" && (request.Operation == "" || request.IsLFSBatch() && request.Operation == covered)
+	if from.lfs {
+		request.Operation = covered
 	}
 	from.intent = request.Intent
 	switch whole := io.MultiReader(&seen, body); {

@@ -96,12 +96,21 @@ func (e *Endpoint) SharesHost(other *Endpoint) string {
 	return ""
 }
 
+// GitHost returns the name of the preset's git host if commands reach that by HTTPS on its usual port, or else "".
+func (e *Endpoint) GitHost() string {
+	c := &e.commands
+	if c.git != "https://"+c.gitHost || !e.ServesHost(policy.Host{Name: c.gitHost, Port: 443}) {
+		return ""
+	}
+	return c.gitHost
+}
+
 // Variables lists those in which a command finds a placeholder for the credential.
 func (e *Endpoint) Variables() []string { return e.commands.variables }
 
 // PlanProxied is [Endpoint.Plan] for a request that a command has sent to one of the endpoint's hosts.
-// target starts at that host's root.
-func (e *Endpoint) PlanProxied(h policy.Host, method, target string, header http.Header) (*Request, error) {
+// target starts at that host's root. lfs says that the server has named it in its answer to an LFS batch.
+func (e *Endpoint) PlanProxied(h policy.Host, method, target string, header http.Header, lfs bool) (*Request, error) {
 	if header.Get(UpstreamHeader) != "" {
 		return nil, badRequest("a command names its upstream by the host; leave out %s", UpstreamHeader)
 	}
@@ -110,7 +119,7 @@ func (e *Endpoint) PlanProxied(h policy.Host, method, target string, header http
 		return nil, err
 	}
 	whole := r.Path
-	if r.Upstream, r.Path = e.locate(h, whole); r.Upstream == "" {
+	if r.Upstream, r.Path = e.locate(h, whole, lfs || isGitPath(whole)); r.Upstream == "" {
 		return nil, api.Refused.Errorf("refused: %.200q lies outside %s, the upstream of endpoint %q",
 			whole, e.upstream, e.info.Name)
 	}
@@ -127,11 +136,11 @@ func (e *Endpoint) PlanProxied(h policy.Host, method, target string, header http
 
 // locate splits a path at a host into an upstream and the path that rules see. It gives no upstream for
 // a path that the credential is not for.
-func (e *Endpoint) locate(h policy.Host, whole string) (upstream, rest string) {
+func (e *Endpoint) locate(h policy.Host, whole string, forGit bool) (upstream, rest string) {
 	c := &e.commands
 	origin := strings.TrimSuffix(e.upstream, c.base.path)
 	onAPIHost := h.IsNamed(c.base.host)
-	if c.git != "" && c.git != origin && (h.IsNamed(c.gitHost) || !onAPIHost && isGitPath(whole)) {
+	if c.git != "" && c.git != origin && (h.IsNamed(c.gitHost) || !onAPIHost && forGit) {
 		return c.git, whole
 	}
 	for single, upstream := range e.byPath {
@@ -145,7 +154,7 @@ func (e *Endpoint) locate(h policy.Host, whole string) (upstream, rest string) {
 		return e.fixedUpstream(rest), rest
 	case inside && rest == "":
 		return e.fixedUpstream("/"), "/"
-	case c.git != "" && isGitPath(whole):
+	case c.git != "" && forGit:
 		return c.git, whole
 	case c.git != "" && whole == path.Join(c.base.path, "../graphql"): // as /api/graphql lies beside /api/v3
 		return origin + strings.TrimSuffix(whole, "/graphql"), "/graphql"

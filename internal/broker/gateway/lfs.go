@@ -20,7 +20,9 @@ const (
 )
 
 // IsLFSBatch reports whether r asks where to upload or download objects.
-func (r *Request) IsLFSBatch() bool { return r.Method == http.MethodPost && r.mayEndIn(lfsBatchPath) }
+func (r *Request) IsLFSBatch() bool {
+	return r.Method == http.MethodPost && r.mayEndIn(lfsBatchPath) && !r.mayPush()
+}
 
 // isLFSDownload reports whether a batch can be shown to ask for downloads.
 func (r *Request) isLFSDownload(body io.Reader) bool {
