@@ -19,6 +19,7 @@ type agentCmd struct {
 	List   agentListCmd   `cmd:"" help:"List the agents of the config."`
 	Add    agentAddCmd    `cmd:"" help:"Add an agent to the config, and print its new key."`
 	Remove agentRemoveCmd `cmd:"" help:"Remove an agent and its key."`
+	Config agentConfigCmd `cmd:"" help:"Print the settings that leave a coding agent only the tools of this broker."`
 	Lock   agentStateCmd  `cmd:"" help:"End an agent's running actions, and refuse new ones."`
 	Unlock agentStateCmd  `cmd:"" help:"Lift an agent's lock."`
 	Clear  agentStateCmd  `cmd:"" help:"Lift an agent's taint."`

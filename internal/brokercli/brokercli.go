@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -32,6 +33,7 @@ type program struct {
 	cliConfig      string                     // where wardgate-cli reads its config
 	edits          []config.Edit              // change each config before it is built
 	amend          func(*config.Config) error // if set, load applies it
+	log            *os.File                   // if set, takes the log in place of stdout
 	stdin          io.Reader
 	stdout, stderr io.Writer
 }
@@ -57,6 +59,7 @@ func Main(ctx context.Context, cliConfig string, args []string, stdin io.Reader,
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(p),
 	)
+	args, grammar.Dev.agentArgs = cutAgentArgs(args)
 	call, err := parser.Parse(term.NormalizeFlags(args))
 	switch {
 	case answered:

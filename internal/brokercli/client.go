@@ -63,9 +63,9 @@ func (p *program) admin() (*adminClient, error) {
 	}
 	server := report.Config.Server
 	var local admin.Local
-	if data, err := os.ReadFile(filepath.Join(server.StateDir, admin.LocalFile)); err == nil && c.url == "" {
-		if err := json.Unmarshal(data, &local); err != nil {
-			return nil, fmt.Errorf("%s: %w; restart the broker", admin.LocalFile, err)
+	if c.url == "" {
+		if local, err = readLocal(server.StateDir); err != nil {
+			return nil, err
 		}
 	}
 	c.url, c.key = cmp.Or(c.url, local.URL, server.BaseURL), cmp.Or(operatorKey, local.Key, adminKey, server.AdminKey)
@@ -74,6 +74,26 @@ func (p *program) admin() (*adminClient, error) {
 			errNoAdminKey, server.StateDir)
 	}
 	if server.TLS != nil && local.URL != "" {
+		c.http.Transport, err = pinned(server.TLS)
+	}
+	return c, err
+}
+
+// readLocal returns what a running broker has left in its state directory, or the zero value.
+func readLocal(stateDir string) (local admin.Local, _ error) {
+	if data, err := os.ReadFile(filepath.Join(stateDir, admin.LocalFile)); err == nil {
+		if err := json.Unmarshal(data, &local); err != nil {
+			return local, fmt.Errorf("%s: %w; restart the broker", admin.LocalFile, err)
+		}
+	}
+	return local, nil
+}
+
+// localAdmin calls the broker of this process, whatever the environment names.
+func localAdmin(server config.Server) (*adminClient, error) {
+	local, err := readLocal(server.StateDir)
+	c := &adminClient{url: local.URL, key: local.Key, http: &http.Client{Timeout: adminTimeout}}
+	if err == nil && server.TLS != nil {
 		c.http.Transport, err = pinned(server.TLS)
 	}
 	return c, err

@@ -1,6 +1,7 @@
 package brokercli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -26,7 +27,11 @@ type devCmd struct {
 	SecurityTier policy.Tier `default:"balanced" enum:"dangerous,permissive,balanced,strict,paranoid" placeholder:"TIER" help:"One of ${enum}, this time. Default: as the config says, at first ${default}."`
 	NoSandbox    bool        `help:"Run commands with no kernel sandbox, as macOS must."`
 	GitHub       bool        `name:"github" help:"Let gh and git use the token in GH_TOKEN or GITHUB_TOKEN without holding it. Reads run; pushes and other writes ask."`
+	Agent        string      `placeholder:"CLIENT" help:"Also start claude, codex, gemini or opencode, with only Wardgate's tools. Its arguments follow --."`
 	gate.Flags   `embed:""`
+
+	agentArgs []string
+	agent     *devAgent // set with Agent
 }
 
 // devRoot holds a folder for each workspace of `wardgate dev`, and a link to the latest.
@@ -36,6 +41,19 @@ func devRoot() (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	return filepath.Join(home, ".local", "state", "wardgate-dev"), err
+}
+
+// devRootOutside is devRoot, unless the agent of that workspace could reach it.
+func devRootOutside(workspace string) (string, error) {
+	root, err := devRoot()
+	if err == nil && within(workspace, root) {
+		err = fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME", workspace, root)
+	}
+	return root, err
+}
+
+func devFolderName(workspace string) string {
+	return fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace)))
 }
 
 const (
@@ -59,6 +77,12 @@ func (p *program) preferDev() {
 }
 
 func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error {
+	if given(call, "agent") {
+		var err error
+		if c.agent, err = c.findAgent(); err != nil {
+			return err
+		}
+	}
 	if c.GitHub {
 		p.edits = append(p.edits, addGitHub)
 	}
@@ -77,9 +101,7 @@ func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error 
 		if cfg.Conclaves[s.Conclave] == nil {
 			return fmt.Errorf("%s has no conclave named %s; restore it, or delete the file", s.Config, s.Conclave)
 		}
-		if given(call, "listen") {
-			cfg.Server.SetListen(c.Listen)
-		}
+		c.setListen(cfg, call)
 		if given(call, "security-tier") {
 			cfg.SetTier(c.SecurityTier)
 		}
@@ -103,7 +125,16 @@ func (c *devCmd) Run(ctx context.Context, p *program, call *kong.Context) error 
 	})
 }
 
+func (c *devCmd) setListen(cfg *config.Config, call *kong.Context) {
+	if given(call, "listen") {
+		cfg.Server.SetListen(c.Listen)
+	} else if c.agent != nil {
+		c.agent.avoidTakenPort(cfg)
+	}
+}
+
 // serve runs the broker, and the daemon from when the broker listens until it has drained.
+// With --agent, they end when the coding agent does.
 func (c *devCmd) serve(
 	ctx context.Context, p *program, cfg *config.Config, daemon conclave.Config, announce func(url string) error,
 ) error {
@@ -113,11 +144,18 @@ func (c *devCmd) serve(
 	if host := enterpriseHost(); c.GitHub && host != "" {
 		daemon.Sandbox.Env = map[string]string{"GH_HOST": host}
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	if c.agent != nil {
+		log, err := c.agent.prepare(p, realPath(daemon.WorkingDir))
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	daemonCtx, stopDaemon := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopDaemon()
-	var daemonEnded chan error
+	var daemonEnded, agentEnded chan error
 	err := p.serve(ctx, cfg, c.Flags, func(b *broker.Broker, log *slog.Logger) error {
 		if err := announce(b.URL()); err != nil {
 			return err
@@ -125,33 +163,41 @@ func (c *devCmd) serve(
 		daemon.Server = conffile.List{b.URL()}
 		daemonEnded = make(chan error, 1)
 		go func() {
-			defer stop()
+			defer stop(nil)
 			daemonEnded <- conclave.Run(daemonCtx, daemon, log.With("part", "conclave"))
 		}()
+		if c.agent != nil {
+			agentEnded = make(chan error, 1)
+			go func() {
+				defer stop(errAgentEnded)
+				agentEnded <- c.agent.run(ctx, p, b, daemon)
+			}()
+		}
 		return nil
 	})
+	stop(nil)
 	stopDaemon()
 	if daemonEnded != nil {
 		err = errors.Join(err, <-daemonEnded)
+	}
+	if agentEnded != nil {
+		err = cmp.Or(err, <-agentEnded)
 	}
 	return err
 }
 
 // layOut writes the config and the keys, unless an earlier start has left them.
 func (c *devCmd) layOut(cliConfig string) (*starter, error) {
-	root, err := devRoot()
+	workspace := realPath(c.Dir)
+	root, err := devRootOutside(workspace)
 	if err != nil {
 		return nil, err
 	}
-	workspace := realPath(c.Dir)
-	if within(workspace, root) {
-		return nil, fmt.Errorf("%s would hold the keys in %s; name a project's folder, or set XDG_STATE_HOME",
-			workspace, root)
-	}
-	dir := filepath.Join(root, fmt.Sprintf("%s-%.4x", filepath.Base(workspace), sha256.Sum256([]byte(workspace))))
+	dir := filepath.Join(root, devFolderName(workspace))
 	s := &starter{
 		Mode:        policy.Workspace,
 		NoSandbox:   c.NoSandbox,
+		StartsAgent: c.agent != nil,
 		Workspace:   workspace,
 		Conclave:    devConclaveName,
 		CLIConfig:   cliConfig,

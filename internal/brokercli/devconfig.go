@@ -34,9 +34,7 @@ func (c *devCmd) runWithConfig(ctx context.Context, p *program, call *kong.Conte
 			return err
 		}
 		served.SetKey(daemon.Key)
-		if given(call, "listen") {
-			cfg.Server.SetListen(c.Listen)
-		}
+		c.setListen(cfg, call)
 		return nil
 	}
 	cfg, err := p.load()

@@ -36,6 +36,7 @@ type starter struct {
 	Tier                               policy.Tier
 	Mode                               policy.Mode
 	NoSandbox                          bool
+	StartsAgent                        bool
 	URL, Workspace, Conclave           string
 	AdminKey, AgentKey, ConclaveKey    string
 	Config, Env, DaemonFile, AgentFile string

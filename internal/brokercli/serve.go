@@ -93,6 +93,9 @@ func (p *program) untilStopped(
 	for {
 		select {
 		case <-ctx.Done():
+			if errors.Is(context.Cause(ctx), errAgentEnded) {
+				return restartDrain, nil
+			}
 			return maxDrain, nil
 		case err := <-b.Failed():
 			return maxDrain, err
@@ -118,6 +121,9 @@ func (p *program) untilStopped(
 
 func (p *program) logger(logging config.Logging) *slog.Logger {
 	options := &slog.HandlerOptions{Level: logging.Level}
+	if p.log != nil {
+		return slog.New(slog.NewTextHandler(p.log, options))
+	}
 	_, watched := terminal(p.stdout)
 	if logging.Format == "text" || logging.Format == "" && watched {
 		return slog.New(slog.NewTextHandler(p.stdout, options))
