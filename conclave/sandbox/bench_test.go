@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"testing"
@@ -14,13 +15,15 @@ func BenchmarkStart(b *testing.B) {
 	rights := f.readOnly()
 	f.succeeds(rights, "true")
 	path, env := must(exec.LookPath("true")), f.pool.Environ(rights)
+	null := must(os.OpenFile(os.DevNull, os.O_RDWR, 0))
+	defer null.Close()
 	var bare, confined []time.Duration
 	for b.Loop() {
 		begin := time.Now()
-		check((&exec.Cmd{Path: path, Dir: f.work, Env: env, Stdin: f.pool.null, Stdout: f.pool.null, Stderr: f.pool.null}).Run())
+		check((&exec.Cmd{Path: path, Dir: f.work, Env: env, Stdin: null, Stdout: null, Stderr: null}).Run())
 		middle := time.Now()
 		w := must(f.pool.Lease(b.Context(), rights))
-		if code := must(w.Start(Cmd{Argv: []string{"true"}, Dir: f.work}).Wait()); code != 0 {
+		if code := must(w.Start(Cmd{Argv: []string{"true"}, Dir: f.work, Files: []*os.File{nil, null, null}}).Wait()); code != 0 {
 			b.Fatalf("exit code %d", code)
 		}
 		w.Release()

@@ -106,12 +106,12 @@ func (s gitGuard) askGit(call gitCall, prefix string, args ...string) ([]string,
 		Argv:        slices.Concat([]string{"git"}, call.options, args),
 		Dir:         call.dir,
 		Env:         call.env,
-		Descriptors: []int{0, 1, 2},
+		Descriptors: []int{1, 2},
 	}
 	exit := make(chan int, 1)
 	id := -s.helpers.Add(1) // counted down from the top, away from the daemon's requests
 	c := s.reaper.expect(s.lease, id, func(_, code int, _ bool, _ error) { exit <- code })
-	err = s.reaper.fork(c, func() (int, error) { return cmd.spawn([]*os.File{os.Stdin, stdoutEnd, stderrEnd}) })
+	err = s.reaper.fork(c, func() (int, error) { return cmd.spawn([]*os.File{stdoutEnd, stderrEnd}) })
 	closeAll([]*os.File{stdoutEnd, stderrEnd})
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -25,8 +24,7 @@ type Pool struct {
 	path      []pathDir
 	env       []string  // what every agent's environment starts from
 	system    pathRules // what every worker may use
-	null      *os.File
-	usages    sync.Map // of *usage, by agent
+	usages    sync.Map  // of *usage, by agent
 	lastLease atomic.Uint64
 
 	mu       sync.Mutex
@@ -74,9 +72,6 @@ func New(config Config) (*Pool, error) {
 	p.system = append(systemRules(), pathRule{path: p.homes.gitHooks()}, pathRule{path: p.homes.published()})
 	p.env = mergeEnv(p.env, baseEnv(config), p.userEnv())
 	if err := errors.Join(p.checkContainer(), p.checkOwnRoots()); err != nil {
-		return nil, err
-	}
-	if p.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
 		return nil, err
 	}
 	p.mu.Lock() // expire reads p.expiry
@@ -144,5 +139,4 @@ func (p *Pool) Close() {
 	}
 	ending.Wait()
 	p.homes.removeTempLinks()
-	p.null.Close()
 }

@@ -110,7 +110,7 @@ func TestWorkerDoesNotOpenItself(t *testing.T) {
 
 func TestOnlyGivenDescriptorsAreInherited(t *testing.T) {
 	f := newFixture(t)
-	defer unix.Close(must(unix.FcntlInt(f.pool.null.Fd(), unix.F_DUPFD, 100)))      // as if the daemon had inherited it
+	defer unix.Close(must(unix.FcntlInt(os.Stderr.Fd(), unix.F_DUPFD, 100)))        // as if the daemon had inherited it
 	if got := f.succeeds(f.writing(), "ls", "/proc/self/fd"); got != "0\n1\n2\n3" { // 3 is the listing's own
 		t.Errorf("descriptors: %q", got)
 	}

@@ -26,13 +26,12 @@ type command struct {
 // spawn starts the command in a process group of its own, and returns its pid.
 func (cmd *command) spawn(files []*os.File) (pid int, err error) {
 	defer runtime.KeepAlive(files)
-	const closed = ^uintptr(0)
-	attr := &syscall.ProcAttr{
-		Dir:   cmd.Dir,
-		Env:   cmd.Env,
-		Files: slices.Repeat([]uintptr{closed}, slices.Max(cmd.Descriptors)+1),
-	}
+	attr := &syscall.ProcAttr{Dir: cmd.Dir, Env: cmd.Env, Files: []uintptr{0, 1, 2}} // the worker's are /dev/null
 	for i, file := range files {
+		const closed = ^uintptr(0)
+		for len(attr.Files) <= cmd.Descriptors[i] {
+			attr.Files = append(attr.Files, closed)
+		}
 		attr.Files[cmd.Descriptors[i]] = file.Fd()
 	}
 	if len(cmd.Umask) == 0 {

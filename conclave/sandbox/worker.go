@@ -107,17 +107,12 @@ func (w *Worker) Start(cmd Cmd) *Process {
 
 func (w *Worker) start(cmd *command, given []*os.File) *Process {
 	var files []*os.File
-	for fd := range max(3, len(given)) {
-		switch {
-		case fd < len(given) && given[fd] != nil:
-			w.pool.sharePipe(given[fd])
-			files = append(files, given[fd])
-		case fd <= syscall.Stderr:
-			files = append(files, w.pool.null)
-		default:
-			continue
+	for fd, file := range given {
+		if file != nil {
+			w.pool.sharePipe(file)
+			files = append(files, file)
+			cmd.Descriptors = append(cmd.Descriptors, fd)
 		}
-		cmd.Descriptors = append(cmd.Descriptors, fd)
 	}
 	if len(files) > maxFiles || len(given) > maxDescriptor+1 {
 		return failedProcess(w, fmt.Errorf("a command takes at most %d descriptors, up to number %d: %w",
