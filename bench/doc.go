@@ -87,6 +87,11 @@
 // speak the real protocol and run nothing; all must still be connected at the end. Memory is the
 // broker's VmHWM, loading the config included. The hard limit on open files must be above 10,100.
 //
+// # pipelines
+//
+// Each pipeline is started by wardgate-cli, passes one line, and waits for more. Memory is PSS, without the
+// pipelines' own programs.
+//
 // # components
 //
 // These rows run the packages' own Go benchmarks, named in components.go.

@@ -111,6 +111,11 @@ func (b *landlockBackend) stopsSignals() bool {
 	return b.abi >= abiSignals || b.user != nil || b.isolated == IsolationNamespaces
 }
 
+// hasUnixSockets reports whether a command that may write has them without being given the network.
+func (b *landlockBackend) hasUnixSockets() bool {
+	return b.abi >= abiUnixSockets || b.isolated == IsolationContainer || b.isolated == IsolationNamespaces && b.userNotif
+}
+
 func (b *landlockBackend) enforcement() Enforcement {
 	e := Enforcement{
 		Summary:    fmt.Sprintf("%s (ABI %d), isolation %s", BackendLandlock, b.abi, b.isolated),
@@ -131,7 +136,7 @@ func (b *landlockBackend) enforcement() Enforcement {
 	lacks(!b.stopsSignals(), "a command can signal the daemon and its user's other processes; set sandbox.user")
 	lacks(!b.userNotif,
 		"a command that may write can change the mode and times of every file of its user; set sandbox.user")
-	lacks(b.abi < abiUnixSockets && b.isolated != IsolationContainer,
+	lacks(!b.hasUnixSockets(),
 		"without the network, a command cannot make Unix sockets of its own, except stream pairs")
 	return e
 }
@@ -147,7 +152,7 @@ func (b *landlockBackend) promises(t trial) bool {
 }
 
 func (b *landlockBackend) explain(d denial) string {
-	d.unixSockets = b.abi >= abiUnixSockets
+	d.unixSockets = b.hasUnixSockets()
 	return d.advice()
 }
 

@@ -114,20 +114,39 @@ func TestAMachineLastsAndIsPrivate(t *testing.T) {
 
 func TestUnixSocketsInAMachine(t *testing.T) {
 	t.Parallel()
-	f := newMachineFixture(t)
-	f.work = f.inTmp()
-	if f.abi() < abiUnixSockets {
-		f.denied(f.writing(), perl(unixAt("bind", "/tmp/own"))...)
-		return
+	for _, abi := range []int{0, abiSignals} {
+		f := newMachineFixture(t, func(c *Config) { c.maxABI = abi })
+		if !f.guardsModes() {
+			testkit.Skip(t, "this host offers no seccomp listener")
+		}
+		f.work = f.inTmp()
+		own := []string{"/tmp/own", "/dev/shm/own", `\0own`}
+		if f.abi() >= abiUnixSockets {
+			own = append(own, "own")
+		}
+		for _, path := range own {
+			f.serve(f.writing(), unixAt("bind", path))
+			f.succeeds(f.otherWorker(), perl(unixAt("connect", path)+` and <S> eq "served"`)...)
+			f.denied(f.readOnly(), perl(unixAt("connect", path))...)
+		}
+		f.serve(f.writing(), tcpAt("bind", 80))
+		f.succeeds(f.writing(), perl(tcpAt("connect", 80)+` and <S> eq "served"`)...)
+		f.fails(f.writing(), refusedWords, perl(tcpAt("connect", 81))...)
+
+		defer must(net.Listen("unix", f.work+"/hosts")).Close()
+		defer must(net.ListenPacket("unixgram", f.work+"/datagrams")).Close()
+		_, tmp := f.pool.homes.of("coder")
+		f.fails(f.writing(), readOnlyWords, "touch", tmp+"/by-its-other-path")
+		f.succeeds(f.writing(), "ln", "-s", f.work+"/hosts", "/tmp/link")
+		for _, expression := range []string{
+			unixAt("connect", "hosts"),
+			unixAt("connect", "/tmp/link"),
+			`socket S, AF_UNIX, SOCK_DGRAM, 0 and send S, "x", 0, pack_sockaddr_un("datagrams")`,
+		} {
+			f.denied(f.writing(), perl(expression)...)
+			f.succeeds(f.online(), perl(expression)...)
+		}
 	}
-	for _, path := range []string{"/tmp/own", "own", `\0own`} {
-		f.serve(f.writing(), unixAt("bind", path))
-		f.succeeds(f.otherWorker(), perl(unixAt("connect", path))...)
-		f.denied(f.readOnly(), perl(unixAt("connect", path))...)
-	}
-	defer must(net.Listen("unix", f.work+"/hosts")).Close()
-	f.denied(f.writing(), perl(unixAt("connect", "hosts"))...)
-	f.succeeds(f.online(), perl(unixAt("connect", "hosts"))...)
 }
 
 func TestRootsBelowTmp(t *testing.T) {

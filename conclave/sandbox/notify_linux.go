@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"unsafe"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -60,12 +61,14 @@ func canUseUserNotif() bool {
 // worker's mounts, so that a path means the same to both.
 func answerNotifications(file *os.File, l *launch) error {
 	defer file.Close()
-	err := joinMounts(l.mounts)
-	l.mounts.Close() // which may be nil
-	if err := errors.Join(err, actAs(l.how.User)); err != nil {
+	defer l.mounts.Close() // which may be nil
+	if err := errors.Join(joinMounts(l.mounts), actAs(l.how.User)); err != nil {
 		return err
 	}
 	listener := int(file.Fd())
+	var connecting errgroup.Group
+	connecting.SetLimit(maxConnecting)
+	defer connecting.Wait() //nolint:errcheck // the targets get the errors
 	// This only makes answers faster, and fails before Linux 6.6.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
@@ -78,17 +81,31 @@ func answerNotifications(file *os.File, l *launch) error {
 		if ready[0].Revents == 0 || ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &notif) != nil {
 			continue // the target was interrupted, and will call again
 		}
-		resp := seccompNotifResp{id: notif.id}
-		inWorker := !errors.Is(unix.Tgkill(l.pid, int(notif.pid), 0), unix.ESRCH)
-		if inWorker {
-			resp.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE // a file tool, which is our own code
-		} else if err := notif.perform(listener, l.how.Writable); err != nil {
-			errno := unix.EPERM
-			errors.As(err, &errno)
-			resp.error = -int32(errno)
+		switch {
+		case notif.nr == unix.SYS_CONNECT:
+			started := connecting.TryGo(func() error {
+				notif.respond(listener, 0, onSpareThread(func() error { return notif.connect(listener, l) }))
+				return nil
+			})
+			if !started {
+				notif.respond(listener, 0, unix.EAGAIN)
+			}
+		case !errors.Is(unix.Tgkill(l.pid, int(notif.pid), 0), unix.ESRCH): // a file tool, which is our own code
+			notif.respond(listener, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE, nil)
+		default:
+			notif.respond(listener, 0, notif.perform(listener, l.how.Writable))
 		}
-		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &resp) // fails if the target has been killed
 	}
+}
+
+func (n seccompNotif) respond(listener int, flags uint32, err error) {
+	resp := seccompNotifResp{id: n.id, flags: flags}
+	if err != nil {
+		errno := unix.EPERM
+		errors.As(err, &errno)
+		resp.error = -int32(errno)
+	}
+	_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &resp) // fails if the target has been killed
 }
 
 // actAs leaves this thread with just the access to files that commands have.
@@ -101,18 +118,32 @@ func actAs(user *syscall.Credential) error {
 	return keepCapabilities(0)
 }
 
-func (n seccompNotif) perform(listener int, writable []string) error {
+func (n seccompNotif) open(listener int) (target, error) {
 	proc, err := unix.Open("/proc/"+strconv.Itoa(int(n.pid)), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	if err := n.stillWaits(listener); err != nil {
+		unix.Close(proc)
+		return 0, err
+	}
+	return target(proc), nil
+}
+
+// stillWaits fails if the target is gone, and so its id may be another's.
+func (n seccompNotif) stillWaits(listener int) error {
+	return ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id)
+}
+
+func (n seccompNotif) perform(listener int, writable []string) error {
+	from, err := n.open(listener)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(proc)
-	if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, &n.id); err != nil {
-		return err // the thread's id may be another's by now
-	}
+	defer unix.Close(int(from))
 	calls := attributeCalls()
 	call := calls[slices.IndexFunc(calls, func(c attributeCall) bool { return c.number == n.nr })]
-	return call.perform(target(proc), n.args, writable)
+	return call.perform(from, n.args, writable)
 }
 
 func ioctl[T any](fd int, request uintptr, argument *T) error {

@@ -86,9 +86,16 @@ func socketRules(p profile) []rule {
 	if p.network || p.abi >= abiUnixSockets { // without the network, Landlock keeps them inside the sandbox
 		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, append(otherFamily, notUnix)...))
 	}
-	// One end of a datagram pair can send to any address.
-	return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, otherFamily...), fail(unix.EACCES, unix.SYS_SOCKETPAIR,
-		differs(1, typeBits, unix.SOCK_STREAM), differs(1, typeBits, unix.SOCK_SEQPACKET)))
+	// A datagram socket, even one end of a pair, can send to any address without connecting.
+	isDatagram := []test{differs(1, typeBits, unix.SOCK_STREAM), differs(1, typeBits, unix.SOCK_SEQPACKET)}
+	rules = append(rules, fail(unix.EACCES, unix.SYS_SOCKETPAIR, isDatagram...))
+	if !p.loopback || !p.userNotif {
+		return append(rules, fail(unix.EACCES, unix.SYS_SOCKET, otherFamily...))
+	}
+	return append(rules,
+		fail(unix.EACCES, unix.SYS_SOCKET, append(otherFamily, notUnix)...),
+		fail(unix.EACCES, unix.SYS_SOCKET, append(isDatagram, is(0, unix.AF_UNIX))...),
+		rule{call: unix.SYS_CONNECT, action: unix.SECCOMP_RET_USER_NOTIF})
 }
 
 // attributeRules keep every command from making a file set-user-ID. With userNotif the keeper makes

@@ -19,6 +19,7 @@ func newView(p profile, rules pathRules, rights Rights, h *homes) *view {
 	var covered []string
 	if !rights.hasRoot(tmpDir) {
 		_, v.Tmp = h.of(rights.Agent)
+		v.Protect = []string{v.Tmp} // by this path, files could be moved in from the roots; see ownsSocket
 		covered = append(covered, tmpDir)
 	}
 	if v.Shm {
