@@ -40,6 +40,8 @@ require (
 
 require github.com/creack/pty v1.1.24
 
+require github.com/bmatcuk/doublestar/v4 v4.10.7
+
 require (
 	github.com/charmbracelet/colorprofile v0.4.2 // indirect
 	github.com/charmbracelet/ultraviolet v0.0.0-20260303162955-0b88c25f3fff // indirect
