@@ -41,6 +41,7 @@ require (
 require github.com/creack/pty v1.1.24
 
 require github.com/bmatcuk/doublestar/v4 v4.10.7
+require github.com/restic/chunker v0.4.0
 
 require (
 	github.com/charmbracelet/colorprofile v0.4.2 // indirect

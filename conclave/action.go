@@ -35,6 +35,7 @@ type action struct {
 	failed    *sandbox.Rights                  // of the last program that failed, if any did
 	secrets   atomic.Pointer[secretfiles.View] // nil until the roots are known, and if nothing is to be masked
 	afterlife
+	saving
 }
 
 func refused(format string, args ...any) error {
@@ -69,6 +70,7 @@ func (a *action) complete(exit wire.Exit) wire.Exit {
 // exitLine tells the caller how the action ended.
 func (a *action) exitLine(exit wire.Exit) {
 	exit.Message = a.secretValues().Mask(exit.Message)
+	a.addTo(&exit)
 	if lost := a.line.Exit(exit); lost != nil {
 		a.log.Info("action ended unheard", "id", a.start.ID, "agent", a.start.Agent, "cause", lost)
 	} else if exit.Cause == api.Failed {
@@ -171,6 +173,7 @@ func (a *action) run(ctx context.Context) (wire.Exit, error) {
 	defer stop(nil)
 	std, outputs, err := a.openStdio(stop)
 	defer outputs.finish()
+	defer a.endCheckpoint()
 	var exit wire.Exit
 	if err == nil {
 		exit, err = a.dispatch(ctx, std)

@@ -38,7 +38,7 @@ type Config struct {
 	CAFile string        `yaml:"ca_file" json:"ca_file,omitempty" doc:"PEM certificates to trust beside the system's."`
 
 	WorkingDir string `yaml:"working_dir" also:"cwd" json:"working_dir,omitempty" doc:"The workspace where the broker gives no cwd, and the folder in which its cwd must lie. It may hold {agent}."`
-	StateDir   string `yaml:"state_dir" json:"state_dir,omitempty" doc:"Holds each agent's HOME and TMPDIR, and the private workspace. Default: below /var/lib for root, else ~/.local/state."`
+	StateDir   string `yaml:"state_dir" json:"state_dir,omitempty" doc:"Holds each agent's HOME and TMPDIR, the checkpoints, and the private workspace. Default: below /var/lib for root, else ~/.local/state."`
 	CLIsDir    string `yaml:"clis_dir" json:"clis_dir,omitempty" doc:"A folder of JSON files that add to the CLI registry."`
 
 	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"The longest that any command may take. Default: 1h, and 24h for a job."`
@@ -47,8 +47,9 @@ type Config struct {
 	MaxOutputBytes int64         `yaml:"max_output_bytes" json:"max_output_bytes,omitempty" doc:"The most stdout and stderr together before output is cut. Default 1 GiB."`
 	AllowedBins    []string      `yaml:"allowed_bins" json:"allowed_bins,omitempty" doc:"The only programs that a line may start, by bare name or absolute path. Default: all."`
 
-	Sandbox    Sandbox    `yaml:"sandbox" json:"sandbox,omitzero" doc:"How commands are confined."`
-	Filesystem Filesystem `yaml:"filesystem" json:"filesystem,omitzero" doc:"The folders that agents may use."`
+	Sandbox     Sandbox     `yaml:"sandbox" json:"sandbox,omitzero" doc:"How commands are confined."`
+	Filesystem  Filesystem  `yaml:"filesystem" json:"filesystem,omitzero" doc:"The folders that agents may use."`
+	Checkpoints Checkpoints `yaml:"checkpoints" json:"checkpoints,omitzero" doc:"How much is kept for undo."`
 
 	// Secrets are files that no command may be able to read. Load adds the config, if it holds the key.
 	Secrets []string `yaml:"-" json:"-"`
@@ -63,6 +64,12 @@ type Sandbox struct {
 	AllowedCommands []string      `yaml:"allowed_commands" json:"allowed_commands,omitempty" doc:"Another spelling of allowed_bins."`
 	Network         *bool         `yaml:"network" json:"network,omitempty" doc:"false keeps every command off the network, whatever the broker says. Default true."`
 	Timeout         time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"Stands in for the top-level timeout where that is not set."`
+}
+
+// Checkpoints is the checkpoints section of a Config.
+type Checkpoints struct {
+	MaxBytes int64         `yaml:"max_bytes" json:"max_bytes,omitempty" doc:"The most that the checkpoints of one write root may hold, its present files included. Default 20 GiB."`
+	MaxAge   time.Duration `yaml:"max_age" json:"max_age,omitempty" doc:"How long an action can be undone. Default 168h."`
 }
 
 // Filesystem is the filesystem section of a Config.
@@ -105,6 +112,8 @@ func (c Config) check() error {
 		conffile.At(conffile.NotNegative(c.MaxInputBytes), "max_input_bytes"),
 		conffile.At(conffile.NotNegative(c.MaxOutputBytes), "max_output_bytes"),
 		conffile.At(conffile.NotNegative(c.Sandbox.Timeout), "sandbox", "timeout"),
+		conffile.At(conffile.NotNegative(c.Checkpoints.MaxBytes), "checkpoints", "max_bytes"),
+		conffile.At(conffile.NotNegative(c.Checkpoints.MaxAge), "checkpoints", "max_age"),
 		conffile.At(c.Sandbox.Validate(), "sandbox"),
 	)
 }

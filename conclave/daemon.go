@@ -11,11 +11,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"wardgate/conclave/checkpoint"
 	"wardgate/conclave/egress"
 	"wardgate/conclave/files"
 	"wardgate/conclave/jobs"
@@ -46,11 +46,12 @@ type daemon struct {
 	pool    *sandbox.Pool
 	clis    *programs.Registry
 	memory  wire.Memory
-	guard   files.Guard
 	links   liveLinks
 	proxy   *egress.Proxy
 
 	secretFiles *secretfiles.Finder
+	checkpoints *checkpoint.Store
+	requests    sync.Map // the ids of the held changes that are before an approver
 
 	table     *jobs.Table
 	tasks     sync.Map // each agent's *runner.Tasks
@@ -90,6 +91,8 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 		log.Warn("on this host " + lack)
 	}
 	d.stopping, d.table = ctx, jobs.NewTable(ctx, &d.memory)
+	d.openCheckpoints()
+	defer d.checkpoints.Close()
 	d.jobAge = cmp.Or(config.Timeout, config.Sandbox.Timeout, maxJobAge)
 	d.accepting.Store(int32(len(targets)))
 	defer context.AfterFunc(ctx, func() { d.table.KillAll(errStopping) })()
@@ -134,11 +137,7 @@ func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
 		Lacks:     d.pool.Enforces().Lacks,
 		Workspace: cmp.Or(d.ceiling.workingDir, d.ceiling.privateDir),
 		Roots:     reach,
-		Undoable:  !strings.HasPrefix(d.pool.Enforces().Summary, sandbox.BackendHost),
 	}
 	d.setUpProxy()
-	if !d.hello.Undoable {
-		d.hello.WhyNoUndo = "the daemon has no sandbox"
-	}
 	return d, nil
 }

@@ -212,11 +212,3 @@ func released(lease *sandbox.Worker) bool {
 		return false
 	}
 }
-
-// startDir is the directory in which a line starts.
-func startDir(job runner.Job) string {
-	if job.Context.Dir != "" || job.Session == nil {
-		return job.Context.Dir
-	}
-	return cmp.Or(job.Session.Dir(), job.Context.Workspace)
-}

@@ -30,7 +30,10 @@ func (a *action) decideLate(
 	if answer.Decision == nil {
 		return nil, errors.New("the broker allowed a late segment, and sent no decision")
 	}
-	return answer.Decision, nil
+	if canWrite(answer.Decision) { // the line may have been planned as one that only reads
+		_, err = a.checkpoint(ctx, p, "")
+	}
+	return answer.Decision, err
 }
 
 // maskedLine writes a segment without the values of the secret files, or returns "" if it holds none.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,13 +15,18 @@ import (
 	"wardgate/conclave/sandbox"
 	"wardgate/internal/api"
 	"wardgate/internal/wire"
-	"wardgate/policy"
 	"wardgate/policy/paths"
 )
 
 func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	if a.start.Tool == api.ToolCLIs {
 		return wire.Exit{}, a.listCLIs(ctx, std)
+	}
+	if a.start.Tool == wire.ToolCheckpoints {
+		return wire.Exit{}, a.listCheckpoints(ctx, std.stdout)
+	}
+	if a.start.History.Operator && a.start.Agent == "" {
+		return a.runHistory(ctx, nil, std.stdout)
 	}
 	if why := a.hello.NoUndo(); why != "" { // the broker may have gone by another daemon of this name
 		a.start.Context.NoUndo = why
@@ -39,6 +43,8 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 		return a.runLine(ctx, place, std)
 	case api.ToolRead, api.ToolList, api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument:
 		return a.runFileTool(ctx, place, std)
+	case api.ToolChanges, api.ToolUndo:
+		return a.runHistory(ctx, place, std.stdout)
 	case api.ToolRequestAccess:
 		dir, err := place.folder(paths.Join(a.dir(place), a.start.Args.Path), a.start.Args.Write)
 		return wire.Exit{Path: a.forBroker(place, dir)}, err
@@ -76,6 +82,12 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		job.Rights.Read, job.Rights.Write = nil, nil
 		job.Rights.Closed = p.workspace
 	}
+	if canWrite(job.Decision) {
+		var err error
+		if job.Rights.Protect, err = a.checkpoint(ctx, p, ""); err != nil {
+			return wire.Exit{}, err
+		}
+	}
 	if a.network = a.newNetwork(job); a.network != nil {
 		defer a.network.close()
 	}
@@ -90,8 +102,9 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 	if err := a.prepareLifetime(&job, std); err != nil {
 		return wire.Exit{}, err
 	}
-	outcome, err := a.runGuarded(ctx, job)
+	outcome, err := runner.Run(ctx, job)
 	err = cmp.Or(err, a.keepOutcome(outcome))
+	err = cmp.Or(a.settle(ctx, p, outcome.Rest != nil), err)
 	for _, segment := range outcome.Ran {
 		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel
 		program, _, _ = strings.Cut(program, "=")
@@ -106,24 +119,6 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 			"`wardgate-cli clis CONCLAVE` lists common tools and how to get them"), err
 	}
 	return wire.Exit{Code: outcome.Code}, err
-}
-
-// runGuarded runs a line, and takes back what it wrote over a secret with a redaction marker.
-func (a *action) runGuarded(ctx context.Context, job runner.Job) (runner.Outcome, error) {
-	writes := func(segment policy.SegmentDecision) bool { return segment.Rights.Write }
-	if !job.Decision.SideEffects && !slices.ContainsFunc(job.Decision.Segments, writes) {
-		return runner.Run(ctx, job)
-	}
-	copies := a.guard.Before(files.Line{
-		Text:    job.Plan.Line,
-		Stdin:   job.Stdin != nil,
-		Dir:     startDir(job),
-		Roots:   job.Rights.Write,
-		Markers: a.start.Markers,
-		Values:  a.secretValues(),
-	})
-	outcome, err := runner.Run(ctx, job)
-	return outcome, cmp.Or(copies.Restore(), err)
 }
 
 func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exit, error) {
@@ -141,6 +136,12 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	}
 	rights := p.rights()
 	rights.ReadOnly = !writes || start.Preview
+	if !rights.ReadOnly {
+		file, _ := paths.Resolve(request.Path()) // if that fails, so does the tool
+		if _, err := a.checkpoint(ctx, p, cmp.Or(file, request.Path())); err != nil {
+			return wire.Exit{}, err
+		}
+	}
 	began := time.Now()
 	worker, err := a.pool.Lease(ctx, rights)
 	if err != nil {
@@ -149,13 +150,11 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	defer worker.Release()
 	result, err := files.Run(ctx, worker, request, std.stdin, std.stdout)
 	a.span(start.Tool, began, time.Since(began))
+	if err := a.settle(ctx, p, false); err != nil {
+		return wire.Exit{}, err
+	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, sandbox.ErrNotAllowed) && !errors.Is(err, sandbox.ErrLost) {
 		return wire.Exit{Code: 1, Message: err.Error()}, nil // the tool's own failure, such as a missing file
-	}
-	if result.Marked && !start.Preview { // a later line may move the new file over a secret
-		for _, root := range p.write {
-			a.guard.Search(root, a.secretValues())
-		}
 	}
 	return wire.Exit{Digest: result.Digest, Message: result.Notice}, err
 }

@@ -31,6 +31,7 @@ func Compile(spec Spec) (*Policy, error) {
 		conffile.At(conffile.OneOf("mode", string(spec.Mode), spec.Mode.Values()...), "approvals", "mode"),
 		conffile.At(notNegative(spec.Timeout), "timeout"),
 		conffile.At(checkAllowEnv(spec.AllowEnv), "allow_env"),
+		conffile.At(checkProtect(spec.Protect), "protect"),
 		conffile.At(spec.Tools.check(), "tools"),
 	)
 	if err != nil {

@@ -12,6 +12,7 @@ type Spec struct {
 	Egress         *Egress       `yaml:"egress" json:"egress,omitempty" doc:"The hosts that commands reach through the proxy. Without it there is no proxy, except in mode workspace, where every host asks."`
 	AllowEnv       []string      `yaml:"allow_env" json:"allow_env,omitempty" doc:"Variables that a line may pass to programs; a trailing * matches a prefix."`
 	Timeout        time.Duration `yaml:"timeout" json:"timeout,omitempty" doc:"How long a command may run, unless its rule says otherwise. Default 5m."`
+	Protect        []string      `yaml:"protect" json:"protect,omitempty" doc:"Further protected files, as globs that match in any folder of a write root. A change to one asks."`
 	Tools          ToolRules     `yaml:"tools" json:"tools,omitzero" doc:"Which tools agents may use."`
 }
 

@@ -10,7 +10,6 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/conffile"
 	"wardgate/policy/catalogue"
-	"wardgate/policy/paths"
 )
 
 func isWriteTool(tool string) bool { return api.ClassOf(tool) == api.ClassWrite }
@@ -43,6 +42,8 @@ func (p *Policy) Offers(tool string, tier Tier) bool {
 	switch {
 	case !tier.permits(tool) || slices.Contains(tools.Deny, tool):
 		return false
+	case tool == api.ToolChanges, tool == api.ToolUndo:
+		return p.DecideHistory(tool, "", true, Context{Tier: tier, Workspace: "/"}).Verdict != Deny
 	case api.ClassOf(tool) == api.ClassJob:
 		return true
 	case api.ClassOf(tool) == api.ClassExec, api.ClassOf(tool) == api.ClassRequest, tool == api.ToolCLIs:
@@ -57,7 +58,7 @@ func (t Tier) permits(tool string) bool {
 		return t.Exec()
 	case api.ClassRead, api.ClassAccess:
 		return t.ReadTools()
-	case api.ClassWrite:
+	case api.ClassWrite, api.ClassUndo:
 		return t.DirectWrites()
 	case api.ClassRequest:
 		return t.Endpoints()
@@ -91,14 +92,14 @@ func (p *Policy) DecideTool(tool, name string, ctx Context) Decision {
 	if d.SideEffects {
 		d.Risk = riskWrite
 	}
-	if isWriteTool(tool) && paths.SteersGit(cmp.Or(file, path.Join("/", name))) {
-		d.Risk = riskDestructive
+	if isWriteTool(tool) && e.protects(cmp.Or(file, path.Join("/", name))) {
+		d.Risk, d.AutoApprove = riskDestructive, e.Tier.ApprovesAsks() // protected files hold in every mode
 	}
 	d.settle(quote(strings.TrimSpace(tool+" "+name)), e.tool(tool, file, d.Risk == riskDestructive))
 	return d
 }
 
-func (e *evaluator) tool(tool, file string, steersGit bool) answer {
+func (e *evaluator) tool(tool, file string, protected bool) answer {
 	switch {
 	case !e.Offers(tool, e.Tier):
 		return e.notOffered(tool)
@@ -114,8 +115,8 @@ func (e *evaluator) tool(tool, file string, steersGit bool) answer {
 			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", e.Tier),
 			hint:   fmt.Sprintf("type `wardgate-cli request-access --write %s %s`", cmp.Or(e.Conclave, "CONCLAVE"), folder),
 		}
-	case steersGit:
-		return answer{verdict: Ask, reason: "this file can make git start a program", hint: hintWait}
+	case protected:
+		return answer{verdict: Ask, reason: protectedReason, hint: hintWait}
 	}
 	return answer{verdict: Allow, reason: "the conclave offers " + tool}
 }

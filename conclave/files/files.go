@@ -6,7 +6,7 @@
 // meanwhile, with or without a sandbox. Whether an agent may use a tool is decided elsewhere.
 // A hard link inside a root is a file inside that root.
 //
-// A [Guard] holds command lines to the write tools' rule on redaction markers. It runs in the daemon.
+// [MarkerCheck] holds command lines to the write tools' rule on redaction markers.
 package files
 
 import (
@@ -41,7 +41,6 @@ type Request struct {
 type Result struct {
 	Digest string // of the file as a preview found it
 	Notice string // for the caller, if the file does not hold the content as it was given
-	Marked bool   // the content holds a redaction marker
 }
 
 // Path is the absolute path of the tool's file. It is not cleaned, since ".." may follow a link.
@@ -105,17 +104,17 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 	case api.ToolList:
 		return Result{}, t.list(out)
 	case api.ToolWrite:
-		render = m.guard(in, copyAll, &result.Marked)
+		render = m.guard(in, copyAll)
 	case api.ToolEdit:
 		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New, m) }
 	case api.ToolSpreadsheet:
 		render = m.guard(in, func(dst io.Writer, src io.Reader) (err error) {
 			result.Notice, err = office.Spreadsheet(dst, ext, src)
 			return err
-		}, &result.Marked)
+		})
 	case api.ToolDocument:
 		format := func(dst io.Writer, src io.Reader) error { return office.Document(dst, ext, src) }
-		render = m.guard(in, format, &result.Marked)
+		render = m.guard(in, format)
 	default:
 		return Result{}, errors.New("no such file tool: " + req.Tool)
 	}

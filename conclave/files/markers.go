@@ -26,8 +26,8 @@ func (m markers) count(text string) (n int) {
 }
 
 // guard renders content with format, and fails if it holds a marker and is to replace a file.
-// A new file may hold one, and then marked is set.
-func (m markers) guard(content io.Reader, format formatFunc, marked *bool) renderFunc {
+// A new file may hold one.
+func (m markers) guard(content io.Reader, format formatFunc) renderFunc {
 	return func(dst io.Writer, old *original) error {
 		src := content
 		var counters []*counter
@@ -45,7 +45,6 @@ func (m markers) guard(content io.Reader, format formatFunc, marked *bool) rende
 			if c.count > 0 && old != nil {
 				return overSecret(string(c.text))
 			}
-			*marked = *marked || c.count > 0
 		}
 		return nil
 	}
@@ -64,6 +63,16 @@ func (m markers) checkEdit(from, to string) error {
 func overSecret(marker string) error {
 	return fmt.Errorf("%w: this could write the redaction marker %q over the real text; "+
 		"use edit on the lines around it instead", sandbox.ErrNotAllowed, marker)
+}
+
+// MarkerCheck returns the test of whether a change to a file has put one of these markers in the place of a
+// secret, or nil if there are none. values are those of the secret files before the change.
+func MarkerCheck(list []string, values *scan.Values) func(before, after string) bool {
+	if len(list) == 0 {
+		return nil
+	}
+	m := markers(list)
+	return func(before, after string) bool { return m.count(after) > 0 && m.overwrite(values, before, after) }
 }
 
 // overwrite reports whether a change to a file put a marker in the place of a secret. A change that

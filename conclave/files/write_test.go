@@ -112,7 +112,7 @@ func TestADraftThatCannotBeLinkedIsCopied(t *testing.T) {
 	defer draft.Close()
 	must(draft.WriteString("new"))
 	check(os.Remove(draft.Name()))
-	file := must(locateIn([]string{f.work}, f.work+"/file"))
+	file := must(locate(Request{Roots: []string{f.work}, Args: api.Args{Path: f.work + "/file"}}))
 	defer file.root.Close()
 	check(file.commit(draft, nil, ""))
 	f.holds("file", "new")

@@ -51,7 +51,7 @@ type folder struct {
 	tree    *tree
 	path    string // from the root
 	stamp   stamp
-	watch   int // the watch descriptor, or 0; the watcher's lock guards it
+	watch   int32 // the watch descriptor, or 0; the watcher's lock guards it
 	polled  bool
 	removed bool
 	folders map[string]*folder

@@ -1,8 +1,6 @@
 package secretfiles
 
 import (
-	"bytes"
-	"encoding/binary"
 	"maps"
 	"os"
 	"slices"
@@ -10,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"wardgate/conclave/inotify"
 )
 
 const events = unix.IN_CREATE | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_MOVED_FROM | unix.IN_DELETE |
@@ -18,30 +18,27 @@ const events = unix.IN_CREATE | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN
 // watcher is one inotify instance. It has no goroutine: events are read just before they matter,
 // so a file that was written before some output is always known before that output is scanned.
 type watcher struct {
-	mu      sync.Mutex        // guards the rest
-	fd      int               // negative if there is no instance
-	folders map[int][]*folder // by watch descriptor; a folder may lie under several roots
-	pending map[*tree]map[*folder]bool
-	buffer  [16 << 10]byte
+	mu       sync.Mutex          // guards the rest
+	instance *inotify.Instance   // if the kernel gave none, every folder is polled
+	folders  map[int32][]*folder // by watch descriptor; a folder may lie under several roots
+	pending  map[*tree]map[*folder]bool
 }
 
 func newWatcher() *watcher {
-	fd, _ := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC) // -1 after an error, and then every folder is polled
-	return &watcher{fd: fd, folders: map[int][]*folder{}, pending: map[*tree]map[*folder]bool{}}
+	return &watcher{instance: inotify.New(), folders: map[int32][]*folder{}, pending: map[*tree]map[*folder]bool{}}
 }
 
 func (w *watcher) close() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_ = unix.Close(w.fd) // fails if there is no instance
-	w.fd = -1
+	w.instance.Close()
 }
 
 // add watches dir, which is f as it is open now. It reports whether every change will give an event.
 func (w *watcher) add(f *folder, dir *os.File) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	watch, err := unix.InotifyAddWatch(w.fd, "/proc/self/fd/"+strconv.Itoa(int(dir.Fd())), events)
+	watch, err := w.instance.Add("/proc/self/fd/"+strconv.Itoa(int(dir.Fd())), events)
 	if err != nil {
 		return false
 	}
@@ -50,21 +47,7 @@ func (w *watcher) add(f *folder, dir *os.File) bool {
 		f.watch = watch
 		w.folders[watch] = append(w.folders[watch], f)
 	}
-	return !isRemote(dir)
-}
-
-// isRemote tells whether dir can be changed without this kernel's knowledge.
-func isRemote(dir *os.File) bool {
-	var stat unix.Statfs_t
-	if err := unix.Fstatfs(int(dir.Fd()), &stat); err != nil {
-		return true
-	}
-	switch uint32(stat.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC,
-		unix.CEPH_SUPER_MAGIC:
-		return true
-	}
-	return false
+	return !inotify.IsRemote(int(dir.Fd()))
 }
 
 func (w *watcher) remove(f *folder) {
@@ -80,7 +63,7 @@ func (w *watcher) release(f *folder) {
 	w.folders[f.watch] = slices.DeleteFunc(w.folders[f.watch], func(other *folder) bool { return other == f })
 	if len(w.folders[f.watch]) == 0 {
 		delete(w.folders, f.watch)
-		_, _ = unix.InotifyRmWatch(w.fd, uint32(f.watch)) // fails if the folder is gone
+		w.instance.Remove(f.watch)
 	}
 	f.watch = 0
 }
@@ -89,23 +72,12 @@ func (w *watcher) release(f *folder) {
 func (w *watcher) readEvents() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for {
-		n, err := unix.Read(w.fd, w.buffer[:])
-		if err != nil {
-			return // EAGAIN: there are no more
-		}
-		// Each event is a struct inotify_event: wd, mask, cookie, len, and a name of len bytes.
-		for rest := w.buffer[:n]; len(rest) > 0; {
-			watch := int32(binary.NativeEndian.Uint32(rest))
-			mask := binary.NativeEndian.Uint32(rest[4:])
-			end := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(rest[12:])
-			w.note(int(watch), mask, string(bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")))
-			rest = rest[end:]
-		}
+	for event := range w.instance.Events() {
+		w.note(event.Watch, event.Mask, event.Name)
 	}
 }
 
-func (w *watcher) note(watch int, mask uint32, name string) {
+func (w *watcher) note(watch int32, mask uint32, name string) {
 	folders := w.folders[watch]
 	if mask&unix.IN_Q_OVERFLOW != 0 {
 		folders = slices.Concat(slices.Collect(maps.Values(w.folders))...)

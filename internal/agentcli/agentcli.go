@@ -33,6 +33,8 @@ const usage = `Usage:
   wardgate-cli check [-C DIR] [--json] CONCLAVE LINE     decide, and run nothing
   wardgate-cli read|edit|ls CONCLAVE PATH
   wardgate-cli write|spreadsheet|document CONCLAVE PATH  content on stdin
+  wardgate-cli changes [--diff] CONCLAVE ID              what an action did to files; --json and history give its ID
+  wardgate-cli undo [--since] CONCLAVE ID                take that back
   wardgate-cli request-access [--write] CONCLAVE DIR
   wardgate-cli clis [--json] CONCLAVE
   wardgate-cli resume ID                                 run what --no-wait left pending

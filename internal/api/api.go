@@ -88,6 +88,7 @@ type Args struct {
 	Headers map[string][]string `json:"headers,omitempty"`
 
 	JobArgs
+	UndoArgs
 }
 
 // Duration is a time.Duration that reads and writes as text, such as "30s".

@@ -104,6 +104,7 @@ type Result struct {
 	Receipt    *Receipt `json:"receipt,omitempty"`
 
 	JobResult
+	Touched
 
 	Decision json.RawMessage `json:"decision,omitempty"` // of a dry run
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -36,6 +37,7 @@ const (
 	ClassAccess                   // asks for a folder grant
 	ClassRequest                  // calls an endpoint; it is the only class that needs no conclave
 	ClassJob                      // reads or steers the caller's own jobs
+	ClassUndo                     // writes what a checkpoint holds
 )
 
 // Tool describes one tool. The CLI's commands, the JSON API and MCP are all made from it.
@@ -106,7 +108,7 @@ func listTools() []Tool {
 			Help: "Call an API endpoint. The broker adds the credential.",
 			Params: []Param{path("/ENDPOINT/path?query"), {"method", "", "by default GET", false},
 				{"headers", "", "request headers, each with a list of values", false}}},
-	}, jobTools()...)
+	}, append(undoTools(), jobTools()...)...)
 }
 
 // FindTool returns the tool of that name.
@@ -129,7 +131,7 @@ func ClassOf(name string) Class {
 
 // Field returns a pointer to the argument that a [Param] names.
 func (a *Args) Field(name string) any {
-	if field := a.field(name); field != nil {
+	if field := cmp.Or(a.field(name), a.undoField(name)); field != nil {
 		return field
 	}
 	return map[string]any{

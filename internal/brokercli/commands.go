@@ -19,6 +19,8 @@ type commands struct {
 	Agent     agentCmd     `cmd:"" help:"Manage agents."`
 	Conclave  conclaveCmd  `cmd:"" help:"Manage conclaves."`
 	Pair      pairCmd      `cmd:"" help:"Let a new conclave or agent join with a one-time code."`
+	Changes   changesCmd   `cmd:"" help:"List the latest changes to files, or show those of one action."`
+	Undo      undoCmd      `cmd:"" help:"Take back what an action did to files."`
 	Forward   forwardCmd   `cmd:"" help:"Open a port of an agent's job, such as a dev server, on this host's loopback."`
 	Seal      sealCmd      `cmd:"" help:"Seal a credential, so that an agent can carry it and not read it."`
 

@@ -72,6 +72,9 @@ type Child struct {
 	// One of these is set.
 	Segment *Segment `json:"segment,omitempty"`
 	Connect string   `json:"connect,omitempty"` // NAME:PORT
+
+	Protected    *Protected `json:"protected,omitempty"`
+	NoCheckpoint string     `json:"no_checkpoint,omitempty"` // why the parent could not be undone
 }
 
 // Segment is a late segment, with its final words.

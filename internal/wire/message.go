@@ -95,6 +95,7 @@ type Start struct {
 	MaskValues bool `json:"mask_values,omitempty"`
 
 	Lifetime
+	History History `json:"history,omitzero"` // of changes and undo
 
 	// The hub sets these. Policy is left out when it is that of the link's last Start that had one.
 	Input      bool         `json:"input,omitempty"` // Stdin frames follow
@@ -118,6 +119,9 @@ type Exit struct {
 	Digest  string    `json:"digest,omitempty"`  // of the file as a preview found it
 	Path    string    `json:"path,omitempty"`    // the resolved folder of request_folder_access
 	Spans   []Span    `json:"spans,omitempty"`
+
+	api.Touched
+	Notices []string `json:"notices,omitempty"` // for the caller
 
 	Job      *Job         `json:"job,omitempty"`      // that the action became, left running or was about
 	Waiting  *api.Waiting `json:"waiting,omitempty"`  // with api.Pending: what that job waits for
@@ -149,6 +153,11 @@ func shorten(message string) string {
 
 func (e Exit) trimmed() Exit {
 	e.Message = shorten(e.Message)
+	e.Touched = FitChanged(e.Touched)
+	e.Notices = e.Notices[:min(len(e.Notices), maxNotices)]
+	for i, notice := range e.Notices {
+		e.Notices[i] = shorten(notice)
+	}
 	e.Spans = e.Spans[:min(len(e.Spans), maxSpans)]
 	for i, span := range e.Spans {
 		e.Spans[i].Name = span.Name[:min(len(span.Name), maxSpanName)]

@@ -43,8 +43,8 @@ const (
 // The most that one frame may carry.
 const (
 	MaxData   = 256 << 10
-	maxStart  = 64 << 20 // the plan of the longest line
-	maxReport = 64 << 10 // Hello and Exit
+	maxStart  = 64 << 20  // the plan of the longest line
+	maxReport = 192 << 10 // Hello and Exit
 )
 
 const (

@@ -74,6 +74,7 @@ type Record struct {
 	Redactions   map[string]int `json:"redactions,omitempty"`
 	Score        float64        `json:"screen_score,omitempty"`
 	Flagged      bool           `json:"flagged,omitempty"`
+	api.Touched
 
 	// Pruned, set by Prune alone, says that the records up to this Seq were removed for their age.
 	Pruned int64 `json:"pruned,omitempty"`

@@ -26,6 +26,9 @@ func childRequest(child *wire.Child) (api.Request, error) {
 	if child.Segment != nil {
 		return lateRequest(child.Segment), nil
 	}
+	if child.Protected != nil || child.NoCheckpoint != "" {
+		return askedRequest(child), nil
+	}
 	if child.Connect != "" {
 		return api.Request{Tool: api.ToolConnect, Args: api.Args{Command: child.Connect}}, nil
 	}
@@ -38,6 +41,10 @@ func (d *decider) planChild(req *api.Request) (*planned, error) {
 	base, plan, err := d.onConclave(req)
 	if err != nil {
 		return nil, err
+	}
+	if req.Tool == api.ToolProtected || req.Tool == api.ToolNoCheckpoint {
+		planAsked(plan, childWork{base}, d.child)
+		return plan, nil
 	}
 	if req.Tool == api.ToolConnect {
 		return plan, d.planConnection(plan, childWork{base})

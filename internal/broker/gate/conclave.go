@@ -9,6 +9,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/config"
+	"wardgate/internal/wire"
 	"wardgate/policy"
 	"wardgate/policy/paths"
 	"wardgate/shell"
@@ -24,6 +25,9 @@ type conclaveWork struct {
 	plan      *shell.Plan       // of a line or a template
 	arguments *policy.Arguments // of a template that takes paths
 	online    bool
+
+	history wire.History // of changes and undo
+	daemon  string       // that has the checkpoint which they name, if there are several
 }
 
 func (d *decider) planConclave(req *api.Request) (*planned, error) {
@@ -40,6 +44,8 @@ func (d *decider) planConclave(req *api.Request) (*planned, error) {
 		err = w.planLine(plan)
 	case req.Tool == api.ToolRun:
 		err = w.planTemplate(plan, d.flags)
+	case req.Tool == api.ToolChanges, req.Tool == api.ToolUndo:
+		err = w.planHistory(plan)
 	case api.ClassOf(req.Tool) == api.ClassJob:
 		err = w.planJob(plan, d.job)
 	default:

@@ -50,6 +50,7 @@ type daemonCall struct {
 // send gives the action to a daemon. The caller must then call attach.
 func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemonCall, error) {
 	start := &wire.Start{
+		Daemon:     w.daemon,
 		ID:         w.req.ID,
 		Agent:      t.caller.Agent,
 		Tool:       w.req.Tool,
@@ -61,6 +62,7 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 		Timeout:    cmp.Or(t.decision.Timeout, policy.DefaultTimeout),
 		MaxInput:   w.conclave.MaxInputBytes,
 		MaxOutput:  w.conclave.MaxOutputBytes,
+		History:    w.history,
 		Preview:    preview,
 		NoWait:     w.req.NoWait,
 		Expect:     t.expect,
@@ -110,6 +112,7 @@ func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error
 		span.Name = t.mask(span.Name)
 		t.observed.Conclave = append(t.observed.Conclave, span)
 	}
+	t.noteChanged(exit)
 	t.result.Exited = exit.Exited
 	if exit.Waiting != nil {
 		exit.Waiting.Reason = t.mask(exit.Waiting.Reason)

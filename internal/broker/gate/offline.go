@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,6 +62,11 @@ func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason
 	switch {
 	case r.Tool == api.ToolConnect && r.Ruled != "":
 		d.child = &wire.Child{Connect: r.Line}
+	case r.Tool == api.ToolChanges || r.Tool == api.ToolUndo:
+		req.ActionID, req.Diff = r.ID, slices.Contains(r.Args, "--diff") // no verdict depends on the id
+		if r.Ruled == "" {
+			return policy.Deny, "", false
+		}
 	case class == 0 || class == api.ClassJob || r.Ruled == "":
 		return policy.Deny, "", false
 	case class == api.ClassRequest:
