@@ -60,7 +60,8 @@ func withHome(passwd string, uid, gid int, home string) (text []byte) {
 
 // accountName prefers the name that a directory service gives the user.
 func accountName(uid int) string {
-	if name := os.Getenv("USER"); uid == os.Geteuid() && name != "" && name != "root" && !strings.ContainsAny(name, ":\n") {
+	name := os.Getenv("USER")
+	if uid == os.Geteuid() && name != "" && name != "root" && !strings.ContainsAny(name, ":\n") {
 		return name
 	}
 	return "agent"

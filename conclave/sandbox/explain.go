@@ -20,7 +20,8 @@ const (
 	socketWords    = "socket|dial tcp|dial udp|dial unix|listen tcp|listen udp|connect:|connect to|connect eacces|" +
 		"listen eacces|urlopen"
 	resolverWords = "could not resolve|name resolution|eai_again|network is unreachable"
-	refusedWords  = "couldn't connect|could not connect|failed to connect|unable to connect|connection refused|econnrefused"
+	refusedWords  = "couldn't connect|could not connect|failed to connect|unable to connect|" +
+		"connection refused|econnrefused"
 	loopbackWords = "localhost|127.0.0.1|::1"
 	signalWords   = "kill|signal"
 	terminalWords = " pty|(pty|openpty|forkpty|openpt|/dev/ptmx|/dev/pts|pseudo-terminal|pseudoterminal"
@@ -80,7 +81,8 @@ func mentions(text, words string) bool {
 
 func (p *Pool) explainLimit(code int, text, agent string) string {
 	const raise = "; raise sandbox.%s on the daemon"
-	const isFull = "%s holds over %d bytes, so files there can only be removed; remove some, or raise sandbox.%s on the daemon"
+	const isFull = "%s holds over %d bytes, so files there can only be removed; " +
+		"remove some, or raise sandbox.%s on the daemon"
 	c := p.config
 	var full fullFolders
 	if code == killedCode || mentions(text, deniedWords) {

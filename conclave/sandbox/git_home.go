@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 //go:embed git_hook.sh
@@ -124,11 +125,15 @@ func sharedGitSettings(owners []gitSetting) []gitSetting {
 	return shared
 }
 
+// gitCopyAge is how far the copy may lag for a read-only command that does not name git.
+const gitCopyAge = time.Second
+
 // gitCopy is the state of the owner's git files in one agent's HOME.
 type gitCopy struct {
 	mu      sync.Mutex
 	sources []string        // the owner's files that it was made from, missing ones included
 	stamp   string          // their sizes and times then
+	looked  time.Time       // when the stamp was last compared
 	written map[string]bool // the names in ~/.config/git that have been copied
 }
 
@@ -143,12 +148,20 @@ func stampOf(files []string) string {
 }
 
 // copyOwnerGitFiles keeps the agent's ~/.config/git in step with the owner's global ignore file, attributes
-// file and preferences. Git reads ~/.gitconfig later, so what the agent sets there wins.
-func (p *Pool) copyOwnerGitFiles(rights Rights) {
-	stored, _ := p.homes.gitCopies.LoadOrStore(rights.Agent, &gitCopy{written: map[string]bool{}})
+// file and preferences. Git reads ~/.gitconfig later, so what the agent sets there wins. It does nothing if it
+// has looked within maxAge.
+func (p *Pool) copyOwnerGitFiles(rights Rights, maxAge time.Duration) {
+	stored, known := p.homes.gitCopies.Load(rights.Agent)
+	if !known {
+		stored, _ = p.homes.gitCopies.LoadOrStore(rights.Agent, &gitCopy{written: map[string]bool{}})
+	}
 	c := stored.(*gitCopy)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if time.Since(c.looked) < maxAge {
+		return
+	}
+	c.looked = time.Now()
 	if c.stamp == stampOf(c.sources) {
 		return
 	}

@@ -140,7 +140,8 @@ func possibleEnvironments(root string) []string {
 	defer dir.Close()
 	entries, _ := dir.ReadDir(maxVenvSearched) // what was read will do
 	for _, entry := range entries {
-		if below := root + "/" + entry.Name(); entry.IsDir() {
+		if entry.IsDir() {
+			below := root + "/" + entry.Name()
 			found = append(found, below, below+"/.venv", below+"/venv")
 		}
 	}

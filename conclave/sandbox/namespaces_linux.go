@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,8 +18,9 @@ const maxShmBytes = 2 << 30
 // The keeper stays in the host's network, since it could not return there for a worker that has it.
 type namespaces struct {
 	network *os.File
-	shm     string                                   // where the machine's /dev/shm is mounted, until a worker's view binds it
-	domain  func() (func(func() error) error, error) // startDomain, once
+	// shm is where the machine's /dev/shm is mounted, until a worker's view binds it.
+	shm    string
+	domain func() (func(func() error) error, error) // startDomain, once
 
 	mounting sync.Mutex // two views may need the same new mount point
 }
@@ -92,16 +92,13 @@ func setUpNamespaces(setup keeperSetup) (*namespaces, error) {
 // becomeInit leaves every signal at its default action, which the kernel does not take for pid 1. Go's
 // handlers would end the keeper on many. SIGURG is the scheduler's, and harmless.
 func becomeInit() error {
-	var defaultAction [4]uint64 // struct sigaction, with SIG_DFL
-	const lastSignal, maskBytes = 64, 8
+	const lastSignal = 64
 	for signal := unix.Signal(1); signal <= lastSignal; signal++ {
 		if signal == unix.SIGKILL || signal == unix.SIGSTOP || signal == unix.SIGURG {
 			continue
 		}
-		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION,
-			uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, maskBytes, 0, 0)
-		if errno != 0 {
-			return os.NewSyscallError("rt_sigaction", errno)
+		if err := removeHandler(signal); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -90,7 +90,6 @@ func (p *Pool) Lease(ctx context.Context, rights Rights) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.copyOwnerGitFiles(rights)
 	w := &Worker{pool: p, process: proc, rights: rights, id: p.lastLease.Add(1), ended: make(chan struct{})}
 	w.unwatch = context.AfterFunc(ctx, w.release)
 	return w, nil

@@ -33,10 +33,25 @@ func adoptOrphans() error {
 	if _, err := orphanList(); err != nil {
 		return fmt.Errorf("ending a command's children needs /proc and a kernel with CONFIG_PROC_CHILDREN: %w", err)
 	}
+	if err := removeHandler(unix.SIGCHLD); err != nil { // Go's handler would wake a thread at each exit
+		return err
+	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return os.NewSyscallError("prctl", err)
 	}
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// removeHandler gives a signal its default action, which package signal cannot do.
+func removeHandler(signal unix.Signal) error {
+	var defaultAction [4]uint64 // struct sigaction, with SIG_DFL
+	const maskBytes = 8
+	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION,
+		uintptr(signal), uintptr(unsafe.Pointer(&defaultAction)), 0, maskBytes, 0, 0)
+	if errno != 0 {
+		return os.NewSyscallError("rt_sigaction", errno)
+	}
+	return nil
 }
 
 // adopted lists the orphans that this process has adopted, and perhaps children of its own.

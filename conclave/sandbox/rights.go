@@ -184,7 +184,8 @@ func (p *Pool) isolationRules(rights Rights) pathRules {
 	if rights.ReadOnly {
 		shm.access = readAccess
 	}
-	return append(rules, shm, pathRule{path: tmpDir, access: writeAccess}, pathRule{path: "/dev/pts", access: deviceAccess})
+	terminals := pathRule{path: "/dev/pts", access: deviceAccess}
+	return append(rules, shm, terminals, pathRule{path: tmpDir, access: writeAccess})
 }
 
 // checkOwnRoots refuses a config under which every worker would be refused.

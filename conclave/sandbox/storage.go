@@ -99,6 +99,9 @@ func (p *Pool) watchSizes() {
 	p.mu.Unlock()
 	for agent, procs := range workers {
 		p.homes.stamp(agent)
+		if _, linked := p.homes.tempLinks.Load(agent); linked {
+			p.homes.renewTempLink(agent)
+		}
 		grew := p.measure(agent, measuringShare)
 		for _, proc := range procs {
 			proc.removeRedirects()

@@ -20,7 +20,7 @@ func (h *homes) shortTemp(agent string) string {
 // renewTempLink makes the link again if the host has cleaned its /tmp.
 func (h *homes) renewTempLink(agent string) string {
 	_, tmp := h.of(agent)
-	digest := sha256.Sum256([]byte(tmp))
+	digest := sha256.Sum256(fmt.Append(nil, tmp, os.Getpid())) // a daemon that stops removes only its own links
 	link := fmt.Sprintf("%s/wardgate-%x", tmpDir, digest[:6])
 	_ = os.Symlink(tmp, link) // it may be there already
 	// Another user may have taken the name.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -90,6 +92,12 @@ func (w *Worker) Start(cmd Cmd) *Process {
 	if len(cmd.Argv) == 0 {
 		return failedProcess(w, errors.New("a command needs a name"))
 	}
+	lag := gitCopyAge
+	isGit := func(word string) bool { return filepath.Base(word) == "git" }
+	if !w.rights.ReadOnly || slices.ContainsFunc(cmd.Argv, isGit) {
+		lag = 0
+	}
+	w.pool.copyOwnerGitFiles(w.rights, lag)
 	sent := &command{
 		Argv:      cmd.Argv,
 		Program:   cmd.Program,
