@@ -81,22 +81,24 @@ func TestConsoleSignsOutEveryTabAndNoOtherBroker(t *testing.T) {
 	})
 }
 
+// operator pairs one, and returns how they run a command on a host that has nothing but their .env.
+func (s system) operator(name string, flags ...string) func(...string) outcome {
+	s.t.Helper()
+	told := s.wardgate(append([]string{"pair", "operator", name}, flags...)...).expect(s.t, 0).stdout
+	redeem := strings.Fields(regexp.MustCompile(`pair redeem [^>]*`).FindString(told))
+	home := s.t.TempDir()
+	must(s.t, os.WriteFile(filepath.Join(home, ".env"), []byte(s.wardgate(redeem...).expect(s.t, 0, name).stdout), 0o600))
+	return func(args ...string) outcome {
+		cmd := s.Command("wardgate", args...)
+		cmd.Dir = home
+		return s.launch(cmd)()
+	}
+}
+
 func TestAnOperatorIsNamedByTheCommands(t *testing.T) {
 	t.Parallel()
 	s := start(t, asking, "code")
-	// as pairs an operator, and returns how they run a command, on a host with nothing but their .env.
-	as := func(name string, flags ...string) func(...string) outcome {
-		told := s.wardgate(append([]string{"pair", "operator", name}, flags...)...)
-		words := strings.Fields(regexp.MustCompile(`pair redeem [^>]*`).FindString(printed(t, told, "pair redeem")))
-		home := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(home, ".env"), []byte(s.wardgate(words...).expect(t, 0, name).stdout), 0o600))
-		return func(args ...string) outcome {
-			cmd := s.Command("wardgate", args...)
-			cmd.Dir = home
-			return s.launch(cmd)()
-		}
-	}
-	approver, admin := as("reviewer"), as("on-call", "--role", "admin")
+	approver, admin := s.operator("reviewer"), s.operator("on-call", "--role", "admin")
 	s.wardgate("pair", "operator", "Admin").expect(t, 1, "stands for the admin key")
 	s.wardgate("pair", "list").expect(t, 0, "reviewer", "approver", "on-call", "admin")
 
@@ -115,4 +117,19 @@ func TestAnOperatorIsNamedByTheCommands(t *testing.T) {
 	admin("pair", "revoke", "operator", "reviewer").expect(t, 0)
 	approver("approvals", "list").expect(t, 1, "unauthorized")
 	s.wardgate("audit", "verify").expect(t, 0)
+}
+
+func TestPairingNamesAPrivateCA(t *testing.T) {
+	t.Parallel()
+	s := prepare(t)
+	must(t, s.Certify())
+	must(t, s.Configure(asking+`server: {listen: "$ADDR", tls: {cert_file: cert.pem, key_file: key.pem}}`))
+	must(t, s.StartBroker())
+	s.wardgate("pair", "conclave", "box").expect(t, 0, "--ca-file /etc/wardgate/ca.pem")
+	s.wardgate("pair", "agent", "new").expect(t, 0, `ca_file: "/etc/wardgate/ca.pem"`, "--cacert /etc/wardgate/ca.pem")
+	s.wardgate("pair", "cancel", "agent", "new").expect(t, 0)
+	if open := s.wardgate("pair", "list").expect(t, 0, "box", "code open").stdout; strings.Contains(open, "new") {
+		t.Errorf("a cancelled code is listed:\n%s", open)
+	}
+	s.operator("reviewer", "--ca-file", filepath.Join(s.Dir, "ca.pem"))("approvals", "list").expect(t, 0, "No request")
 }
