@@ -33,7 +33,8 @@ conclaves:
 curl -s %s -w '%%{stderr}%%{http_code} %%{size_download} %%{num_connects}\n' %q 2>&1 > /dev/null | sort | uniq -c
 echo $(($(date +%%s%%N) - began))
 `
-	egressTurns = 5
+	egressTurns   = 5
+	shortResponse = 100
 )
 
 // egressRow is count downloads of size bytes, each on a new connection.
@@ -43,14 +44,14 @@ type egressRow struct {
 }
 
 func (b *bench) egressRows(t *table) []egressRow {
-	const parallel = "--no-progress-meter -Z --parallel-immediate --parallel-max 8"
-	connections, large := 2000/b.shrink, 2_000_000_000/b.shrink/b.shrink
+	const parallel = "--no-progress-meter -Z --parallel-immediate --parallel-max 4" // at 8, sandbox-runtime drops some
+	connections, large := 1000/b.shrink, 1_000_000_000/b.shrink/b.shrink
 	return picked(t, []egressRow{
 		{"download, CONNECT", "-p", 1, large},
 		{"download, plain HTTP", "", 1, large},
-		{"new connections, CONNECT, 8 at once", "-p " + parallel, connections, 100},
-		{"new connections, plain HTTP, 8 at once", parallel, connections, 100},
-		{"new connections, CONNECT, one at a time", "-p", connections / 4, 100},
+		{"new connections, CONNECT, 4 at once", "-p " + parallel, connections, shortResponse},
+		{"new connections, plain HTTP, 4 at once", "-H 'Connection: close' " + parallel, connections, shortResponse},
+		{"new connections, CONNECT, one at a time", "-p", connections / 4, shortResponse},
 	}, func(row egressRow) string { return row.name })
 }
 
@@ -189,11 +190,14 @@ func (row egressRow) cells(took [][]time.Duration) []string {
 
 var zeros = make([]byte, 1<<20)
 
-// serveZeros sends as many bytes as the path says, and ends the connection.
+// serveZeros sends as many bytes as the path says. After a short response it ends the connection.
+// After a long one it leaves that to the client, since sandbox-runtime would lose the last bytes.
 func serveZeros(w http.ResponseWriter, r *http.Request) {
 	left, _ := strconv.Atoi(r.URL.Path[1:]) // the client checks the size
 	w.Header().Set("Content-Length", strconv.Itoa(left))
-	w.Header().Set("Connection", "close")
+	if left <= shortResponse {
+		w.Header().Set("Connection", "close")
+	}
 	for left > 0 {
 		n, err := w.Write(zeros[:min(left, len(zeros))])
 		if err != nil {
