@@ -80,6 +80,12 @@
 // over one day, 20 agents and 50 conclaves. They are written through the audit package before the
 // broker starts, and timing begins once it is idle. The rare line is in the oldest record alone.
 //
+// # checkpoints
+//
+// The tree has files of 2 KB, ten to a folder, in the page cache. Lines go through wardgate-cli, in mode
+// workspace. The shadow git is `git add -A && git write-tree` with a repository outside the tree, and runs
+// no line. A first checkpoint is timed once. Bubblewrap runs the same line in bash, and keeps no checkpoint.
+//
 // # fleet
 //
 // One broker has one conclave, and another has 10,000, each with its own key and policy. On both,

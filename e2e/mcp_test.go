@@ -229,9 +229,9 @@ conclaves:
 `
 	s := start(t, config+greet)
 	for key, want := range map[string]string{
-		"AGENT_KEY":    "file_read file_write list_clis list_conclaves resume_action run_greet run_template shell_execute",
+		"AGENT_KEY":    "changes file_read file_write list_clis list_conclaves resume_action run_greet run_template shell_execute undo",
 		"OTHER_KEY":    "list_clis list_conclaves resume_action",
-		"STRICT_KEY":   "file_read http_request list_clis list_conclaves list_endpoints resume_action",
+		"STRICT_KEY":   "changes file_read http_request list_clis list_conclaves list_endpoints resume_action",
 		"PARANOID_KEY": "list_conclaves",
 	} {
 		if got := s.mcp(key, protocols[0]).tools(); got != want {

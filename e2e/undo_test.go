@@ -11,6 +11,7 @@ import (
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/admin"
+	"wardgate/internal/broker/audit"
 	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
 )
@@ -63,7 +64,9 @@ func TestUndoByEveryWayIn(t *testing.T) {
 		}
 		done := way(lineDeed("echo two > a; mkdir d; : > d/new; rm .env", [5]int{}))
 		want := []string{".env", "a", "d/new"}
-		if record := s.trace(via, *done).Record; !slices.Equal(done.Changed, want) || !slices.Equal(record.Changed, want) {
+		var record audit.Record
+		s.call("ADMIN_KEY", "GET", fmt.Sprint("/ui/api/audit/", done.Receipt.Seq), "", 200, &record)
+		if !slices.Equal(done.Changed, want) || !slices.Equal(record.Changed, want) {
 			t.Errorf("%s: the result has %q, and the record %q", via, done.Changed, record.Changed)
 		}
 		args := map[string]any{"action_id": done.ID, "diff": true}

@@ -95,6 +95,8 @@ func (s system) trace(via string, reply api.Reply) trace {
 	}
 	r.Seq, r.Prev, r.Time, r.ID, r.Via, r.Duration = 0, "", time.Time{}, "", "", 0
 	reply.ID, reply.Receipt, reply.Notices = "", nil, append([]string{}, reply.Notices...)
+	r.Operator = ""
+	reply.Touched, r.Touched = api.Touched{}, api.Touched{} // only the first to write a file changes it
 	return trace{reply, r}
 }
 

@@ -11,7 +11,7 @@ conclaves:
     description: A small project
     key_env: CODE_KEY
     approvals:
-      mode: deny-side-effects # read-only commands run, and the rest asks
+      mode: workspace # commands run, and what they change can be undone
     rules:
       - match: {command: rm}
         action: deny

@@ -10,6 +10,9 @@ trap 'exit 130' INT TERM
 echo "Building..."
 "${MAKE:-make}" -s build BIN="$dir/bin" CLI_CONFIG="$dir/cli.yaml"
 cp examples/demo/config.yaml "$dir"
+if [ "$(uname)" != Linux ]; then # mode workspace needs the sandbox
+	sed 's/mode: workspace/mode: auto-all/' examples/demo/config.yaml >"$dir/config.yaml"
+fi
 cd "$dir"
 PATH="$dir/bin:$PATH"
 
@@ -51,9 +54,11 @@ url=$(sed -n 's/.*"listening","url":"\([^"]*\)".*/\1/p' broker.log)
 
 printf 'server: %s\nkey_env: CODER_KEY\n' "$url" >cli.yaml
 printf 'server: %s\nname: code\nkey_env: CODE_KEY\nworking_dir: %s\nstate_dir: %s\n' "$url" "$dir/project" "$dir/conclave-state" >conclave.yaml
+waits=75
 if [ "$(uname)" != Linux ]; then
 	echo "Only Linux has the kernel sandbox, so here the conclave runs without one."
 	echo 'sandbox: {backend: host}' >>conclave.yaml
+	waits=126 # there are no jobs in which a line could go on
 fi
 : >conclave.log
 conclave -config conclave.yaml >conclave.log 2>&1 &
@@ -66,12 +71,20 @@ show 0 wardgate-cli exec code "grep -rn TODO . | sort | head -20"
 show 0 wardgate-cli run code search "*.md"
 show 126 wardgate-cli exec code "ls && rm notes.md"
 
-printf '\n# A side effect waits for the operator.'
-show 75 wardgate-cli exec --no-wait code "sed -i 's/a - b/a + b/' src/calc.py && cat src/calc.py"
+printf '\n# A mistake, and its undo.'
+show 0 wardgate-cli exec code "sed -i 's/a - b/a + b/' src/calc.py; echo >notes.md; mv src old"
+id=$(wardgate changes | sed -n '2s/ .*//p')
+show 0 wardgate-cli changes --diff code "$id"
+show 0 wardgate-cli undo code "$id"
+show 0 wardgate-cli exec code "cat notes.md src/calc.py"
+
+printf '\n# A change to a file that your shell would obey is taken back, and waits for the operator.'
+show "$waits" wardgate-cli exec --no-wait code "echo 'export PATH=bin:\$PATH' >.envrc"
 id=$(wardgate approvals list | sed -n '2s/ .*//p')
 show 0 wardgate approvals view "$id"
 show 0 wardgate approvals approve "$id"
-show 0 wardgate-cli resume "$id"
+await conclave.log 'protected files was answered'
+show 0 wardgate-cli exec code "cat .envrc"
 
 printf '\n# All of it is on a signed record.'
 show 0 wardgate audit list
