@@ -221,7 +221,8 @@ interface Step extends Summary {
 interface Checkpoint {
   id: string;
   conclave: string;
-  agent?: string;
+  outside?: boolean;
+  held?: boolean;
   time: string;
   changed?: string[];
   changed_more?: number;

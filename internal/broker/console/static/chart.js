@@ -4,10 +4,18 @@ import { h, svg } from "./dom.js";
 import { moment } from "./format.js";
 
 /**
+ * @typedef {object} Series
+ * @property {string} label
+ * @property {string} tone
+ * @property {(bucket: Bucket) => number} height
+ * @property {(bucket: Bucket) => number} [value] if it is not the height
+ */
+
+/**
  * Draws a bar for each bucket and series. Later series stand in front of earlier ones, so each
  * must be the smaller.
  * @param {Bucket[]} buckets
- * @param {{label: string, tone: string, height: (bucket: Bucket) => number, value?: (bucket: Bucket) => number}[]} series
+ * @param {Series[]} series
  * @param {(value: number) => string} format
  * @param {number} root above 1, it bends the scale so that one tall bar does not flatten the rest
  */

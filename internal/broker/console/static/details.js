@@ -6,6 +6,25 @@ import { plural } from "./format.js";
 import { attempt, badge, block, button, facts } from "./parts.js";
 import { code, diff, folded, lineCount, listing, segments } from "./text.js";
 
+/**
+ * The requests that a running line raises, by their tool.
+ * @type {Record<string, {question: string, effect: string}>}
+ */
+const RAISED = {
+  connect: {
+    question: "Connect to a host",
+    effect: "Approving lets this line and its jobs reach the host. Data can leave that way.",
+  },
+  protected_change: {
+    question: "Apply a change to a protected file",
+    effect: "Something outside the sandbox obeys this file. The change is held back until you approve it.",
+  },
+  without_checkpoint: {
+    question: "Run with no way to undo",
+    effect: "No checkpoint could be taken, so what this changes cannot be taken back.",
+  },
+};
+
 /** @param {Approval} approval */
 async function download({ id }) {
   const href = URL.createObjectURL(await (await send("GET", `/approvals/${id}/body`)).blob());
@@ -19,16 +38,9 @@ async function download({ id }) {
  */
 function question({ tool, refs, operation, parent }) {
   if (refs) return `Push ${plural(refs.length, "ref")}`;
-  if (tool === "connect") return "Connect to a host";
-  if (tool === "protected_change") return "Apply a change to a protected file";
+  if (RAISED[tool]) return RAISED[tool].question;
   return operation ? `Send a ${operation}` : parent && tool === "shell_execute" && "Run one more command";
 }
-
-/** What an approval does, for the tools that a running line brings up. @type {Record<string, string>} */
-const EFFECTS = {
-  connect: "Approving lets this line and its jobs reach the host. Data can leave that way.",
-  protected_change: "Something outside the sandbox obeys this file. The change is held back until you approve it.",
-};
 
 /** @param {Ref} ref */
 function refRow({ ref, old, new: next }) {
@@ -53,7 +65,7 @@ export function requestDetails(approval) {
     asked && h("strong", "question", asked),
     folded(h("pre", "line"), view.line),
     view.refs && h("ul", "segments refs", view.refs.map(refRow)),
-    EFFECTS[view.tool] && h("p", "note", EFFECTS[view.tool]),
+    RAISED[view.tool] && h("p", "note", RAISED[view.tool].effect),
     view.veto && h("p", "callout bad", "A guardrail will stop this even if you approve it: ", view.veto),
     view.passage &&
       h("div", "callout warn", "The agent has read text that looks like planted instructions:", listing(view.passage)),

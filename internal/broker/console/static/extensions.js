@@ -64,7 +64,10 @@ function conclavePanel(name, agents, signal) {
     reload();
   };
   const agent = select([], { name: "agent", "aria-label": "As agent", hidden: true, onchange });
-  /** The installed programs are asked for once for each agent and connection. @type {{of?: string, list?: Node | null}} */
+  /**
+   * The installed programs, which are asked for once for each agent and connection.
+   * @type {{of?: string, list?: Node | null}}
+   */
   let clis = {};
 
   /** @returns {Promise<void>} */

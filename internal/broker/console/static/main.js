@@ -21,8 +21,11 @@ const THEME = "wardgate-theme";
 const TABS = { overview, console: terminal, approvals, timeline, graph, events, extensions };
 const TAB_NAMES = /** @type {(keyof typeof TABS)[]} */ (Object.keys(TABS));
 
-/** @param {string} text */
-const decode = (text) => new URLSearchParams(`x=${text.replace(/[+&]/g, encodeURIComponent)}`).get("x") ?? ""; // never throws
+/**
+ * Unlike decodeURIComponent, this never throws.
+ * @param {string} text
+ */
+const decode = (text) => new URLSearchParams(`x=${text.replace(/[+&]/g, encodeURIComponent)}`).get("x") ?? "";
 
 /**
  * Reads an address such as /#tab/detail?query.

@@ -24,6 +24,7 @@ export const STATES = {
 /** @param {Summary} record */
 export function outcome({ phase, state, outcome: kind = "", failure, exit_code: code, status, tool }) {
   if (state) return badge(state, TONES[state] ?? "");
+  if (!kind && failure) return badge("failed", TONES.failed);
   if (!kind) return badge({ start: "started", waiting: "asked" }[phase] ?? "operator", phase === "admin" ? "info" : "");
   if (failure) return badge(failure.replace("outcome_unknown", "interrupted").replace("_", " "), TONES[kind]);
   if (phase === "refused") return badge("refused", TONES[kind]);

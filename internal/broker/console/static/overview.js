@@ -106,10 +106,8 @@ export function overview(root, signal) {
     tiles.agents.show(now.agents.length, `${locked ? count(locked) : "none"} locked`);
     agents.show(now);
     fill(flags, loaded.flags && `Checks are weakened: the broker runs with --${loaded.flags.join(", --")}.`);
-    fill(
-      about,
-      `Wardgate ${loaded.version} · up ${span(brokerNow() - Date.parse(now.started_at))} · ${plural(now.endpoints.length, "endpoint")}`,
-    );
+    const up = span(brokerNow() - Date.parse(now.started_at));
+    fill(about, `Wardgate ${loaded.version} · up ${up} · ${plural(now.endpoints.length, "endpoint")}`);
   });
   const reloadStats = refresh(signal, 5000, async () => {
     const { buckets } = /** @type {Stats} */ (await get("/stats", signal, { period: period.value, buckets: 30 }));

@@ -38,6 +38,8 @@ export async function timeline(root, signal, detail) {
     h("div", "beside", list, h("div", "stack", jobList(agent, signal), panel("Hosts", hosts), unclaimed)),
   );
 
+  /** The conclaves that the steps on show ran on. @type {string[]} */
+  let conclaves = [];
   const pages = olderPages(() => {
     scrollTo(0, 0);
     reload();
@@ -58,6 +60,10 @@ export async function timeline(root, signal, detail) {
       partial && h("p", "callout warn", "These lines have too many child actions, so the oldest are left out."),
       pages.footer(next),
     );
+    const ran = steps.filter(({ phase, scope }) => phase === "end" && scope?.startsWith("conclave:"));
+    const names = [...new Set(ran.map(({ scope = "" }) => place(scope)))].sort();
+    if (names.join() !== conclaves.join()) reloadUnclaimed();
+    conclaves = names;
     fill(hosts, hostList(steps.flatMap((step) => step.hosts ?? [])));
   });
   const reloadAgent = refresh(signal, 5000, async () => {
@@ -66,19 +72,30 @@ export async function timeline(root, signal, detail) {
     fill(controls, known && agentControls(known, reloadAgent));
   });
   const reloadUnclaimed = refresh(signal, 10_000, async () => {
-    const all = /** @type {Checkpoint[]} */ ((await get("/changes", signal)).checkpoints ?? []);
-    const rows = all
-      .filter((each) => !each.agent && each.changed?.length)
-      .slice(0, UNCLAIMED_SHOWN)
-      .map((each) => {
-        const about = `${each.conclave} · ${moment(each.time)}`;
-        return h("li", {}, h("p", "note", about), changedFiles(each, about, signal, changed));
-      });
-    fill(
-      unclaimed,
-      rows.length > 0 && panel("Changed between lines, by a job or a person", h("ul", "rows unclaimed", rows)),
-    );
+    const lists = await Promise.all(conclaves.map((conclave) => get("/changes", signal, { conclave })));
+    const all = /** @type {Checkpoint[]} */ (lists.flatMap(({ checkpoints }) => checkpoints));
+    fill(unclaimed, unclaimedPanel(all, signal, changed));
   });
+}
+
+/**
+ * Lists the latest changes that belong to no action, if there are any.
+ * @param {Checkpoint[]} all
+ * @param {AbortSignal} signal
+ * @param {() => void} changed
+ */
+function unclaimedPanel(all, signal, changed) {
+  /** @param {Checkpoint} checkpoint */
+  const row = (checkpoint) => {
+    const about = `${checkpoint.conclave} · ${moment(checkpoint.time)}`;
+    return h("li", {}, h("p", "note", about), changedFiles(checkpoint, about, signal, changed));
+  };
+  const rows = all
+    .filter(({ outside, held }) => outside && !held)
+    .sort((a, b) => Date.parse(b.time) - Date.parse(a.time))
+    .slice(0, UNCLAIMED_SHOWN)
+    .map(row);
+  return rows.length > 0 && panel("Changed between lines, by a job or a person", h("ul", "rows unclaimed", rows));
 }
 
 /**
