@@ -24,7 +24,7 @@ type client struct {
 	door *door
 	conn net.Conn
 	in   *bufio.Reader
-	pass *Pass           // nil until it has shown a secret
+	pass *Pass           // nil until it is admitted
 	ctx  context.Context // ends with the lease whose process it is
 }
 
@@ -41,19 +41,18 @@ func (c *client) serve() {
 	}
 }
 
-// admit reports whether secret is that of a pass, and the client a process that was given it.
+// admit reports whether the client is a process that was given a pass: that of the secret, unless it shows none.
 func (c *client) admit(secret string) bool {
 	if c.pass != nil {
-		return c.pass.secret == secret
+		return secret == "" || c.pass.secret == secret
 	}
-	pass := c.door.find(secret)
-	if pass == nil {
-		return false
+	for _, pass := range c.door.candidates(secret) {
+		if c.ctx = pass.holderOf(c.conn); c.ctx != nil {
+			c.pass = pass
+			return true
+		}
 	}
-	if c.ctx = pass.holderOf(c.conn); c.ctx != nil {
-		c.pass = pass
-	}
-	return c.pass != nil
+	return false
 }
 
 // upstream is a connection through the broker.

@@ -1,9 +1,9 @@
 // Package egress is the daemon's side of the proxy, the one way out of an agent's private network.
 //
 // [Proxy.NewPass] gives a line a [Pass]: variables that name the proxy, with a secret of the line's own. The proxy
-// speaks HTTP, CONNECT and SOCKS5 on one port. It finds the line by the secret, has the kernel confirm that the
-// socket is held under one of that line's leases, and asks the broker for each connection. It ends TLS only
-// for a host that the broker's gateway serves.
+// speaks HTTP, CONNECT and SOCKS5 on one port. A client belongs to the line under one of whose leases the kernel
+// shows its socket; the secret spares a search of all lines. The proxy asks the broker for each connection, and
+// ends TLS only for a host that the broker's gateway serves.
 //
 // It decides nothing and dials nothing: the broker does both. It does not stop a program that has the proxy
 // from relaying for another of the same agent.
@@ -14,7 +14,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -113,11 +115,17 @@ func (d *door) close(lost bool) {
 	}
 }
 
-// find returns nil unless secret is that of a live pass.
-func (d *door) find(secret string) *Pass {
+// candidates lists the live pass of that secret or, for a program that cannot send a password, all.
+func (d *door) candidates(secret string) []*Pass {
 	d.proxy.mu.Lock()
 	defer d.proxy.mu.Unlock()
-	return d.passes[secret]
+	if secret == "" {
+		return slices.Collect(maps.Values(d.passes))
+	}
+	if pass := d.passes[secret]; pass != nil {
+		return []*Pass{pass}
+	}
+	return nil
 }
 
 func (d *door) serve() {

@@ -30,7 +30,7 @@ func (c *client) serveHTTP() {
 		case !c.admit(password(req.Header.Get("Proxy-Authorization"))):
 			f.drop()
 			c.refuse(http.StatusProxyAuthRequired,
-				"the proxy serves only a command that was given it in HTTPS_PROXY, with the password that is there")
+				"the proxy serves only a command that was given it, at the address in its own HTTPS_PROXY")
 			return
 		case req.Method == http.MethodConnect:
 			f.drop()

@@ -13,9 +13,10 @@ import (
 const (
 	socksVersion = 5
 
-	methodPassword = 2
-	methodNone     = 0xff // no acceptable method
-	authVersion    = 1
+	methodNoAuthentication = 0
+	methodPassword         = 2
+	methodNoneAcceptable   = 0xff
+	authVersion            = 1
 
 	commandConnect = 1
 
@@ -29,21 +30,33 @@ const (
 	replyCommandNotSupported = 7
 )
 
-func (c *client) serveSOCKS() {
-	in := &socksReader{in: c.in}
+// greetSOCKS reports whether the client is admitted.
+func (c *client) greetSOCKS(in *socksReader) bool {
 	in.bytes(1)
 	if !slices.Contains(in.counted(), methodPassword) {
-		c.send(socksVersion, methodNone)
-		return
+		if !c.admit("") {
+			c.send(socksVersion, methodNoneAcceptable)
+			return false
+		}
+		c.send(socksVersion, methodNoAuthentication)
+		return true
 	}
 	c.send(socksVersion, methodPassword)
 	in.bytes(1)
 	in.counted() // the user
 	if !c.admit(string(in.counted())) {
 		c.send(authVersion, 1)
-		return
+		return false
 	}
 	c.send(authVersion, 0)
+	return true
+}
+
+func (c *client) serveSOCKS() {
+	in := &socksReader{in: c.in}
+	if !c.greetSOCKS(in) {
+		return
+	}
 	request := in.bytes(4)
 	name := in.address(request[3])
 	port := binary.BigEndian.Uint16(in.bytes(2))
