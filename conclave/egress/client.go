@@ -47,8 +47,8 @@ func (c *client) admit(secret string) bool {
 		return secret == "" || c.pass.secret == secret
 	}
 	for _, pass := range c.door.candidates(secret) {
-		if c.ctx = pass.holderOf(c.conn); c.ctx != nil {
-			c.pass = pass
+		if ctx := pass.holderOf(c.conn); ctx != nil {
+			c.pass, c.ctx = pass, ctx
 			return true
 		}
 	}

@@ -56,7 +56,8 @@ func (b *builder) egress(given *policy.Egress) (*policy.Egress, []*Endpoint, err
 
 func allowsSSH(entries []string, name string) bool {
 	allow, _ := policy.ParseHostPatterns(entries) // the policy reports a bad entry
-	return slices.ContainsFunc(allow, func(p policy.HostPattern) bool { return p.Matches(policy.Host{Name: name, Port: 22}) })
+	ssh := policy.Host{Name: name, Port: 22}
+	return slices.ContainsFunc(allow, func(p policy.HostPattern) bool { return p.Matches(ssh) })
 }
 
 // EndpointAt returns the endpoint that serves a host to the conclave's commands, or nil.

@@ -51,7 +51,8 @@ func (e *Endpoint) compileCommands(spec Spec, preset *Preset) (err error) {
 				return conffile.At(fmt.Errorf("its git_upstream %w", err), "preset")
 			}
 		}
-		c.git, c.gitHost, c.variables = git.String(), git.host, known.Variables
+		c.git, c.gitHost = git.String(), git.host
+		c.variables = known.Variables
 		c.names = slices.Compact(append(c.names, git.host+git.port))
 		if token, bearer := strings.CutPrefix(e.credential.value, "Bearer "); bearer && known.GitUser != "" {
 			encoded := base64.StdEncoding.EncodeToString([]byte(known.GitUser + ":" + token))
@@ -119,7 +120,8 @@ func (e *Endpoint) PlanProxied(h policy.Host, method, target string, header http
 		return nil, err
 	}
 	whole := r.Path
-	if r.Upstream, r.Path = e.locate(h, whole, lfs || isGitPath(whole)); r.Upstream == "" {
+	r.Upstream, r.Path = e.locate(h, whole, lfs || isGitPath(whole))
+	if r.Upstream == "" {
 		return nil, api.Refused.Errorf("refused: %.200q lies outside %s, the upstream of endpoint %q",
 			whole, e.upstream, e.info.Name)
 	}
@@ -188,7 +190,8 @@ func readRules(spec Spec, preset *Preset) []policy.Rule {
 	}
 	rule := policy.Rule{Action: action, Name: "capability " + preset.Commands.Reads}
 	holdsRead := func(r policy.Rule) bool {
-		return r.Action != policy.Allow && r.Match.Operation == "" && slices.Contains([]string{"", "*", "GET"}, r.Match.Method)
+		matchesGet := slices.Contains([]string{"", "*", http.MethodGet}, r.Match.Method)
+		return r.Action != policy.Allow && r.Match.Operation == "" && matchesGet
 	}
 	if action == policy.Allow && slices.ContainsFunc(spec.Rules, holdsRead) {
 		rule.Action = policy.Ask

@@ -24,10 +24,11 @@ const (
 	receivePack = "git-receive-pack"
 	gitTypes    = "application/x-git-"
 	flushPacket = "0000"
+	objectID    = `([0-9a-f]{40}|[0-9a-f]{64})`
 )
 
 // refUpdate is "OLD NEW NAME", with none of the characters that git-check-ref-format(1) forbids.
-var refUpdate = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64}) ([0-9a-f]{40}|[0-9a-f]{64}) (refs/[^\x00- \x7f~^:?*[\\]+)$`)
+var refUpdate = regexp.MustCompile(`^` + objectID + ` ` + objectID + ` (refs/[^\x00- \x7f~^:?*[\\]+)$`)
 
 // isGitPath reports whether a path is one that git or LFS asks for.
 func isGitPath(path string) bool {

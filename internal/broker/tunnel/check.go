@@ -113,7 +113,7 @@ func CheckRequest(req *wire.HTTPRequest, host policy.Host) error {
 // copyHello copies the start of a TLS handshake, if its name is the host's.
 func copyHello(to io.Writer, in io.Reader, host policy.Host) error {
 	var seen bytes.Buffer
-	var verdict error = &policy.Refusal{Reason: host.String() + ": its TLS handshake cannot be read", Hint: "use TLS 1.2 or later"}
+	var verdict error = &policy.Refusal{Reason: host.String() + ": its TLS handshake cannot be read"}
 	_ = tls.Server(readOnlyConn{in: io.TeeReader(in, &seen)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			verdict = host.CheckTLSName(hello.ServerName)

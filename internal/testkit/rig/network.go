@@ -41,10 +41,11 @@ func PrivateNetworkBin() string { return os.Getenv(privateNetworkVariable) }
 // InPrivateNetwork is this program again, with args, in a network namespace that reaches nothing outside it.
 // There, hosts is /etc/hosts, and the name server is 127.0.0.1. dir is a folder for those files.
 func InPrivateNetwork(bin, dir, hosts string, args ...string) (*exec.Cmd, error) {
+	const resolver = "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n"
 	self, err := os.Executable()
 	if err := errors.Join(err,
 		os.WriteFile(filepath.Join(dir, "hosts"), []byte("127.0.0.1 localhost\n"+hosts), 0o644),
-		os.WriteFile(filepath.Join(dir, "resolv.conf"), []byte("nameserver 127.0.0.1\noptions timeout:1 attempts:1\n"), 0o644),
+		os.WriteFile(filepath.Join(dir, "resolv.conf"), []byte(resolver), 0o644),
 	); err != nil {
 		return nil, err
 	}
