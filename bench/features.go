@@ -135,7 +135,7 @@ func (f *fixture) features() []feature {
 		},
 		{name: "check, 10 words", ways: ways{process(f.CLI("check", "code", "cat "+words), nil, containing("allow")),
 			f.agent.request("POST", "/conclaves/code/tools/"+api.ToolExec, encode(dryRun), replying(exactly(nil))),
-			f.call(api.ToolExec, dryRun, replying(exactly(nil)))}},
+			f.call(api.ToolExec, dryRun, exactly(nil))}},
 		{name: "approval, 10 words", ways: f.approved(f.line("echo "+words, nil, said))},
 		{name: "ask answered by a grant, 10 words", ways: f.line(`printf '%s\n' '`+words+"'", nil, said)},
 		{name: "read, 10 kB", ways: f.tool(api.ToolRead, object{"path": "text.txt"}, nil, text)},
@@ -148,6 +148,11 @@ func (f *fixture) features() []feature {
 			return errors.Join(f.take("edit.txt", exactly(f.ending("// new\n"))), f.put(files{"edit.txt": f.ending("// old\n")}))
 		}},
 		{name: "ls, 100 entries", ways: f.tool(api.ToolList, object{"path": "many"}, nil, containing("file"+last+"0"))},
+		{name: "find, 100 files", ways: f.tool(api.ToolFind, object{"pattern": "file*0"}, nil, containing("file"+last+"0"))},
+		{
+			name: "search, 100 files and 20 kB",
+			ways: f.tool(api.ToolSearch, object{"pattern": "^// (old|new)$"}, nil, containing("edit.txt:")),
+		},
 		f.spreadsheet("spreadsheet, 100 rows", 100*f.scale),
 		f.spreadsheet("spreadsheet, 10,000 rows", 10_000*f.scale/f.b.shrink),
 		f.creating("docx, 10 sections", api.ToolDocument, "new.docx", f.report(),
@@ -157,7 +162,7 @@ func (f *fixture) features() []feature {
 			name: "gateway, 4 KiB",
 			ways: ways{process(f.CLI("-s", "/api/todo"), nil, filtered(f.todo)),
 				f.agent.request("GET", "/api/todo", nil, filtered(f.todo)),
-				f.call(api.ToolHTTP, object{"path": "/api/todo"}, replying(filtered(f.todo)))},
+				f.call(api.ToolHTTP, object{"path": "/api/todo"}, filtered(f.todo))},
 		},
 		{
 			name: "screen, 10 kB",

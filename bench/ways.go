@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
+	"strconv"
+	"strings"
 
 	"wardgate/internal/api"
 )
@@ -40,7 +43,7 @@ func (s *system) tool(name string, args object, content []byte, stdout check) wa
 	}
 	return ways{process(s.CLI(append(flags, words...)...), content, stdout),
 		s.agent.request("POST", "/conclaves/code/tools/"+name, encode(args), replying(stdout)),
-		s.call(name, args, replying(stdout))}
+		s.call(name, args, stdout)}
 }
 
 // line runs a command line.
@@ -57,24 +60,53 @@ func (s *system) listing(command, path, tool string, want check) ways {
 	return w
 }
 
-// call is an op that calls an MCP tool, whose structured content must pass want.
+// nextPage finds the arguments of read_output in a result that holds only part of the output.
+var nextPage = regexp.MustCompile(`read_output \{"id": "(\w+)", "offset": (\d+)\}`)
+
+// call is an op that calls an MCP tool, and pages through its output, which must pass want.
 func (s *system) call(tool string, args object, want check) op {
-	return s.rpc("tools/call", object{"name": tool, "arguments": args}, whole(func(answer []byte) error {
+	return func() error {
+		output, next, err := s.result(tool, args)
+		for err == nil && next != nil {
+			var page string
+			page, next, err = s.result("read_output", next)
+			output += page
+		}
+		if err != nil {
+			return err
+		}
+		return want(strings.NewReader(output))
+	}
+}
+
+// result makes one call. It gives the output as far as it is whole, and the arguments that ask for the rest.
+func (s *system) result(tool string, args object) (output string, next object, err error) {
+	var message struct {
+		Result struct {
+			IsError bool
+			Content []struct{ Text string }
+		}
+	}
+	err = s.rpc("tools/call", object{"name": tool, "arguments": args}, whole(func(answer []byte) error {
 		if _, data, isEvent := bytes.Cut(answer, []byte("\ndata: ")); isEvent {
 			answer = data
 		}
-		var message struct {
-			Result struct {
-				IsError           bool
-				StructuredContent json.RawMessage
-			}
-		}
-		if err := json.Unmarshal(answer, &message); err != nil || message.Result.IsError ||
-			message.Result.StructuredContent == nil {
+		if err := json.Unmarshal(answer, &message); err != nil || message.Result.IsError || message.Result.Content == nil {
 			return fmt.Errorf("the call failed: %.300q", answer)
 		}
-		return want(bytes.NewReader(message.Result.StructuredContent))
-	}))
+		return nil
+	}))()
+	for _, part := range message.Result.Content {
+		if !strings.HasPrefix(part.Text, "wardgate: ") {
+			output = part.Text
+		}
+		if match := nextPage.FindStringSubmatch(part.Text); match != nil {
+			offset, _ := strconv.Atoi(match[2]) // digits
+			next = object{"id": match[1], "offset": offset}
+			output = output[:min(len(output), offset)]
+		}
+	}
+	return output, next, err
 }
 
 func (s *system) rpc(method string, params object, want check) op {

@@ -64,6 +64,7 @@ func (a *action) complete(exit wire.Exit) wire.Exit {
 	exit = a.output.end(exit)
 	a.explain(exit.Code)
 	exit.Spans, exit.Exited = a.spans, a.exited
+	exit.Dir = a.sessionDir
 	return exit
 }
 

@@ -21,8 +21,9 @@ const maxJobAge = 24 * time.Hour
 
 // afterlife is the part of an action that can outlive its caller.
 type afterlife struct {
-	rest   *runner.Rest // what the line left running; only the action's goroutine uses it
-	exited bool         // the line ended its session's shell
+	rest       *runner.Rest // what the line left running; only the action's goroutine uses it
+	exited     bool         // the line ended its session's shell
+	sessionDir string       // for wire.Exit.Dir
 
 	// delivering is read-held while output is written, and held while the action's output or job changes.
 	delivering sync.RWMutex
@@ -75,12 +76,15 @@ func (a *action) joinSession(job *runner.Job) error {
 }
 
 // keepOutcome takes over what outlives a line.
-func (a *action) keepOutcome(outcome runner.Outcome) error {
+func (a *action) keepOutcome(p *place, outcome runner.Outcome) error {
 	a.rest = outcome.Rest
 	if a.start.Args.Session == "" || outcome.State == nil || a.start.Background {
 		return nil
 	}
-	return a.table.SaveSession(a.start.Agent, a.start.Args.Session, outcome.State)
+	if dir := outcome.State.Dir(); dir != "" && dir != p.workspace {
+		a.sessionDir = a.forBroker(p, dir)
+	}
+	return a.table.SaveSession(a.start.Agent, a.start.Args.Session, outcome.State, a.sessionDir)
 }
 
 func (a *action) jobSpec(id string) jobs.Spec {

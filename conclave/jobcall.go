@@ -101,7 +101,7 @@ func (c jobCall) steer(ctx context.Context, job *jobs.Job) error {
 func (c jobCall) find() (wire.Exit, error) {
 	if name := c.start.Args.Session; name != "" {
 		if state := c.table.Session(c.start.Agent, name); state != nil {
-			return wire.Exit{Path: state.Dir()}, nil
+			return wire.Exit{Path: state.Dir(), Dir: c.table.SessionDir(c.start.Agent, name)}, nil
 		}
 	} else if report, ok := c.table.Find(c.start.Agent, c.start.Args.Job); ok {
 		return wire.Exit{Job: &report}, nil

@@ -41,7 +41,8 @@ func (a *action) dispatch(ctx context.Context, std stdio) (wire.Exit, error) {
 	switch a.start.Tool {
 	case api.ToolExec, api.ToolRun:
 		return a.runLine(ctx, place, std)
-	case api.ToolRead, api.ToolList, api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument:
+	case api.ToolRead, api.ToolList, api.ToolSearch, api.ToolFind,
+		api.ToolWrite, api.ToolEdit, api.ToolSpreadsheet, api.ToolDocument:
 		return a.runFileTool(ctx, place, std)
 	case api.ToolChanges, api.ToolUndo:
 		return a.runHistory(ctx, place, std.stdout)
@@ -103,7 +104,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		return wire.Exit{}, err
 	}
 	outcome, err := runner.Run(ctx, job)
-	err = cmp.Or(err, a.keepOutcome(outcome))
+	err = cmp.Or(err, a.keepOutcome(p, outcome))
 	err = cmp.Or(a.settle(ctx, p, outcome.Rest != nil), err)
 	for _, segment := range outcome.Ran {
 		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel

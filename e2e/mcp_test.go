@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -71,19 +70,25 @@ func (s system) mcp(variable, protocol string) *mcpClient {
 	return c
 }
 
-// use calls a tool, and returns its structured content and its text.
+// use calls a tool, and returns its reply, put together from _meta and the content, and all its text.
 func (c *mcpClient) use(tool, args string) (reply api.Reply, text string) {
 	c.t.Helper()
 	result, err := c.CallTool(c.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(args)})
 	must(c.t, err)
-	structured, err := json.Marshal(result.StructuredContent)
+	structured, err := json.Marshal(result.Meta["wardgate/reply"])
 	must(c.t, err)
 	must(c.t, json.Unmarshal(structured, &reply))
 	if result.IsError != (reply.ExitCode != 0) {
 		c.t.Errorf("%s %s: isError is %v with exit code %d", tool, args, result.IsError, reply.ExitCode)
 	}
 	for _, content := range result.Content {
-		text += content.(*sdk.TextContent).Text + "\n"
+		part := content.(*sdk.TextContent).Text
+		text += part + "\n"
+		if stderr, ok := strings.CutPrefix(part, "stderr:\n"); ok {
+			reply.Stderr = stderr
+		} else if !strings.HasPrefix(part, "wardgate: ") {
+			reply.Stdout = part
+		}
 	}
 	return reply, text
 }
@@ -205,7 +210,7 @@ func TestTheTypeScriptClients(t *testing.T) {
 			defer cancel()
 			node := exec.CommandContext(ctx, "node", "mcpclient/client.js", s.URL, protocol)
 			node.Env = append(os.Environ(), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ADMIN_KEY="+s.Keys["ADMIN_KEY"])
-			const beyondTheTable = 4 // the template, the two listings and resume_action
+			const beyondTheTable = 5 // the template, the two listings, read_output and resume_action
 			s.launch(node)().expect(t, 0, fmt.Sprintf("called %d tools", len(api.Tools())+beyondTheTable))
 		})
 	}
@@ -229,9 +234,9 @@ conclaves:
 `
 	s := start(t, config+greet)
 	for key, want := range map[string]string{
-		"AGENT_KEY":    "changes file_read file_write list_clis list_conclaves resume_action run_greet run_template shell_execute undo",
-		"OTHER_KEY":    "list_clis list_conclaves resume_action",
-		"STRICT_KEY":   "changes file_read http_request list_clis list_conclaves list_endpoints resume_action",
+		"AGENT_KEY":    "changes file_read file_write list_clis list_conclaves read_output resume_action run_greet run_template search_files shell_execute undo",
+		"OTHER_KEY":    "list_clis list_conclaves read_output resume_action",
+		"STRICT_KEY":   "changes file_read http_request list_clis list_conclaves list_endpoints read_output resume_action search_files",
 		"PARANOID_KEY": "list_conclaves",
 	} {
 		if got := s.mcp(key, protocols[0]).tools(); got != want {
@@ -240,7 +245,7 @@ conclaves:
 	}
 	other := s.mcp("OTHER_KEY", protocols[0])
 	other.expect("list_conclaves", `{"name": "code"}`, 2, "none of your conclaves")
-	other.expect("file_read", `{"conclave": "code", "path": "x"}`, 126, "may not use", "the tool list_conclaves")
+	other.expect("file_read", `{"conclave": "code", "path": "x"}`, 126, "may not use", "; list_conclaves lists")
 	if _, err := other.CallTool(t.Context(), &sdk.CallToolParams{Name: "run_greet"}); err == nil || !strings.Contains(err.Error(), "unknown tool") {
 		t.Errorf("another's template gave %v", err)
 	}
@@ -282,11 +287,8 @@ func TestMCPResults(t *testing.T) {
 	data, _ := io.ReadAll(random(1 << 20))
 	args, _ := json.Marshal(map[string]any{"path": "blob", "content_base64": data})
 	c.expect("file_write", string(args), 0)
-	if reply, text := c.use("file_read", `{"path": "blob"}`); !bytes.Equal(reply.StdoutBase64, data) || reply.Receipt == nil || !strings.Contains(text, "not UTF-8") {
-		t.Errorf("%d bytes came back, with the receipt %v", len(reply.StdoutBase64), reply.Receipt)
-	}
-	if reply, _ := c.use("shell_execute", `{"command": "cat`+strings.Repeat(" blob", 11)+`"}`); !reply.Truncated || len(reply.StdoutBase64) != api.MaxBuffered {
-		t.Errorf("a long result has %d bytes, truncated=%v", len(reply.StdoutBase64), reply.Truncated)
+	if reply, text := c.use("file_read", `{"path": "blob"}`); s.get("blob") != string(data) || reply.Receipt == nil || !strings.Contains(text, "not UTF-8") {
+		t.Errorf("the receipt is %v, and the text ends in %q", reply.Receipt, text[len(text)-200:])
 	}
 
 	s.expectMCP("NOBODY", "POST", "", execMessage("ls"), 401)
@@ -345,7 +347,7 @@ func TestOnlyItsOwnSessionEndsAnMCPCall(t *testing.T) {
 
 	fmt.Fprint(kept, "to the end")
 	kept.Close()
-	if got := <-result; !strings.Contains(got, `"stdout":"to the end"`) || strings.Contains(got, "isError") {
+	if got := <-result; !strings.Contains(got, `"text":"to the end"`) || strings.Contains(got, "isError") {
 		t.Errorf("the call that nobody could cancel gave %s", got)
 	}
 }
@@ -372,7 +374,7 @@ func TestMCPStreamsAreBoundedAndDrained(t *testing.T) {
 	must(t, err)
 	fmt.Fprint(running, "finished")
 	running.Close()
-	if got := <-result; !strings.Contains(got, `"stdout":"finished"`) {
+	if got := <-result; !strings.Contains(got, `"text":"finished"`) {
 		t.Errorf("the running call gave %s", got)
 	}
 	<-s.Broker.Exited

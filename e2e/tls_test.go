@@ -135,7 +135,7 @@ func TestConsoleAndMCPThroughNginx(t *testing.T) {
 	}()
 	b.sees(".request .line", "tee made")
 	b.click(".request .approve")
-	if reply := <-replied; !strings.Contains(reply, `"stdout":"ran\n"`) {
+	if reply := <-replied; !strings.Contains(reply, `"text":"ran\n"`) {
 		t.Errorf("the call gave %s", reply)
 	}
 }

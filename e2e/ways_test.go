@@ -68,7 +68,6 @@ func (s system) ways(agent string) map[string]func(deed) *api.Reply {
 		},
 		"mcp": func(d deed) *api.Reply {
 			reply, _ := client.use(d.tool, d.with(map[string]any{}))
-			reply.Notices = slices.DeleteFunc(reply.Notices, func(notice string) bool { return strings.HasPrefix(notice, "here, wardgate-cli") })
 			return &reply
 		},
 		"console": func(d deed) *api.Reply {
@@ -96,6 +95,8 @@ func (s system) trace(via string, reply api.Reply) trace {
 	r.Seq, r.Prev, r.Time, r.ID, r.Via, r.Duration = 0, "", time.Time{}, "", "", 0
 	reply.ID, reply.Receipt, reply.Notices = "", nil, append([]string{}, reply.Notices...)
 	r.Operator = ""
+	reply.StdoutBase64 = nil // MCP gives text alone, and runs each line in a session
+	r.Marks = append([]string{}, slices.DeleteFunc(r.Marks, func(mark string) bool { return strings.HasPrefix(mark, "session:mcp-") })...)
 	reply.Touched, r.Touched = api.Touched{}, api.Touched{} // only the first to write a file changes it
 	return trace{reply, r}
 }

@@ -36,11 +36,16 @@ func (t ToolRules) check() error {
 	return cmp.Or(check("allow", t.Allow), check("ask", t.Ask), check("deny", t.Deny))
 }
 
+// listsTool reports whether a list of tools has that one, or the one whose output it is drawn from.
+func listsTool(list []string, tool string) bool {
+	return slices.Contains(list, tool) || slices.Contains(list, api.BaseTool(tool))
+}
+
 // Offers reports whether an agent of the given tier may use a tool here at all.
 func (p *Policy) Offers(tool string, tier Tier) bool {
 	tools := &p.spec.Tools
 	switch {
-	case !tier.permits(tool) || slices.Contains(tools.Deny, tool):
+	case !tier.permits(tool) || listsTool(tools.Deny, tool):
 		return false
 	case tool == api.ToolChanges, tool == api.ToolUndo:
 		return p.DecideHistory(tool, "", true, Context{Tier: tier, Workspace: "/"}).Verdict != Deny
@@ -49,7 +54,7 @@ func (p *Policy) Offers(tool string, tier Tier) bool {
 	case api.ClassOf(tool) == api.ClassExec, api.ClassOf(tool) == api.ClassRequest, tool == api.ToolCLIs:
 		return true
 	}
-	return p.spec.Mode != "" || slices.Contains(tools.Allow, tool) || slices.Contains(tools.Ask, tool)
+	return p.spec.Mode != "" || listsTool(tools.Allow, tool) || listsTool(tools.Ask, tool)
 }
 
 func (t Tier) permits(tool string) bool {
@@ -71,7 +76,7 @@ func (e *evaluator) notOffered(tool string) answer {
 	switch {
 	case !e.Tier.permits(tool):
 		return answer{reason: fmt.Sprintf("the %s tier does not allow %s", e.Tier, tool), hint: hintTier}
-	case slices.Contains(e.spec.Tools.Deny, tool):
+	case listsTool(e.spec.Tools.Deny, tool):
 		return answer{reason: tool + " is in tools.deny", hint: hint, rule: "tools.deny"}
 	}
 	return answer{reason: tool + " is not in tools.allow", hint: hint}
@@ -107,7 +112,7 @@ func (e *evaluator) tool(tool, file string, protected bool) answer {
 		return e.outsideRoots(file)
 	case tool == api.ToolRequestAccess:
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
-	case slices.Contains(e.spec.Tools.Ask, tool):
+	case listsTool(e.spec.Tools.Ask, tool):
 		return askedTool(tool)
 	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && e.spec.Mode != Workspace && !e.mayWrite(file):
 		folder := shellWord(path.Dir(file))

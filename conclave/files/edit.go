@@ -4,28 +4,43 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"syscall"
+
+	"wardgate/internal/api"
 )
 
-// edit copies old to dst with the one occurrence of from replaced by to.
-// Where the file has CRLF, an LF in either text stands for CRLF.
-func edit(dst io.Writer, old *original, from, to string, m markers) error {
+// edit copies old to dst with the text replaced. Where the file has CRLF, an LF in either text stands for CRLF.
+func edit(dst io.Writer, old *original, args api.Args, m markers) (notice string, err error) {
 	if old == nil {
-		return syscall.ENOENT
+		return "", syscall.ENOENT
 	}
-	if from == "" {
-		return errors.New("the text to replace is empty")
+	if args.Old == "" {
+		return "", errors.New("the text to replace is empty")
 	}
-	if err := m.checkEdit(from, to); err != nil {
-		return err
+	if err := m.checkEdit(args.Old, args.New); err != nil {
+		return "", err
 	}
-	start, end, err := findOnce(old, from)
-	if errors.Is(err, errNoMatch) && m.count(from) > 0 {
-		return errors.New("the text to replace does not occur: the redaction marker in it may stand for a secret " +
+	if args.ReplaceAll {
+		var count int
+		if count, err = replaceAll(dst, old, args.Old, args.New); err == nil && count == 0 {
+			err = errNoMatch
+		}
+		notice = fmt.Sprintf("places replaced: %d", count)
+	} else {
+		err = replaceOne(dst, old, args.Old, args.New)
+	}
+	if errors.Is(err, errNoMatch) && m.count(args.Old) > 0 {
+		err = errors.New("the text to replace does not occur: the redaction marker in it may stand for a secret " +
 			"that you were not shown; edit the text around it")
 	}
+	return notice, err
+}
+
+func replaceOne(dst io.Writer, old *original, from, to string) error {
+	start, end, err := findOnce(old, from)
 	if err != nil {
 		return err
 	}
@@ -60,7 +75,8 @@ func findOnce(old *original, text string) (start, end int64, err error) {
 	case 1:
 		return found.last, found.last + int64(len(found.text)), nil
 	}
-	return 0, 0, errors.New("the text to replace occurs more than once; include more of the text around it")
+	return 0, 0, errors.New("the text to replace occurs more than once; include more of the text around it, " +
+		"or replace each with --all")
 }
 
 func withCRLF(text string) string {

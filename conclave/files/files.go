@@ -1,5 +1,5 @@
-// Package files holds the file tools: read, write, edit, list, spreadsheet and document, and the
-// preview of a change.
+// Package files holds the file tools: read, write, edit, list, search, find, spreadsheet and document, and
+// the preview of a change.
 //
 // The daemon calls [Run]; the work is done inside a sandbox worker, which must have been given
 // [Ops]. Every path is opened through an [os.Root], so it stays inside the roots whatever links do
@@ -40,7 +40,7 @@ type Request struct {
 // Result is what a tool tells the daemon, beside its output.
 type Result struct {
 	Digest string // of the file as a preview found it
-	Notice string // for the caller, if the file does not hold the content as it was given
+	Notice string // for the caller: what a tool changed, or left out, that it could not know
 }
 
 // Path is the absolute path of the tool's file. It is not cleaned, since ".." may follow a link.
@@ -103,10 +103,16 @@ func (t target) run(ctx context.Context, req Request, in io.Reader, out io.Write
 		return Result{}, t.read(out, req.Args.StartLine, req.Args.EndLine)
 	case api.ToolList:
 		return Result{}, t.list(out)
+	case api.ToolSearch, api.ToolFind:
+		notice, err := t.find(ctx, req, out)
+		return Result{Notice: notice}, err
 	case api.ToolWrite:
 		render = m.guard(in, copyAll)
 	case api.ToolEdit:
-		render = func(dst io.Writer, old *original) error { return edit(dst, old, req.Args.Old, req.Args.New, m) }
+		render = func(dst io.Writer, old *original) (err error) {
+			result.Notice, err = edit(dst, old, req.Args, m)
+			return err
+		}
 	case api.ToolSpreadsheet:
 		render = m.guard(in, func(dst io.Writer, src io.Reader) (err error) {
 			result.Notice, err = office.Spreadsheet(dst, ext, src)

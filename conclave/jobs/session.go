@@ -19,6 +19,7 @@ const (
 
 type session struct {
 	state *runner.State
+	dir   string // as wire.Exit.Dir gives it
 	size  int
 	used  time.Time
 }
@@ -35,10 +36,20 @@ func (t *Table) Session(agent, name string) *runner.State {
 	return s.state
 }
 
+// SessionDir returns the directory that was saved with the session.
+func (t *Table) SessionDir(agent, name string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.agent(agent).sessions[name]; s != nil {
+		return s.dir
+	}
+	return ""
+}
+
 // SaveSession keeps the state in which a line ended. After an error the session is as it was before the line.
-func (t *Table) SaveSession(agent, name string, state *runner.State) error {
+func (t *Table) SaveSession(agent, name string, state *runner.State, dir string) error {
 	const unchanged = "; the line ran, and the session is as it was before"
-	saved := &session{state: state, size: state.Size(), used: time.Now()}
+	saved := &session{state: state, dir: dir, size: state.Size(), used: time.Now()}
 	if saved.size > MaxSessionBytes {
 		return api.Refused.Errorf("a session holds at most %d MiB of variables and functions"+unchanged, MaxSessionBytes>>20)
 	}

@@ -30,7 +30,7 @@ async function call(name, args, options, isError = false) {
   const params = { name, arguments: args };
   const result = await (modern ? client.callTool(params, options) : client.callTool(params, undefined, options));
   assert.equal(result.isError ?? false, isError, `${name}: ${JSON.stringify(result)}`);
-  return { text: result.content[0].text, ...result.structuredContent };
+  return { text: result.content[0].text, ...result._meta["wardgate/reply"] };
 }
 
 const admin = (method, path) => fetch(`${base}/ui/api${path}`, { method, headers: bearer(process.env.ADMIN_KEY) });
@@ -48,13 +48,10 @@ function whenWaiting(act) {
     },
   };
 }
-const start = async (path) => {
-  const { stdout, stdout_base64 } = await call("file_read", { path });
-  return (stdout_base64 ? Buffer.from(stdout_base64, "base64") : Buffer.from(stdout)).toString("latin1", 0, 4);
-};
+const start = async (path) => (await call("file_read", { path })).text.slice(0, 4);
 
-assert.equal((await call("list_conclaves", {})).conclaves[0].name, "code");
-assert.equal((await call("list_endpoints", {})).endpoints[0].name, "api");
+assert.equal(JSON.parse((await call("list_conclaves", {})).text).conclaves[0].name, "code");
+assert.equal(JSON.parse((await call("list_endpoints", {})).text).endpoints[0].name, "api");
 assert.equal((await call("shell_execute", { command: "tr a-z A-Z", content: "hi" })).text, "HI");
 assert.equal((await call("run_template", { command: "greet", args: ["you"] })).text, "hello you\n");
 assert.equal((await call("run_greet", { name: "you", word: "bye" })).text, "bye you\n");
@@ -66,12 +63,17 @@ await call("file_write", { path: "a.txt", content: "one\ntwo\n" });
 await call("file_edit", { path: "a.txt", old: "two", new: "δύο" });
 assert.equal((await call("file_read", { path: "a.txt", start_line: 2 })).text, "δύο\n");
 assert.match((await call("list_directory", {})).text, /a\.txt/);
-await call("create_spreadsheet", { path: "t.xlsx", rows: [{ id: "007", sum: 2 }] });
+assert.equal((await call("search_files", { pattern: "δ" })).text, "a.txt:2:δύο\n");
+assert.equal((await call("find_files", { pattern: "*.txt" })).text, "a.txt\n");
+await call("file_write", { path: "long", content: "line\n".repeat(9000) });
+const long = await call("file_read", { path: "long" });
+assert.equal((await call("read_output", { id: long.id, offset: 44995 })).text, "line\n");
+await call("create_spreadsheet", { path: "t.xlsx", rows: [["id", "sum"], ["007", 2]] });
 assert.equal(await start("t.xlsx"), "PK\x03\x04");
 await call("create_document", { path: "t.pdf", content: "# Title" });
 assert.equal(await start("t.pdf"), "%PDF");
 
-const response = await call("http_request", { path: "/api/things", method: "POST", content: "x=1", headers: { Accept: ["text/plain"] } });
+const response = await call("http_request", { path: "/api/things", method: "POST", content: "x=1", headers: ["Accept: text/plain"] });
 assert.equal(response.response.status, 200);
 assert.equal(JSON.parse(response.text).body, "x=1");
 

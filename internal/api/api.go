@@ -71,11 +71,12 @@ type Args struct {
 	Values  []string `json:"args,omitempty"`    // a template's arguments
 	Cwd     string   `json:"cwd,omitempty"`
 
-	Path      string `json:"path,omitempty"`
-	StartLine int    `json:"start_line,omitempty"` // from 1
-	EndLine   int    `json:"end_line,omitempty"`   // inclusive
-	Old       string `json:"old,omitempty"`
-	New       string `json:"new,omitempty"`
+	Path       string `json:"path,omitempty"`
+	StartLine  int    `json:"start_line,omitempty"` // from 1
+	EndLine    int    `json:"end_line,omitempty"`   // inclusive
+	Old        string `json:"old,omitempty"`
+	New        string `json:"new,omitempty"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
 
 	Write    bool     `json:"write,omitempty"`
 	Duration Duration `json:"duration,omitempty"`
@@ -87,6 +88,7 @@ type Args struct {
 	Method  string              `json:"method,omitempty"`
 	Headers map[string][]string `json:"headers,omitempty"`
 
+	SearchArgs
 	JobArgs
 	UndoArgs
 }

@@ -99,6 +99,8 @@ type JobResult struct {
 	Next *Offsets `json:"next,omitempty"` // where the next job_output goes on
 	More bool     `json:"more,omitempty"` // there is output after Next already
 
+	Dir string `json:"dir,omitempty"` // the session's directory, unless that is the workspace
+
 	Exited     bool `json:"exited,omitempty"`     // the line ended its session's shell
 	Incomplete bool `json:"incomplete,omitempty"` // the line of a Partial request needs more text
 	Detached   bool `json:"detached,omitempty"`   // the broker has let go of the action; another may take it

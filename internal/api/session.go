@@ -1,4 +1,13 @@
 package api
 
+import "slices"
+
 // SessionHeader names the shell session of an MCP client whose protocol has no session of its own.
 const SessionHeader = "Wardgate-Session"
+
+// FollowsSession reports whether a session's directory is where the tool starts. A template starts where its
+// author expects it to.
+func FollowsSession(name string) bool {
+	tool, _ := FindTool(name)
+	return name != ToolRun && slices.ContainsFunc(tool.Params, func(p Param) bool { return p.Name == "cwd" })
+}

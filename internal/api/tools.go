@@ -68,23 +68,23 @@ func listTools() []Tool {
 	path := func(help string) Param { return Param{"path", "", help, true} }
 	return append([]Tool{
 		{Name: ToolExec, Class: ClassExec, Command: "exec",
-			Help: "Run a bash command line on a conclave. Pipes, chains, cd, redirects, globs and heredocs work; " +
-				"$( ), subshells and & do not.",
+			Help:   "Run a bash command line on a conclave.",
 			Params: append([]Param{{"command", "", "the command line", true}, cwd}, jobParams()...)},
 		{Name: ToolRun, Class: ClassExec, Command: "run",
 			Help:   "Run one of a conclave's command templates.",
 			Params: []Param{{"command", "", "the template's name", true}, {"args", "", "its arguments", false}, cwd}},
 		{Name: ToolRead, Class: ClassRead, Command: "read",
-			Help: "Read a file, whole or a range of its lines.",
+			Help: "Read a file or an image, or a range of lines.",
 			Params: []Param{path("the file"), {"start_line", "start", "first line, counted from 1", false},
 				{"end_line", "end", "last line, inclusive", false}, cwd}},
 		{Name: ToolWrite, Class: ClassWrite, Command: "write", Content: "the file's new content",
 			Help:   "Create or replace a file, atomically. Missing folders are created.",
 			Params: []Param{path("the file"), cwd}},
 		{Name: ToolEdit, Class: ClassWrite, Command: "edit",
-			Help: "Replace exact text that occurs once in a file.",
+			Help: "Replace exact text in a file. It must occur once, unless all are replaced.",
 			Params: []Param{path("the file"), {"old", "old", "the text to replace", true},
-				{"new", "new", "the text to put in its place", true}, cwd}},
+				{"new", "new", "the text to put in its place", true},
+				{"replace_all", "all", "replace each occurrence", false}, cwd}},
 		{Name: ToolList, Class: ClassRead, Command: "ls",
 			Help:   "List a directory: the name, type and size of each entry.",
 			Params: []Param{{"path", "", "the directory; by default the workspace", false}, cwd}},
@@ -108,7 +108,7 @@ func listTools() []Tool {
 			Help: "Call an API endpoint. The broker adds the credential.",
 			Params: []Param{path("/ENDPOINT/path?query"), {"method", "", "by default GET", false},
 				{"headers", "", "request headers, each with a list of values", false}}},
-	}, append(undoTools(), jobTools()...)...)
+	}, slices.Concat(searchTools(cwd), undoTools(), jobTools())...)
 }
 
 // FindTool returns the tool of that name.
@@ -131,13 +131,13 @@ func ClassOf(name string) Class {
 
 // Field returns a pointer to the argument that a [Param] names.
 func (a *Args) Field(name string) any {
-	if field := cmp.Or(a.field(name), a.undoField(name)); field != nil {
+	if field := cmp.Or(a.field(name), a.undoField(name), a.searchField(name)); field != nil {
 		return field
 	}
 	return map[string]any{
 		"command": &a.Command, "args": &a.Values, "cwd": &a.Cwd,
 		"path": &a.Path, "start_line": &a.StartLine, "end_line": &a.EndLine, "old": &a.Old, "new": &a.New,
-		"write": &a.Write, "duration": &a.Duration, "reason": &a.Reason,
+		"replace_all": &a.ReplaceAll, "write": &a.Write, "duration": &a.Duration, "reason": &a.Reason,
 		"category": &a.Category, "name": &a.Name, "method": &a.Method, "headers": &a.Headers,
 	}[name]
 }

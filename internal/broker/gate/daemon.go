@@ -29,6 +29,9 @@ func (w *conclaveWork) attach(ctx context.Context, t *task, call *daemonCall) er
 	if w.plan != nil {
 		return w.follow(ctx, t, call)
 	}
+	if w.req.Tool == api.ToolSearch {
+		return w.search(ctx, t, call)
+	}
 	output := t.scan(ctx, t.agent.Scan)
 	stdout, stderr := output.stdout(t.out.Stdout()), output.stderr(t.out.Stderr())
 	var err error
@@ -114,6 +117,9 @@ func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error
 	}
 	t.noteChanged(exit)
 	t.result.Exited = exit.Exited
+	if exit.Dir != "" {
+		t.result.Dir = t.mask(exit.Dir)
+	}
 	if exit.Waiting != nil {
 		exit.Waiting.Reason = t.mask(exit.Waiting.Reason)
 		t.result.Approval = exit.Waiting

@@ -170,6 +170,9 @@ func (t *task) decide(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := t.followSession(ctx); err != nil {
+		return err
+	}
 	if d.job, err = t.findJob(ctx); err != nil {
 		return err
 	}

@@ -26,6 +26,10 @@ const (
 func (w *conclaveWork) planTool(plan *planned) error {
 	req := w.req
 	switch {
+	case req.Tool == api.ToolSearch || req.Tool == api.ToolFind:
+		if err := checkSearch(req); err != nil {
+			return err
+		}
 	case req.Path == "" && req.Tool != api.ToolList && req.Tool != api.ToolCLIs:
 		return api.Usage.Errorf("%s needs a path", req.Tool)
 	case req.Tool == api.ToolEdit && req.Old == "":
@@ -54,6 +58,8 @@ func (w *conclaveWork) describeTool(view *approval.View) {
 	switch w.req.Tool {
 	case api.ToolEdit:
 		view.Body = w.req.New
+	case api.ToolSearch, api.ToolFind:
+		view.Line += fmt.Sprintf(" (for %q)", w.req.Pattern)
 	case api.ToolRequestAccess:
 		view.Line += fmt.Sprintf(" (%s, for %v)", w.access(), w.folderPeriod())
 		view.Purpose = w.req.Reason

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -18,14 +19,16 @@ import (
 func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	x := ctx.Value(exchangeKey{}).(*exchange) // route has checked it
 	name, args := x.tool, []byte(call.Params.Arguments)
-	if len(args) == 0 {
+	if len(args) == 0 || string(args) == "null" {
 		args = []byte("{}")
 	}
 	switch name {
 	case toolConclaves:
 		return s.listConclaves(x, args), nil
 	case toolEndpoints:
-		return listing("endpoints", s.gate.Endpoints(x.caller.Agent)), nil
+		return s.listing(x, "endpoints", s.gate.Endpoints(x.caller.Agent)), nil
+	case toolOutput:
+		return s.readOutput(x, args), nil
 	}
 	decode := s.decoder(x.caller.Agent, name)
 	if decode == nil {
@@ -35,16 +38,24 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 		}
 	}
 	req, err := decode(args)
+	if req.Session == "" && api.FollowsSession(req.Tool) {
+		req.Session = shellSession(x.shell)
+	}
 	x.events.keepAlive()
 	action := &gate.Action{Request: req, Caller: x.caller, Malformed: err}
 	if call.Params.GetProgressToken() == nil {
-		var out gate.Buffer
-		return present(out.Reply(s.gate.Do(x.ctx, action, &out))), nil
+		var out capture
+		return s.present(x.caller.Agent, name, s.gate.Do(x.ctx, action, &out), &out), nil
 	}
 	out := newProgress(ctx, call)
 	result := s.gate.Do(x.ctx, action, out)
 	out.end()
-	return present(out.Reply(result)), nil
+	return s.present(x.caller.Agent, name, result, &out.capture), nil
+}
+
+// shellSession names the session on a conclave in which a client's lines run.
+func shellSession(client string) string {
+	return fmt.Sprintf("mcp-%.6x", sha256.Sum256([]byte(client)))
 }
 
 // decoder returns what reads the arguments of the tool of that name, or nil. It reads those of a
@@ -75,8 +86,8 @@ func (s *Server) decoder(agent, name string) func([]byte) (api.Request, error) {
 }
 
 func (s *Server) decode(agent string, spec api.Tool, args []byte) (api.Request, error) {
-	req, err := spec.Decode(args)
-	if err == nil && req.Conclave == "" && spec.Class != api.ClassRequest && !spec.NamesJob() {
+	req, err := decodeCall(spec, args)
+	if err == nil && req.Conclave == "" && needsConclave(spec) && !spec.NamesJob() {
 		req.Conclave = s.menu(agent).only
 		if req.Conclave == "" {
 			err = api.Usage.Errorf("conclave is required: one of those that %s gives", toolConclaves)
@@ -86,13 +97,12 @@ func (s *Server) decode(agent string, spec api.Tool, args []byte) (api.Request, 
 }
 
 func decodeResume(args []byte) (api.Request, error) {
-	spec := api.Tool{Name: toolResume, Params: []api.Param{{Name: "id", Help: "the action's id", Required: true}}}
-	req, err := spec.Decode(args)
+	req, err := decodeCall(resumeTool(), args)
 	return api.Request{ID: req.ID, NoWait: req.NoWait, DryRun: req.DryRun, Resume: true}, err
 }
 
 func (s *Server) listConclaves(x *exchange, args []byte) *sdk.CallToolResult {
-	req, err := api.Tool{Name: toolConclaves, Params: []api.Param{{Name: "name"}}}.Decode(args)
+	req, err := decodeCall(conclavesTool(), args)
 	if err != nil {
 		return failure(err)
 	}
@@ -103,22 +113,20 @@ func (s *Server) listConclaves(x *exchange, args []byte) *sdk.CallToolResult {
 		}
 	}
 	if len(offers) <= maxSpelledOut {
-		return listing("conclaves", offers)
+		return s.listing(x, "conclaves", offers)
 	}
 	brief := make([]map[string]string, len(offers))
 	for i, offer := range offers {
 		brief[i] = map[string]string{"name": offer.Name, "description": offer.Description, "status": offer.Status}
 	}
-	return listing("conclaves", brief)
+	return s.listing(x, "conclaves", brief)
 }
 
-func listing(key string, list any) *sdk.CallToolResult {
+func (s *Server) listing(x *exchange, key string, list any) *sdk.CallToolResult {
 	text, err := json.Marshal(map[string]any{key: list})
 	if err != nil {
 		return failure(err)
 	}
-	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(text)}},
-		StructuredContent: json.RawMessage(text),
-	}
+	out := &capture{stdout: captured{start: text}}
+	return s.present(x.caller.Agent, x.tool, api.Result{ID: api.NewID(), Action: allowed}, out)
 }

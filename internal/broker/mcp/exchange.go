@@ -19,6 +19,8 @@ import (
 type exchange struct {
 	caller  gate.Caller
 	session string
+	shell   string     // what tells the client's shell session from those of the agent's other clients
+	strict  bool       // the client wants schemas in which every argument is required
 	id      jsonrpc.ID // if it carries a JSON-RPC request
 	tool    string     // the one that a tools/call names
 	ctx     context.Context

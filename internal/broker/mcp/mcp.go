@@ -3,11 +3,13 @@
 // the gate that refuses a call.
 //
 // No session is stored. Each request stands on its own credential, so any broker can answer it
-// and a restart breaks no client. A session's id only tells which requests a cancellation means.
+// and a restart breaks no client. A session's id tells which requests a cancellation means, and names
+// the shell session that a conclave keeps.
 package mcp
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -36,7 +38,10 @@ const sessionHeader = "Mcp-Session-Id"
 const dispatchTool = "dispatch"
 
 const instructions = "These tools act on conclaves, which are machines, and on API endpoints, " +
-	"under an operator's policy. Start with list_conclaves. A call may wait for an approver. " +
+	"under an operator's policy. Use them for all commands and files: your client's own sandbox and directory " +
+	"do not apply to them. Leave conclave out if you have only one. You start in its workspace; " +
+	"the directory and the variables carry over between calls, and relative paths follow cd. " +
+	"A call may wait for an approver. " +
 	"A refusal says why and what to do next: follow it, and do not look for a way round."
 
 // Server serves MCP to every agent.
@@ -45,6 +50,7 @@ type Server struct {
 	protocol *sdk.Server
 	handler  http.Handler
 	menus    menus
+	shelf    shelf
 	open     sync.Map // the set of each *exchange under way
 
 	draining context.Context // ends when the broker begins to stop
@@ -108,7 +114,15 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller gate.Calle
 	caller.Via = "mcp"
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	x := &exchange{caller: caller, session: r.Header.Get(sessionHeader), ctx: ctx, cancel: cancel, events: newEvents(w)}
+	x := &exchange{
+		caller:  caller,
+		session: r.Header.Get(sessionHeader),
+		shell:   cmp.Or(r.Header.Get(api.SessionHeader), r.Header.Get(sessionHeader)),
+		strict:  r.URL.Query().Has("strict"),
+		ctx:     ctx,
+		cancel:  cancel,
+		events:  newEvents(w),
+	}
 	defer x.events.end()
 	r = r.WithContext(context.WithValue(ctx, exchangeKey{}, x))
 	switch r.Method {
@@ -192,7 +206,7 @@ func (s *Server) route(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		switch req := req.(type) {
 		case *sdk.ListToolsRequest:
-			return s.menu(x.caller.Agent).list(req.Params), nil
+			return s.menu(x.caller.Agent).list(req.Params, x.strict), nil
 		case *sdk.CallToolRequest:
 			x.tool = req.Params.Name
 			req.Params.Name = dispatchTool

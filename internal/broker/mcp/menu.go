@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"wardgate/internal/api"
@@ -53,23 +54,28 @@ func newMenu(offers []gate.Offer, hasEndpoints bool) *menu {
 }
 
 // list answers tools/list. A cursor is the name of the first tool of its page.
-func (m *menu) list(params *sdk.ListToolsParams) *sdk.ListToolsResult {
+func (m *menu) list(params *sdk.ListToolsParams, strict bool) *sdk.ListToolsResult {
 	result := &sdk.ListToolsResult{Cacheable: sdk.Cacheable{CacheScope: "private"}}
 	names := slices.Sorted(maps.Keys(m.tools))
 	if params != nil && params.Cursor != "" {
 		first, _ := slices.BinarySearch(names, params.Cursor)
 		names = names[first:]
 	} else {
-		result.Tools = m.ownTools()
+		result.Tools = m.firstTools()
 	}
 	if len(names) > pageSize {
 		names, result.NextCursor = names[:pageSize], names[pageSize]
 	}
 	for _, name := range names {
-		result.Tools = append(result.Tools, m.describe(name))
+		result.Tools = append(result.Tools, m.describe(name, m.tools[name]))
 	}
 	if result.Tools == nil {
 		result.Tools = []*sdk.Tool{}
+	}
+	if strict {
+		for _, listed := range result.Tools {
+			requireAll(listed.InputSchema.(*jsonschema.Schema))
+		}
 	}
 	return result
 }

@@ -49,7 +49,7 @@ func TestEachTemplateGetsAToolOfItsOwn(t *testing.T) {
 		t.Errorf("the tools are %v", slices.Sorted(maps.Keys(tools)))
 	}
 	for name := range tools {
-		if !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(name) {
+		if !regexp.MustCompile(`^[\w-]{1,45}$`).MatchString(name) {
 			t.Errorf("no model takes the name %q", name)
 		}
 	}
@@ -60,9 +60,9 @@ func TestATemplatesSchemaAndCall(t *testing.T) {
 		gate.ArgOffer{Name: "conclave", Pattern: "a|b"},
 		gate.ArgOffer{Name: "mode", Default: new("fast"), Enum: []string{"fast", "slow"}},
 		gate.ArgOffer{Name: "last", Default: new(""), Pattern: "(?i)z*"}))}, false)
-	schema := encode(t, m.describe("run_t").InputSchema)
-	for _, want := range []string{`"required":["conclave"]`, `"pattern":"^(?:a|b)$"`, `"default":"fast","enum":["fast","slow"]`,
-		`"description":"(must match (?i)z*)"`, `"_conclave"`, `"additionalProperties":false`} {
+	schema := encode(t, m.describe("run_t", m.tools["run_t"]).InputSchema)
+	for _, want := range []string{`"required":["conclave"]`, `"pattern":"^(?:a|b)$"`, `(by default \"fast\")","enum":["fast","slow"]`,
+		`"description":"(must match (?i)z*)`, `"_conclave"`, `"additionalProperties":false`} {
 		if !strings.Contains(schema, want) {
 			t.Errorf("%s lacks %s", schema, want)
 		}
@@ -88,16 +88,16 @@ func TestALargeMenuComesInPages(t *testing.T) {
 	const size = 2*pageSize + 100
 	m, seen, pages := newMenu(fleet(size), false), map[string]int{}, 0
 	for params := new(sdk.ListToolsParams); pages == 0 || params.Cursor != ""; pages++ {
-		page := m.list(params)
+		page := m.list(params, false)
 		for _, tool := range page.Tools {
 			seen[tool.Name]++
 		}
 		params.Cursor = page.NextCursor
 	}
-	if want := len(m.tools) + len(m.ownTools()); pages != 3 || len(seen) != want || slices.Max(slices.Collect(maps.Values(seen))) != 1 {
+	if want := len(m.tools) + len(m.firstTools()); pages != 3 || len(seen) != want || slices.Max(slices.Collect(maps.Values(seen))) != 1 {
 		t.Errorf("%d pages held %d tools of %d", pages, len(seen), want)
 	}
-	if shared := encode(t, m.describe("run_status")); strings.Contains(shared, "c00000") {
+	if shared := encode(t, m.describe("run_status", m.tools["run_status"])); strings.Contains(shared, "c00000") {
 		t.Errorf("a schema names every conclave: %.200s", shared)
 	}
 }

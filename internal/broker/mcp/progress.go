@@ -22,7 +22,7 @@ const (
 // progress is the output of a call whose client follows it. A goroutine of its own tells the
 // latest news, so that a slow client holds no command up.
 type progress struct {
-	api.Collector
+	capture
 	wake    chan struct{}
 	done    chan struct{}
 	stopped sync.WaitGroup
@@ -96,8 +96,8 @@ func (p *progress) enter(state string) {
 	_, _ = io.WriteString(p, state) // it takes all
 }
 
-func (p *progress) Stdout() io.Writer { return io.MultiWriter(p.Collector.Stdout(), p) }
-func (p *progress) Stderr() io.Writer { return io.MultiWriter(p.Collector.Stderr(), p) }
+func (p *progress) Stdout() io.Writer { return io.MultiWriter(p.capture.Stdout(), p) }
+func (p *progress) Stderr() io.Writer { return io.MultiWriter(p.capture.Stderr(), p) }
 func (p *progress) Approved()         { p.enter("running") }
 
 func (p *progress) Waiting(w api.Waiting) {

@@ -2,71 +2,141 @@ package mcp
 
 import (
 	"fmt"
+	"maps"
+	"net/http"
+	"slices"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"wardgate/internal/api"
+	"wardgate/internal/term"
 )
 
-// maxText is how much of each output the text of a result repeats from its structured content.
-const maxText = 1 << 20
+const (
+	// metaKey is where, in a result's _meta, a program finds the JSON API's reply without its output.
+	// There is no structured content: some clients give the model that in place of the text, or beside it.
+	metaKey = "wardgate/reply"
+	// maxNote bounds each of our own lines in a result.
+	maxNote = 2 << 10
+	// maxNamedChanges is how many of the paths that an action changed its result names.
+	maxNamedChanges = 8
 
-func failure(err error) *sdk.CallToolResult { return present(api.Reply{Result: api.Failure(err)}) }
+	allowed = "allow"
+)
 
-// present gives a reply whole as structured content, and as text for a model to read:
-// stdout by itself, then stderr, then what we have to say.
-func present(reply api.Reply) *sdk.CallToolResult {
-	reply.Notices = append(reply.Notices, translations(reply.Message)...)
-	result := &sdk.CallToolResult{StructuredContent: &reply, IsError: reply.ExitCode != 0}
-	var notes []string
-	show := func(name, label string, output *string, exact []byte) {
-		text := *output
-		if exact != nil {
-			notes = append(notes,
-				fmt.Sprintf("%s is not UTF-8; its exact bytes are in the structured content, as %[1]s_base64", name))
-		}
-		if len(text) > maxText {
-			notes = append(notes,
-				fmt.Sprintf("this text holds only the first 1 MiB of %s; narrow it, or read the structured content", name))
-			text = strings.ToValidUTF8(text[:maxText], "")
-			if exact != nil {
-				*output = "" // a third copy would pass the size of event that clients take
-			}
-		}
-		if text != "" {
-			result.Content = append(result.Content, &sdk.TextContent{Text: label + text})
-		}
-	}
-	show("stdout", "", &reply.Stdout, reply.StdoutBase64)
-	show("stderr", "stderr:\n", &reply.Stderr, reply.StderrBase64)
-
-	if reply.Message != "" {
-		notes = append(notes, reply.Message)
-	}
-	notes = append(notes, reply.Notices...)
-	switch {
-	case reply.Head != nil:
-		notes = append(notes, fmt.Sprintf("status %d", reply.Head.Status))
-	case reply.Decision != nil && reply.ExitCode == 0:
-		notes = append(notes, "it would run")
-	case reply.ExitCode != 0 || len(result.Content) == 0:
-		notes = append(notes, fmt.Sprintf("exit code %d", reply.ExitCode))
-	}
-	if len(notes) > 0 {
-		result.Content = append(result.Content, &sdk.TextContent{Text: "wardgate: " + strings.Join(notes, "\nwardgate: ")})
-	}
-	return result
+// message is a result as a model reads it: stdout by itself, then stderr, then what we have to say.
+type message struct {
+	content []sdk.Content
+	notes   []string
 }
 
-// translations names the tool for each command of wardgate-cli that a message advises.
-func translations(message string) (notices []string) {
-	own := []api.Tool{{Name: toolConclaves, Command: "conclaves"}, {Name: toolEndpoints, Command: "endpoints"},
-		{Name: toolResume, Command: "resume"}}
-	for _, tool := range append(own, api.Tools()...) {
-		if command := "wardgate-cli " + tool.Command; tool.Command != "" && strings.Contains(message, command+" ") {
-			notices = append(notices, fmt.Sprintf("here, %s is the tool %s", command, tool.Name))
+func (m *message) note(text string) {
+	if text != "" {
+		m.notes = append(m.notes, "wardgate: "+term.Cut(inToolTerms(text), maxNote))
+	}
+}
+
+func (m *message) addOutput(label, text string) {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+		m.note("bytes that are not UTF-8 are shown as \uFFFD; for the exact ones, use a command such as base64")
+	}
+	if text != "" {
+		m.content = append(m.content, &sdk.TextContent{Text: label + text})
+	}
+}
+
+func (m *message) result(result api.Result, head *api.Head) *sdk.CallToolResult {
+	if len(m.notes) > 0 {
+		m.content = append(m.content, &sdk.TextContent{Text: strings.Join(m.notes, "\n")})
+	}
+	return &sdk.CallToolResult{
+		Meta:    sdk.Meta{metaKey: &api.Reply{Result: result, Head: head}},
+		Content: m.content,
+		IsError: result.ExitCode != 0,
+	}
+}
+
+func failure(err error) *sdk.CallToolResult {
+	var m message
+	result := api.Failure(err)
+	m.noteEnd(result, nil)
+	return m.result(result, nil)
+}
+
+// present words what became of a call of that tool.
+func (s *Server) present(agent, tool string, result api.Result, out *capture) *sdk.CallToolResult {
+	var m message
+	if tool != api.ToolRead || result.ExitCode != 0 || !m.addImage(&out.stdout) {
+		stdout, stderr := out.stdout.text(), ownLinesInToolTerms(out.stderr.text())
+		shownOut, shownErr, cut := excerpts(result.ID, stdout, stderr)
+		if cut {
+			s.shelf.put(keptOutput{agent: agent, id: result.ID, text: stdout + stderr, at: time.Now()})
+		}
+		m.addOutput("", shownOut)
+		m.addOutput("stderr:\n", shownErr)
+	}
+	m.noteState(tool, result)
+	m.noteEnd(result, out.head)
+	return m.result(result, out.head)
+}
+
+// noteState tells what the next call may need: the id for an undo, the directory, and where a job stands.
+func (m *message) noteState(tool string, result api.Result) {
+	if named := result.Changed[:min(len(result.Changed), maxNamedChanges)]; len(named) > 0 {
+		changed := "action " + result.ID + " changed " + strings.Join(named, ", ")
+		if more := len(result.Changed) - len(named) + result.ChangedMore; more > 0 {
+			changed += fmt.Sprintf(" and %d more", more)
+		}
+		m.note(changed)
+	}
+	if result.Dir != "" {
+		m.note("the directory is " + result.Dir)
+	}
+	if job := result.Job; job != nil && (api.ClassOf(tool) == api.ClassJob || job.ID == result.ID) {
+		state := fmt.Sprintf("job %s: %s", job.ID, job.State)
+		if job.ExitCode != nil {
+			state += fmt.Sprintf(", exit code %d", *job.ExitCode)
+		}
+		if len(job.Ports) > 0 {
+			state += fmt.Sprintf(", listening on %v", job.Ports)
+		}
+		m.note(state)
+	}
+	if next := result.Next; next != nil {
+		m.note(fmt.Sprintf("go on from offset %d and stderr_offset %d", next.Stdout, next.Stderr))
+	}
+	if result.More {
+		m.note("there is more output already")
+	}
+}
+
+func (m *message) noteEnd(result api.Result, head *api.Head) {
+	m.note(result.Message)
+	for _, notice := range result.Notices {
+		m.note(notice)
+	}
+	switch {
+	case head != nil:
+		m.note(fmt.Sprintf("status %d%s", head.Status, usefulHeaders(head.Header)))
+	case result.Decision != nil && result.ExitCode == 0:
+		m.note("it would run")
+	case result.ExitCode != 0 || len(m.content) == 0:
+		m.note(fmt.Sprintf("exit code %d", result.ExitCode))
+	}
+}
+
+// usefulHeaders gives, one to a line, the headers of a response that a next request can depend on.
+func usefulHeaders(header http.Header) (lines string) {
+	words := []string{"link", "location", "etag", "retry", "page", "total", "next", "cursor", "remaining"}
+	for _, name := range slices.Sorted(maps.Keys(header)) {
+		parts := strings.Split(strings.ToLower(name), "-")
+		if slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(words, part) }) {
+			lines += "\n" + name + ": " + strings.Join(header[name], ", ")
 		}
 	}
-	return notices
+	return lines
 }

@@ -16,11 +16,14 @@ import (
 	"wardgate/internal/conffile"
 )
 
-// maxTemplateName leaves room for the prefix and a suffix in the 64 characters that models take.
-const maxTemplateName = 48
+const (
+	// maxToolName leaves room for "mcp__wardgate__" in the 60 characters that Cursor takes.
+	maxToolName = 45
+	digestBytes = 5
+)
 
 // templateTools makes a tool of each template, named run_NAME. Conclaves that describe a template
-// alike share its tool. Where that name would be ambiguous, a digest follows it.
+// alike share its tool. Where that name would be ambiguous or too long, it ends in a digest.
 func templateTools(offers []gate.Offer) map[string]*tool {
 	alike := map[string]*tool{}
 	for _, offer := range offers {
@@ -41,9 +44,10 @@ func templateTools(offers []gate.Offer) map[string]*tool {
 	tools := map[string]*tool{}
 	for key, t := range alike {
 		name := toolName(t.template.Name)
-		if uses[name] > 1 {
+		if uses[name] > 1 || len(name) > maxToolName {
 			digest := sha256.Sum256([]byte(key))
-			name = fmt.Sprintf("%s_%x", name, digest[:5])
+			suffix := fmt.Sprintf("_%x", digest[:digestBytes])
+			name = name[:min(len(name), maxToolName-len(suffix))] + suffix
 		}
 		tools[name] = t
 	}
@@ -66,7 +70,7 @@ func toolName(template string) string {
 		}
 		return '_'
 	}, template)
-	return "run_" + name[:min(len(name), maxTemplateName)]
+	return "run_" + name
 }
 
 func (t *tool) arguments() []gate.ArgOffer {
@@ -101,8 +105,8 @@ func (t *tool) addArguments(input *jsonschema.Schema) {
 		}) {
 			schema.Pattern, schema.Description = "", strings.TrimSpace(schema.Description+" (must match "+arg.Pattern+")")
 		}
-		if arg.Default != nil {
-			schema.Default, _ = json.Marshal(*arg.Default) // a string
+		if arg.Default != nil { // strict mode refuses the keyword "default"
+			schema.Description = strings.TrimSpace(fmt.Sprintf("%s (by default %q)", schema.Description, *arg.Default))
 		}
 		addProperty(input, arg.Name, schema, arg.Default == nil)
 	}
@@ -115,7 +119,7 @@ func (t *tool) positional(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	call, values := map[string]any{"command": t.template.Name}, []string{}
-	var valid []string
+	valid := []string{geminiOrdering}
 	for _, name := range []string{"conclave", "cwd", "content", "content_base64", "timeout", "no_wait"} {
 		valid = append(valid, t.spell(name))
 		if given[t.spell(name)] != nil {
@@ -134,6 +138,9 @@ func (t *tool) positional(data []byte) ([]byte, error) {
 		var value *string
 		if raw := given[arg.Name]; raw != nil && json.Unmarshal(raw, &value) != nil {
 			return nil, api.Usage.Errorf("%s must be a string", arg.Name)
+		}
+		if value != nil && *value == "" && arg.Default != nil && !slices.Contains(arg.Enum, "") {
+			value = nil
 		}
 		if value = cmp.Or(value, arg.Default); value == nil {
 			return nil, api.Usage.Errorf("template %s needs %s", t.template.Name, arg.Name)

@@ -92,6 +92,13 @@ func (c Client) Command(ctx context.Context, target Target, args []string) (*exe
 	return cmd, nil
 }
 
+// startElsewhere makes a client start in an empty folder with the project's name. It is for those that no setting
+// keeps from obeying the files of the folder that they start in, which the agent can write.
+func startElsewhere(cmd *exec.Cmd, target Target) error {
+	cmd.Dir = filepath.Join(target.Dir, "empty", filepath.Base(target.Workspace))
+	return os.MkdirAll(cmd.Dir, 0o700)
+}
+
 type object = map[string]any
 
 func compact(settings any) string { return string(bytes.TrimSpace(encode(settings, ""))) }

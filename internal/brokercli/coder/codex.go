@@ -15,6 +15,7 @@ func codexSettings(url string) []string {
 	settings := []string{
 		`sandbox_mode = "read-only"`,
 		`approval_policy = "never"`,
+		`include_permissions_instructions = false`, // or the model is told that it cannot write
 		`web_search = "disabled"`,
 		`tool_output_token_limit = 12000`, // or a result is cut again, to 12 KB for a model that Codex does not know
 		`features.code_mode.direct_only_tool_namespaces = ["mcp__` + serverName + `"]`,

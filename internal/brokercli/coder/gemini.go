@@ -37,8 +37,7 @@ func geminiSettings(url string) object {
 }
 
 // configureGemini gives Gemini a home of its own, since it takes settings from no flag, and skips a system file
-// that root does not own. It starts in an empty folder, since the settings and the .env of the folder that it
-// starts in would win over ours.
+// that root does not own. In the project, that folder's settings and .env would win over ours.
 func configureGemini(_ context.Context, cmd *exec.Cmd, target Target) error {
 	usersHome := os.Getenv(geminiHomeVariable)
 	if usersHome == "" {
@@ -46,8 +45,7 @@ func configureGemini(_ context.Context, cmd *exec.Cmd, target Target) error {
 	}
 	home := filepath.Join(target.Dir, "home")
 	users, ours := filepath.Join(usersHome, geminiFolder), filepath.Join(home, geminiFolder)
-	cmd.Dir = filepath.Join(target.Dir, "empty")
-	if err := errors.Join(os.MkdirAll(ours, 0o700), os.MkdirAll(cmd.Dir, 0o700), linkSignIn(users, ours)); err != nil {
+	if err := errors.Join(os.MkdirAll(ours, 0o700), startElsewhere(cmd, target), linkSignIn(users, ours)); err != nil {
 		return err
 	}
 	settings, err := readGeminiSettings(filepath.Join(users, geminiSettingsFile))

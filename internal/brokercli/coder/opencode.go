@@ -2,12 +2,11 @@ package coder
 
 import (
 	"context"
+	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 )
-
-// opencodeIgnoresProject keeps opencode from running the plugins and tools that it would find in the project.
-const opencodeIgnoresProject = "OPENCODE_DISABLE_PROJECT_CONFIG=1"
 
 // opencodeSettings puts the permissions on an agent of our own. The last rule that matches decides, and merged into
 // the user's rules ours could come before one that allows the shell. Formatters and language servers run the
@@ -35,15 +34,21 @@ func opencodeSettings(url string) object {
 	}
 }
 
+// configureOpencode keeps opencode out of the project, whose plugins it runs even with OPENCODE_DISABLE_PROJECT_CONFIG.
 func configureOpencode(_ context.Context, cmd *exec.Cmd, target Target) error {
+	note := filepath.Join(target.Dir, "workspace.md")
+	text := "The project is in " + target.Workspace + ", where your tools start. Your own working directory is empty.\n"
+	instructions := filepath.Join(target.Workspace, "AGENTS.md")
+	if _, err := os.Stat(instructions); err != nil {
+		instructions = filepath.Join(target.Workspace, "CLAUDE.md") // as opencode itself does
+	}
 	settings := opencodeSettings(target.URL)
-	// Without the project's config, opencode does not look for this file.
-	settings["instructions"] = []string{filepath.Join(target.Workspace, "AGENTS.md")}
-	cmd.Env = append(cmd.Env, opencodeIgnoresProject, "OPENCODE_CONFIG_CONTENT="+compact(settings))
-	return nil
+	settings["instructions"] = []string{note, instructions}
+	cmd.Env = append(cmd.Env, "OPENCODE_CONFIG_CONTENT="+compact(settings))
+	return errors.Join(startElsewhere(cmd, target), os.WriteFile(note, []byte(text), 0o600))
 }
 
 func describeOpencode(url string) (settings, howTo string) {
-	return indented(opencodeSettings(url)), "Save this as wardgate.json, where the agent cannot write. Start:\n  " +
-		opencodeIgnoresProject + " OPENCODE_CONFIG=wardgate.json opencode"
+	return indented(opencodeSettings(url)), "Save this as opencode.json in a folder that the agent cannot write to, " +
+		"since opencode runs that folder's plugins. Start it there:\n  opencode"
 }
