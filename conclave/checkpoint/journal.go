@@ -8,7 +8,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"iter"
 	"os"
 )
 
@@ -121,13 +120,13 @@ func (j *journal) replay(apply func(*record)) error {
 }
 
 // rewrite replaces the journal at path with these records, in one step.
-func (j *journal) rewrite(path string, records iter.Seq[*record]) error {
+func (j *journal) rewrite(path string, records []*record) error {
 	file, err := os.OpenFile(path+".new", os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
 	next := &journal{file: file}
-	for r := range records {
+	for _, r := range records {
 		if err = next.write(r); err != nil {
 			break
 		}

@@ -100,7 +100,8 @@ func (t *tree) replay(r *record) {
 // dropUnverified forgets the chunks that a loss of power has kept from the disk, and has the files read again
 // that the pack lacks.
 func (t *tree) dropUnverified() {
-	lost := false
+	lost := t.synced > t.pack.end // the chunks at the end were freed, and others will take their place
+	t.synced = min(t.synced, t.pack.end)
 	for digest, c := range t.pack.chunks {
 		if c.Offset+c.Size <= t.synced {
 			continue
@@ -147,7 +148,7 @@ func (t *tree) syncSoon() {
 	t.syncing = true
 	time.AfterFunc(syncDelay, func() {
 		t.lock()
-		end, journal := t.pack.end, t.journal.file
+		end, journal := t.pack.written(), t.journal.file
 		t.syncing = false
 		t.unlock()
 		if t.pack.file.Sync() != nil {

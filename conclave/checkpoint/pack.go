@@ -41,6 +41,7 @@ type pack struct {
 	limit    int64
 	chunks   map[string]chunk
 	end      int64
+	tail     []byte // what lies just before end, and is not in the file yet
 	used     int64
 	unlogged []chunk // those that the journal does not have yet
 	free     int64   // of the disk, less the reserve; negative if it is to be asked again
@@ -150,12 +151,27 @@ func (p *pack) add(digest string, data []byte) error {
 	if err := p.room(c.Size); err != nil {
 		return err
 	}
-	if _, err := p.file.WriteAt(data, c.Offset); err != nil {
-		return err
+	if len(p.tail) >= minChunk {
+		if err := p.flush(); err != nil {
+			return err
+		}
 	}
+	p.tail = append(p.tail, data...)
 	p.index(c)
 	p.free -= c.Size
 	p.unlogged = append(p.unlogged, c)
+	return nil
+}
+
+// written is how much of the pack is in its file.
+func (p *pack) written() int64 { return p.end - int64(len(p.tail)) }
+
+// flush writes the tail, which spares each small file a system call. After an error the tail stays.
+func (p *pack) flush() error {
+	if _, err := p.file.WriteAt(p.tail, p.written()); err != nil {
+		return err
+	}
+	p.tail = p.tail[:0]
 	return nil
 }
 
@@ -174,13 +190,14 @@ func (p *pack) keepSpare(digest string, data []byte) {
 
 // dropFrom removes the chunks that were added last.
 func (p *pack) dropFrom(first int) {
-	for _, c := range p.unlogged[first:] {
+	for _, c := range slices.Backward(p.unlogged[first:]) {
 		delete(p.chunks, c.Digest)
+		p.tail = p.tail[:max(0, len(p.tail)-int(c.Size))]
 		p.end -= c.Size
 		p.used -= c.Size
 	}
 	p.unlogged, p.free = p.unlogged[:first], -1
-	_ = p.file.Truncate(p.end) // the next chunk overwrites what stays
+	_ = p.file.Truncate(p.written()) // the next chunk overwrites what stays
 }
 
 // has reports whether all of a file's content is there.
@@ -198,7 +215,9 @@ func (p *pack) read(digest string) ([]byte, error) {
 	}
 	c := p.chunks[digest]
 	data := make([]byte, c.Size)
-	if _, err := p.file.ReadAt(data, c.Offset); err != nil {
+	if c.Offset >= p.written() {
+		copy(data, p.tail[c.Offset-p.written():])
+	} else if _, err := p.file.ReadAt(data, c.Offset); err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if digestOf(data) != digest {

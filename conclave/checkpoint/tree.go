@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -215,7 +216,7 @@ func (t *tree) commit() error {
 	if len(t.before) == 0 {
 		return nil
 	}
-	var r record
+	r := record{Files: make([]indexed, 0, len(t.before))}
 	var changed []string
 	first := t.was(".") == nil
 	added := map[*action][]change{}
@@ -266,9 +267,12 @@ func (t *tree) log(r *record) error {
 	if t.broken != nil || t.closed {
 		return t.broken
 	}
-	r.Chunks, t.pack.unlogged = t.pack.unlogged, nil
+	unwritten := t.pack.flush()
+	if unwritten == nil {
+		r.Chunks, t.pack.unlogged = t.pack.unlogged, nil
+	}
 	t.syncSoon()
-	return t.journal.append(r)
+	return cmp.Or(t.journal.append(r), unwritten)
 }
 
 // apply takes all but the chunks and the files from a record: a scan has put those in place already.

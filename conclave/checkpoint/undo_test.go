@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"wardgate/internal/testkit"
 )
 
 const repositorySetup = `git init -q -b main; echo 1 > a; git add a; git commit -qm one
@@ -222,5 +224,24 @@ func TestADamagedStoreRestoresNothingWrong(t *testing.T) {
 	w.mustUndo(id)
 	if got := w.sh("cat a b"); got != "second\nother\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheStoreActsAsTheCommandsUser(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		testkit.Skip(t, "needs root")
+	}
+	w := newWorkspace(t, "chmod 755 .. ../..; echo theirs > a; chown -R 65534:65534 .; echo roots > private; chmod 640 private")
+	w.restart(func(o *Options) { o.User = &syscall.Credential{Uid: 65534, Gid: 65534} })
+	id, result := w.line("rm a private")
+	changes := must(w.Changes(t.Context(), Query{Roots: []string{w.root}, ID: id}, true))
+	if w.names(result.Lost) != "private" || changes[0].Before.Text != "theirs\n" || changes[1].Before.Text != "" {
+		t.Errorf("got %+v, with %+v", result, changes[1].Before)
+	}
+	_, _, err := w.undo("ann", id, false)
+	check(t, err)
+	if owner := must(os.Stat(w.root + "/a")).Sys().(*syscall.Stat_t).Uid; owner != 65534 {
+		t.Errorf("the file came back as user %d's", owner)
 	}
 }

@@ -127,7 +127,11 @@ func (t *tree) rewrite() bool {
 	for _, a := range t.actions {
 		records = append(records, &record{Actions: []action{*a}})
 	}
-	if err := t.journal.rewrite(filepath.Join(t.dir, journalName), slices.Values(records)); err != nil {
+	err := t.pack.flush()
+	if err == nil {
+		err = t.journal.rewrite(filepath.Join(t.dir, journalName), records)
+	}
+	if err != nil {
 		t.store.Log.Warn("cannot rewrite the journal of checkpoints", "root", t.root, "error", err)
 		return false
 	}
