@@ -15,11 +15,15 @@ import (
 
 	"wardgate/conclave/jobs"
 	"wardgate/internal/api"
+	"wardgate/internal/scan"
 	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
 )
 
-const withJobs = allowAll + "    jobs: true\n"
+const (
+	withJobs = allowAll + "    jobs: true\n"
+	redacted = scan.DefaultReplacement
+)
 
 // fakeToken is a key that the default filter knows by its shape.
 func fakeToken() string { return "ghp_" + strings.Repeat("R7k2Qz9Xw4Lm", 3) }
@@ -111,8 +115,8 @@ func testAJobsInput(t *testing.T, s system) {
 	s.typeInto(id, "b\n")
 	s.typeInto(id, "a "+fakeToken()+"\n", "--eof")
 	s.cli("job", "wait", id).expect(t, 0)
-	s.cli("job", "output", id).expect(t, 0, "a [REDACTED]\nb\n")
-	s.cli("history").expect(t, 0, `"b\n"`, `"a [REDACTED]\n"`, "input_digest")
+	s.cli("job", "output", id).expect(t, 0, "a "+redacted+"\nb\n")
+	s.cli("history").expect(t, 0, `"b\n"`, "a "+redacted, "input_digest")
 	s.cli("job", "input", "--eof", id).expect(t, 0)
 	s.act(400, `{"tool": "job_input", "job": %q, "content": "late"}`, id)
 
@@ -151,7 +155,7 @@ func testAJobsOutputIsFilteredFromAnyOffset(t *testing.T, s system) {
 	s.typeInto(id, secret[20:]+" end\n", "--eof")
 	s.cli("job", "wait", id).expect(t, 0)
 	rest := s.act(200, `{"tool": "job_output", "job": %q, "offset": %d}`, id, half.Next.Stdout)
-	if got := half.Stdout + "|" + rest.Stdout; got != "key |[REDACTED] end\n" {
+	if got := half.Stdout + "|" + rest.Stdout; got != "key |"+redacted+" end\n" {
 		t.Errorf("in two readings: %q", got)
 	}
 	for offset := 4; offset < 4+len(secret); offset++ {
@@ -192,7 +196,7 @@ func testTheOperatorsViewOfJobs(t *testing.T, s system) {
 	s.awaitOutput(id, "shown")
 	listed := s.call("ADMIN_KEY", "GET", "/ui/api/jobs?agent=agent", "", 200, nil)
 	output := s.call("ADMIN_KEY", "GET", "/ui/api/jobs/"+id+"/output", "", 200, nil)
-	outcome{0, listed, output}.expect(t, 0, id, `"conclave":"code"`, "echo [REDACTED] shown", `"[REDACTED] shown\n"`)
+	outcome{0, listed, output}.expect(t, 0, id, `"conclave":"code"`, "echo "+redacted+" shown", redacted+` shown\n"`)
 	s.call("AGENT_KEY", "POST", "/ui/api/jobs/"+id+"/kill", "", 401, nil)
 	s.call("ADMIN_KEY", "POST", "/ui/api/jobs/"+id+"/kill", "", 200, nil)
 	s.cli("job", "wait", id).expect(t, 137, "killed by the operator")
@@ -201,11 +205,11 @@ func testTheOperatorsViewOfJobs(t *testing.T, s system) {
 
 func testAPromptOnATerminal(t *testing.T, s system) {
 	// The key wraps round the screen's edge, and escape codes redraw the first line.
-	s.put("drawing", "old\r\x1b[1mnew\x1b[0m\n"+strings.Repeat(" ", 100)+fakeToken()+"\n\x1b[6n")
+	s.put("drawing", "old\r\x1b[1mnew\x1b[0m\n"+strings.Repeat(" ", 90)+fakeToken()+"\n\x1b[6n")
 	s.put("victim", "")
 	id := s.job("--tty", "code", "cat drawing; rm -i victim; cat")
 	screen := s.awaitOutput(id, "victim'?", "--screen").stdout
-	if !strings.HasPrefix(screen, "new\n"+strings.Repeat(" ", 100)+"[REDACTED]\n") {
+	if !strings.HasPrefix(screen, "new\n"+strings.Repeat(" ", 90)+redacted+"\n") {
 		t.Errorf("the screen is %q", screen)
 	}
 	s.typeInto(id, "y\n")

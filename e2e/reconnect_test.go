@@ -122,7 +122,7 @@ func TestASecretThatABreakSplitsStaysHidden(t *testing.T) {
 	must(t, err)
 	must(t, cmd.Start())
 	stdout := bufio.NewReader(pipe)
-	_, err = stdout.Peek(len("before [REDACTED] and "))
+	_, err = stdout.Peek(len("before " + redacted + " and "))
 	must(t, err)
 	s.awaitGated(1)
 	s.Broker.Kill()
@@ -131,7 +131,7 @@ func TestASecretThatABreakSplitsStaysHidden(t *testing.T) {
 	all, _ := io.ReadAll(stdout)
 	_ = cmd.Wait() // the exit code tells
 	got := outcome{cmd.ProcessState.ExitCode(), string(all), stderr.String()}.expect(t, 3, "two\n")
-	if got.stdout != "before [REDACTED] and [REDACTED] after\n" || strings.Count(got.stderr, "one\n") != 1 {
+	if got.stdout != "before "+redacted+" and "+redacted+" after\n" || strings.Count(got.stderr, "one\n") != 1 {
 		t.Errorf("got %q and %q", got.stdout, got.stderr)
 	}
 }
