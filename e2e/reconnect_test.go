@@ -209,7 +209,7 @@ func TestARestartIsNoOutage(t *testing.T) {
 func TestAnEndThatWasNeverRecordedIsSettled(t *testing.T) {
 	t.Parallel()
 	s := start(t, allowAll, "code")
-	line, open := s.gated("true", "exit 7")
+	line, open := s.gated("echo before", "echo after; exit 7")
 	post := func(id, line string) {
 		_, _, _ = s.Request("AGENT_KEY", "POST", "/conclaves/code/exec", fmt.Sprintf(`{"id": %q, "raw": %q}`, id, line))
 	}
@@ -224,6 +224,11 @@ func TestAnEndThatWasNeverRecordedIsSettled(t *testing.T) {
 	if end := s.endOf("ends"); *end.ExitCode != 7 || end.Failure != "" {
 		t.Errorf("a line that ended unheard has %+v", end)
 	}
+
+	if whole := s.act(200, `{"id": "ends", "attach": {}}`); whole.Stdout != "before\nafter\n" || whole.ExitCode != 7 {
+		t.Errorf("attaching gives %+v", whole)
+	}
+	s.call("OTHER_KEY", "POST", api.ActionsPath, `{"id": "ends", "attach": {}}`, 503, nil)
 
 	go post("lost", "touch lost.waits; sleep 600")
 	s.awaitGated(2)

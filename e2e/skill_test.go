@@ -29,7 +29,7 @@ func TestTheSkillsExamples(t *testing.T) {
 		t.Errorf("the front matter is %+v", front)
 	}
 
-	s := start(t, asking+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
+	s := start(t, asking+"    jobs: true\n"+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
 	must(t, os.Mkdir(filepath.Join(s.Workspace, "src"), 0o755))
 	s.put("src/notes.txt", "TODO\n")
 	var ran, id string
@@ -44,6 +44,9 @@ func TestTheSkillsExamples(t *testing.T) {
 		got := s.approveUntil(s.launch(cmd)).expect(t, code)
 		if hint := regexp.MustCompile(`wardgate-cli resume (\w+)`).FindStringSubmatch(got.stderr); hint != nil {
 			id = hint[1]
+		}
+		if strings.Contains(example, "--background") {
+			id = strings.TrimSpace(got.stdout)
 		}
 		ran += example
 	}

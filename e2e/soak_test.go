@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -117,6 +118,7 @@ type soak struct {
 	*ledger
 	blob    []byte
 	sleep   sleeper
+	link    *rig.Link  // of the daemon that lasts
 	orphans []rig.Proc // what ran below the daemons that were killed
 }
 
@@ -124,6 +126,7 @@ type soak struct {
 type task struct {
 	name          string
 	args          []string
+	then          [][]string // commands for the job that args starts; the last gives the outcome
 	stdin, stdout []byte
 	stderr        string
 	code          int
@@ -140,6 +143,17 @@ func (s *soak) draw(i int, rng *rand.Rand) *task {
 	}
 	part := s.blob[:1+rng.IntN(1<<rng.IntN(22))]
 	switch n := rng.IntN(100); {
+	case n < 6:
+		t.args, t.stdout = line(fmt.Sprintf("head -c %d blob", len(part)), "--background"), part
+		t.then = [][]string{{"output", "--follow"}}
+	case n < 9:
+		t.args, t.code = line("sleep 0.05; exit 3", "--background"), 3
+		t.then = [][]string{{"wait"}}
+	case n < 12:
+		t.args, t.code, t.claim = line(string(s.sleep), "--background"), 137, perhaps
+		t.then = [][]string{{"kill"}, {"wait"}}
+	case n < 16:
+		t.args, t.stdout = line("echo before; sleep 0.2; echo after"), []byte("before\nafter\n")
 	case n < 30:
 		t.args, t.stdout = line("echo "+t.name), []byte(t.name+"\n")
 	case n < 45:
@@ -167,9 +181,46 @@ func (s *soak) draw(i int, rng *rand.Rand) *task {
 	return t
 }
 
+// startJob starts the task's job, and gives all but the last of its commands. It returns the last, unless one failed.
+func (s *soak) startJob(t *task) (last []string) {
+	var id string
+	for i, args := range append([][]string{t.args}, t.then...) {
+		if i > 0 {
+			args = slices.Concat([]string{"job"}, args, []string{id})
+		}
+		if i == len(t.then) {
+			return args
+		}
+		var stdout, stderr strings.Builder
+		cmd := s.CLI(args...)
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		if code := s.follow(cmd)(); code != 0 {
+			s.failedAt(t, i > 0, outcome{code, stdout.String(), stderr.String()})
+			break
+		}
+		id = cmp.Or(id, strings.TrimSpace(stdout.String()))
+	}
+	return nil
+}
+
+// failedAt is like failed. A job may also be out of reach, or have died with its daemon.
+func (s *soak) failedAt(t *task, aboutJob bool, o outcome) {
+	if aboutJob && (o.code == api.ExitSystem || strings.Contains(o.stderr, "the conclave has no job")) {
+		s.note(t.name, "job lost", perhaps)
+	} else {
+		s.failed(t.name, o)
+	}
+}
+
 func (s *soak) run(t *task) {
+	args := t.args
+	if t.then != nil {
+		if args = s.startJob(t); args == nil {
+			return
+		}
+	}
 	var stdout, stderr bytes.Buffer
-	cmd := s.CLI(t.args...)
+	cmd := s.CLI(args...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(t.stdin), &stderr
 	cmd.Stdout = api.WriterFunc(func(p []byte) (int, error) {
 		if t.stalledUntil != nil {
@@ -186,11 +237,15 @@ func (s *soak) run(t *task) {
 	case prints && !bytes.HasPrefix(t.stdout, stdout.Bytes()):
 		s.t.Errorf("%q gave a wrong byte", t.args)
 	case code == t.code && (!prints || stdout.Len() == len(t.stdout)) && strings.Contains(stderr.String(), t.stderr):
-		s.note(t.name, "as expected", t.claim)
+		ending := "as expected"
+		if strings.Contains(stderr.String(), "the command goes on") {
+			ending = "reattached"
+		}
+		s.note(t.name, ending, t.claim)
 	case code == -1 && t.killAfter > 0:
 		s.note(t.name, "client killed", claim{0, t.claim.most})
 	default:
-		s.failed(t.name, outcome{code, stdout.String(), stderr.String()})
+		s.failedAt(t, t.then != nil, outcome{code, stdout.String(), stderr.String()})
 	}
 }
 
@@ -218,6 +273,8 @@ func (s *soak) drive(commands, atOnce, faultEvery int) (faults map[bool]int) {
 		}
 	}()
 	faults = map[bool]int{}
+	mend := func() {}
+	defer func() { mend() }()
 	for i := range commands {
 		events := due[i]
 		delete(due, i)
@@ -227,14 +284,22 @@ func (s *soak) drive(commands, atOnce, faultEvery int) (faults map[bool]int) {
 		if i%faultEvery == 0 {
 			at, lasts, broker := i+1+rng.IntN(faultEvery/2), 1+rng.IntN(8), i/faultEvery%2 == 1 && i < commands*2/3
 			due[at] = append(due[at], func() {
-				due[at+lasts] = append(due[at+lasts], s.strike(broker))
+				mend = sync.OnceFunc(s.strike(broker))
+				due[at+lasts] = append(due[at+lasts], mend)
 				faults[broker]++
 			})
+		}
+		if i%faultEvery == faultEvery*3/4 {
+			s.link.Cut()
+			s.link.Restore()
 		}
 		t := s.draw(i, rng)
 		if t.stalledFor > 0 {
 			release := make(chan struct{})
 			t.stalledUntil, due[i+t.stalledFor] = release, append(due[i+t.stalledFor], func() { close(release) })
+		}
+		if len(slots) == cap(slots) {
+			mend() // every caller may be waiting for that
 		}
 		slots <- struct{}{}
 		running.Go(func() {
@@ -279,7 +344,8 @@ func settles(t testing.TB, what string, was int, count func() int) {
 
 func TestSoak(t *testing.T) {
 	needTrees(t)
-	s := &soak{ledger: newLedger(start(t, allowAll, "code")), sleep: newSleeper()}
+	linked, link := startLinked(t, withJobs)
+	s := &soak{ledger: newLedger(linked), sleep: newSleeper(), link: link}
 	s.blob, _ = io.ReadAll(random(12 << 20)) // more than the buffers on its way can hold
 	s.put("blob", string(s.blob))
 	s.put("page", string(s.blob[:100_000]))
@@ -292,13 +358,23 @@ func TestSoak(t *testing.T) {
 	faults := s.drive(sized(300, 10_000), sized(16, 64), sized(50, 200))
 	t.Logf("killed the broker %d times and a daemon %d times", faults[true], faults[false])
 	s.balance()
+	if s.endings["reattached"] == 0 {
+		t.Error("no command was taken up again")
+	}
 
+	s.wardgate("agent", "lock", "agent").expect(t, 0) // which ends what lines have left running
 	awaitGone(t, append(s.orphans, s.sleep.running()...))
+	settles(t, "starts without an end", 0, func() int {
+		count := func(phase string) int {
+			return strings.Count(s.wardgate("audit", "export", "--phase", phase).stdout, "\n")
+		}
+		return count("start") - count("end")
+	})
 	settles(t, "actions", 0, func() int { return s.metric("wardgate_actions_running") })
 	settles(t, "the broker's goroutines", idleGoroutines, goroutines)
 	settles(t, "the broker's descriptors", idleDescriptors, func() int { return descriptors(t, s.Broker.Pid) })
 	t.Run("the daemon's descriptors", func(t *testing.T) {
-		const own, perProcess = 12, 2 // a keeper has a socket and a pidfd, and a worker a socket
+		const own, perProcess = 13, 2 // a keeper has a socket and a pidfd, and a worker a socket
 		settles(t, "beside those of its keepers and idle workers", own, func() int {
 			return descriptors(t, lasting.Pid) - perProcess*len(rig.Descendants(lasting.Pid))
 		})
@@ -314,7 +390,7 @@ func TestSoak(t *testing.T) {
 	<-lasting.Exited
 	stacks := strings.Split(read(t, lasting.LogFile), "\n\ngoroutine ")[1:]
 	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, "\nwardgate/") })
-	const own, perWorker = 8, 2
+	const own, perWorker = 10, 2
 	if len(stacks) == 0 || len(stacks) > own+perWorker*idle {
 		t.Errorf("the daemon has %d goroutines, with %d idle workers", len(stacks), idle)
 	}

@@ -157,11 +157,8 @@ func (t *task) reattach(ctx context.Context) error {
 		return err
 	}
 	name := w.conclave.Name
-	switch err := g.hub.Await(ctx, name, attach.Kept, time.Now().Add(attachWait)); {
-	case errors.Is(err, hub.ErrRestarted):
-		return api.Unknown.Errorf("outcome unknown: %v; look at what the action did before you repeat it", err)
-	case err != nil:
-		return api.Unavailable.Errorf("the daemon of %q is not connected to this broker", name)
+	if start.Daemon, err = t.findKeeper(ctx, earlier); err != nil {
+		return err
 	}
 	start.Grace, start.Lookback = w.conclave.ReconnectGrace, scan.Lookback
 	running, err := g.hub.Start(ctx, name, start, nil, t.input.reader())
@@ -176,6 +173,28 @@ func (t *task) reattach(ctx context.Context) error {
 		return forgotten(earlier)
 	}
 	return err
+}
+
+// findKeeper returns the daemon that has the command. A caller that streamed has been told which that is.
+func (t *task) findKeeper(ctx context.Context, earlier *audit.Record) (string, error) {
+	name, kept := earlier.Scope.Name(), t.req.Attach.Kept
+	away := api.Unavailable.Errorf("the daemon of %q is not connected to this broker", name)
+	if kept.Daemon == "" {
+		daemon, found := t.gate.find(ctx, name, t.caller.Agent, api.JobArgs{Job: t.req.ID})
+		if found.Cause == api.NoSuch && len(t.gate.hub.Daemons(name)) > 0 {
+			return "", forgotten(earlier)
+		} else if found.Cause != "" {
+			return "", away
+		}
+		return daemon, nil
+	}
+	switch err := t.gate.hub.Await(ctx, name, kept, time.Now().Add(attachWait)); {
+	case errors.Is(err, hub.ErrRestarted):
+		return "", api.Unknown.Errorf("outcome unknown: %v; look at what the action did before you repeat it", err)
+	case err != nil:
+		return "", away
+	}
+	return kept.Daemon, nil
 }
 
 // isLine reports whether a record is that of a line or a template which an agent has started.
