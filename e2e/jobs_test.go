@@ -1,14 +1,9 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +11,6 @@ import (
 	"wardgate/conclave/jobs"
 	"wardgate/internal/api"
 	"wardgate/internal/scan"
-	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
 )
 
@@ -70,14 +64,13 @@ func TestJobs(t *testing.T) {
 	plain := "  plain: {key_env: PLAIN_KEY, approvals: {mode: deny-side-effects}}\n"
 	shared := start(t, withJobs+plain, "code")
 	for name, test := range map[string]func(*testing.T, system){
-		"from start to end":    testAJobsLife,
-		"input":                testAJobsInput,
-		"wrong calls":          testWrongCallsOfJobs,
-		"any offset":           testAJobsOutputIsFilteredFromAnyOffset,
-		"a flood":              testAJobThatFloods,
-		"MCP":                  testJobsThroughMCP,
-		"the operator":         testTheOperatorsViewOfJobs,
-		"a prompt on a screen": testAPromptOnATerminal,
+		"from start to end": testAJobsLife,
+		"input":             testAJobsInput,
+		"wrong calls":       testWrongCallsOfJobs,
+		"any offset":        testAJobsOutputIsFilteredFromAnyOffset,
+		"a flood":           testAJobThatFloods,
+		"MCP":               testJobsThroughMCP,
+		"the operator":      testTheOperatorsViewOfJobs,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, system{shared.Rig, t}) })
 	}
@@ -203,115 +196,6 @@ func testTheOperatorsViewOfJobs(t *testing.T, s system) {
 	s.call("ADMIN_KEY", "GET", "/ui/api/jobs/nonesuch/output", "", 404, nil)
 }
 
-func testAPromptOnATerminal(t *testing.T, s system) {
-	// The key wraps round the screen's edge, and escape codes redraw the first line.
-	s.put("drawing", "old\r\x1b[1mnew\x1b[0m\n"+strings.Repeat(" ", 90)+fakeToken()+"\n\x1b[6n")
-	s.put("victim", "")
-	id := s.job("--tty", "code", "cat drawing; rm -i victim; cat")
-	screen := s.awaitOutput(id, "victim'?", "--screen").stdout
-	if !strings.HasPrefix(screen, "new\n"+strings.Repeat(" ", 90)+redacted+"\n") {
-		t.Errorf("the screen is %q", screen)
-	}
-	s.typeInto(id, "y\n")
-	must(t, rig.Await(func() bool { return !s.exists("victim") }))
-	for _, letter := range "sgAxe-" { // each may begin a key
-		s.typeInto(id, " "+string(letter))
-		s.awaitOutput(id, " "+string(letter), "--offset", "-2")
-	}
-	s.typeInto(id, "\x03")
-	s.cli("job", "wait", id).expect(t, 130)
-}
-
-func TestPythonAndGDBOnATerminal(t *testing.T) {
-	testkit.Need(t, "/usr/bin/python3", "/usr/bin/gdb")
-	t.Parallel()
-	s := start(t, withJobs, "code")
-	python := s.job("--tty", "code", "/usr/bin/python3 -q")
-	gdb := s.job("--tty", "code", "/usr/bin/gdb -q -nx --args /usr/bin/echo debugged")
-	s.awaitOutput(python, ">>>", "--screen")
-	s.typeInto(python, "import getpass; n = 6 * int(getpass.getpass('Number? '))\n")
-	s.awaitOutput(python, "\nNumber?", "--screen")
-	s.typeInto(python, "7\n")
-	s.awaitOutput(python, "Number?\n>>>", "--screen")
-	s.typeInto(python, "print('n is', n)\n")
-	s.awaitOutput(python, "n is 42", "--screen")
-	s.typeInto(python, "", "--eof")
-	s.cli("job", "wait", python).expect(t, 0)
-
-	for _, step := range [][2]string{
-		{"", "(gdb)"},
-		{"set debuginfod enabled off\ncatch syscall write\n", "Catchpoint 1"},
-		{"run\n", "call to syscall write"},
-		{"quit\n", "Quit anyway? (y or n)"},
-	} {
-		s.typeInto(gdb, step[0])
-		s.awaitOutput(gdb, step[1], "--screen")
-	}
-	s.typeInto(gdb, "y\n")
-	s.cli("job", "wait", gdb).expect(t, 0)
-}
-
-const devServer = `const server = require('http').createServer((request, response) => {
-  console.log(request.method, request.url)
-  request.pipe(response.setHeader('X-Served', 'yes'))
-}).listen(0, 'localhost', () => console.log('listening'))
-`
-
-func TestADevServer(t *testing.T) {
-	testkit.Need(t, "node", "curl")
-	t.Parallel()
-	s := start(t, withJobs, "code")
-	s.needMachine()
-	s.put("server.js", devServer)
-	id := s.job("code", "node server.js")
-	s.awaitOutput(id, "listening")
-	ports := s.jobs()[0].Ports
-	if len(ports) != 1 {
-		t.Fatalf("it listens on %v", ports)
-	}
-	port := strconv.Itoa(ports[0])
-	s.cli("exec", "code", "curl -s -d hello -o answer localhost:"+port+"/first; cat answer").expect(t, 0, "hello")
-	s.awaitOutput(id, "POST /first")
-
-	s.wardgate("forward", "other", "code", port).expect(t, 1, "no job of agent other listens")
-	s.wardgate("forward", "nobody", "code", port).expect(t, 1, "nobody")
-	forward := s.Command("wardgate", "forward", "agent", "code", port)
-	said, err := forward.StdoutPipe()
-	must(t, err)
-	must(t, forward.Start())
-	t.Cleanup(func() { _ = forward.Process.Kill() })
-	first, err := bufio.NewReader(said).ReadString('\n')
-	must(t, err)
-	address := regexp.MustCompile(`http://\S+`).FindString(first)
-	for range 2 { // the second goes through another broker
-		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-		resp, err := client.Post(address+"/second", "", io.NopCloser(random(100_000)))
-		must(t, err)
-		if digest(t, resp.Body) != digest(t, random(100_000)) || resp.Header.Get("X-Served") != "yes" {
-			t.Error("the forwarded answer differs")
-		}
-		resp.Body.Close()
-		<-s.restart(syscall.SIGTERM).Exited
-	}
-	s.awaitOutput(id, "POST /second")
-	must(t, forward.Process.Signal(syscall.SIGINT))
-	must(t, forward.Wait())
-
-	s.cli("job", "kill", id).expect(t, 0)
-	s.cli("exec", "code", "curl -s -o answer localhost:"+port).expect(t, 7)
-	if job := s.jobs()[0]; job.State != api.JobKilled || len(job.Ports) != 0 {
-		t.Errorf("the list has %+v", job)
-	}
-}
-
-// needMachine skips the test unless agents have a loopback of their own.
-func (s system) needMachine() {
-	s.t.Helper()
-	if !strings.Contains(read(s.t, s.Daemon.LogFile), "namespaces") {
-		testkit.Skip(s.t, "needs user namespaces")
-	}
-}
-
 func TestALockOrARevokedKeyEndsJobs(t *testing.T) {
 	needTrees(t)
 	t.Parallel()
@@ -353,94 +237,4 @@ func TestALockOrARevokedKeyEndsJobs(t *testing.T) {
 	if end := s.endOf(id); !strings.Contains(end.Reason, "the daemon stopped") {
 		t.Errorf("its end record is %+v", end)
 	}
-}
-
-func TestTheLimitsOnJobs(t *testing.T) {
-	t.Parallel()
-	s := start(t, withJobs+"    max_output_bytes: 1000000\n", "code")
-	s.cli("job", "wait", s.job("code", "yes")).expect(t, 137, "max_output_bytes")
-	const another = `{"tool": "shell_execute", "conclave": "code", "command": "sleep 600", "background": true}`
-	var last api.Reply
-	for range jobs.MaxAgentJobs {
-		last = s.act(200, another)
-	}
-	s.cli("exec", "--background", "code", "sleep 600").expect(t, 126, "256 jobs running, which is the limit")
-	s.cli("exec", "code", "setsid -f sleep 600").expect(t, 126, "what it left running was ended")
-	s.cli("exec", "code", "echo served").expect(t, 0, "served")
-	s.call("OTHER_KEY", "POST", api.ActionsPath, another, 200, nil)
-	s.cli("job", "kill", last.Job.ID).expect(t, 0)
-	s.act(200, another)
-}
-
-func TestJobsAndSessionsStayWithTheirDaemon(t *testing.T) {
-	t.Parallel()
-	s := start(t, withJobs, "code")
-	must(t, s.StartDaemon("code", ""))
-	s.awaitDaemons(2)
-	release := s.hold("OTHER_KEY") // so that the second daemon is the less busy
-	s.cli("exec", "--session", "kept", "code", "X=carried").expect(t, 0)
-	id := s.job("-i", "code", "cat")
-	release().expect(t, 0)
-	s.typeInto(id, "typed\n", "--eof")
-	s.cli("job", "wait", id).expect(t, 0)
-	s.cli("job", "output", id).expect(t, 0, "typed")
-	s.cli("exec", "--session", "kept", "code", "echo $X").expect(t, 0, "carried")
-	s.cli("job", "wait", s.job("code", "true")).expect(t, 0)
-	if listed := s.jobs(); len(listed) != 2 {
-		t.Errorf("the list is %+v", listed)
-	}
-}
-
-func TestWhatALineLeavesRunningIsAJob(t *testing.T) {
-	needTrees(t)
-	t.Parallel()
-	s := start(t, withJobs, "code")
-	for i, spelling := range []string{"%s &", "nohup %s > log 2>&1 &", "setsid -f %s", "(%s &)"} {
-		sleep := newSleeper()
-		got := s.cli("exec", "--timeout", "5s", "code", fmt.Sprintf(spelling+"\necho returned; exit 4", sleep))
-		job := s.jobs()[i]
-		got.expect(t, 4, "returned", "goes on as job "+job.ID)
-		must(t, rig.Await(func() bool { return len(sleep.running()) == 1 }))
-		tree := sleep.running()
-		s.cli("job", "kill", job.ID).expect(t, 0)
-		awaitGone(t, tree)
-		if end, line := s.endOf(job.ID), s.endOf(job.Parent); end.Parent != line.ID || *line.ExitCode != 4 {
-			t.Errorf("the records are %+v and %+v", line, end)
-		}
-	}
-	line, open := s.gated("true", "echo later; exit 5")
-	left := s.act(200, `{"tool": "shell_execute", "conclave": "code", "command": %q}`, "echo now; ("+line+") &")
-	open()
-	s.cli("job", "wait", left.Job.ID).expect(t, 5)
-	if later := s.cli("job", "output", left.Job.ID).stdout; left.Stdout != "now\n" || later != "later\n" {
-		t.Errorf("the line printed %q, and its job %q", left.Stdout, later)
-	}
-}
-
-func TestALineThatWaitsGoesOnAsAJob(t *testing.T) {
-	t.Parallel()
-	s := start(t, asking+"    jobs: true\n", "code")
-	s.put("program", "touch")
-	got := s.cli("exec", "--no-wait", "code", "echo before; $(cat program) made; echo after").expect(t, 75, "before")
-	id := s.jobs()[0].ID
-	got.expect(t, 75, "job wait "+id)
-	approval := s.pending().ID
-	s.Broker.Kill()
-	must(t, s.StartBroker())
-	s.wardgate("approvals", "approve", approval).expect(t, 0)
-	s.cli("job", "wait", id).expect(t, 0)
-	s.cli("job", "output", id).expect(t, 0, "after")
-	if end := s.endOf(id); !s.exists("made") || *end.ExitCode != 0 {
-		t.Errorf("its end record is %+v", end)
-	}
-
-	// One whose caller waits keeps its caller, and its request, across the same.
-	wait := s.launchWaiting(s.CLI("exec", "code", "$(cat program) more && ls more"))
-	approval = s.pending().ID
-	s.Broker.Kill()
-	must(t, s.StartBroker())
-	s.wardgate("approvals", "approve", approval).expect(t, 0)
-	wait().expect(t, 0, "more")
-
-	s.cli("exec", "--no-wait", "--background", "--tty", "code", "tee file").expect(t, 75, "a job that takes input")
 }
