@@ -185,7 +185,8 @@ func (b *bench) checkpointLargeFile(t *table) error {
 }
 
 func (s *system) storeSize() (size int64) {
-	_ = filepath.Walk(filepath.Join(s.Dir, "code-state", "checkpoints"), func(_ string, info fs.FileInfo, err error) error {
+	dir := filepath.Join(s.Dir, "code-state", "checkpoints")
+	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
 		if err == nil {
 			size += info.Size()
 		}

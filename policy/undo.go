@@ -55,9 +55,9 @@ func (e *evaluator) history(tool string, diff bool) answer {
 	case slices.Contains(e.spec.Tools.Allow, tool) || tool == api.ToolChanges && !diff:
 		return allowed
 	}
-	like, program, verb := api.ToolRead, "cat", "read"
+	like, program := api.ToolRead, "cat"
 	if tool == api.ToolUndo {
-		like, program, verb = api.ToolWrite, "cp", "write"
+		like, program = api.ToolWrite, "cp"
 	}
 	verdict := e.tool(like, e.Workspace, false).verdict
 	if e.Offers(api.ToolExec, e.Tier) {
@@ -68,7 +68,7 @@ func (e *evaluator) history(tool string, diff bool) answer {
 	case Allow:
 		return allowed
 	case Ask:
-		return answer{verdict: Ask, reason: "it needs approval here to " + verb + " any file", hint: hintWait}
+		return answer{verdict: Ask, reason: "it needs approval here, as " + program + " of any file does", hint: hintWait}
 	}
 	return e.notOffered(tool)
 }

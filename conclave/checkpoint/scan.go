@@ -66,7 +66,7 @@ func (s *scanner) visitRoot() error {
 	}
 	how := look
 	if s.walkNext {
-		how, s.walkNext, s.unwatched = walk, false, false
+		how, s.unwatched = walk, false
 	}
 	s.visitFolder(unix.AT_FDCWD, s.root, s.top, ".", e, how, 0)
 	if how == walk {

@@ -92,6 +92,7 @@ func (t *tree) plan(changes []change, byAgent bool, conflicts *ConflictError, re
 		return nil, fmt.Errorf("%s cannot be read", t.root)
 	}
 	var plan []step
+	redone := t.redoneOutside(changes)
 	for _, c := range changes {
 		s := step{path: c.Path, from: t.now(c.Path), to: c.Before}
 		name := paths.Join(t.root, c.Path)
@@ -101,7 +102,7 @@ func (t *tree) plan(changes []change, byAgent bool, conflicts *ConflictError, re
 		if !c.Before.isFile() && !c.Before.restorable() || t.isGitLock(c.Path) {
 			s.to = nil
 		}
-		untouched := s.from.same(c.After) || t.stagesAlike(c.Path, s.from, c.After)
+		untouched := s.from.same(c.After) && !redone[c.Path] || t.stagesAlike(c.Path, s.from, c.After)
 		switch {
 		case s.from.same(s.to) || c.Before.isLeftOut() && s.from.isDir():
 		case t.isGitLock(c.Path) && (c.Before != nil || !untouched):
@@ -118,6 +119,32 @@ func (t *tree) plan(changes []change, byAgent bool, conflicts *ConflictError, re
 	}
 	conflicts.Changed = append(conflicts.Changed, t.inTheWay(plan)...)
 	return plan, nil
+}
+
+// redoneOutside returns the paths that a later action changed again, and that were then given their present
+// version by no action. That version is the owner's, even if it equals the one that is to be undone.
+func (t *tree) redoneOutside(changes []change) map[string]bool {
+	last := map[string]int64{} // for each path, the checkpoint of the last action that changed it
+	for _, c := range changes {
+		if c.Seq > 0 { // a held change has none
+			last[c.Path] = c.Seq
+		}
+	}
+	var outside []change
+	for _, a := range t.actions {
+		for _, c := range a.Changes {
+			if seq, planned := last[c.Path]; planned && a.Outside {
+				outside = append(outside, c)
+			} else if planned {
+				last[c.Path] = max(seq, c.Seq)
+			}
+		}
+	}
+	redone := map[string]bool{}
+	for _, c := range sum(slices.DeleteFunc(outside, func(c change) bool { return c.Seq <= last[c.Path] })) {
+		redone[c.Path] = !c.After.isDir()
+	}
+	return redone
 }
 
 // mayRestoreObject keeps an undo from deleting an object, or from replacing one that has been written since.

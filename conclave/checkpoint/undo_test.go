@@ -122,6 +122,20 @@ func TestAPlantedLinkSteersNothing(t *testing.T) {
 	}
 }
 
+func TestWhatTheOwnerWroteLastStays(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	a, _ := w.line("echo 1 > a")
+	b, _ := w.line("echo 1 > b")
+	w.sh("echo 2 > b")
+	w.line("rm a")
+	w.sh("echo 1 > a; echo 1 > b") // a is the owner's own, and the edit to b is withdrawn
+	if _, _, err := w.undo("ann", a, false); !errors.As(err, new(*ConflictError)) {
+		t.Errorf("got %v", err)
+	}
+	w.mustUndo(b)
+}
+
 func TestWhoMayUndoWhat(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "")

@@ -50,7 +50,8 @@ func (c *changesCmd) Run(ctx context.Context, p *program) error {
 
 func (c *changesCmd) list(ctx context.Context, p *program) error {
 	var reply map[string][]api.Checkpoint
-	if err := p.callAdminPatiently(ctx, http.MethodGet, "/changes?conclave="+url.QueryEscape(c.Conclave), &reply); err != nil {
+	path := "/changes?conclave=" + url.QueryEscape(c.Conclave)
+	if err := p.callAdminPatiently(ctx, http.MethodGet, path, &reply); err != nil {
 		return err
 	}
 	if c.JSON {
@@ -92,7 +93,8 @@ func (c *undoCmd) Run(ctx context.Context, p *program) error {
 		p.printf("There was nothing to undo.\n")
 		return nil
 	}
-	p.printf("Undone: %s\nTo take this back: wardgate undo %s\n", term.Line(abridge(strings.Join(reply.Changed, " "))), reply.ID)
+	p.printf("Undone: %s\n", term.Line(abridge(strings.Join(reply.Changed, " "))))
+	p.printf("To take this back: wardgate undo %s\n", reply.ID)
 	return nil
 }
 

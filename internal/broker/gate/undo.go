@@ -118,7 +118,8 @@ func historyOf(r *audit.Record) wire.History {
 
 // findCheckpoint returns the daemon of a conclave that knows the action of that id, or "". probe says who asks.
 func (g *Gate) findCheckpoint(ctx context.Context, conclave, id string, probe wire.Start) string {
-	probe.Tool, probe.Args.ActionID, probe.Timeout = api.ToolChanges, id, time.Minute
+	probe.Tool, probe.Args.ActionID = api.ToolChanges, id
+	probe.Timeout = time.Minute
 	for _, daemon := range g.hub.Daemons(conclave) {
 		probe.ID, probe.Daemon = api.NewID(), daemon
 		if exit, err := g.callDaemon(ctx, conclave, probe, io.Discard); err == nil && exit.Cause == "" {

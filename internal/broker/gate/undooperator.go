@@ -81,7 +81,8 @@ func (g *Gate) askForOperator(ctx context.Context, conclave string, start wire.S
 // Changes tells what was changed, with secrets masked. It leaves no record.
 func (c *Checkpointed) Changes(ctx context.Context, diff bool) (changes api.Changes, err error) {
 	start := c.start
-	start.ID, start.Tool, start.Args.Diff = api.NewID(), api.ToolChanges, diff
+	start.ID = api.NewID()
+	start.Tool, start.Args.Diff = api.ToolChanges, diff
 	_, output, err := c.gate.askForOperator(ctx, c.Conclave, start)
 	if err == nil {
 		err = json.Unmarshal(output, &changes)
@@ -98,7 +99,8 @@ func (c *Checkpointed) Changes(ctx context.Context, diff bool) (changes api.Chan
 // has what was changed regardless.
 func (c *Checkpointed) Undo(ctx context.Context, id string, since bool) (api.Result, error) {
 	start := c.start
-	start.ID, start.Tool, start.Args.Since = id, api.ToolUndo, since
+	start.ID = id
+	start.Tool, start.Args.Since = api.ToolUndo, since
 	exit, _, err := c.gate.askForOperator(ctx, c.Conclave, start)
 	c.gate.maskPaths(exit.Touched)
 	return api.Result{ID: id, Action: policy.Allow.String(), Touched: exit.Touched, Notices: exit.Notices}, err
