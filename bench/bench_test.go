@@ -27,7 +27,7 @@ func TestEveryTable(t *testing.T) {
 	if err := run(t.Context(), options{only: regexp.MustCompile(""), budget: time.Millisecond, shrink: 100}, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, name := range []string{"headline", "CPU time", "features", "network", "egress", "records", "checkpoints", "fleet", "pipelines", "components"} {
+	for _, name := range []string{"headline", "CPU time", "features", "network", "egress", "records", "checkpoints", "jobs", "fleet", "pipelines", "components"} {
 		if !strings.Contains(out.String(), "## "+name) {
 			t.Errorf("the table %q is missing from\n%s", name, &out)
 		}

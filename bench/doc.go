@@ -86,6 +86,11 @@
 // workspace. The shadow git is `git add -A && git write-tree` with a repository outside the tree, and runs
 // no line. A first checkpoint is timed once. Bubblewrap runs the same line in bash, and keeps no checkpoint.
 //
+// # jobs
+//
+// A keystroke is two calls: job_input to a terminal, and job_output until the echo. Memory is by how much
+// the PSS of the broker, the daemon and its sandbox's processes grows, without the jobs' own.
+//
 // # fleet
 //
 // One broker has one conclave, and another has 10,000, each with its own key and policy. On both,
