@@ -11,6 +11,18 @@ import (
 	"wardgate/shell"
 )
 
+// lateDecider is a line's [runner.Job.Decide]. A line that only reads until a late segment writes gets its
+// checkpoint then.
+func (a *action) lateDecider(p *place) func(context.Context, policy.Final, policy.Context) (*policy.Decision, error) {
+	return func(ctx context.Context, final policy.Final, at policy.Context) (*policy.Decision, error) {
+		decision, err := a.decideLate(ctx, p, final, at)
+		if err == nil && canWrite(decision) {
+			_, err = a.checkpoint(ctx, p, "")
+		}
+		return decision, err
+	}
+}
+
 // decideLate has the broker decide on a late segment. at is the context in which the line runs.
 // If the segment may not run, the error is a [*policy.Refusal].
 func (a *action) decideLate(

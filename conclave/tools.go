@@ -75,6 +75,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		Policy: a.policy, Decision: &a.start.Decision, Context: a.start.Context,
 		Pool: a.pool, Rights: p.rights(), Stdout: std.stdout, Stderr: std.stderr,
 	}
+	job.Decide, job.MaxFileBytes = a.lateDecider(p), a.config.Sandbox.MaxFileBytes
 	job.Context.Workspace = p.workspace
 	job.Context.Roots = p.read
 	job.Context.Dir = a.dir(p)
@@ -90,6 +91,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		}
 	}
 	if a.network = a.newNetwork(job); a.network != nil {
+		job.Proxy = a.network
 		defer a.network.close()
 	}
 	if std.stdin != nil {

@@ -24,7 +24,7 @@ type call struct {
 	shell     bool
 	unchecked bool   // some argument is supplied at run time
 	starter   string // the program that starts this one
-	repeats   bool   // it may run any number of times
+	repeats   bool   // its starter may run it any number of times
 
 	joined []string // the arguments as rules read them, made on first use
 }
@@ -106,7 +106,6 @@ func callsOf(s *segment, resolve func(string) (string, error)) []call {
 		return nil
 	}
 	calls := []call{newCall(s.argv, s.env, s.dir)}
-	calls[0].repeats = s.repeats
 	for i := 0; i < len(calls); i++ {
 		if target, linked := calls[i].linkTarget(resolve); linked {
 			calls = append(calls, target)

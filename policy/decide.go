@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"wardgate/internal/api"
@@ -64,9 +63,8 @@ func (e *evaluator) line(plan *shell.Plan, tool string) Decision {
 		whole = whole.stricter(askedTool(tool))
 	}
 	subject := plan.Line
-	trace(plan, start, func(s *segment) {
-		f := e.segment(s)
-		d.add(s, &f)
+	e.trace(plan, func(s *segment, f *finding) {
+		d.add(s, f)
 		if next := whole.stricter(f.answer); next != whole {
 			whole, subject = next, s.text
 		}
@@ -102,9 +100,16 @@ func (d *Decision) find(index int) (int, bool) {
 func (d *Decision) add(s *segment, f *finding) {
 	i, seen := d.find(s.index)
 	if !seen {
-		d.Segments = slices.Insert(d.Segments, i, SegmentDecision{Index: s.index, Text: s.text})
+		d.Segments = slices.Insert(d.Segments, i, SegmentDecision{Index: s.index, Text: s.text, Within: s.within})
 	}
 	seg := &d.Segments[i]
+	if f.late != "" {
+		seg.Late = f.late
+	}
+	d.Late = d.Late || f.late != "" || s.opaque || s.unseen && len(f.programs) > 0 || bringsCode(s.argv)
+	if f.late != "" && seen && seg.Verdict == Allow {
+		seg.Reason = f.reason
+	}
 	if !seen || f.verdict < seg.Verdict {
 		seg.Verdict = f.verdict
 		seg.Reason = cmp.Or(f.reason, needsNoRule)
@@ -118,10 +123,16 @@ func (d *Decision) add(s *segment, f *finding) {
 	seg.Rights.Network = seg.Rights.Network || f.rights.Network
 	seg.Rights.Proxy = (seg.Rights.Proxy || f.rights.Proxy) && !seg.Rights.Network
 	seg.Rights.HardenGit = seg.Rights.HardenGit || f.rights.HardenGit
-	seg.WritesFile = seg.WritesFile || slices.ContainsFunc(s.opens, func(o opening) bool { return o.write })
+	seg.WritesFile = seg.WritesFile || f.writesFile
 	seg.Risk = max(seg.Risk, f.risk)
+	for _, name := range f.variables {
+		seg.Variables = appendNew(seg.Variables, name)
+	}
 	for _, program := range f.programs {
 		seg.Programs = appendNew(seg.Programs, program)
+	}
+	if slices.ContainsFunc(f.rules, (*rule).limited) {
+		seg.Counted++
 	}
 	for _, r := range f.rules {
 		if r.setsTerms() {
@@ -148,59 +159,4 @@ func appendNew(list []string, item string) []string {
 // setsTerms reports whether the rule asks, limits a rate or sets a timeout, which only the broker can apply.
 func (r *rule) setsTerms() bool { return r.Action == Ask || len(r.limits) > 0 || r.Timeout > 0 }
 
-// Recheck evaluates a segment again, now that its words are final, and returns the rights to start
-// it with: never more than were granted. Its error is a [*Refusal].
-func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, error) {
-	i, found := granted.find(final.Index)
-	if !found || granted.Verdict == Deny {
-		return Rights{}, &Refusal{Reason: "the broker did not allow this segment", Hint: "send the line again"}
-	}
-	was := &granted.Segments[i]
-	e := p.newEvaluator(ctx)
-	e.alias = granted.Workspace
-	e.final = true
-	e.resolve = final.Resolve
-	if granted.Template {
-		e.template = &rule{Rule: Rule{Action: Allow, Network: &was.Rights.Network}}
-		if was.Rights.Proxy {
-			e.template.Network = nil
-		}
-	}
-	s := &segment{text: was.Text, argv: knownArgs(final.Argv), env: knownArgs(final.Env), dir: location{path: final.Dir}}
-	for _, o := range final.Opens {
-		s.opens = append(s.opens, opening{target: catalogue.Arg{Text: o.Path}, write: o.Write})
-	}
-	f := e.segment(s)
-	if f.veto != nil {
-		return Rights{}, f.veto
-	}
-	if why := f.exceeds(was); why != "" {
-		subject, hint := quote(was.Text), cmp.Or(f.hint, hintRule)
-		if words := join(s.argv); words != "" && words != was.Text {
-			subject, hint = subject+" became "+quote(words), hintWriteOut
-		}
-		return Rights{}, &Refusal{Reason: subject + " in " + quote(final.Dir) + ": " + why, Hint: hint}
-	}
-	rights := Rights{Write: f.rights.Write && was.Rights.Write, Network: f.rights.Network && was.Rights.Network}
-	rights.Proxy = rights.Write && f.rights.Proxy && (was.Rights.Proxy || was.Rights.Network)
-	rights.HardenGit = f.rights.HardenGit || len(f.programs) > 0 && !rights.Write
-	return rights, nil
-}
-
-// exceeds says how a final segment goes beyond what was granted, or returns "".
-func (f *finding) exceeds(was *SegmentDecision) string {
-	if f.verdict < was.Verdict || f.verdict == Ask && f.rights.Write && !was.Rights.Write {
-		return f.reason
-	}
-	for _, program := range f.programs {
-		if !slices.Contains(was.Programs, program) && !slices.Contains(was.Programs, AnyProgram) {
-			return fmt.Sprintf("it starts %s, which was not checked beforehand", quote(program))
-		}
-	}
-	for _, r := range f.rules {
-		if r.setsTerms() && !slices.Contains(was.Terms, r.key) {
-			return "it falls under " + r.label + ", which must be known beforehand"
-		}
-	}
-	return ""
-}
+func (r *rule) limited() bool { return len(r.limits) > 0 }

@@ -73,6 +73,12 @@ func (d *Decision) Err() error {
 	return &Refusal{Reason: d.Reason, Hint: d.Hint}
 }
 
+// Starts reports whether the segment of that index is known to start a program.
+func (d *Decision) Starts(index int) bool {
+	i, found := d.find(index)
+	return found && len(d.Segments[i].Programs) > 0
+}
+
 // Limited names the rule that sets one of d.Limits and, for a line, the first segment that it counts.
 func (d *Decision) Limited(limit RateLimit) string {
 	for _, s := range d.Segments {
@@ -85,8 +91,11 @@ func (d *Decision) Limited(limit RateLimit) string {
 
 // SegmentDecision is the answer to one simple command.
 type SegmentDecision struct {
-	Index   int     `json:"index"` // the segment's index in its Plan
-	Text    string  `json:"text"`
+	Index  int    `json:"index"` // the segment's index in its Plan
+	Text   string `json:"text"`
+	Within string `json:"within,omitempty"` // what holds it, such as "$( ) in the function f"
+	// Late says why it is decided only when it is reached. Its Verdict is then Allow, and gives it no rights.
+	Late    string  `json:"late,omitempty"`
 	Verdict Verdict `json:"decision"`
 	Reason  string  `json:"reason,omitempty"`
 	Hint    string  `json:"hint,omitempty"`
@@ -99,8 +108,12 @@ type SegmentDecision struct {
 	// Programs lists what the segment may start: its own program, then those behind wrappers.
 	// AnyProgram stands for one that cannot be told.
 	Programs []string `json:"programs,omitempty"`
+	// Variables lists those outside allow_env that an approver is asked about.
+	Variables []string `json:"variables,omitempty"`
 	// Terms lists the keys of the rules whose ask, rate limit or timeout the segment is held to.
 	Terms []string `json:"terms,omitempty"`
+	// Counted is how many of its runs the line's Limits count. Any further one is late.
+	Counted int `json:"counted,omitempty"`
 }
 
 // AnyProgram is the name of a program that a running command chooses.
@@ -133,6 +146,7 @@ func (r Rights) String() string {
 // Final is a segment as the conclave is about to start it, with every word expanded.
 type Final struct {
 	Index int      // the segment's index in its Plan
+	Run   int      // which of its runs this is, from 1
 	Argv  []string // empty for a bare redirect, and for the redirects of a compound command
 	Env   []string // NAME=value: the variables of the line that reach the program
 	Dir   string   // absolute, with symlinks resolved
@@ -151,6 +165,7 @@ type Open struct {
 type Refusal struct {
 	Reason string `json:"reason"`
 	Hint   string `json:"hint,omitempty"`
+	Late   bool   `json:"-"` // the segment is beyond what its line was granted, and the broker may decide it now
 }
 
 func (r *Refusal) Error() string { return strings.TrimSuffix(r.Reason+"; "+r.Hint, "; ") }

@@ -34,16 +34,6 @@ func neverByWildcard(name string) bool {
 // inherited reports whether every program gets a variable, so that to assign it is to export it.
 func inherited(name string) bool { return name == "PATH" || name == "HOME" || name == "TMPDIR" }
 
-// Inherits reports whether a program gets a variable that the line has exported. echo and its
-// like are builtins in bash, and get only the harmless ones. PATH, IFS and LD_* always count.
-func Inherits(program, variable string) bool {
-	switch program {
-	case "echo", "printf", "test", "[", "true", "false":
-		return neverByWildcard(variable) || harmlessVariable(catalogue.Arg{Text: variable, Kind: catalogue.Later})
-	}
-	return true
-}
-
 // oddVariables returns those of env, each NAME=value, that are neither harmless nor in allow_env.
 func (p *Policy) oddVariables(env []catalogue.Arg) (odd []catalogue.Arg) {
 	for _, v := range env {

@@ -10,7 +10,6 @@ import (
 
 	"wardgate/policy/catalogue"
 	"wardgate/policy/paths"
-	"wardgate/shell"
 )
 
 // An evaluator applies a policy to the segments of one action: first in the broker, and again in the conclave.
@@ -45,13 +44,18 @@ func (a answer) stricter(b answer) answer {
 // A finding is all that is concluded about one run of a segment.
 type finding struct {
 	answer
-	rights   Rights
-	risk     float64
-	writes   bool // by its program or by a redirect
-	programs []string
-	rules    []*rule // those that won, once for each program
-	offers   []Grant // the narrow grants that would answer its asks
-	veto     *Refusal
+	rights      Rights
+	risk        float64
+	writes      bool // by its program or by a redirect
+	programs    []string
+	rules       []*rule // those that won, once for each program
+	offers      []Grant // the narrow grants that would answer its asks
+	veto        *Refusal
+	variables   []string // the names of those that are neither harmless nor in allow_env, where they make it ask
+	writesFile  bool
+	unnamed     bool   // a wrapper starts a program whose name is a word that will be known
+	refusesMore bool   // a redirect, a variable or a builtin is denied, whatever the program
+	late        string // why it can only be decided when it is reached
 }
 
 func (e *evaluator) segment(s *segment) finding {
@@ -60,11 +64,7 @@ func (e *evaluator) segment(s *segment) finding {
 		f.answer = e.template.answer()
 		f.hint = "give values that the template's rules allow"
 	}
-	calls := callsOf(s, e.resolve)
-	if len(calls) > 0 && shell.KindOf(calls[0].name) != shell.Program {
-		f.answer = f.stricter(e.builtin(s, &calls[0]))
-		calls = nil
-	}
+	calls := e.builtins(&f, s)
 	if e.spec.Mode == Workspace && e.template == nil {
 		e.workspacePrograms(&f, s, calls)
 	} else {
@@ -77,8 +77,9 @@ func (e *evaluator) segment(s *segment) finding {
 			a = e.redirectByGrant(&f, s, o, a)
 		}
 		f.answer = f.stricter(a)
+		f.refusesMore = f.refusesMore || a.verdict == Deny
 		if o.write {
-			f.writes = true
+			f.writes, f.writesFile = true, true
 			f.risk = max(f.risk, riskWrite)
 		}
 	}
@@ -164,11 +165,17 @@ func (e *evaluator) winner(c *call) *rule {
 // program answers for one call, of which r is the winning rule or nil.
 func (e *evaluator) program(f *finding, c *call, r *rule) answer {
 	a := e.byRule(c, r)
+	f.refusesMore = f.refusesMore || c.use.NamedLater && a.verdict == Deny
 	odd := e.oddVariables(c.env)
+	for i := 0; i < len(odd) && e.unmatched(false) == Ask; i++ {
+		name, _, _ := strings.Cut(odd[i].Text, "=")
+		f.variables = appendNew(f.variables, name)
+	}
 	if len(odd) > 0 {
 		name, _, _ := strings.Cut(odd[0].Text, "=")
 		f.writes = true
 		f.risk = max(f.risk, riskUnknown)
+		f.refusesMore = f.refusesMore || e.unmatched(false) == Deny
 		reason := "the variable " + quote(name) + " is not in allow_env"
 		a = a.stricter(answer{verdict: e.unmatched(false), reason: reason, hint: hintVariable})
 	}
@@ -227,25 +234,6 @@ func (e *evaluator) byRule(c *call, r *rule) answer {
 		a.hint = hintSupplied // under any other rule, no argument matters
 	case r == nil && c.name != c.base:
 		a.hint = "type a program on the conclave's PATH by its name alone, or ask the operator for a rule"
-	}
-	return a
-}
-
-// builtin answers for cd and its like. They need no rule, but one that names them holds, and so
-// does any that catches pwd.
-func (e *evaluator) builtin(s *segment, c *call) answer {
-	a := answer{verdict: Allow}
-	if shell.Kind(c.name) == shell.Cd {
-		a = e.inside(s.cdTarget())
-	}
-	if e.template != nil {
-		return a
-	}
-	for _, r := range e.rules {
-		applies := r.Match.Command == c.name || shell.Kind(c.name) == shell.Pwd
-		if applies && r.matchesCall(c, &e.pathContext) && r.when.holds(e.Now) {
-			return a.stricter(r.answer())
-		}
 	}
 	return a
 }

@@ -61,7 +61,7 @@ func matchesCommandExample(r *rule, example string) (matched bool, err error) {
 		return false, err
 	}
 	programs := 0
-	trace(plan, location{path: "/"}, func(s *segment) {
+	trace(plan, location{path: "/"}, false, func(s *segment) {
 		for _, c := range callsOf(s, nil) {
 			programs++
 			matched = matched || r.matchesCall(&c, &pathContext{})

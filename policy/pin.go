@@ -59,8 +59,8 @@ func (p *Policy) NarrowGrants(plan *shell.Plan, ctx Context) (offers []Grant) {
 	e := p.newEvaluator(ctx)
 	e.lineText = plan.Line
 	seen := map[string]bool{}
-	trace(plan, e.start(), func(s *segment) {
-		for _, offer := range e.segment(s).offers {
+	e.trace(plan, func(_ *segment, f *finding) {
+		for _, offer := range f.offers {
 			if key := offer.String(); !seen[key] {
 				seen[key] = true
 				offers = append(offers, offer)

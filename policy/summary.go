@@ -74,8 +74,27 @@ func (p *Policy) approvesAsks(tier Tier) bool { return tier.ApprovesAsks() || p.
 
 // May says in words what the segment may do: its rights, and a redirect that writes although they do not.
 func (s SegmentDecision) May() string {
+	if s.Late != "" {
+		return "decided late, when it is reached"
+	}
 	if s.WritesFile && !s.Rights.Write {
 		return "writes a file by its redirect, else " + s.Rights.String()
 	}
 	return s.Rights.String()
+}
+
+// Placed is the segment's text, and what holds it if that is not the line itself.
+func (s SegmentDecision) Placed() string {
+	if s.Within == "" {
+		return s.Text
+	}
+	return "[in " + s.Within + "] " + s.Text
+}
+
+// Answer is the segment's verdict, or "late".
+func (s SegmentDecision) Answer() string {
+	if s.Late != "" && s.Verdict == Allow {
+		return "late"
+	}
+	return s.Verdict.String()
 }

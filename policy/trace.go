@@ -7,6 +7,7 @@ import (
 
 	"wardgate/policy/catalogue"
 	"wardgate/shell"
+	"wardgate/shell/expand"
 )
 
 // Bounds on what a trace follows. What lies past them is unknown, and left to the second check.
@@ -21,6 +22,8 @@ const (
 const (
 	sampleMatch    = "x"
 	sampleVariable = "value"
+	sampleNumber   = "1"
+	samplePipe     = "/dev/fd/63"
 	sampleHome     = "/home/~"
 )
 
@@ -32,7 +35,13 @@ type segment struct {
 	env     []catalogue.Arg // NAME=value
 	dir     location
 	opens   []opening
-	repeats bool // it is in a loop whose turns cannot be counted
+	repeats bool   // its runs cannot be counted: it is in a function, or in a loop of unknown length
+	within  string // what holds it, if that is not the line itself
+
+	unseen   bool // it holds a word that the line does not show to an approver
+	function bool // the line defines a function of its name
+	ownPath  bool // the line may have set PATH
+	opaque   bool // code that the line does not show may have run before it
 }
 
 // An opening is a file that a redirect opens.
@@ -44,87 +53,34 @@ type opening struct {
 	inTempDir string
 }
 
-// A state is what is known of the shell at one point of a line. It is a value: vars is copied on write.
-type state struct {
-	dir  location
-	vars []variable
-}
-
-type variable struct {
-	name, value string // the value is a sample unless it is known
-	known       bool
-	set         bool // on some path through the line
-	exported    bool // likewise
-}
-
-// A tracer follows cd and variables through a plan, taking each cd to succeed.
+// A tracer follows cd and variables through a plan, taking each cd to succeed. It need not be right: whatever runs
+// gets the second check, and what an approval covers is told by its [survey].
 type tracer struct {
 	state
+	survey
 	visit          func(*segment)
-	known, sampled shell.Static
+	known, sampled expand.Static
 	spent          int // bytes of commands visited
 	repeats        bool
+	within         string
+
+	functions            []string // all that the line defines, once it has defined one
+	lineMoves, callMoves bool     // the line, or one of its functions, changes the directory
 }
 
 // trace calls visit for every command of a plan, in order, and once for each known turn of a loop.
-func trace(plan *shell.Plan, start location, visit func(*segment)) {
-	t := &tracer{state: state{dir: start}, visit: visit}
+// carried says that the line starts with what an earlier one left.
+func trace(plan *shell.Plan, start location, carried bool, visit func(*segment)) {
+	t := &tracer{state: state{dir: start}, survey: survey{plan: plan, carried: carried}, visit: visit}
 	t.known.Lookup = func(name string) (string, bool) {
 		v := t.lookup(name)
+		if name == "IFS" && !v.set && !t.opaque && !carried {
+			return expand.DefaultIFS, true
+		}
 		return v.value, v.known
 	}
-	t.sampled.Lookup = t.sample
+	t.sampled.Lookup, t.sampled.Sample = t.sample, t.samplePart
 	t.list(plan.Body)
-}
-
-func (s state) lookup(name string) variable {
-	for _, v := range s.vars {
-		if v.name == name {
-			return v
-		}
-	}
-	return variable{name: name, exported: inherited(name)}
-}
-
-func (s *state) store(v variable) {
-	if i := slices.IndexFunc(s.vars, func(old variable) bool { return old.name == v.name }); i >= 0 {
-		s.vars = slices.Clone(s.vars)
-		s.vars[i] = v
-	} else if len(s.vars) < maxTrackedVariables {
-		s.vars = append(slices.Clip(s.vars), v)
-	}
-}
-
-// merge returns what holds whichever of two paths was taken. later is the one that went on from s.
-func (s state) merge(later state) state {
-	merged := state{vars: slices.Clone(later.vars)}
-	if s.dir == later.dir {
-		merged.dir = s.dir
-	}
-	for i, v := range merged.vars {
-		other := s.lookup(v.name)
-		merged.vars[i].known = v.known && other.known && v.value == other.value
-		merged.vars[i].exported = v.exported || other.exported
-	}
-	for _, v := range s.vars {
-		if !merged.lookup(v.name).set {
-			v.known = false
-			merged.store(v)
-		}
-	}
-	return merged
-}
-
-func (t *tracer) sample(name string) (string, bool) {
-	switch v := t.lookup(name); {
-	case v.set:
-		return v.value, true
-	case name == "HOME":
-		return sampleHome, true
-	case name == "PWD" && t.dir.path != "":
-		return t.dir.path, true
-	}
-	return sampleVariable, true
 }
 
 func (t *tracer) list(l shell.List) {
@@ -141,7 +97,7 @@ func (t *tracer) list(l shell.List) {
 				t.dir = location{}
 			}
 			t.pipeline(p)
-			if p.Commands[0].Kind == shell.Exit {
+			if name, _ := p.Commands[0].Program(); name == "exit" {
 				t.state = succeeded
 			}
 			t.state = succeeded.merge(t.state)
@@ -170,37 +126,119 @@ func (t *tracer) pipeline(p shell.Pipeline) {
 	}
 }
 
-func (t *tracer) command(c *shell.Command) {
-	s := &segment{index: c.Index, text: c.Text, dir: t.dir, repeats: t.repeats}
-	t.spent += commandBytes + len(c.Text)
-	for _, r := range c.Redirects {
-		if r.OpensFile() {
-			for _, target := range t.expand(r.Target) {
-				o := opening{target: target, write: r.Writes(), appends: r.Op == shell.AppendFile}
-				if target.Kind != catalogue.Known {
-					o.inTempDir = t.inTempDir(r.Target)
-				}
-				s.opens = append(s.opens, o)
-			}
-		}
+// subshell traces a list whose changes do not last.
+func (t *tracer) subshell(within string, body shell.List) {
+	outer, outerWithin := t.state, t.within
+	t.within = strings.TrimSuffix(within+" in "+outerWithin, " in ")
+	t.list(body)
+	t.state, t.within = outer, outerWithin
+}
+
+// inside traces the substitutions in a word, and forgets what its expansion may assign.
+func (t *tracer) inside(word *shell.Word) {
+	if word.IsText() {
+		return
 	}
-	switch c.Kind {
-	case shell.Group, shell.If, shell.For:
+	shell.Walk(word, func(node shell.Node) bool {
+		part, ok := node.(*shell.Part)
+		switch {
+		case !ok:
+		case part.Body != nil:
+			t.subshell(substitutions[part.Kind], *part.Body)
+			return false
+		case part.Expr != nil:
+			t.forgetNames(*part.Expr)
+		case part.Param != nil && strings.HasSuffix(part.Param.Op, "="):
+			t.forget(part.Param.Name)
+		}
+		return true
+	})
+}
+
+var substitutions = map[shell.PartKind]string{shell.CommandPart: "$( )", shell.ReadPart: "<( )", shell.WritePart: ">( )"}
+
+func (t *tracer) command(c *shell.Command) {
+	t.spent += commandBytes + len(c.Text)
+	for word := range c.OwnWords {
+		t.inside(word)
+	}
+	s := &segment{index: c.Index, text: c.Text, dir: t.dir, repeats: t.repeats, within: t.within, opaque: t.opaque}
+	t.redirects(s, c)
+	switch {
+	case c.Kind == shell.Simple:
+		t.simple(s, c)
+	case c.Kind == shell.Arithmetic, c.Kind == shell.Conditional:
+		t.visit(s)
+		t.forgetNames(c.Words...)
+	default:
 		if len(s.opens) > 0 {
 			t.visit(s)
 		}
 		t.compound(c)
-	case shell.Assigner, shell.Export:
-		t.assign(c.Assigns, c.Kind == shell.Export)
-		t.visit(s)
-	default:
-		s.argv = t.expand(c.Words...)
-		s.env = t.environ(s.argv[0].Text, c.Assigns)
-		t.visit(s)
-		if c.Kind == shell.Cd {
-			t.dir = s.cdTarget()
-			t.forget("PWD", "OLDPWD")
+	}
+}
+
+func (t *tracer) redirects(s *segment, c *shell.Command) {
+	for _, r := range c.Redirects {
+		t.forget(r.Variable)
+		if !r.OpensFile() || len(r.Target) == 1 && r.Target[0].Kind != shell.CommandPart && r.Target[0].Body != nil {
+			continue
 		}
+		s.unseen = s.unseen || r.Writes() && t.hides(r.Target)
+		for _, target := range t.expand(r.Target) {
+			o := opening{target: target, write: r.Writes(), appends: r.Op == shell.AppendFile}
+			if target.Kind != catalogue.Known {
+				o.inTempDir = t.inTempDir(r.Target)
+			}
+			s.opens = append(s.opens, o)
+		}
+	}
+}
+
+func (t *tracer) simple(s *segment, c *shell.Command) {
+	if len(c.Words) == 0 {
+		for i := range c.Assigns {
+			t.assign(&c.Assigns[i], false)
+		}
+		t.visit(s)
+		return
+	}
+	name, shown := c.Program()
+	if shown {
+		s.argv = t.expand(c.Words...)
+		s.function = slices.Contains(t.functions, name)
+	} else {
+		s.argv = []catalogue.Arg{{Kind: catalogue.Later, Many: true}}
+	}
+	s.env = t.environ(c.Assigns)
+	s.ownPath = t.lookup("PATH").set ||
+		slices.ContainsFunc(c.Assigns, func(a shell.Assign) bool { return a.Name == "PATH" })
+	s.unseen = s.unseen || slices.ContainsFunc(c.Words, t.hides) || t.hidesVariables(c.Assigns)
+	t.visit(s)
+	switch {
+	case s.function:
+		t.afterCall()
+	case !shown:
+		t.becomeOpaque()
+	case shell.ClassOf(name) != shell.Program:
+		t.builtin(s, c)
+	}
+}
+
+// builtin follows what a builtin does to the shell.
+func (t *tracer) builtin(s *segment, c *shell.Command) {
+	switch effect := effectOf(c); {
+	case effect.opaque:
+		t.becomeOpaque()
+	case s.argv[0].Text == "cd":
+		t.dir = cdTarget(s.dir, s.argv[1:])
+		t.forget("PWD", "OLDPWD")
+	case effect.moves:
+		t.dir = location{}
+	case effect.declares:
+		t.declare(s.argv[0].Text, c.Words[1:])
+	default:
+		t.forget(effect.sets...)
 	}
 }
 
@@ -221,12 +259,34 @@ func (t *tracer) inTempDir(word shell.Word) string {
 }
 
 func (t *tracer) compound(c *shell.Command) {
-	if c.Kind == shell.For {
+	switch c.Kind {
+	case shell.Subshell:
+		t.subshell("( )", c.Body)
+	case shell.Background:
+		t.subshell("the background", c.Body)
+	case shell.For:
 		t.loop(c)
-		return
+	case shell.Function:
+		t.function(c)
+	case shell.While, shell.Until, shell.CountedFor:
+		outer := t.repeats
+		t.repeats = true
+		t.forgetChanges(c)
+		before := t.state
+		t.branches(c)
+		t.state, t.repeats = before.merge(t.state), outer
+	default:
+		t.branches(c)
 	}
+}
+
+// branches traces each way through a command.
+func (t *tracer) branches(c *shell.Command) {
 	var ends []state
 	for _, b := range c.Branches {
+		for i := range b.Patterns {
+			t.inside(&b.Patterns[i])
+		}
 		t.list(b.Cond)
 		failed := t.state
 		t.list(b.Then)
@@ -236,6 +296,34 @@ func (t *tracer) compound(c *shell.Command) {
 	t.list(c.Body)
 	for _, end := range ends {
 		t.state = t.merge(end)
+	}
+}
+
+// function traces a body once, for any call: from any directory, and with any variables.
+func (t *tracer) function(c *shell.Command) {
+	if t.functions == nil {
+		t.lineMoves = changesOf(&shell.Command{Body: t.plan.Body}).moves
+		for other := range t.plan.Commands() {
+			if other.Kind == shell.Function {
+				t.functions = append(t.functions, other.Name)
+				t.callMoves = t.callMoves || changesOf(other).moves
+			}
+		}
+	}
+	outer, outerRepeats := t.state, t.repeats
+	t.forgetAll()
+	if t.lineMoves {
+		t.dir = location{}
+	}
+	t.repeats = true
+	t.subshell("the function "+c.Name, c.Body)
+	t.state, t.repeats = outer, outerRepeats
+}
+
+func (t *tracer) afterCall() {
+	t.forgetAll()
+	if t.callMoves {
+		t.dir = location{}
 	}
 }
 
@@ -253,10 +341,10 @@ func (t *tracer) loop(c *shell.Command) {
 		}
 		t.repeats = outer || item.Many
 		if item.Many {
-			t.forgetChanges(c.Body)
+			t.forgetChanges(c)
 		}
 		before := t.state
-		t.set(c.Variable, item, false)
+		t.set(c.Name, item, false)
 		t.list(c.Body)
 		t.state = before.merge(t.state)
 		if last {
@@ -267,107 +355,25 @@ func (t *tracer) loop(c *shell.Command) {
 }
 
 // forgetChanges makes unknown what an earlier turn of a loop may have changed.
-func (t *tracer) forgetChanges(body shell.List) {
-	for c := range shell.All[*shell.Command](&body) {
-		t.forget(c.Variable)
-		if c.Kind == shell.Cd {
-			t.dir = location{}
-		}
-		for _, a := range c.Assigns {
-			t.forget(a.Name)
-		}
+func (t *tracer) forgetChanges(loop *shell.Command) {
+	changes := changesOf(loop)
+	t.spent += changes.commands * commandBytes
+	if changes.moves {
+		t.dir = location{}
 	}
+	if changes.opaque || changes.calculates || len(t.functions) > 0 {
+		t.afterCall()
+	}
+	t.forget(changes.sets...)
 }
 
-func (t *tracer) forget(names ...string) {
-	for _, name := range names {
-		if v := t.lookup(name); v.known {
-			v.known = false
-			t.store(v)
-		}
-	}
-}
-
-func (t *tracer) set(name string, value catalogue.Arg, export bool) {
-	exported := export || t.lookup(name).exported
-	t.store(variable{name: name, value: text(value), known: value.Kind == catalogue.Known, set: true, exported: exported})
-}
-
-func (t *tracer) assign(assigns []shell.Assign, export bool) {
-	for _, a := range assigns {
-		if a.Keep {
-			v := t.lookup(a.Name)
-			v.exported = true
-			t.store(v)
-		} else {
-			t.set(a.Name, t.value(a.Value), export)
-		}
-	}
-}
-
-// environ returns the variables that reach a program with the given prefix.
-func (t *tracer) environ(program string, prefix []shell.Assign) (env []catalogue.Arg) {
-	add := func(name string, value catalogue.Arg) {
-		if value.Kind != catalogue.Known {
-			value.Text = ""
-		}
-		t.spent += len(name) + len(value.Text)
-		env = append(env, catalogue.Arg{Text: name + "=" + value.Text, Kind: value.Kind})
-	}
-	for _, v := range t.vars {
-		switch {
-		case !v.set || !v.exported || !Inherits(program, v.name):
-		case v.known && len(v.value) <= maxExportedBytes:
-			add(v.name, catalogue.Arg{Text: v.value})
-		default:
-			add(v.name, catalogue.Arg{Kind: catalogue.Later})
-		}
-	}
-	for _, a := range prefix {
-		add(a.Name, t.value(a.Value))
-	}
-	return env
-}
-
-func (t *tracer) value(word shell.Word) catalogue.Arg {
-	f := t.known.Text(word)
-	if !f.Unknown {
-		return catalogue.Arg{Text: f.Text}
-	}
-	return catalogue.Arg{Text: f.Text, Kind: catalogue.Later, Sample: t.sampled.Text(word).Text}
-}
-
-func (t *tracer) expand(words ...shell.Word) []catalogue.Arg {
-	args := make([]catalogue.Arg, 0, len(words))
-	var fields []shell.Field
-	for _, word := range words {
-		fields = t.known.AppendFields(fields[:0], word)
-		for _, f := range fields {
-			arg := catalogue.Arg{Text: f.Text, Many: f.Many}
-			t.spent += len(f.Text)
-			if f.Unknown {
-				shape := f.Text + "*"
-				if len(fields) == 1 {
-					shape = t.sampled.Text(word).Text
-				}
-				arg.Kind = catalogue.Later
-				arg.Whole = f.Many && (shape == "*" || strings.HasSuffix(shape, "/*"))
-				arg.Sample = strings.ReplaceAll(strings.ReplaceAll(shape, "*", sampleMatch), "?", sampleMatch)
-			}
-			args = append(args, arg)
-		}
-	}
-	return args
-}
-
-// cdTarget is where a segment that runs cd leads.
-func (s *segment) cdTarget() location {
-	args := s.argv[1:]
+// cdTarget is where cd leads from a directory.
+func cdTarget(from location, args []catalogue.Arg) location {
 	for len(args) > 0 && (args[0].Text == "-L" || args[0].Text == "--") {
 		args = args[1:]
 	}
 	if len(args) != 1 || strings.HasPrefix(args[0].Text, "-") {
 		return location{}
 	}
-	return s.dir.enter(args[0])
+	return from.enter(args[0])
 }

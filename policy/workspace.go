@@ -90,9 +90,11 @@ func (k *scriptCheck) script(sh *call, text string, depth int) {
 		k.call(sh, anyProgram(sh))
 		return
 	}
-	trace(plan, sh.dir, func(inner *segment) {
+	trace(plan, sh.dir, false, func(inner *segment) {
 		k.spent += commandBytes
+		inner.argv = inner.argv[prefixOf(inner.argv):]
 		calls := callsOf(inner, k.resolve)
+		k.evaluated(sh, calls, depth)
 		for i := range calls {
 			if calls[i].name != AnyProgram {
 				k.call(sh, calls[i])
@@ -103,13 +105,25 @@ func (k *scriptCheck) script(sh *call, text string, depth int) {
 	})
 }
 
+// evaluated checks the text that a real shell's eval or trap is given, where that is written out.
+func (k *scriptCheck) evaluated(sh *call, calls []call, depth int) {
+	if len(calls) == 0 || calls[0].name != "eval" && calls[0].name != "trap" {
+		return
+	}
+	if words, known := knownTexts(calls[0].args); known && calls[0].name == "eval" {
+		k.script(sh, strings.Join(words, " "), depth+1)
+	} else if known && len(words) > 1 {
+		k.script(sh, words[0], depth+1)
+	}
+}
+
 func (k *scriptCheck) call(sh *call, c call) {
 	c.shell = false
 	r := k.winner(&c)
 	if r.withholdsNetwork() && c.name != AnyProgram {
 		k.finding.rights.Proxy = false
 	}
-	if r == nil || r.Action == Allow || shell.KindOf(c.name) != shell.Program && r.Match.Command != c.name {
+	if r == nil || r.Action == Allow || shell.ClassOf(c.name) == shell.Builtin && r.Match.Command != c.name {
 		return
 	}
 	a := r.answer()

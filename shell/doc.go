@@ -1,8 +1,8 @@
-// Package shell turns a command line into a [Plan], and expands the Plan's words.
+// Package shell turns a line of bash into a [Plan].
 //
-// [Parse] reads a line once and accepts a listed part of bash. The Plan is what gets checked, shown to an
-// approver, recorded and run: no text is parsed a second time. [Static] tells the broker what a word is sure to
-// become, and an [Expander] gives the conclave its final value.
+// [Parse] reads a line once. The Plan is what gets checked, shown to an approver, recorded and run. Text that only a
+// running line brings, through eval, source or trap, goes through [ParseScript], and its segments are decided when
+// they are reached. Package expand gives a Plan's words their values.
 //
 // The package does no I/O and knows no policy: a line that it accepts may do anything.
 package shell

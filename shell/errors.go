@@ -21,8 +21,9 @@ func Shorten(text string, limit int) string {
 
 // SyntaxError is a line that bash would not accept either.
 type SyntaxError struct {
-	Line, Col int
-	Problem   string
+	Line, Col  int
+	Problem    string
+	Incomplete bool // more lines could mend it
 }
 
 func (e *SyntaxError) Error() string {
@@ -37,7 +38,15 @@ type UnsupportedError struct {
 	Hint      string // what to type instead
 }
 
+// Unsupported refuses what shows only while a line runs, and so has no position.
+func Unsupported(construct, hint string) error {
+	return &UnsupportedError{Construct: construct, Hint: hint}
+}
+
 func (e *UnsupportedError) Error() string {
+	if e.Line == 0 {
+		return e.Construct + " is not supported: " + e.Hint
+	}
 	return fmt.Sprintf("%s is not supported (at %d:%d, %q): %s", e.Construct, e.Line, e.Col, e.Source, e.Hint)
 }
 
@@ -52,7 +61,10 @@ func (e *LimitError) Error() string {
 	return fmt.Sprintf("the line is past the limit of %d %s: %s", e.Max, e.What, hint)
 }
 
-func tooDeep() error         { return &LimitError{"levels of nesting", MaxNesting} }
-func tooManySegments() error { return &LimitError{"segments", MaxSegments} }
-func tooManyWords() error    { return &LimitError{"expanded words", MaxWords} }
-func tooMuchText() error     { return &LimitError{"expanded bytes", MaxExpandedBytes} }
+func tooDeep() error { return &LimitError{"levels of nesting", MaxNesting} }
+
+// TooManyWords is the error past [MaxWords].
+func TooManyWords() error { return &LimitError{"expanded words", MaxWords} }
+
+// TooMuchText is the error past [MaxExpandedBytes].
+func TooMuchText() error { return &LimitError{"expanded bytes", MaxExpandedBytes} }

@@ -33,12 +33,12 @@ func (p *parser) braces(node *syntax.Word) (all [][]syntax.WordPart) {
 		return [][]syntax.WordPart{node.Parts}
 	}
 	if count, bytes := p.measure(&split); count > float64(MaxWords-p.words) {
-		p.fail(tooManyWords())
+		p.fail(TooManyWords())
 	} else if bytes > float64(MaxExpandedBytes-p.bytes) {
-		p.fail(tooMuchText())
+		p.fail(TooMuchText())
 	}
 	if p.err == nil {
-		eachChoice(nil, split.Parts, func(parts []syntax.WordPart) { all = append(all, p.joinLits(node, parts)) })
+		eachChoice(nil, split.Parts, func(parts []syntax.WordPart) { all = append(all, joinLits(node, parts)) })
 	}
 	return all
 }
@@ -144,16 +144,16 @@ func (p *parser) sequenceLength(group *syntax.BraceExp) float64 {
 }
 
 // joinLits mends the plain text that braces cut up, so that it reads as if typed.
-func (p *parser) joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []syntax.WordPart) {
+func joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []syntax.WordPart) {
 	var text strings.Builder
 	flush := func() {
-		if text.Len() == 0 {
-			return
+		rest := text.String()
+		if n := len(joined); n > 0 {
+			joined[n-1], rest = lengthenName(joined[n-1], rest)
 		}
-		if n := len(joined); n > 0 && lengthensName(joined[n-1], text.String()) {
-			p.refuse(node, nameBeforeBraces)
+		if rest != "" {
+			joined = append(joined, &syntax.Lit{ValuePos: node.Pos(), Value: rest})
 		}
-		joined = append(joined, &syntax.Lit{ValuePos: node.Pos(), Value: text.String()})
 		text.Reset()
 	}
 	for _, part := range parts {
@@ -168,8 +168,14 @@ func (p *parser) joinLits(node *syntax.Word, parts []syntax.WordPart) (joined []
 	return joined
 }
 
-// lengthensName reports whether bash would read text as more of the name in part, as in $X{a,b}.
-func lengthensName(part syntax.WordPart, text string) bool {
+// lengthenName moves the start of text into the name in part, since bash reads $X{a,b} as $Xa $Xb.
+func lengthenName(part syntax.WordPart, text string) (_ syntax.WordPart, rest string) {
 	param, ok := part.(*syntax.ParamExp)
-	return ok && param.Short && syntax.ValidName(param.Param.Value+text[:1])
+	if !ok || !param.Short || !syntax.ValidName(param.Param.Value) {
+		return part, text
+	}
+	rest = strings.TrimLeftFunc(text, func(r rune) bool { return syntax.ValidName("_" + string(r)) })
+	longer := *param
+	longer.Param = &syntax.Lit{Value: param.Param.Value + text[:len(text)-len(rest)]}
+	return &longer, rest
 }

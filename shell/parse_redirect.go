@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,24 +14,24 @@ func (p *parser) appendRedirect(list []Redirect, node *syntax.Redirect) []Redire
 	if p.err != nil {
 		return list
 	}
-	r := Redirect{FD: p.redirected(node)}
+	r := p.redirected(node)
 	switch node.Op {
-	case syntax.RdrIn:
-		return append(list, r.toFile(ReadFile, p.target(node)))
-	case syntax.RdrOut, syntax.RdrClob:
-		return append(list, r.toFile(WriteFile, p.target(node)))
-	case syntax.AppOut:
-		return append(list, r.toFile(AppendFile, p.target(node)))
+	case syntax.RdrIn, syntax.RdrOut, syntax.RdrClob, syntax.AppOut, syntax.RdrInOut:
+		return append(list, r.toFile(RedirectOp(node.Op.String()), p.target(node)))
 	case syntax.RdrAll:
 		return append(list, r.toFile(WriteFile, p.target(node)), stderrToStdout())
 	case syntax.AppAll:
 		return append(list, r.toFile(AppendFile, p.target(node)), stderrToStdout())
 	case syntax.DplIn, syntax.DplOut:
-		return append(list, p.duplicate(r, node)...)
+		r.Op, r.Target = RedirectOp(node.Op.String()+"$"), p.target(node)
+		if text, literal := r.Target.Literal(); literal && r.Duplicated(text) != nil {
+			return append(list, r.Duplicated(text)...)
+		}
+		return append(list, r)
 	case syntax.Hdoc, syntax.DashHdoc:
 		r.Op, r.Target = Document, p.heredoc(node)
 	case syntax.WordHdoc:
-		r.Op, r.Target = Document, p.word(node.Word.Parts, inArgument).With("\n", true)
+		r.Op, r.Target = Document, p.word(node.Word.Parts, inAssignment).With("\n", true)
 	default:
 		p.refuse(node, otherRedirect)
 	}
@@ -38,27 +39,34 @@ func (p *parser) appendRedirect(list []Redirect, node *syntax.Redirect) []Redire
 	return append(list, r)
 }
 
-// redirected returns the descriptor that a redirect changes.
-func (p *parser) redirected(node *syntax.Redirect) int {
+// redirected returns a redirect that says only which descriptor it changes.
+func (p *parser) redirected(node *syntax.Redirect) Redirect {
 	if node.N == nil {
 		if node.Op.String()[0] == '<' {
-			return 0
+			return Redirect{FD: 0}
 		}
-		return 1
+		return Redirect{FD: 1}
 	}
-	fd, ok := descriptor(node.N.Value)
-	if !ok || node.Op == syntax.RdrAll || node.Op == syntax.AppAll {
+	fd, ok := Descriptor(node.N.Value)
+	variable := strings.Trim(node.N.Value, "{}")
+	if syntax.ValidName(variable) {
+		return Redirect{Variable: variable}
+	}
+	if !ok || fd > MaxDescriptor || node.Op == syntax.RdrAll || node.Op == syntax.AppAll {
 		p.refuse(node, otherRedirect)
 	}
-	return fd
+	return Redirect{FD: fd}
 }
 
-func descriptor(text string) (fd int, ok bool) {
-	if len(text) != 1 {
-		return 0, false
-	}
-	fd, err := strconv.Atoi(text)
-	return fd, err == nil
+// Descriptor reads the number of a descriptor.
+func Descriptor(text string) (fd int, ok bool) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	return int(n), err == nil
+}
+
+// IsSocket reports whether bash would take the target of a redirect for a socket.
+func IsSocket(name string) bool {
+	return strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/")
 }
 
 func (p *parser) target(node *syntax.Redirect) Word {
@@ -67,28 +75,29 @@ func (p *parser) target(node *syntax.Redirect) Word {
 		p.refuse(node, severalTargets)
 		return nil
 	}
-	if name, _ := words[0].Literal(); strings.HasPrefix(name, "/dev/tcp/") || strings.HasPrefix(name, "/dev/udp/") {
+	if name, _ := words[0].Literal(); IsSocket(name) {
 		p.refuse(node, socketRedirect)
 	}
 	return words[0]
 }
 
-// duplicate plans 2>&1, >&- and >&file.
-func (p *parser) duplicate(r Redirect, node *syntax.Redirect) []Redirect {
-	target := p.target(node)
-	text, literal := target.Literal()
-	from, isDescriptor := descriptor(text)
+// Duplicated returns what a DuplicateIn or a DuplicateOut comes to when its target is text: 2>&1, >&-, 4>&3- or
+// >&file. It returns nil for what bash calls an ambiguous redirect.
+func (r Redirect) Duplicated(text string) []Redirect {
+	number, moves := strings.CutSuffix(text, "-")
+	from, isDescriptor := Descriptor(number)
+	duplicate := Redirect{FD: r.FD, Variable: r.Variable, Op: Duplicate, From: from}
 	switch {
-	case isDescriptor:
-		r.Op, r.From = Duplicate, from
 	case text == "-":
-		r.Op = Close
-	case literal && r.FD == 1 && node.Op == syntax.DplOut && strings.Trim(text, "0123456789-") != "":
-		return []Redirect{r.toFile(WriteFile, target), stderrToStdout()}
-	default:
-		p.refuse(node, otherRedirect)
+		return []Redirect{{FD: r.FD, Variable: r.Variable, Op: Close}}
+	case isDescriptor && moves && from != r.FD:
+		return []Redirect{duplicate, {FD: from, Op: Close}}
+	case isDescriptor:
+		return []Redirect{duplicate}
+	case r.FD == 1 && r.Op == DuplicateOut:
+		return []Redirect{r.toFile(WriteFile, Word{textPart(text, true)}), stderrToStdout()}
 	}
-	return []Redirect{r}
+	return nil
 }
 
 func (r Redirect) toFile(op RedirectOp, target Word) Redirect {
@@ -100,22 +109,22 @@ func (r Redirect) toFile(op RedirectOp, target Word) Redirect {
 // Named returns what a file redirect comes to when its target is name: a Null or a Duplicate
 // for the devices that stand for one, and else itself.
 func (r Redirect) Named(name string) Redirect {
-	switch name {
-	case "/dev/null":
-		return Redirect{FD: r.FD, Op: Null}
-	case "/dev/stdin":
-		name = "/dev/fd/0"
-	case "/dev/stdout":
-		name = "/dev/fd/1"
-	case "/dev/stderr":
-		name = "/dev/fd/2"
+	if name == "/dev/null" {
+		return Redirect{FD: r.FD, Variable: r.Variable, Op: Null}
 	}
-	if number, ok := strings.CutPrefix(name, "/dev/fd/"); ok {
-		if from, ok := descriptor(number); ok {
-			return Redirect{FD: r.FD, Op: Duplicate, From: from}
-		}
+	if from, ok := DeviceDescriptor(name); ok {
+		return Redirect{FD: r.FD, Variable: r.Variable, Op: Duplicate, From: from}
 	}
 	return r
+}
+
+// DeviceDescriptor returns the descriptor that a path such as /dev/stdin or /dev/fd/3 stands for.
+func DeviceDescriptor(name string) (fd int, ok bool) {
+	if number, ok := strings.CutPrefix(name, "/dev/fd/"); ok {
+		return Descriptor(number)
+	}
+	fd = slices.Index([]string{"/dev/stdin", "/dev/stdout", "/dev/stderr"}, name)
+	return fd, fd >= 0
 }
 
 // heredoc returns the body of a heredoc.

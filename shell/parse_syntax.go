@@ -2,6 +2,7 @@ package shell
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -72,10 +73,30 @@ func inspect(node syntax.Node, visit func(syntax.Node) bool) {
 	})
 }
 
+// stricterThanBash are words from mvdan/sh's complaints about text that bash parses, and finds fault with at most
+// when it runs.
+var stricterThanBash = []string{
+	"`$((` must be followed", "`((` must be followed", "`[` must be followed", "arithmetic operator", "ternary operator",
+	"must follow a name", "invalid var name", "parameter name", "parameter expansion", "@ expansion",
+	"cannot negate", "cannot form a statement alone", "inline variables cannot be arrays", "arrays cannot be nested",
+	"`[x]` must be followed", "`a[b]` must be followed",
+}
+
 func syntaxError(err error) error {
 	at := func(pos syntax.Pos) error {
 		problem := strings.TrimPrefix(err.Error(), pos.String()+": ")
-		return &SyntaxError{int(pos.Line()), int(pos.Col()), Shorten(problem, maxProblemBytes)}
+		if !syntax.IsIncomplete(err) && slices.ContainsFunc(stricterThanBash, func(words string) bool {
+			return strings.Contains(problem, words)
+		}) {
+			return &UnsupportedError{"this spelling", int(pos.Line()), int(pos.Col()), Shorten(problem, maxProblemBytes),
+				"correct it, or put the expression or the name in a variable first"}
+		}
+		return &SyntaxError{
+			Line:       int(pos.Line()),
+			Col:        int(pos.Col()),
+			Problem:    Shorten(problem, maxProblemBytes),
+			Incomplete: syntax.IsIncomplete(err),
+		}
 	}
 	if e, ok := errors.AsType[syntax.ParseError](err); ok {
 		return at(e.Pos)

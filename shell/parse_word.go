@@ -2,12 +2,12 @@ package shell
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"wardgate/shell/format"
 )
 
 // place is where in a line a piece of a word stands.
@@ -18,9 +18,24 @@ const (
 	inAssignment       // a "~" may also follow a colon
 	inQuotes
 	inHeredoc
+	inQuotedDefault // in "${X:-here}"
+	inArithmetic
+	inSubscript // which may be arithmetic or a key
 )
 
 func (at place) quoted() bool { return at >= inQuotes }
+
+// escapes lists the characters that a backslash quotes at a quoted place.
+func (at place) escapes() string {
+	switch at {
+	case inQuotedDefault:
+		return "$`\\\"}"
+	case inSubscript:
+		return "$`\\\"'[] *"
+	default:
+		return "$`\\\""
+	}
+}
 
 // wordList plans the arguments of a command or the items of a loop.
 func (p *parser) wordList(nodes []*syntax.Word) []Word {
@@ -45,7 +60,7 @@ func (p *parser) wordList(nodes []*syntax.Word) []Word {
 }
 
 func (p *parser) appendWord(words []Word, node *syntax.Word, word Word) []Word {
-	if word.parentAfterGlob() {
+	if word.ParentAfterGlob() {
 		p.refuse(node, parentAfterGlob)
 	}
 	p.countWord(word.size())
@@ -55,7 +70,7 @@ func (p *parser) appendWord(words []Word, node *syntax.Word, word Word) []Word {
 // fits reports whether parsing goes on, with so many more words to come.
 func (p *parser) fits(words int) bool {
 	if p.words+words > MaxWords {
-		p.fail(tooManyWords())
+		p.fail(TooManyWords())
 	}
 	return p.err == nil
 }
@@ -63,11 +78,11 @@ func (p *parser) fits(words int) bool {
 func (p *parser) countWord(size int) {
 	p.words++
 	if p.words > MaxWords {
-		p.fail(tooManyWords())
+		p.fail(TooManyWords())
 	}
 	p.bytes += size
 	if p.bytes > MaxExpandedBytes {
-		p.fail(tooMuchText())
+		p.fail(TooMuchText())
 	}
 }
 
@@ -100,7 +115,7 @@ func (p *parser) word(parts []syntax.WordPart, at place) Word {
 // grow makes room in word for parts, unless they alone take the line past its limit.
 func (p *parser) grow(word Word, parts []syntax.WordPart) Word {
 	if p.bytes+partBytes*(len(word)+len(parts)) > MaxExpandedBytes {
-		p.fail(tooMuchText())
+		p.fail(TooMuchText())
 		return word
 	}
 	return slices.Grow(word, len(parts))
@@ -129,28 +144,26 @@ func (p *parser) appendUnquoted(word Word, lit *syntax.Lit, at place, first, las
 			start = i + 1
 		case c == ':' && at == inAssignment:
 			tildeAt = i + 1
-		case c == '~' && i == tildeAt && p.isHome(lit, text[i+1:], last):
-			word = append(word.withUnlessEmpty(text[start:i]), paramPart(&Param{Name: "HOME"}, true))
-			start = i + 1
+		case c == '~' && i == tildeAt:
+			if user, ok := tildePrefix(text[i+1:], last); ok {
+				word = append(word.withUnlessEmpty(text[start:i]), Part{Kind: TildePart, Quoted: true, Text: Text(user)})
+				i += len(user)
+				start = i + 1
+			}
 		}
 	}
 	return word.withUnlessEmpty(text[start:])
 }
 
-// isHome reports whether a "~" followed by rest stands for HOME. It refuses another user's home.
-func (p *parser) isHome(lit *syntax.Lit, rest string, last bool) bool {
+// tildePrefix returns whose home a "~" followed by rest stands for, if anyone's.
+func tildePrefix(rest string, last bool) (user string, ok bool) {
 	end := strings.IndexAny(rest, "/:")
-	if end < 0 {
-		if !last {
-			return false
-		}
-		end = len(rest)
+	if end < 0 && !last {
+		return "", false
+	} else if end >= 0 {
+		rest = rest[:end]
 	}
-	user := rest[:end]
-	if user == "+" || user == "-" || user == "0" || syntax.ValidName(strings.ReplaceAll(user, "-", "_")) {
-		p.refuse(lit, otherHome)
-	}
-	return user == ""
+	return rest, !strings.ContainsAny(rest, `\*?[`)
 }
 
 func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
@@ -159,9 +172,9 @@ func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
 	}
 	switch node := part.(type) {
 	case *syntax.Lit:
-		return word.With(unescapeOnly(p.restore(node.Value), "$`\\\""), true)
+		return word.With(unescapeOnly(p.restore(node.Value), at.escapes()), true)
 	case *syntax.SglQuoted:
-		return word.With(p.singleQuoted(node), true)
+		return p.appendSingleQuoted(word, node, at)
 	case *syntax.DblQuoted:
 		if len(node.Parts) == 0 {
 			return word.With("", true)
@@ -172,102 +185,78 @@ func (p *parser) appendPart(word Word, part syntax.WordPart, at place) Word {
 		}
 		return word
 	case *syntax.ParamExp:
-		return append(word, paramPart(p.param(node, at), at.quoted()))
+		return p.appendParam(word, node, at)
+	case *syntax.ArithmExp:
+		return append(word, Part{Kind: ArithPart, Quoted: at.quoted(), Expr: new(p.expression(node.X, inArithmetic))})
 	case *syntax.CmdSubst:
 		if text, ok := p.constant(node); ok && at == inQuotes {
 			return word.With(text, true)
+		} else if !node.TempFile && !node.ReplyVar {
+			return append(word, Part{Kind: CommandPart, Quoted: at.quoted(), Body: p.substitution(node.Stmts)})
 		}
+	case *syntax.ProcSubst:
+		kind := ReadPart
+		if node.Op == syntax.CmdOut {
+			kind = WritePart
+		}
+		return append(word, Part{Kind: kind, Quoted: true, Body: p.substitution(node.Stmts)})
+	case *syntax.ExtGlob:
+		p.extGlob = true
+		inside := p.reread(node, "${_#_", node.Pattern.Value, "}")
+		return append(word.With(node.Op.String(), false), inside...).With(")", false)
 	}
-	p.refuse(part, refusalOf(part))
+	p.refuse(part, otherCommand)
 	return word
 }
 
-func (p *parser) singleQuoted(node *syntax.SglQuoted) string {
-	text := p.restore(node.Value)
-	if !node.Dollar {
-		return text
-	}
-	if hasOddEscape(text) {
-		p.refuse(node, oddEscape)
-	}
-	// Without arguments Format only reads escapes, and cannot fail.
-	text, _, _ = expand.Format(&expand.Config{}, text, nil)
-	text, _, _ = strings.Cut(text, "\x00")
-	return text
-}
-
-// hasOddEscape finds the escapes of $'...' that the expand package reads otherwise than bash:
-// \cX, and an octal number that is too large or runs into an 8 or a 9.
-func hasOddEscape(text string) bool {
-	for {
-		_, after, found := strings.Cut(text, `\`)
-		if !found || after == "" {
-			return false
-		}
-		head := after[:min(3, len(after))]
-		digits := head[:len(head)-len(strings.TrimLeft(head, "0123456789"))]
-		octal := digits != "" && digits[0] < '8'
-		if after[0] == 'c' || octal && (strings.ContainsAny(digits, "89") || len(digits) == 3 && digits[0] > '3') {
-			return true
-		}
-		text = after[1:]
-	}
-}
-
-func (p *parser) param(node *syntax.ParamExp, at place) *Param {
-	if r, refused := refusalOfParam(node); refused {
-		p.refuse(node, r)
-		return &Param{}
-	}
-	param := &Param{Name: node.Param.Value}
-	switch {
-	case node.Length:
-		param.Op = OpLength
-	case node.Slice != nil:
-		param.Op, param.Arg = OpSlice, Word{p.count(node, node.Slice.Offset)}
-		if node.Slice.Length != nil {
-			param.Arg = append(param.Arg, p.count(node, node.Slice.Length))
-		}
-	}
-	if node.Exp == nil {
-		return param
-	}
-	param.Op = node.Exp.Op.String()
+func (p *parser) substitution(stmts []*syntax.Stmt) *List {
+	body := List{}
 	defer p.leave()
-	if !p.enter() || node.Exp.Word == nil {
-		return param
+	if p.enter() {
+		p.substituted = true
+		body = append(body, p.list(stmts)...)
 	}
-	parts := node.Exp.Word.Parts
-	if param.trims() || !at.quoted() {
-		param.Arg = p.word(parts, inArgument)
-		return param
-	}
-	if slices.ContainsFunc(parts, quotesAgain) {
-		p.refuse(node, quotedDefault)
-	}
-	param.Arg = p.word(parts, at)
-	return param
+	return &body
 }
 
-// count returns a bound of a slice. Anything but a plain number would be arithmetic.
-func (p *parser) count(node *syntax.ParamExp, bound syntax.ArithmExpr) Part {
-	var text string
-	if word, ok := bound.(*syntax.Word); ok {
-		text = word.Lit()
+func (p *parser) appendSingleQuoted(word Word, node *syntax.SglQuoted, at place) Word {
+	text := p.restore(node.Value)
+	switch {
+	case node.Dollar:
+		text, _ = format.Unescape(text, format.DollarQuote)
+		text, _, _ = strings.Cut(text, "\x00")
+	case at == inQuotedDefault, at == inArithmetic: // the quotes are text, and what is inside them is expanded
+		return append(word.With("'", true), p.reread(node, `"${_-_`, node.Value, `}"`)...).With("'", true)
 	}
-	if n, err := strconv.Atoi(text); err != nil || strconv.Itoa(n) != text {
-		p.refuse(node, arithmetic)
-	}
-	return textPart(text, false)
+	return word.With(text, true)
 }
 
-// quotesAgain finds the quoting whose meaning changes inside "${X:-...}".
-func quotesAgain(part syntax.WordPart) bool {
-	if lit, ok := part.(*syntax.Lit); ok {
-		return strings.ContainsAny(lit.Value, `\'`)
+// reread plans text that mvdan/sh leaves unparsed, as the operand of the ${ } that before and after make up.
+// before ends in a "_", which keeps the operand from being empty or part of the operator.
+func (p *parser) reread(node syntax.Node, before, text, after string) Word {
+	quoted := before[0] == '"'
+	if !strings.ContainsAny(text, "$`'\"\\") {
+		return Word{textPart(p.restore(text), quoted)}
 	}
-	_, single := part.(*syntax.SglQuoted)
-	return single
+	outer := p.line
+	source := before + text + after
+	p.countWord(len(source))
+	stmts, _ := parseStatements(source)
+	var word Word
+	if len(stmts) == 1 && p.err == nil {
+		if call, ok := stmts[0].Cmd.(*syntax.CallExpr); ok && len(call.Args) == 1 {
+			p.line = source
+			word = p.word(call.Args[0].Parts, inArgument)
+			p.line = outer
+		}
+	}
+	if len(word) != 1 || word[0].Param == nil || int(stmts[0].Cmd.End().Offset()) != len(source) {
+		p.refuse(node, oddQuoting)
+		return nil
+	}
+	operand := word[0].Param.Args[0]
+	operand[0].Text = operand[0].Text[len("_"):]
+	return operand
 }
 
 // unescapeOnly drops the backslash before each of special, and a backslash with the newline after it.

@@ -8,8 +8,29 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Render sets the Line of a plan whose words have been changed, and the Text of its commands. People read the
-// result; nothing parses it.
+// Renderable reports whether [Plan.Render] can write the command: a simple one, a group, an if or a for, without
+// substitutions, arithmetic or arrays.
+func Renderable(c *Command) bool {
+	plain := c.Kind == Simple || c.Kind == Group || c.Kind == If || c.Kind == For
+	plainAssign := func(a *Assign) bool { return a == nil || a.Index == nil && !a.Array }
+	for i := range c.Assigns {
+		plain = plain && plainAssign(&c.Assigns[i])
+	}
+	for _, r := range c.Redirects {
+		plain = plain && r.Variable == "" && r.Op != DuplicateIn && r.Op != DuplicateOut
+	}
+	for word := range c.OwnWords {
+		for part := range All[*Part](word) {
+			p := part.Param
+			plain = plain && part.Body == nil && part.Expr == nil && plainAssign(part.Assign) &&
+				(p == nil || !p.Indirect && p.Index == nil && p.All == "")
+		}
+	}
+	return plain
+}
+
+// Render sets the Line of a [Renderable] plan whose words have been changed, and the Text of its commands. People
+// read the result; nothing parses it.
 func (p *Plan) Render() { p.Line = render(p.Body) }
 
 func render(list List) string {
@@ -43,22 +64,16 @@ func render(list List) string {
 
 func renderCommand(c *Command) (words []string) {
 	for _, assign := range c.Assigns {
-		if assign.Keep {
-			words = append(words, assign.Name)
-		} else {
-			words = append(words, assign.Name+"="+renderWord(assign.Value))
-		}
+		words = append(words, renderAssign(&assign))
 	}
 	for _, word := range c.Words {
 		words = append(words, renderWord(word))
 	}
 	switch c.Kind {
-	case Export:
-		return append([]string{"export"}, words...)
 	case Group:
 		return []string{"{ " + render(c.Body) + "; }"}
 	case For:
-		return []string{fmt.Sprintf("for %s in %s; do %s; done", c.Variable, strings.Join(words, " "), render(c.Body))}
+		return []string{fmt.Sprintf("for %s in %s; do %s; done", c.Name, strings.Join(words, " "), render(c.Body))}
 	case If:
 		keyword := "if"
 		for _, branch := range c.Branches {
@@ -74,6 +89,13 @@ func renderCommand(c *Command) (words []string) {
 	}
 }
 
+func renderAssign(a *Assign) string {
+	if a.Append {
+		return a.Name + "+=" + renderWord(a.Value)
+	}
+	return a.Name + "=" + renderWord(a.Value)
+}
+
 func renderRedirect(r Redirect) string {
 	op, operand := string(r.Op), ""
 	switch r.Op {
@@ -83,15 +105,17 @@ func renderRedirect(r Redirect) string {
 		operand = strconv.Itoa(r.From)
 	case Document:
 		op, operand = "<<<", renderWord(r.Target)
-	case ReadFile, WriteFile, AppendFile:
+	default:
 		operand = renderWord(r.Target)
-	case Close:
 	}
 	if usual := strings.IndexByte("<>", op[0]); r.FD != usual {
 		op = strconv.Itoa(r.FD) + op
 	}
 	return op + operand
 }
+
+// String writes the word as it might have been typed.
+func (w Word) String() string { return renderWord(w) }
 
 func renderWord(word Word) string {
 	var text strings.Builder
@@ -101,6 +125,10 @@ func renderWord(word Word) string {
 			text.WriteString(`"` + renderParam(part.Param) + `"`)
 		case part.Kind == ParamPart:
 			text.WriteString(renderParam(part.Param))
+		case part.Kind == TildePart:
+			text.WriteString("~" + string(part.Text))
+		case part.Kind == AssignPart:
+			text.WriteString(renderAssign(part.Assign))
 		case part.Kind != TextPart:
 			fmt.Fprintf(&text, "<a part of kind %d>", part.Kind)
 		case part.Quoted:
@@ -114,11 +142,15 @@ func renderWord(word Word) string {
 }
 
 func renderParam(p *Param) string {
-	switch {
-	case p.Op == OpLength:
+	if p.Op == OpLength {
 		return "${#" + p.Name + "}"
-	case p.Op == OpSlice && len(p.Arg) > 1:
-		return fmt.Sprintf("${%s:%s:%s}", p.Name, p.Arg[0].Text, p.Arg[1].Text)
 	}
-	return "${" + p.Name + p.Op + renderWord(p.Arg) + "}"
+	text := "${" + p.Name + p.Op
+	for i, arg := range p.Args {
+		if i > 0 {
+			text += p.Op[:1]
+		}
+		text += renderWord(arg)
+	}
+	return text + "}"
 }

@@ -31,8 +31,12 @@ func Walk(node Node, visit func(Node) bool) {
 			Walk(word, visit)
 		}
 		for i := range node.Branches {
-			Walk(&node.Branches[i].Cond, visit)
-			Walk(&node.Branches[i].Then, visit)
+			branch := &node.Branches[i]
+			for j := range branch.Patterns {
+				Walk(&branch.Patterns[j], visit)
+			}
+			Walk(&branch.Cond, visit)
+			Walk(&branch.Then, visit)
 		}
 		Walk(&node.Body, visit)
 	case *Word:
@@ -40,9 +44,26 @@ func Walk(node Node, visit func(Node) bool) {
 			Walk(&(*node)[i], visit)
 		}
 	case *Part:
-		if node.Param != nil {
-			Walk(&node.Param.Arg, visit)
+		node.walk(visit)
+	}
+}
+
+func (p *Part) walk(visit func(Node) bool) {
+	switch {
+	case p.Param != nil:
+		Walk(&p.Param.Index, visit)
+		for i := range p.Param.Args {
+			Walk(&p.Param.Args[i], visit)
 		}
+	case p.Expr != nil:
+		Walk(p.Expr, visit)
+	case p.Body != nil:
+		Walk(p.Body, visit)
+	case p.Assign != nil:
+		p.Assign.words(func(word *Word) bool {
+			Walk(word, visit)
+			return true
+		})
 	}
 }
 
@@ -62,21 +83,41 @@ func All[T Node](node Node) iter.Seq[T] {
 // Commands yields every command in source order, a compound one before those inside it.
 func (p *Plan) Commands() iter.Seq[*Command] { return All[*Command](&p.Body) }
 
-// OwnWords yields the assigned values, arguments and redirect targets of c, without the words inside them.
+// OwnWords yields the assigned values, arguments, operands and redirect targets of c, without the words inside them.
 func (c *Command) OwnWords(yield func(*Word) bool) {
 	more := true
 	for i := range c.Assigns {
-		more = more && yield(&c.Assigns[i].Value)
+		more = more && c.Assigns[i].words(yield)
 	}
 	for i := range c.Words {
 		more = more && yield(&c.Words[i])
 	}
+	more = more && (c.Test == nil || c.Test.words(yield))
 	for i := range c.Redirects {
 		more = more && yield(&c.Redirects[i].Target)
 	}
 }
 
-// Clone returns a copy of the plan in which any node may be changed.
+func (a *Assign) words(yield func(*Word) bool) bool {
+	more := (a.Index == nil || yield(&a.Index)) && yield(&a.Value)
+	for i := range a.Elements {
+		more = more && yield(&a.Elements[i].Index) && yield(&a.Elements[i].Value)
+	}
+	return more
+}
+
+func (t *Test) words(yield func(*Word) bool) bool {
+	more := true
+	for i := range t.Words {
+		more = more && yield(&t.Words[i])
+	}
+	for i := range t.Tests {
+		more = more && t.Tests[i].words(yield)
+	}
+	return more
+}
+
+// Clone returns a copy of a [Renderable] plan in which any node may be changed.
 func (p *Plan) Clone() *Plan {
 	clone := *p
 	// Each node replaces what it holds with a copy, into which Walk then descends.
@@ -100,6 +141,7 @@ func (p *Plan) Clone() *Plan {
 		case *Part:
 			if node.Param != nil {
 				node.Param = new(*node.Param)
+				node.Param.Args = slices.Clone(node.Param.Args)
 			}
 		}
 		return true

@@ -10,14 +10,20 @@ import (
 // Word is one word of a line, with its quotes and escapes resolved.
 type Word []Part
 
-// PartKind says what a [Part] stands for. Only a TextPart is known text: [Static] takes a kind that it has no case
-// for as unknown, and an [Expander] refuses it. So it is with the zero value.
+// PartKind says what a [Part] stands for. Only a TextPart is known text: a kind that has no case is unknown before
+// the line runs, and refused when it is expanded. So it is with the zero value.
 type PartKind uint8
 
 // The kinds of part. Their numbers are part of the daemon's protocol.
 const (
-	TextPart  PartKind = iota + 1 // Text
-	ParamPart                     // Param; "~" is stored as a quoted $HOME
+	TextPart    PartKind = iota + 1 // Text
+	ParamPart                       // Param
+	TildePart                       // "~" and then Text: nothing, "+", "-" or a user's name
+	ArithPart                       // $(( Expr ))
+	CommandPart                     // $( Body )
+	ReadPart                        // <( Body )
+	WritePart                       // >( Body )
+	AssignPart                      // Assign, as a whole argument of declare or its like
 )
 
 // Part is a piece of a word.
@@ -26,6 +32,9 @@ type Part struct {
 	Quoted bool     `json:"quoted,omitempty"` // neither split nor globbed
 	Text   Text     `json:"text,omitempty"`
 	Param  *Param   `json:"param,omitempty"`
+	Expr   *Word    `json:"expr,omitempty"`
+	Body   *List    `json:"body,omitempty"`
+	Assign *Assign  `json:"assign,omitempty"`
 }
 
 func textPart(text string, quoted bool) Part {
@@ -36,28 +45,59 @@ func paramPart(param *Param, quoted bool) Part {
 	return Part{Kind: ParamPart, Quoted: quoted, Param: param}
 }
 
-// Param is $Name or ${Name Op Arg}. The Name of $? is "?".
+// Param is $Name or a form of ${ }. The Name of $? is "?".
 type Param struct {
-	Name string `json:"name"`
-	Op   string `json:"op,omitempty"` // one of  :-  -  :+  +  #  ##  %  %%  or the two below
-	Arg  Word   `json:"arg,omitempty"`
+	Name     string `json:"name"`
+	Indirect bool   `json:"indirect,omitempty"` // ${!Name}
+	Index    Word   `json:"index,omitempty"`    // ${Name[Index]}
+	All      string `json:"all,omitempty"`      // "@" or "*": ${Name[@]}, ${!Name@}
+	Op       string `json:"op,omitempty"`       // as typed, such as  :-  ##  //  ^^  @Q,  or one of those below
+	Args     []Word `json:"args,omitempty"`     // what follows Op; "/" and ":" may have two
 }
 
-// The operators of a [Param] that take no word.
+// The operators of a [Param] that are not typed after its name.
 const (
 	OpLength = "length" // ${#Name}
-	OpSlice  = ":"      // ${Name:2} and ${Name:0:2}; Arg has a part for each number
+	OpKeys   = "keys"   // ${!Name[@]}
+	OpNames  = "names"  // ${!Name@}
 )
+
+// Defaults reports whether the operator tests if the parameter is set: -, =, ? or +, with or without a colon.
+func (p *Param) Defaults() bool {
+	return p.Op != "" && strings.IndexByte("-=?+", p.Op[len(p.Op)-1]) >= 0
+}
+
+// SubscriptLength measures the [subscript] that text starts with, or returns -1 if it is not closed.
+func SubscriptLength(text string) int {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; c {
+		case '\\':
+			i++
+		case '\'', '"':
+			i += 1 + strings.IndexByte(text[i+1:], c)
+		case '[':
+			depth++
+		case ']':
+			depth--
+			if depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return -1
+}
 
 // Literal returns the value of a word that is all text, without a glob.
 func (w Word) Literal() (text string, ok bool) {
-	if !w.isText() || w.globStart() >= 0 {
+	if !w.IsText() || w.GlobStart() >= 0 {
 		return "", false
 	}
 	return w.PlainText(), true
 }
 
-func (w Word) isText() bool {
+// IsText reports whether the word has no part but text.
+func (w Word) IsText() bool {
 	return !slices.ContainsFunc(w, func(part Part) bool { return part.Kind != TextPart })
 }
 
@@ -95,7 +135,12 @@ func (w Word) size() (bytes int) {
 	for _, part := range w {
 		bytes += partBytes + len(part.Text)
 		if part.Param != nil {
-			bytes += len(part.Param.Name) + part.Param.Arg.size()
+			bytes += len(part.Param.Name) + part.Param.Index.size()
+			for _, arg := range part.Param.Args {
+				bytes += arg.size()
+			}
+		} else if part.Expr != nil {
+			bytes += part.Expr.size()
 		}
 	}
 	return bytes
@@ -115,19 +160,21 @@ func (w Word) PlainText() string {
 	return b.String()
 }
 
-// globStart returns the offset in w.PlainText() at which a glob begins, or -1. A "[" begins one
+// GlobStart returns the offset in w.PlainText() at which a glob begins, or -1. A "[" begins one
 // only if a "]" follows.
-func (w Word) globStart() int {
+func (w Word) GlobStart() int {
 	offset, bracket := 0, -1
 	for _, part := range w {
 		if part.Kind != TextPart {
 			continue
 		}
 		for i := 0; !part.Quoted && i < len(part.Text); i++ {
-			switch c := part.Text[i]; {
-			case bracket >= 0 && (c == ']' || c == '*' || c == '?'):
+			c := part.Text[i]
+			wild := c == '*' || c == '?' || (c == '+' || c == '@' || c == '!') && i+1 < len(part.Text) && part.Text[i+1] == '('
+			switch {
+			case bracket >= 0 && (c == ']' || wild):
 				return bracket
-			case c == '*' || c == '?':
+			case wild:
 				return offset + i
 			case c == '[' && bracket < 0:
 				bracket = offset + i
@@ -136,6 +183,39 @@ func (w Word) globStart() int {
 		offset += len(part.Text)
 	}
 	return -1
+}
+
+// Steps cuts a word at its slashes.
+func (w Word) Steps() []Word {
+	steps := []Word{nil}
+	for _, part := range w {
+		if part.Kind != TextPart {
+			steps[len(steps)-1] = append(steps[len(steps)-1], part)
+			continue
+		}
+		for i, text := range strings.Split(string(part.Text), "/") {
+			if i > 0 {
+				steps = append(steps, nil)
+			}
+			steps[len(steps)-1] = steps[len(steps)-1].With(text, part.Quoted)
+		}
+	}
+	return steps
+}
+
+// ParentAfterGlob reports whether ".." follows a glob, so that the word's start says nothing of where it leads.
+func (w Word) ParentAfterGlob() bool {
+	if w.GlobStart() < 0 || !strings.Contains(w.PlainText(), "/..") {
+		return false
+	}
+	globbed := false
+	for _, step := range w.Steps() {
+		if globbed && step.IsText() && step.PlainText() == ".." {
+			return true
+		}
+		globbed = globbed || step.GlobStart() >= 0
+	}
+	return false
 }
 
 // Text is any bytes but NUL. JSON strings hold only UTF-8, so other text travels as a NUL

@@ -30,6 +30,9 @@ func (t *Template) cut(text string) (before string, arg int, after string) {
 func (t *Template) placeholders(words ...shell.Word) (args []int) {
 	for _, word := range words {
 		for _, part := range word {
+			if part.Assign != nil {
+				args = append(args, t.placeholders(part.Assign.Value)...)
+			}
 			for _, arg, rest := t.cut(string(part.Text)); arg >= 0; _, arg, rest = t.cut(rest) {
 				args = append(args, arg)
 			}
@@ -48,6 +51,9 @@ func (t *Template) parse() (err error) {
 	}
 	used, moved := make([]bool, len(t.args)), false
 	for c := range t.plan.Commands() {
+		if err := checkPlain(c); err != nil {
+			return err
+		}
 		for word := range c.OwnWords {
 			if name, ok := bareBraces(*word); ok && t.index(name) < 0 {
 				return fmt.Errorf("%w; quote {%s} if it is text", conffile.Unknown("argument", name, t.names()), name)
@@ -60,14 +66,15 @@ func (t *Template) parse() (err error) {
 				}
 			}
 		}
+		name, _ := c.Program()
 		check := t.checkVariables
-		if c.Kind == shell.Program {
+		if name != "" && (shell.ClassOf(name) != shell.Builtin || name == "command") {
 			check = t.checkProgram
 		}
 		if err := check(c); err != nil {
 			return err
 		}
-		moved = moved || c.Kind == shell.Cd
+		moved = moved || name == "cd"
 	}
 	if i := slices.Index(used, false); i >= 0 {
 		return fmt.Errorf("{%s} is declared but does not appear", t.args[i].Name)

@@ -21,6 +21,30 @@ const mark = "\x00"
 
 func marked(arg string) bool { return strings.Contains(arg, mark) }
 
+// checkPlain keeps a template to the part of the language in which no value can become code or a variable, and in
+// which every program is written out.
+func checkPlain(c *shell.Command) error {
+	argv := make([]string, len(c.Words))
+	for i, word := range c.Words {
+		argv[i], _ = word.Literal()
+	}
+	plain := shell.Renderable(c)
+	if c.Kind == shell.Simple && len(argv) > 0 {
+		for len(argv) > 1 && argv[0] != "exec" && shell.Prefix(len(argv), func(i int) string { return argv[i] }) > 0 {
+			argv = argv[1:]
+		}
+		simple := []string{":", "break", "cd", "command", "continue", "exit", "export", "pwd", "set"}
+		assigns := argv[0] == "printf" && len(argv) > 1 && strings.HasPrefix(argv[1], "-v")
+		plain = plain && argv[0] != "" && !assigns &&
+			(shell.ClassOf(argv[0]) != shell.Builtin || slices.Contains(simple, argv[0]))
+	}
+	if plain {
+		return nil
+	}
+	return fmt.Errorf("%.80q is not supported in a template, which may hold programs, pipes, redirects, plain variables, "+
+		"if and for; put the rest in a script", c.Text)
+}
+
 // checkProgram refuses a placeholder whose value would be code, and notes in t.operands those
 // that no program would read as an option.
 func (t *Template) checkProgram(c *shell.Command) error {
@@ -75,14 +99,13 @@ func takesScriptFromValues(args []string) bool {
 // split, globbed or read as an option.
 func (t *Template) checkVariables(c *shell.Command) error {
 	var values []shell.Word
-	switch c.Kind {
-	case shell.For:
+	name, _ := c.Program()
+	if c.Kind == shell.For || name == "export" || name == "set" {
 		values = c.Words
-	case shell.Assigner, shell.Export:
-		for _, assign := range c.Assigns {
-			values = append(values, assign.Value)
-		}
-	default:
+	}
+	values = slices.Clip(values)
+	for _, assign := range c.Assigns {
+		values = append(values, assign.Value)
 	}
 	if args := t.placeholders(values...); len(args) > 0 {
 		return fmt.Errorf("{%s} would go into a shell variable; "+

@@ -1,23 +1,23 @@
 package runner
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
+	"syscall"
 
 	"wardgate/policy"
 	"wardgate/policy/paths"
+	"wardgate/shell/expand"
 )
 
 // directory is where a shell is.
 type directory struct {
-	real     string // free of symlinks, and inside the roots
-	logical  string // as it was reached: $PWD
-	previous string // $OLDPWD
+	real     string   // free of symlinks, and inside the roots
+	logical  string   // as it was reached: $PWD
+	previous string   // $OLDPWD
+	stack    []string // of pushd, below the current one; it is replaced, never changed
 }
 
 // join makes name absolute, without cleaning it.
@@ -32,27 +32,38 @@ type DirError struct {
 func (e *DirError) Error() string { return fmt.Sprintf("cannot start in %q: %v", e.Dir, e.Err) }
 
 // begin enters the start directory and checks the paths of a template.
-func (s *interpreter) begin(ctx context.Context) error {
+func (s *interpreter) begin() error {
 	workspace := s.Context.Workspace
 	s.dir = directory{real: workspace, logical: workspace}
-	if start := path.Clean(s.dir.join(s.Context.Dir)); start != workspace {
-		err := s.enter(ctx, start)
+	start := path.Clean(s.dir.join(s.Context.Dir))
+	var carried directory
+	if s.Session != nil {
+		carried = s.Session.dir
+	}
+	// A session whose directory is gone goes on in the workspace.
+	if s.Context.Dir == "" && carried.logical != "" && s.enter(carried.logical) != nil {
+		s.warn("cannot return to %s, so this line starts in %s", carried.logical, workspace)
+	} else if start != workspace {
+		err := s.enter(start)
 		if problem, ok := fileProblem(err); ok {
 			return &DirError{s.Context.Dir, problem}
 		} else if err != nil {
 			return err
 		}
-		s.dir.previous = ""
+	}
+	s.dir.previous, s.dir.stack = carried.previous, carried.stack
+	if err := s.Put("PWD", expand.Global, expand.Scalar(s.dir.logical, expand.Exported)); err != nil {
+		return err
 	}
 	if s.Arguments == nil {
 		return nil
 	}
-	return s.checkArguments(ctx, s.Arguments)
+	return s.checkArguments(s.Arguments)
 }
 
 // enter moves to an absolute path, or refuses one that leads out of the roots.
-func (s *interpreter) enter(ctx context.Context, dir string) error {
-	w, err := s.workers.reader(ctx)
+func (s *interpreter) enter(dir string) error {
+	w, err := s.reader()
 	if err != nil {
 		return err
 	}
@@ -60,19 +71,22 @@ func (s *interpreter) enter(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if !paths.Within(resolved, slices.Concat(s.Rights.Read, s.Rights.Write)...) {
+	if !paths.Within(resolved, slices.Concat(s.Rights.Read, s.Rights.Write)...) && !s.Context.InTemp(resolved) {
+		if s.Policy.Under(s.Context).Spec().Mode == policy.Workspace {
+			return syscall.EACCES
+		}
 		return &policy.Refusal{
 			Reason: fmt.Sprintf("the directory %.200q leads out of the conclave's roots", dir),
 			Hint:   "stay inside " + s.Context.Workspace,
 		}
 	}
-	s.dir = directory{real: resolved, logical: path.Clean(dir), previous: s.dir.logical}
+	s.dir = directory{real: resolved, logical: path.Clean(dir), previous: s.dir.logical, stack: s.dir.stack}
 	return nil
 }
 
 // checkArguments checks the paths of a template again, now that symlinks can be followed.
-func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments) error {
-	w, err := s.workers.reader(ctx)
+func (s *interpreter) checkArguments(args *policy.Arguments) error {
+	w, err := s.reader()
 	if err != nil {
 		return err
 	}
@@ -92,81 +106,4 @@ func (s *interpreter) checkArguments(ctx context.Context, args *policy.Arguments
 		return &policy.Refusal{Reason: reason, Hint: "give the path of the file itself"}
 	}
 	return err
-}
-
-// cutDirFlags removes the flags of cd and pwd, and reports whether they ask for the real path.
-func cutDirFlags(args []string) (rest []string, physical bool, err error) {
-	for ; len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-'; args = args[1:] {
-		if args[0] == "--" {
-			return args[1:], physical, nil
-		}
-		if strings.Trim(args[0][1:], "LP") != "" {
-			return nil, false, errors.New(args[0] + ": invalid option")
-		}
-		physical = strings.HasSuffix(args[0], "P")
-	}
-	return args, physical, nil
-}
-
-func (s *interpreter) pwd(args []string) error {
-	_, physical, err := cutDirFlags(args)
-	if err != nil {
-		return s.fail(codeMisuse, "pwd: %v", err)
-	}
-	if physical {
-		return s.print(s.dir.real)
-	}
-	return s.print(s.dir.logical)
-}
-
-func (s *interpreter) cd(ctx context.Context, args []string) error {
-	args, physical, err := cutDirFlags(args)
-	if err != nil {
-		return s.fail(codeMisuse, "cd: %v", err)
-	}
-	target, _ := s.lookup("HOME")
-	back := len(args) == 1 && args[0] == "-"
-	switch {
-	case len(args) > 1:
-		return s.fail(codeFailed, "cd: too many arguments")
-	case back:
-		if target, _ = s.lookup("OLDPWD"); target == "" {
-			return s.fail(codeFailed, "cd: OLDPWD not set")
-		}
-	case len(args) == 1:
-		target = args[0]
-	}
-	err = s.changeDir(ctx, target, physical)
-	if problem, ok := fileProblem(err); ok {
-		return s.fail(codeFailed, "cd: %s: %v", target, problem)
-	} else if err != nil {
-		return err
-	}
-	s.variables.forget("PWD", "OLDPWD")
-	if back {
-		return s.print(s.dir.logical)
-	}
-	return s.finish(status{})
-}
-
-func (s *interpreter) changeDir(ctx context.Context, target string, physical bool) error {
-	if physical {
-		err := s.enter(ctx, s.dir.join(target))
-		if err == nil {
-			s.dir.logical = s.dir.real
-		}
-		return err
-	}
-	// ".." undoes the step before it, even through a symlink, but that step must exist.
-	typed := paths.From(s.dir.logical, target)
-	if last := strings.LastIndex(typed+"/", "/../"); last > 0 {
-		w, err := s.workers.reader(ctx)
-		if err != nil {
-			return err
-		}
-		if _, err := w.Stat(path.Clean(typed[:last]) + "/."); err != nil {
-			return err
-		}
-	}
-	return s.enter(ctx, path.Clean(typed))
 }

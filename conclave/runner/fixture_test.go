@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"wardgate/conclave/sandbox"
@@ -40,7 +41,7 @@ func allowAll() policy.Spec {
 	return policy.Spec{
 		Rules:          []policy.Rule{allow("*"), allow("sh")},
 		AllowRedirects: true,
-		AllowEnv:       []string{"A", "B", "C", "HOME"},
+		AllowEnv:       []string{"*", "PATH", "IFS"},
 	}
 }
 
@@ -55,6 +56,11 @@ type fixture struct {
 	pool          *sandbox.Pool
 	policy        *policy.Policy
 	context       policy.Context
+	session       *State
+
+	mu      sync.Mutex
+	late    []string // the segments that were raised as child actions
+	approve bool     // what they ask is approved
 }
 
 func newFixture(t testing.TB, spec policy.Spec, allowedBins ...string) *fixture {
@@ -133,7 +139,9 @@ func (f *fixture) run(ctx context.Context, line string) result {
 	if err != nil {
 		return result{err: err}
 	}
-	return f.runPlan(ctx, plan, nil, f.policy.Decide(plan, f.context))
+	at := f.context
+	at.Session = f.session != nil
+	return f.runPlan(ctx, plan, nil, f.policy.Decide(plan, at))
 }
 
 func (f *fixture) runPlan(
@@ -143,6 +151,8 @@ func (f *fixture) runPlan(
 		return result{err: fmt.Errorf("%w: %s", errNotAllowed, decision.Reason)}
 	}
 	job := Job{Policy: f.policy, Decision: &decision, Context: f.context, Pool: f.pool, Rights: f.rights()}
+	job.Decide, job.Session = f.decideLate, f.session
+	job.Context.Session = f.session != nil
 	check(json.Unmarshal(must(json.Marshal(plan)), &job.Plan))
 	check(json.Unmarshal(must(json.Marshal(args)), &job.Arguments))
 	var stdout, stderr func() string
@@ -151,6 +161,18 @@ func (f *fixture) runPlan(
 	r.Outcome, r.err = Run(ctx, job)
 	r.stdout, r.stderr = stdout(), stderr()
 	return r
+}
+
+// decideLate stands for the broker.
+func (f *fixture) decideLate(_ context.Context, final policy.Final, at policy.Context) (*policy.Decision, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.late = append(f.late, strings.Join(final.Argv, " "))
+	d := f.policy.DecideLate(final, final.Line(), at)
+	if d.Verdict == policy.Deny || d.Verdict == policy.Ask && !f.approve {
+		return nil, &policy.Refusal{Reason: d.Reason}
+	}
+	return &d, nil
 }
 
 var errNotAllowed = errors.New("the broker would not allow the line")
@@ -206,4 +228,11 @@ func readCases(name string) (cases []testCase) {
 		cases = append(cases, c)
 	}
 	return cases
+}
+
+func readPrograms(name string) (programs []string) {
+	for line := range strings.Lines(string(must(os.ReadFile(name)))) {
+		programs = append(programs, strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "¶", "\n"))
+	}
+	return programs
 }

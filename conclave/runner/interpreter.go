@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"syscall"
 	"time"
 
 	"wardgate/shell"
+	"wardgate/shell/expand"
 )
 
 // Exit codes, as in bash.
@@ -19,22 +17,59 @@ const (
 	codeMisuse        = 2
 	codeNotExecutable = 126
 	codeNotFound      = 127
-	codeBrokenPipe    = 128 + int(syscall.SIGPIPE)
+	codeSignalled     = 128 // plus the signal's number
+	codeBrokenPipe    = codeSignalled + int(syscall.SIGPIPE)
 )
 
-// interpreter is one shell: the state that commands change. A stage of a pipeline gets a copy, and one goroutine
-// at a time uses each.
+// interpreter is one shell: the state that commands change. A subshell gets a copy, and one goroutine at a time uses
+// each. Its maps and slices are shared with subshells, so they are replaced and never changed.
 type interpreter struct {
 	*line
-	workers   *workers
-	variables variables
-	options   map[shell.Option]bool
-	dir       directory
-	files     descriptors
-	last      status // $?
-	loops     int    // how many loops enclose the current command
-	tested    bool   // the command's exit code is being tested, so set -e does not apply
-	nested    bool   // inside a compound command that is a stage of a pipeline
+	expand.Expander
+	task    *task
+	workers *workers
+	files   descriptors
+	dir     directory
+	umask   *int
+
+	functions map[string]*function
+	aliases   map[string]string
+	traps     map[string]trap
+	inert     map[string]bool // the options that were turned and change nothing here
+
+	frame
+	last           status // $?
+	pipeStatus     []int
+	lastArg        string // $_
+	substituted    bool   // the current command has run a $( )
+	children       []*task
+	outerJobs      []*task // what jobs lists in a subshell that has none of its own
+	lastChild      *task
+	current        *shell.Command
+	optionOffset   int // of getopts, inside an argument
+	random         randomSource
+	started        time.Time // $SECONDS counts from it
+	level          int       // $BASH_SUBSHELL
+	traceLevel     int       // how many more times set -x repeats the start of PS4
+	nested         bool      // a subshell in which an unbound variable gives 1
+	inTrap         string    // the condition whose action is running
+	codeBeforeTrap int
+	trapped        *shell.Command // the one that was running when the trap began
+	scriptName     string         // $0
+	argsSet        bool           // set has given new arguments
+	direct         *shell.Command // the command for which the task's pid should be the program's own
+}
+
+// frame is what a call of a function, eval or source changes, and puts back.
+type frame struct {
+	script   *script
+	calls    *call
+	depth    int
+	argBytes int  // counted for what set has given
+	loops    int  // how many loops enclose the current command
+	tested   bool // the command's exit code is being tested, so set -e does not apply
+	// readAliases are those that held when bash would have read the current command.
+	readAliases map[string]string
 }
 
 // status is how a command ended.
@@ -43,209 +78,173 @@ type status struct {
 	notFound bool
 }
 
-func (st status) negated() status {
-	if st.code == 0 {
-		return status{code: codeFailed}
+func truth(holds bool) int {
+	if holds {
+		return 0
 	}
-	return status{}
+	return codeFailed
 }
 
-// errExit unwinds a shell on "exit", or on a failure under set -e. Any error but this and a
-// *jump ends the whole line.
-var errExit = errors.New("exit")
+// These unwind a shell, as does a *jump or a *killed. Any other error ends the whole line.
+var (
+	errExit   = errors.New("exit")
+	errReturn = errors.New("return")
+	errAbort  = errors.New("the rest of the input line is dropped")
+)
 
-// jump unwinds the loops of a shell on "break" and "continue".
-type jump struct {
-	loops  int
-	resume bool // go on with the outermost of them
-}
-
-func (*jump) Error() string { return "break or continue" }
-
-// unwound drops the error that ends one shell and not the line.
-func unwound(err error) error {
-	if errors.Is(err, errExit) {
-		return nil
-	}
-	return err
-}
-
-func (s *interpreter) runList(ctx context.Context, list shell.List) error {
-	outer := s.tested
-	defer func() { s.tested = outer }()
-	for i, pipeline := range list {
-		if pipeline.Join == shell.OnSuccess && s.last.code != 0 || pipeline.Join == shell.OnFailure && s.last.code == 0 {
-			continue
+// runLines runs a whole text. After an error in an expansion, bash goes on with the next line.
+func (s *interpreter) runLines(list shell.List) error {
+	for len(list) > 0 {
+		end := 1
+		for end < len(list) && !list[end].NewLine {
+			end++
 		}
-		s.tested = outer || pipeline.Negated || i+1 < len(list) && list[i+1].Join != shell.Always
-		if err := s.runPipeline(ctx, pipeline); err != nil {
+		s.readAliases = nil
+		if s.Options.Has(expand.ExpandAliases) {
+			s.readAliases = s.aliases
+		}
+		if err := s.runList(list[:end]); err != nil && (!errors.Is(err, errAbort) || s.level > 0 && s.depth == 0) {
 			return err
 		}
+		list = list[end:]
 	}
 	return nil
 }
 
-func (s *interpreter) runPipeline(ctx context.Context, pipeline shell.Pipeline) (err error) {
+func (s *interpreter) runList(list shell.List) (err error) {
+	outer := s.tested
+	for i := 0; i < len(list) && err == nil; i++ {
+		pipeline := &list[i]
+		if pipeline.Join == shell.OnSuccess && s.last.code != 0 || pipeline.Join == shell.OnFailure && s.last.code == 0 {
+			continue
+		}
+		s.tested = outer || pipeline.Negated || i+1 < len(list) && list[i+1].Join != shell.Always
+		err = s.runPipeline(pipeline)
+	}
+	s.tested = outer
+	return err
+}
+
+// runTested runs the condition of an if or a while.
+func (s *interpreter) runTested(list shell.List) error {
+	outer := s.tested
+	s.tested = true
+	err := s.runList(list)
+	s.tested = outer
+	return err
+}
+
+func (s *interpreter) runPipeline(pipeline *shell.Pipeline) (err error) {
+	if s.Options.Has(expand.NoExec) {
+		return errExit
+	}
 	if pipeline.Timed {
-		defer s.reportTime(time.Now())
+		defer s.reportTime(pipeline.PosixTime, time.Now())
 	}
 	if len(pipeline.Commands) > 1 {
-		err = s.runStages(ctx, pipeline.Commands)
+		err = s.runStages(pipeline.Commands)
 	} else {
-		var seg *segment
-		if seg, err = s.prepare(ctx, pipeline.Commands[0]); err == nil {
-			err = s.run(ctx, seg)
-		}
+		err = s.runCommand(pipeline.Commands[0])
 	}
 	if err == nil && pipeline.Negated {
-		s.last = s.last.negated()
+		s.last = status{code: truth(s.last.code != 0)}
+	}
+	if err == nil && s.task.signalled.Load() {
+		err = s.handleSignals()
 	}
 	return err
 }
 
-func (s *interpreter) reportTime(start time.Time) {
+func (s *interpreter) reportTime(posix bool, start time.Time) {
 	took := time.Since(start)
-	_ = s.write(2, fmt.Sprintf("\nreal\t%dm%.3fs\n", took/time.Minute, (took%time.Minute).Seconds()))
+	text := fmt.Sprintf("\nreal\t%dm%.3fs\n", took/time.Minute, (took % time.Minute).Seconds())
+	if format, set := s.Lookup("TIMEFORMAT"); set {
+		text = formatTime(format, took)
+	}
+	if posix {
+		text = fmt.Sprintf("real %.2f\n", took.Seconds())
+	}
+	_ = s.write(2, text) // a failure to write stderr cannot be reported
 }
 
-// finish sets $? and applies set -e.
+func (s *interpreter) runCommand(c *shell.Command) error {
+	seg := segment{Command: c}
+	if err := s.prepare(&seg); err != nil {
+		return err
+	}
+	return s.run(&seg)
+}
+
+// step counts a command, and says whether the shell goes on.
+func (s *interpreter) step() error {
+	if s.task.ctx.Err() != nil {
+		return context.Cause(s.task.ctx)
+	}
+	if s.steps.Add(1) > MaxSteps {
+		return &shell.LimitError{What: "commands run", Max: MaxSteps}
+	}
+	return nil
+}
+
+// finish sets $? and applies the ERR trap and set -e.
 func (s *interpreter) finish(st status) error {
+	s.pipeStatus = append(s.pipeStatus[:0], st.code)
+	return s.finishPipeline(st)
+}
+
+func (s *interpreter) finishPipeline(st status) error {
 	s.last = st
-	if st.code != 0 && s.options[shell.ErrExit] && !s.tested {
+	if st.code == 0 || s.tested {
+		return nil
+	}
+	if err := s.runTrap(onError); err != nil {
+		return err
+	}
+	if s.Options.Has(expand.ErrExit) {
 		return errExit
 	}
 	return nil
 }
 
-// fail tells the command's stderr what went wrong, and finishes with code.
-func (s *interpreter) fail(code int, format string, args ...any) error {
+// fail tells the command's stderr what went wrong, and returns code.
+func (s *interpreter) fail(code int, format string, args ...any) (int, error) {
 	s.warn(format, args...)
-	return s.finish(status{code: code})
+	return code, nil
 }
 
 func (s *interpreter) warn(format string, args ...any) {
-	_ = s.write(2, "wardgate-cli: "+fmt.Sprintf(format, args...)+"\n") // a failure to write stderr cannot be reported
+	s.Warn(shell.Shorten(fmt.Sprintf(format, args...), maxNotedBytes))
 }
 
-// stage is one command of a pipeline.
-type stage struct {
-	shell   *interpreter
-	segment *segment
-	pipes   opened // the ends that this stage uses
+// Warn words a message as bash does, since a line may capture it with 2>&1.
+func (s *interpreter) Warn(message string) {
+	_ = s.write(2, fmt.Sprintf("%s: line %d: %s\n", s.script.name, s.lineNumber(), message)) // it cannot be reported
 }
 
-// runStages runs the commands of a pipeline side by side. All are checked before any starts.
-func (s *interpreter) runStages(ctx context.Context, commands []*shell.Command) error {
-	stages := make([]stage, len(commands))
-	err := s.connect(stages)
-	for i := 0; err == nil && i < len(stages); i++ {
-		stages[i].segment, err = stages[i].shell.prepare(ctx, commands[i])
-		err = unwound(err)
-	}
-	if err != nil {
-		s.stop(err)
-	}
-	var running sync.WaitGroup
-	for i := range stages[1:] {
-		running.Go(func() {
-			release := stages[i].shell.detach()
-			defer release()
-			stages[i].run(ctx)
-		})
-	}
-	stages[len(stages)-1].run(ctx)
-	running.Wait()
-	if err := context.Cause(ctx); err != nil {
+// expansionFailed unwinds the shell as bash does after an [*expand.Error]. It passes any other error on.
+func (s *interpreter) expansionFailed(err error) error {
+	failure, ok := errors.AsType[*expand.Error](err)
+	if !ok {
 		return err
 	}
-	result := stages[len(stages)-1].shell.last
-	for _, st := range slices.Backward(stages) {
-		if result.code == 0 && s.options[shell.PipeFail] {
-			result = st.shell.last
-		}
+	s.Warn(failure.Message)
+	s.last = status{code: codeFailed}
+	switch {
+	case failure.Fatal && !s.nested && !s.Options.Has(expand.ErrExit):
+		s.last.code = codeNotFound
+	case !failure.Fatal && !s.Options.Has(expand.ErrExit):
+		return errAbort
 	}
-	return s.finish(result)
+	return errExit
 }
 
-// connect gives each stage its subshell and its pipes.
-func (s *interpreter) connect(stages []stage) error {
-	for i := range stages {
-		sub := *s
-		sub.variables = s.variables.clone()
-		sub.options = maps.Clone(s.options)
-		sub.loops = 0
-		stages[i].shell = &sub
+// recovered turns an [*expand.Error] that only fails its command into an exit code.
+func (s *interpreter) recovered(prefix string, code int, err error) (int, error) {
+	if err == nil {
+		return code, nil
 	}
-	for i := range stages[1:] {
-		r, w, err := newPipe()
-		if err != nil {
-			return err
-		}
-		from, to := &stages[i], &stages[i+1]
-		from.shell.files[1] = w
-		from.pipes = append(from.pipes, w)
-		to.shell.files[0] = r
-		to.pipes = append(to.pipes, r)
+	if failure, ok := errors.AsType[*expand.Error](err); ok && !failure.Fatal {
+		return s.fail(codeFailed, "%s%v", prefix, err)
 	}
-	return nil
-}
-
-func (st *stage) run(ctx context.Context) {
-	defer st.pipes.close()
-	if st.segment == nil {
-		return
-	}
-	st.shell.nested = st.shell.nested || st.segment.Kind != shell.Program
-	if err := unwound(st.shell.run(ctx, st.segment)); err != nil {
-		st.shell.stop(err)
-	}
-}
-
-func (s *interpreter) runIf(ctx context.Context, c *shell.Command) error {
-	for _, branch := range c.Branches {
-		outer := s.tested
-		s.tested = true
-		err := s.runList(ctx, branch.Cond)
-		s.tested = outer
-		if err != nil {
-			return err
-		}
-		if s.last.code == 0 {
-			return s.runList(ctx, branch.Then)
-		}
-	}
-	if len(c.Body) == 0 {
-		s.last = status{}
-	}
-	return s.runList(ctx, c.Body)
-}
-
-func (s *interpreter) runFor(ctx context.Context, c *shell.Command) error {
-	items, err := s.expander(ctx).Fields(c.Words...)
-	if err != nil {
-		return s.expansionFailed(c, err)
-	}
-	if len(items) == 0 {
-		s.last = status{}
-	}
-	s.loops++
-	defer func() { s.loops-- }()
-	for _, item := range items {
-		if err := s.variables.set(c.Variable, item); err != nil {
-			return s.expansionFailed(c, err)
-		}
-		err := s.runList(ctx, c.Body)
-		if j, ok := errors.AsType[*jump](err); ok {
-			j.loops--
-			switch {
-			case j.loops > 0:
-				return j
-			case !j.resume:
-				return nil
-			}
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
+	return code, s.expansionFailed(err)
 }

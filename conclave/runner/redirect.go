@@ -1,67 +1,17 @@
 package runner
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"syscall"
 
+	"wardgate/conclave/sandbox"
 	"wardgate/policy"
 	"wardgate/shell"
+	"wardgate/shell/expand"
 )
-
-// descriptors are the open files of a shell. Among the first three, nil is /dev/null.
-type descriptors [shell.MaxDescriptor + 1]*os.File
-
-const standardDescriptors = 3
-
-// write writes from the daemon. It gives up when the line ends, since the descriptor may be a
-// FIFO that nobody reads; closing the line's files then ends the write too.
-func (s *interpreter) write(fd int, text string) error {
-	file := s.files[fd]
-	if file == nil {
-		return nil
-	}
-	written := make(chan error, 1)
-	go func() {
-		_, err := file.WriteString(text)
-		written <- err
-	}()
-	select {
-	case err := <-written:
-		return err
-	case <-s.ended:
-		return syscall.EPIPE
-	}
-}
-
-// inUse returns the descriptors up to the last open one.
-func (d *descriptors) inUse() []*os.File {
-	n := len(d)
-	for n > standardDescriptors && d[n-1] == nil {
-		n--
-	}
-	return d[:n]
-}
-
-// opened is files that are closed together.
-type opened []*os.File
-
-func (o *opened) close() {
-	for _, file := range *o {
-		file.Close()
-	}
-}
-
-// newPipe returns a pipe whose ends block, as programs expect.
-func newPipe() (r, w *os.File, err error) {
-	if r, w, err = os.Pipe(); err == nil {
-		r.Fd() // each call makes its end blocking
-		w.Fd()
-	}
-	return r, w, err
-}
 
 // redirect is a [shell.Redirect] with its word expanded.
 type redirect struct {
@@ -71,111 +21,220 @@ type redirect struct {
 	problem error  // why it will fail
 }
 
-var errAmbiguous = errors.New("ambiguous redirect")
+var (
+	errAmbiguous = errors.New("ambiguous redirect")
+	errExists    = errors.New("cannot overwrite existing file")
+)
 
-func (s *interpreter) expandRedirect(ctx context.Context, e *shell.Expander, planned shell.Redirect) (redirect, error) {
+func (s *interpreter) expandRedirects(seg *segment) error {
+	for _, planned := range seg.Redirects {
+		err := s.expandRedirect(seg, planned)
+		failure, ok := errors.AsType[*expand.Error](err)
+		forks := len(seg.argv) > 0 && s.functions[seg.argv[0]] == nil && shell.ClassOf(seg.argv[0]) == shell.Program
+		if ok && forks { // bash meets it after the fork, so the shell goes on
+			seg.redirects = append(seg.redirects, redirect{problem: failure})
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *interpreter) expandRedirect(seg *segment, planned shell.Redirect) (err error) {
 	r := redirect{Redirect: planned}
-	if !r.OpensFile() {
-		var err error
-		r.text, err = e.Text(r.Target)
-		return r, err
+	duplicates := r.Op == shell.DuplicateIn || r.Op == shell.DuplicateOut
+	if !r.OpensFile() && !duplicates {
+		r.text, err = s.Text(r.Target)
+		seg.redirects = append(seg.redirects, r)
+		return err
 	}
-	names, err := e.Fields(r.Target)
-	if len(names) != 1 {
-		r.problem = errAmbiguous
-		return r, err
+	names, err := s.Fields(r.Target)
+	switch {
+	case err != nil:
+		return err
+	case len(names) != 1, duplicates && r.Duplicated(names[0]) == nil:
+		r.text, r.problem = r.Target.String(), errAmbiguous
+	case duplicates:
+		for _, step := range r.Duplicated(names[0]) {
+			err = errors.Join(err, s.expandRedirect(seg, step))
+		}
+		return err
+	case shell.IsSocket(names[0]):
+		return shell.ErrSocket
+	default:
+		r.text = names[0]
+		err = s.locate(&r)
 	}
-	r.text = names[0]
+	seg.redirects = append(seg.redirects, r)
+	return err
+}
+
+// locate finds the file of a redirect whose text is known.
+func (s *interpreter) locate(r *redirect) error {
 	r.path = s.dir.join(r.text)
 	r.Redirect = r.Named(r.text)
 	if r.text == "" {
 		r.problem = syscall.ENOENT
 	} else if r.Writes() {
-		w, err := s.workers.get(ctx, policy.Rights{Write: true})
+		w, err := s.leases.get(policy.Rights{Write: true})
 		if err != nil {
-			return r, err
+			return err
 		}
 		r.path, r.problem = resolve(w, r.path)
 	}
-	return r, nil
+	return nil
 }
 
-// applyRedirects changes the shell's descriptors, left to right, and adds what it opens to own.
-// problem is a redirect that failed as it would in bash; err ends the line.
-func (s *interpreter) applyRedirects(ctx context.Context, redirects []redirect, own *opened) (problem, err error) {
-	for _, r := range redirects {
-		file, err := s.open(ctx, r)
-		if errno, ok := fileProblem(err); ok {
-			if r.Op == shell.Duplicate {
-				return fmt.Errorf("%d: %w", r.From, errno), nil
-			}
-			s.noteFailure(s.narrow(policy.Rights{Write: r.Writes()}))
-			return fmt.Errorf("%.200s: %w", r.text, errno), nil
-		} else if errors.Is(err, errAmbiguous) {
-			return err, nil
-		} else if err != nil {
-			return nil, err
+// applyRedirects changes the shell's descriptors, left to right. It returns an exit code if one fails as in bash.
+func (s *interpreter) applyRedirects(redirects []redirect) (int, error) {
+	for i := range redirects {
+		r := &redirects[i]
+		f, err := s.open(r)
+		if err == nil {
+			err = s.place(r, f)
 		}
-		s.files[r.FD] = file
-		if file != nil && r.Op != shell.Duplicate {
-			*own = append(*own, file)
+		if err != nil {
+			return s.redirectFailed(r, err)
 		}
 	}
-	return nil, nil
+	return 0, nil
 }
 
-func (s *interpreter) open(ctx context.Context, r redirect) (*os.File, error) {
+func (s *interpreter) redirectFailed(r *redirect, err error) (int, error) {
+	errno, isErrno := fileProblem(err)
+	failure, inExpansion := errors.AsType[*expand.Error](err)
+	switch {
+	case isErrno && r.Op == shell.Duplicate:
+		return s.fail(codeFailed, "%d: %s", r.From, strerror(errno))
+	case isErrno:
+		s.noteFailure(s.narrow(policy.Rights{Write: r.Writes()}))
+		return s.fail(codeFailed, "%.200s: %s", r.text, strerror(errno))
+	case inExpansion && failure.Fatal && !s.nested && !s.Options.Has(expand.ErrExit):
+		return s.fail(codeNotFound, "%v", err)
+	case inExpansion:
+		return s.fail(codeFailed, "%v", err)
+	case errors.Is(err, errAmbiguous), errors.Is(err, errExists):
+		return s.fail(codeFailed, "%.200s: %v", r.text, err)
+	}
+	return 0, err
+}
+
+// firstNamedFD is the lowest descriptor that {name}>file takes.
+const firstNamedFD = 10
+
+// place puts an open file where a redirect says.
+func (s *interpreter) place(r *redirect, f *file) error {
+	if r.Variable == "" {
+		if r.FD <= shell.MaxDescriptor {
+			s.files.redirect(r.FD, f)
+		}
+		return nil
+	}
+	if r.Op == shell.Close {
+		value, _ := s.Lookup(r.Variable)
+		fd, ok := shell.Descriptor(value)
+		if !ok || fd > shell.MaxDescriptor {
+			r.text = r.Variable
+			return errAmbiguous
+		}
+		s.files.set(fd, nil)
+		return nil
+	}
+	fd := firstNamedFD
+	for s.files.get(fd) != nil {
+		fd++
+	}
+	if fd > shell.MaxDescriptor {
+		f.release()
+		return syscall.EMFILE
+	}
+	s.files.set(fd, f)
+	return s.Set(r.Variable, strconv.Itoa(fd))
+}
+
+// open returns the file of a redirect, or nil for one that closes its descriptor.
+func (s *interpreter) open(r *redirect) (*file, error) {
 	if r.problem != nil {
 		return nil, r.problem
 	}
-	flag := os.O_RDONLY
+	flag := os.O_CREATE | syscall.O_NOFOLLOW
 	switch r.Op {
 	case shell.Duplicate:
-		if r.From >= standardDescriptors && s.files[r.From] == nil {
+		if s.files.get(r.From) == nil && r.From != r.FD {
 			return nil, syscall.EBADF
 		}
-		return s.files[r.From], nil
+		return s.files.get(r.From).retain(), nil
 	case shell.Close:
-		return closed(r.FD)
+		return nil, nil //nolint:nilnil // see above
 	case shell.Null:
-		return os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		return new(file), nil
 	case shell.Document:
-		return document(r.text)
-	case shell.WriteFile:
-		flag = os.O_WRONLY | os.O_CREATE | os.O_TRUNC | syscall.O_NOFOLLOW
+		return s.document(r.text)
+	case shell.WriteFile, shell.ClobberFile:
+		flag |= os.O_WRONLY | os.O_TRUNC
 	case shell.AppendFile:
-		flag = os.O_WRONLY | os.O_CREATE | os.O_APPEND | syscall.O_NOFOLLOW
+		flag |= os.O_WRONLY | os.O_APPEND
+	case shell.UpdateFile:
+		flag |= os.O_RDWR
 	case shell.ReadFile:
+		flag = os.O_RDONLY
+	default:
+		return nil, fmt.Errorf("this daemon does not know the redirect %q", r.Op)
 	}
-	w, err := s.workers.get(ctx, policy.Rights{Write: r.Writes()})
+	return s.openFile(r, flag)
+}
+
+func (s *interpreter) openFile(r *redirect, flag int) (*file, error) {
+	guarded := r.Op == shell.WriteFile && s.Options.Has(expand.NoClobber)
+	created := false
+	if guarded || s.umask != nil && r.Writes() {
+		info, err := s.stat(r.path, (*sandbox.Worker).Stat)
+		if err != nil {
+			return nil, err
+		} else if guarded && info != nil && info.Mode().IsRegular() {
+			return nil, errExists
+		}
+		created = info == nil && s.umask != nil
+	}
+	w, err := s.workers.get(policy.Rights{Write: r.Writes()})
 	if err != nil {
 		return nil, err
 	}
-	return w.Open(r.path, flag, 0o666)
-}
-
-// closed stands in for a closed descriptor: using it fails in the same way, and no file that
-// the program opens can take its number.
-func closed(fd int) (*os.File, error) {
-	switch {
-	case fd >= standardDescriptors:
-		return nil, nil //nolint:nilnil // these are closed when nil
-	case fd == 0:
-		return os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	default:
-		return os.Open(os.DevNull)
+	mode := os.FileMode(0o666)
+	if created {
+		flag, mode = flag|os.O_EXCL, mode&^os.FileMode(*s.umask)
 	}
+	opened, err := w.Open(r.path, flag, mode)
+	if err != nil {
+		return nil, err
+	}
+	if created {
+		_ = opened.Chmod(mode) // the worker's own umask has applied too; where this fails the file is only more private
+	}
+	return s.own(opened)
 }
 
 // document returns a pipe from which text can be read. Its writer ends with its last reader.
-func document(text string) (*os.File, error) {
-	r, w, err := newPipe()
+func (s *interpreter) document(text string) (*file, error) {
+	r, w, err := s.pipe()
 	if err != nil {
 		return nil, err
 	}
-	go func() {
-		defer w.Close()
+	memory := &s.memory
+	write := func() {
 		_, _ = w.WriteString(text) // a program need not read its input
-	}()
+		w.release()
+		memory.Add(int64(-len(text)))
+	}
+	if memory.Add(int64(len(text))) > expand.MaxLineBytes {
+		r.release()
+		write()
+		return nil, &shell.LimitError{What: "bytes in open heredocs", Max: expand.MaxLineBytes}
+	}
+	if len(text) <= atomicPipeBytes {
+		write()
+	} else {
+		go write()
+	}
 	return r, nil
 }

@@ -226,8 +226,8 @@ func TestLimitsHoldAfterExpansion(t *testing.T) {
 	f := newFixture(t, allowAll())
 	for _, line := range []string{
 		`A=xx; for i in {1..40}; do A=$A$A; done`,
-		`A='x '; for i in {1..17}; do A=$A$A; done; for i in $A; do :; done`,
-		`A=xx; for i in {1..20}; do A=$A$A; done; B=$A; C=$A; D=$A; E=$A`,
+		`A='x '; for i in {1..19}; do A=$A$A; done; for i in $A; do :; done`,
+		`A=xx; for i in {1..21}; do A=$A$A; done; for i in {1..9}; do B[i]=$A; done`,
 	} {
 		wantRefusal(t, line, f.run(t.Context(), line), "limit")
 	}

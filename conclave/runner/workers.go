@@ -1,8 +1,10 @@
 package runner
 
 import (
-	"context"
 	"errors"
+	"io/fs"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -11,9 +13,6 @@ import (
 	"wardgate/policy"
 	"wardgate/policy/paths"
 )
-
-// maxOwnWorkers is how many stages of a line may have workers to themselves at one time.
-const maxOwnWorkers = 16
 
 // workers holds at most one lease for each set of rights. What its programs leave running lives
 // until release.
@@ -32,14 +31,15 @@ func (l *line) narrow(granted policy.Rights) sandbox.Rights {
 	return rights
 }
 
-func (ws *workers) get(ctx context.Context, granted policy.Rights) (*sandbox.Worker, error) {
-	key := policy.Rights{Write: granted.Write, Network: granted.Network}
+func (ws *workers) get(granted policy.Rights) (*sandbox.Worker, error) {
+	granted.HardenGit = false
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if w := ws.leased[key]; w != nil {
+	if w := ws.leased[granted]; w != nil {
 		return w, nil
 	}
-	w, err := ws.line.Pool.Lease(ctx, ws.line.narrow(granted))
+	l := ws.line
+	w, err := l.Pool.Lease(l.lineCtx, l.narrow(granted))
 	if errors.Is(err, sandbox.ErrNotAllowed) {
 		return nil, &policy.Refusal{Reason: err.Error(), Hint: "ask the operator to change the conclave's roots"}
 	} else if err != nil {
@@ -48,69 +48,68 @@ func (ws *workers) get(ctx context.Context, granted policy.Rights) (*sandbox.Wor
 	if ws.leased == nil {
 		ws.leased = map[policy.Rights]*sandbox.Worker{}
 	}
-	ws.leased[key] = w
+	ws.leased[granted] = w
+	if l.OnWorker != nil {
+		l.OnWorker(w)
+	}
 	return w, nil
 }
 
-func (ws *workers) reader(ctx context.Context) (*sandbox.Worker, error) {
-	return ws.get(ctx, policy.Rights{})
+func (ws *workers) all() []*sandbox.Worker {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return slices.Collect(maps.Values(ws.leased))
 }
 
 func (ws *workers) release() {
-	for _, w := range ws.leased {
+	for _, w := range ws.all() {
 		w.Release()
 	}
 }
 
-// detach gives a stage that writes to a pipe its own workers. Releasing them at its end kills
-// what it left in the background, which would keep the next stage waiting for more input.
-func (s *interpreter) detach() (release func()) {
-	if s.ownWorkers.Add(1) > maxOwnWorkers {
-		s.ownWorkers.Add(-1)
-		return func() {}
-	}
-	s.workers = &workers{line: s.line}
-	return func() {
-		s.workers.release()
-		s.ownWorkers.Add(-1)
-	}
-}
+// reader is the worker through which the shell itself looks at files.
+func (l *line) reader() (*sandbox.Worker, error) { return l.leases.get(policy.Rights{}) }
 
 // fileProblem returns the reason, such as "permission denied", if err is about a file and not
 // about the worker.
 func fileProblem(err error) (syscall.Errno, bool) { return errors.AsType[syscall.Errno](err) }
 
-// globFiles lets globs see what a read-only worker sees.
-type globFiles struct {
-	worker func() (*sandbox.Worker, error)
-	dir    directory
+// strerror is the C library's text for an errno.
+func strerror(errno syscall.Errno) string {
+	text := errno.Error()
+	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-func (g globFiles) ReadDir(dir string) (names []string, err error) {
-	w, err := g.worker()
+// ReadDir lets globs see what a read-only worker sees.
+func (s *interpreter) ReadDir(dir string) ([]fs.DirEntry, error) {
+	w, err := s.reader()
 	if err != nil {
 		return nil, err
 	}
-	entries, err := w.ReadDir(g.dir.join(dir))
+	entries, err := w.ReadDir(s.dir.join(dir))
 	if _, ok := fileProblem(err); ok {
 		return nil, nil
 	}
-	for _, entry := range entries {
-		names = append(names, entry.Name())
-	}
-	return names, err
+	return entries, err
 }
 
-func (g globFiles) Exists(name string) (bool, error) {
-	w, err := g.worker()
-	if err != nil {
-		return false, err
+// Exists implements [expand.Host].
+func (s *interpreter) Exists(name string) (bool, error) {
+	info, err := s.stat(name, (*sandbox.Worker).Lstat)
+	return info != nil, err
+}
+
+// stat returns nil for a file that does not exist or cannot be reached.
+func (s *interpreter) stat(name string, how func(*sandbox.Worker, string) (fs.FileInfo, error)) (fs.FileInfo, error) {
+	w, err := s.reader()
+	if err != nil || name == "" || len(name) > maxPathBytes {
+		return nil, err
 	}
-	_, err = w.Lstat(g.dir.join(name))
+	info, err := how(w, s.dir.join(name))
 	if _, ok := fileProblem(err); ok {
-		return false, nil
+		return nil, nil //nolint:nilnil // see above
 	}
-	return err == nil, err
+	return info, err
 }
 
 // maxPathBytes is the longest path that Linux takes.

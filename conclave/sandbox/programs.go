@@ -21,6 +21,9 @@ func (p *Pool) LookPath(name string, rights Rights) (string, error) {
 	return p.programs(rights).find(name, "/")
 }
 
+// ListsPrograms reports whether allowed_bins is set.
+func (p *Pool) ListsPrograms() bool { return len(p.config.AllowedBins) > 0 }
+
 func (p *Pool) programs(rights Rights) programs {
 	return programs{Path: p.searchPath(rights), Allowed: p.config.AllowedBins}
 }

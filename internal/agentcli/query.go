@@ -88,7 +88,7 @@ func (p *program) check(args []string) (int, error) {
 		return reply.ExitCode, term.JSON(p.stdout, reply)
 	}
 	var decision struct {
-		Segments []struct{ Text, Decision, Reason string }
+		Segments []struct{ Text, Within, Late, Decision, Reason string }
 	}
 	if reply.Decision != nil {
 		if err := json.Unmarshal(reply.Decision, &decision); err != nil {
@@ -97,6 +97,12 @@ func (p *program) check(args []string) (int, error) {
 	}
 	var rows [][]string
 	for _, segment := range decision.Segments {
+		if segment.Late != "" && segment.Decision == "allow" {
+			segment.Decision = "late"
+		}
+		if segment.Within != "" {
+			segment.Text = "[in " + segment.Within + "] " + segment.Text
+		}
 		rows = append(rows, []string{segment.Decision, segment.Text, segment.Reason})
 	}
 	err := term.Table(p.stdout, rows)

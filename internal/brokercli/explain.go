@@ -117,7 +117,7 @@ func (e explanation) print(w io.Writer) {
 		}
 	}
 	for _, s := range e.Segments {
-		fmt.Fprintf(w, "%-6s %s\n", s.Verdict, term.Line(s.Text))
+		fmt.Fprintf(w, "%-6s %s\n", s.Answer(), term.Line(s.Placed()))
 		detail("why", s.Reason)
 		detail("rule", s.Rule)
 		if s.Verdict != policy.Deny {

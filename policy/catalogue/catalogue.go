@@ -69,8 +69,9 @@ type Use struct {
 	Shape []string
 	Plain bool
 
-	Starts []Start
-	Hidden string // why it cannot be told which program this wrapper starts
+	Starts     []Start
+	NamedLater bool   // Hidden is set only because the name is a Later argument
+	Hidden     string // why it cannot be told which program this wrapper starts
 }
 
 // Start is a program that another one starts. If Argv[0] is Supplied, it may be any or none.

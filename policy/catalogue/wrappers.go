@@ -77,6 +77,7 @@ func (e *entry) unwrap(u *Use, p *parsed) {
 		u.Hidden = p.unknown
 	case slices.ContainsFunc(p.operands[:skip], Arg.Unchecked), len(argv) > 0 && argv[0].Kind != Known:
 		u.Hidden = "its name is not written out"
+		u.NamedLater = !slices.ContainsFunc(p.operands, Arg.Unchecked)
 	case len(argv) > 0 && strings.HasPrefix(argv[0].Text, "-"):
 		u.Hidden = "a flag stands in the place of its name"
 	case len(argv) > 0:

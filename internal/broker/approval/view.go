@@ -91,7 +91,7 @@ func (v View) Map(f func(string) string) View {
 	for i := range v.Segments {
 		s := &v.Segments[i]
 		s.Programs = slices.Clone(s.Programs)
-		texts = append(texts, &s.Text, &s.Reason, &s.Hint)
+		texts = append(texts, &s.Text, &s.Within, &s.Reason, &s.Hint)
 		lists = append(lists, s.Programs)
 	}
 	for _, list := range slices.AppendSeq(lists, maps.Values(v.Headers)) {
@@ -168,7 +168,7 @@ func (v View) String() string {
 	add("rule", v.Rule)
 	add("risk", fmt.Sprintf("%.2f", v.Risk))
 	for _, s := range v.Segments {
-		add("segment", fmt.Sprintf("%s (%s): %s", s.Verdict, s.May(), s.Text))
+		add("segment", fmt.Sprintf("%s (%s): %s", s.Answer(), s.May(), s.Placed()))
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.Headers)) {
 		add("header", name+": "+strings.Join(v.Headers[name], ", "))

@@ -14,6 +14,8 @@ interface Segment {
   rule?: string;
   rights: { write: boolean; network: boolean; proxy?: boolean };
   writes_file?: boolean;
+  within?: string;
+  late?: string;
 }
 
 interface Ref {

@@ -77,10 +77,13 @@ function rightsOf({ rights, writes_file: redirects }) {
 export function segments(all, lineShown) {
   /** @param {Segment} segment */
   const row = (segment) => {
-    const { decision, text, reason, rule, hint } = segment;
-    const notes = decision === "deny" ? [reason || rule, hint] : [...rightsOf(segment), reason || rule];
+    const { decision, text, reason, rule, hint, within, late } = segment;
+    const rights = late ? [] : rightsOf(segment);
+    const notes = decision === "deny" ? [reason || rule, hint] : [...rights, reason || rule];
+    notes.unshift(within && `in ${within}`);
     const shown = !(lineShown && all.length === 1) && folded(h("code"), text);
-    return h("li", {}, badge(decision), h("div", {}, shown, h("p", "note", notes.filter(Boolean).join(" · "))));
+    const verdict = badge(late && decision === "allow" ? "late" : decision);
+    return h("li", {}, verdict, h("div", {}, shown, h("p", "note", notes.filter(Boolean).join(" · "))));
   };
   const list = h("ul", "segments");
   const allowed = all.filter(({ decision }) => decision === "allow");
