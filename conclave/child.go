@@ -200,6 +200,7 @@ func (a *action) waitsFor(w *api.Waiting) {
 		a.clock.resume()
 	} else {
 		a.clock.pause()
+		a.releaseSlot() // a person may take minutes, for which other commands would queue
 		w.Reason = a.secretValues().Mask(w.Reason)
 	}
 	if w != nil && a.start.NoWait {
