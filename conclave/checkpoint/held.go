@@ -42,7 +42,6 @@ func (t *tree) patrolOnce() {
 	if t.closed || len(t.parts) == 0 {
 		return
 	}
-	t.touch()
 	began := time.Now()
 	found := t.scan(true) == nil && len(t.suspects(false)) > 0
 	if found && t.suspected && t.scan(false) == nil {

@@ -34,7 +34,7 @@ func (s *scanner) leavesOut(f folder, n *node, at string, e *entry) bool {
 	if _, _, inGit := s.gitDirOf(at); inGit || s.protection(at) != paths.Unprotected {
 		return false
 	}
-	s.leftOut[at] = nil
+	s.leftOut[at], s.retrack = nil, true
 	return true
 }
 
@@ -60,6 +60,10 @@ func (s *scanner) hasMarker(f folder) bool {
 // coverTracked marks the folders that were left out, but hold a tracked file or are a covered folder under a new
 // name. It reports whether there are any.
 func (t *tree) coverTracked() (found bool) {
+	if !t.retrack {
+		return false
+	}
+	t.retrack = false
 	var moved map[identity]bool
 	for at, checked := range t.leftOut {
 		n := t.top.find(at)

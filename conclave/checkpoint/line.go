@@ -91,7 +91,8 @@ func (s *Store) Begin(ctx context.Context, a Action) (*Line, error) {
 }
 
 func (t *tree) begin(p *part) error {
-	t.touch()
+	t.active.Store(true)
+	t.startHeartbeat()
 	err := t.log(&record{Actions: []action{{ID: p.ID, Agent: p.Agent, Began: time.Now(), State: running}}})
 	p.action = t.byID[p.ID]
 	t.parts = append(t.parts, p)
@@ -167,6 +168,7 @@ func (t *tree) finish(p *part) {
 		clear(t.clones)
 	}
 	if len(t.parts) == 0 {
+		t.active.Store(false)
 		t.stopPatrol()
 	}
 }

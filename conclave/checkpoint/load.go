@@ -16,8 +16,11 @@ const (
 	journalName = "journal"
 )
 
-// crashSlack is how long after a daemon's last sign of life its commands may have written.
-const crashSlack = 2 * time.Second
+const (
+	heartbeatInterval = 200 * time.Millisecond
+	// crashSlack is how long after a daemon's last heartbeat its commands may have written.
+	crashSlack = time.Second
+)
 
 // load reads the tree's files, and brings it up to date with the root.
 func (t *tree) load() {
@@ -28,6 +31,7 @@ func (t *tree) load() {
 	}
 	t.draft = ".wardgate-" + filepath.Base(t.dir)
 	clear(t.before)
+	clear(t.unjudged)
 	t.dropUnverified()
 	t.partial = t.files >= MaxFiles
 	t.findProtected()
@@ -122,12 +126,26 @@ func (t *tree) dropUnverified() {
 	}
 }
 
-// touch notes that actions are running now.
-func (t *tree) touch() {
-	if now := time.Now(); t.broken == nil && now.Sub(t.touched) > crashSlack/4 {
-		t.touched = now
-		_ = os.Chtimes(t.rootFile.Name(), now, now) // without it, a crash gives late changes to no action
+// startHeartbeat keeps the time of the root file current while an action runs. It does not need the tree's lock,
+// which a scan may hold for long.
+func (t *tree) startHeartbeat() {
+	if t.broken != nil || t.beating {
+		return
 	}
+	t.beating = true
+	go func() {
+		for more := true; more; more = t.active.Load() && t.store.ctx.Err() == nil {
+			now := time.Now()
+			_ = os.Chtimes(t.rootFile.Name(), now, now) // without it, a crash gives late changes to no action
+			time.Sleep(heartbeatInterval)
+		}
+		t.lock()
+		defer t.unlock()
+		t.beating = false
+		if len(t.parts) > 0 && t.store.ctx.Err() == nil {
+			t.startHeartbeat()
+		}
+	}()
 }
 
 // lastSeen returns the latest time at which an action that a crash has interrupted may have written.

@@ -22,6 +22,7 @@ type guard struct {
 	clones    map[string]bool    // the repositories that the running lines have cloned
 	passed    map[string]*entry  // the versions since the last checkpoint that need no second look
 
+	unjudged  map[string]bool // the paths that have changed since a patrol found them harmless
 	patrol    *time.Timer
 	suspected bool // by the last patrol
 }
@@ -33,6 +34,7 @@ func newGuard() guard {
 		ownerRefs: map[refName]string{},
 		clones:    map[string]bool{},
 		passed:    map[string]*entry{},
+		unjudged:  map[string]bool{},
 	}
 }
 
@@ -208,8 +210,12 @@ func (t *tree) suspects(final bool) (plan []step) {
 	if t.was(".") == nil || len(t.parts) == 0 {
 		return nil
 	}
-	for at, was := range t.before {
-		now := t.now(at)
+	candidates := maps.Keys(t.unjudged)
+	if final || slices.ContainsFunc(slices.Collect(candidates), marksRepository) {
+		candidates = maps.Keys(t.before)
+	}
+	for at := range candidates {
+		was, now := t.was(at), t.now(at)
 		if was.same(now) || now == nil && !final {
 			continue
 		}
@@ -231,14 +237,23 @@ func (t *tree) suspects(final bool) (plan []step) {
 		})
 		plan = append(plan, step{path: at, from: now, to: was, force: true})
 	}
+	t.unjudged = map[string]bool{}
+	for _, s := range plan {
+		t.unjudged[s.path] = true
+	}
 	slices.SortFunc(plan, func(a, b step) int { return strings.Compare(a.path, b.path) })
 	return slices.CompactFunc(plan, func(a, b step) bool { return a.path == b.path })
+}
+
+// marksRepository reports whether a path has one of the names by which git knows a repository.
+func marksRepository(at string) bool {
+	return slices.Contains([]string{"HEAD", "commondir", "objects", "refs"}, path.Base(at))
 }
 
 // wakesRepository reports whether a new name has made a repository of a folder that already held hooks or a config.
 func (t *tree) wakesRepository(at string) (head string, wakes bool) {
 	dir := path.Dir(at)
-	if !slices.Contains([]string{"HEAD", "commondir", "objects", "refs"}, path.Base(at)) {
+	if !marksRepository(at) {
 		return "", false
 	}
 	holds := t.was(join(dir, "hooks")) != nil || t.was(join(dir, "config")) != nil

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"wardgate/conclave/checkpoint/gitrepo"
@@ -22,6 +23,8 @@ type tree struct {
 	users    int
 	lastUsed time.Time
 
+	active atomic.Bool // it has parts
+
 	turn   chan struct{} // holds a token while the tree is locked; that guards all below
 	closed bool
 
@@ -34,7 +37,7 @@ type tree struct {
 	journal  journal
 	synced   int64 // of the pack
 	syncing  bool  // a sync is due
-	touched  time.Time
+	beating  bool  // the heartbeat runs
 	pruned   time.Time
 
 	// The index.
@@ -44,6 +47,7 @@ type tree struct {
 	unsaved map[*node]error   // the files that may yet be saved, and why they are not
 	leftOut map[string]*entry // the folders that are left out, with the git index that does not track them
 	covered map[string]bool   // the folders that would be left out but for a tracked file
+	retrack bool              // leftOut or a git index has changed
 	indexes map[string]*gitrepo.Index
 	crowded bool // the root has more than MaxFiles names
 	partial bool // it had at the last checkpoint
@@ -152,6 +156,12 @@ func (t *tree) set(n *node, at string, e *entry) {
 	}
 	n.entry = e
 	delete(t.unsaved, n)
+	t.unjudged[at] = true
+	if e == nil && t.before[at] == nil {
+		delete(t.before, at)
+		delete(t.unjudged, at)
+	}
+	t.retrack = t.retrack || n.name == "index" || n.name == ".git"
 }
 
 // drop removes a node, which may be nil, and all that is below it.
@@ -252,7 +262,8 @@ func (t *tree) commit() error {
 	}
 	t.noteRefs(&r, changed)
 	t.noteProtected(&r, changed)
-	t.before, t.partial = map[string]*entry{}, t.crowded
+	t.before, t.unjudged = map[string]*entry{}, map[string]bool{}
+	t.partial = t.crowded
 	if first {
 		t.findProtected()
 	} else {

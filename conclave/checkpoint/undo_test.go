@@ -136,6 +136,21 @@ func TestWhatTheOwnerWroteLastStays(t *testing.T) {
 	w.mustUndo(b)
 }
 
+func TestWhatChangesLongAfterACrashIsNotTheActions(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	id, _ := w.begin("ann", "")
+	w.sh("echo > by-agent")
+	w.Close()
+	time.Sleep(crashSlack + 2*heartbeatInterval) // a file's ctime cannot be set
+	w.sh("echo > by-owner")
+	w.restart(nil)
+	w.mustUndo(id)
+	if left := w.sh("ls"); left != "by-owner\n" {
+		t.Errorf("left %q", left)
+	}
+}
+
 func TestWhoMayUndoWhat(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "")
