@@ -23,7 +23,7 @@ type action struct {
 	line      *jobs.Line
 	kill      context.CancelCauseFunc
 	timeout   time.Duration
-	holdsSlot atomic.Bool
+	slot      slot
 	start     *wire.Start
 	policy    *policy.Policy
 	policyErr error // why policy is nil
@@ -139,32 +139,14 @@ func (a *action) runInTurn(ctx context.Context) (wire.Exit, error) {
 	defer stop()
 	a.clock = clock
 	if !a.start.Background && !a.takeSlot(ctx) {
-		const message = "timed out after %s, and did not start: the conclave was running %d other commands"
-		return wire.Exit{}, api.TimedOut.Errorf(message, a.timeout, MaxRunning)
+		const message = "timed out after %s, and did not start: " + noSlot
+		return wire.Exit{}, api.TimedOut.Errorf(message, a.timeout, MaxRunning, MaxAllRunning)
 	}
 	exit, err := a.run(ctx)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = api.TimedOut.Errorf("timed out after %s", a.timeout)
 	}
 	return exit, err
-}
-
-func (a *action) takeSlot(ctx context.Context) bool {
-	arrived := time.Now()
-	select {
-	case a.slots <- struct{}{}:
-	case <-ctx.Done():
-		return false
-	}
-	a.holdsSlot.Store(true)
-	a.span("wait", arrived, time.Since(arrived))
-	return true
-}
-
-func (a *action) releaseSlot() {
-	if a.holdsSlot.Swap(false) {
-		<-a.slots
-	}
 }
 
 // run gives the action its stdio. It frees the slot once the line has ended, which may be long

@@ -22,13 +22,11 @@ import (
 	"wardgate/conclave/programs"
 	"wardgate/conclave/sandbox"
 	"wardgate/conclave/secretfiles"
+	"wardgate/internal/api/budget"
 	"wardgate/internal/conffile"
 	"wardgate/internal/version"
 	"wardgate/internal/wire"
 )
-
-// MaxRunning is how many actions a daemon runs at once, for all its brokers. More wait their turn.
-const MaxRunning = 64
 
 // Main must be the first call in main, or in TestMain, of a program that calls [Run] or [Doctor].
 // If the process was started as a sandbox worker or as ssh's way to the proxy, it serves and exits.
@@ -59,7 +57,7 @@ type daemon struct {
 	stopping  context.Context
 	accepting atomic.Int32 // the brokers that have not refused the daemon's key
 
-	slots chan struct{}  // holds a token for each running action
+	slots *budget.Pool   // one for each running action
 	work  sync.WaitGroup // every dialler, link and action
 }
 
@@ -104,7 +102,7 @@ func Run(ctx context.Context, config Config, log *slog.Logger) error {
 }
 
 func newDaemon(config Config, log *slog.Logger) (d *daemon, err error) {
-	d = &daemon{config: config.withDefaults(), log: log, slots: make(chan struct{}, MaxRunning)}
+	d = &daemon{config: config.withDefaults(), log: log, slots: budget.NewPool(MaxAllRunning, MaxRunning)}
 	if d.clis, err = programs.Load(config.CLIsDir); err != nil {
 		return nil, conffile.At(err, "clis_dir")
 	}

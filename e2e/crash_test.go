@@ -228,7 +228,7 @@ func TestAFullDiskRefusesUntilThereIsRoom(t *testing.T) {
 	untilFull(75, func(name string) outcome { return s.cli("exec", "--no-wait", "code", name) }).expect(t, 125, "did not start", cause)
 	big := s.CLI("exec", "-i", "code", "tee other")
 	big.Stdin = random(1 << 20)
-	s.launch(big)().expect(t, 125, "did not start", "no space left")
+	s.launch(big)().expect(t, 125, "did not start", "is full")
 	untilFull(0, func(name string) outcome {
 		return s.wardgate("grants", "add", "agent", "conclave:code", "command:"+name)
 	}).expect(t, 1, cause)

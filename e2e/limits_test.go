@@ -202,7 +202,7 @@ func TestLimitsOfRunningAndOpenActions(t *testing.T) {
 		}
 	}
 	s.cli("exec", "code", "ls").expect(t, 0)
-	s.staysUnder(maxMemory >> 20)
+	s.staysUnder(oneAgentsMost / 2)
 }
 
 // Each caller asks for more output than any buffer holds, and none reads until all have asked.
@@ -233,7 +233,7 @@ func TestStalledReadersHoldLittleMemory(t *testing.T) {
 				})
 			}
 			readers.Wait()
-			s.staysUnder(int64(sized(560, 1024)))
+			s.staysUnder(oneAgentsMost)
 		})
 	}
 }

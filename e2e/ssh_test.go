@@ -44,7 +44,7 @@ func TestSSH(t *testing.T) {
 		return string(body)
 	}
 
-	s.replies("POST /host/exec", run("echo out; echo err >&2; exit 3", ""), 200, `{"stdout":"out\n","stderr":"err\n","exit_code":3}`)
+	s.replies("POST /host/exec", run("echo out; echo err >&2; exit 3", ""), 200, `{"exit_code":3,"stdout":"out\n","stderr":"err\n"}`)
 	odd := filepath.Join(s.Workspace, "it's $HOME")
 	must(t, os.Mkdir(odd, 0o755))
 	s.replies("POST /host/exec", run("pwd", odd), 200, odd)

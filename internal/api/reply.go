@@ -19,6 +19,9 @@ type Reply struct {
 	Truncated    bool   `json:"truncated,omitempty"`
 }
 
+// CutNotice goes with a reply whose output was longer than MaxBuffered.
+const CutNotice = "this reply holds only the first 10 MiB of the output; narrow it, or stream it with wardgate-cli"
+
 // Collector gathers the first MaxBuffered bytes of an action's two outputs into a [Reply].
 type Collector struct {
 	mu             sync.Mutex
@@ -64,8 +67,7 @@ func (c *Collector) Reply(result Result) Reply {
 	reply.Stdout, reply.StdoutBase64 = c.text(c.stdout)
 	reply.Stderr, reply.StderrBase64 = c.text(c.stderr)
 	if c.truncated {
-		reply.Notices = append(reply.Notices, "this reply holds only the first 10 MiB of the output; "+
-			"narrow it, or stream it with wardgate-cli")
+		reply.Notices = append(reply.Notices, CutNotice)
 	}
 	return reply
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/gate"
@@ -15,8 +16,9 @@ func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHa
 		req, err := decode(r)
 		action := &gate.Action{Request: req, Caller: caller, Malformed: err}
 		if !streams(r) {
-			var out gate.Buffer
-			return reply(w, out.Reply(b.gate.Do(r.Context(), action, &out)))
+			out := newJSONReply(b.gate.Room(r.Context(), caller.Agent, time.Duration(req.Timeout)))
+			defer out.close()
+			return out.send(w, b.gate.Do(r.Context(), action, out))
 		}
 		out := newStream(w, r)
 		if req.StreamInput {
@@ -30,15 +32,6 @@ func (b *Broker) action(decode func(*http.Request) (api.Request, error)) agentHa
 		out.end(b.gate.Do(r.Context(), action, output))
 		return nil
 	}
-}
-
-func reply(w http.ResponseWriter, reply api.Reply) error {
-	// A client that knows only stdout and stderr must still learn what was done to them.
-	for _, notice := range reply.Notices {
-		reply.Stderr += "wardgate: " + notice + "\n"
-	}
-	httpio.RetryAfter(w, reply.Result)
-	return httpio.JSON(w, cmp.Or(reply.Status, http.StatusOK), reply)
 }
 
 func decodeAction(r *http.Request) (req api.Request, err error) {

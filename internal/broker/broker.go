@@ -196,8 +196,11 @@ func (b *Broker) serve(listener net.Listener) {
 		ReadHeaderTimeout: maxHeaderWait,
 		IdleTimeout:       maxIdle,
 		MaxHeaderBytes:    maxHeaderBytes,
+		ConnContext:       withVisitor,
+		ConnState:         noteState,
 		ErrorLog:          slog.NewLogLogger(b.log.Handler(), slog.LevelWarn),
 	}
+	listener = &lobby{TCPListener: listener.(*net.TCPListener)}
 	if b.certificate.Load() != nil {
 		listener = tls.NewListener(listener, &tls.Config{
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return b.certificate.Load(), nil }})

@@ -30,16 +30,20 @@ func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Cal
 	if err != nil {
 		return err
 	}
-	records, err := b.audit.List(r.Context(), audit.Filter{
+	release, err := b.gate.ReserveForRecords(r.Context(), caller.Agent)
+	if err != nil {
+		return err
+	}
+	defer release()
+	filter := audit.Filter{
 		Agent:   caller.Agent,
 		Phases:  []audit.Phase{audit.Start, audit.End, audit.Refused},
 		Current: []audit.Phase{audit.Start},
 		Limit:   limit,
-	})
-	if err != nil {
-		return err
 	}
-	return httpio.JSON(w, http.StatusOK, map[string]any{"history": records})
+	return httpio.JSONEach(w, "history", func(add func(any) error) error {
+		return b.audit.Each(r.Context(), filter, func(record *audit.Record) error { return add(record) })
+	})
 }
 
 // screen scores a text against the caller's own threshold.

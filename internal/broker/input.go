@@ -1,18 +1,18 @@
 package broker
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/gate"
 	"wardgate/internal/broker/httpio"
 )
-
-const inputBufferSize = 256 << 10
 
 // inputs joins an action's input, which comes in a request of its own, to the action.
 type inputs struct {
@@ -26,7 +26,8 @@ type input struct {
 	*io.PipeReader
 	writer *io.PipeWriter
 	ask    func()
-	offset any // from which it is wanted, if not from its start
+	piece  atomic.Int64 // how much the action reads at a time
+	offset any          // from which it is wanted, if not from its start
 	closed context.Context
 	close  func()
 }
@@ -50,6 +51,7 @@ func (in *inputs) expect(agent, id string, out *stream) *input {
 func (i *input) StartAt(offset int64) { i.offset = offset }
 
 func (i *input) Read(p []byte) (int, error) {
+	i.piece.Store(int64(len(p)))
 	i.ask()
 	return i.PipeReader.Read(p)
 }
@@ -81,7 +83,7 @@ func (in *inputs) receive(w http.ResponseWriter, r *http.Request, caller gate.Ca
 			defer close(interrupted)
 			_ = control.SetReadDeadline(time.Now()) // if the connection is gone, the read has ended too
 		})
-		_, err = io.CopyBuffer(i.writer, body, make([]byte, inputBufferSize))
+		_, err = io.CopyBuffer(i.writer, body, make([]byte, max(i.piece.Load(), bytes.MinRead)))
 		if !stop() {
 			<-interrupted
 		}

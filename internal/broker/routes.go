@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/pprof"
 	"slices"
@@ -39,6 +40,15 @@ func (b *Broker) routes() http.Handler {
 	ours := append(config.ReservedNames(), "")
 	proxy := b.agent(b.proxy)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		visitor := r.Context().Value(visitorKey{}).(*visitor)
+		visitor.serve()
+		if tooManyFields(r.Header) {
+			w.Header().Set("Connection", "close")
+			message := fmt.Sprintf("refused: the request has more than the limit of %d header fields", maxHeaderFields)
+			http.Error(w, message, http.StatusRequestHeaderFieldsTooLarge)
+			visitor.wait(true)
+			return
+		}
 		r = httpio.WatchBody(w, r)
 		// An endpoint's path must reach the gate as it was sent, and the mux would clean it.
 		if first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); slices.Contains(ours, first) {
@@ -46,7 +56,10 @@ func (b *Broker) routes() http.Handler {
 		} else {
 			proxy.ServeHTTP(w, r)
 		}
-		httpio.DiscardBody(r)
+		if body, ok := r.Body.(*httpio.Body); ok && !body.Ended() {
+			visitor.wait(true)
+			httpio.DiscardBody(r)
+		}
 	})
 }
 
@@ -73,11 +86,14 @@ type agentHandler func(http.ResponseWriter, *http.Request, gate.Caller) error
 // agent admits an agent's request, unless it is past gate.MaxOpen. Nothing of its body is read before that.
 func (b *Broker) agent(h agentHandler) http.Handler {
 	return b.authenticated(func(w http.ResponseWriter, r *http.Request, caller gate.Caller) error {
-		release, err := b.gate.Open(caller.Agent)
+		admission, err := b.gate.Open(caller.Agent)
 		if err != nil {
 			return err
 		}
-		defer release()
+		defer admission.Close()
+		if body, ok := r.Body.(*httpio.Body); ok {
+			body.Reserve = admission.Reserve
+		}
 		return h(w, r, caller)
 	})
 }

@@ -117,6 +117,12 @@ func (d *doctor) checkStore(ctx context.Context, server *config.Server) {
 		return
 	}
 	d.OK("store: it opens, and its format is current")
+	const mend = "free some, or run wardgate audit prune and set server.audit_retention"
+	if disk := s.Disk(ctx); disk.Full {
+		d.Fail("store: %v, so actions are refused; %s", disk.Problem(), mend)
+	} else if disk.Low {
+		d.Warn("store: %v; %s", disk.Problem(), mend)
+	}
 	// A broker makes a key if it has none.
 	if _, err := audit.LoadSigner(server.StateDir); err != nil && !errors.Is(err, os.ErrNotExist) {
 		d.Fail("store: %v", err)

@@ -46,6 +46,7 @@ func (p *program) serve(
 	if err := exportOTELSettings(p.Env); err != nil {
 		return err
 	}
+	paceCollector()
 	log := p.logger(cfg.Server.Logging)
 	b, err := broker.Start(ctx, cfg, flags, p.cliConfig, log)
 	if err != nil {

@@ -1,9 +1,6 @@
 package scan
 
-import (
-	"io"
-	"strings"
-)
+import "strings"
 
 // Texts scans the separate texts of one response, each whole, and sums up what it found. It belongs to one goroutine.
 type Texts struct {
@@ -39,11 +36,43 @@ func (t *Texts) scan(pass *Pass, text string) string {
 	if text == "" {
 		return ""
 	}
-	var shown strings.Builder
-	_, _ = io.WriteString(pass.Writer(&shown), text) // a Builder takes all
+	shown := &rewritten{original: text}
+	w := pass.Writer(shown)
+	block := make([]byte, min(len(text), maxBlock))
+	for rest := text; rest != ""; {
+		n := copy(block, rest)
+		_, _ = w.Write(block[:n]) // shown takes all
+		rest = rest[n:]
+	}
 	t.report.add(pass.End())
 	_ = pass.Release()
 	return shown.String()
+}
+
+// rewritten gathers a text, and makes no copy for as long as it is the same as the original.
+type rewritten struct {
+	original string
+	same     int
+	changed  strings.Builder
+}
+
+func (r *rewritten) Write(p []byte) (int, error) {
+	if r.changed.Len() == 0 {
+		if rest := r.original[r.same:]; len(p) <= len(rest) && rest[:len(p)] == string(p) {
+			r.same += len(p)
+			return len(p), nil
+		}
+		r.changed.Grow(len(r.original))
+		r.changed.WriteString(r.original[:r.same])
+	}
+	return r.changed.Write(p)
+}
+
+func (r *rewritten) String() string {
+	if r.changed.Len() == 0 {
+		return r.original[:r.same]
+	}
+	return r.changed.String()
 }
 
 // End reports on all the texts.

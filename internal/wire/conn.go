@@ -67,11 +67,6 @@ func (c *Conn) Drain() error { return c.send(0, frame{kind: KindDrain}) }
 
 // Start opens a stream that ends, at the latest, with ctx. On an error, the daemon cannot have seen start.
 func (c *Conn) Start(ctx context.Context, start *Start) (*Stream, error) {
-	start.RTT = time.Duration(c.rtt.Load())
-	f, err := encode(KindStart, start)
-	if err != nil {
-		return nil, err
-	}
 	c.mu.Lock()
 	c.lastID++
 	id := c.lastID
@@ -80,7 +75,16 @@ func (c *Conn) Start(ctx context.Context, start *Start) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.send(id, f); err != nil {
+	start.RTT, start.Credit = time.Duration(c.rtt.Load()), c.mem.borrowToStart()
+	s.mu.Lock()
+	s.borrowed = start.Credit
+	s.window += start.Credit
+	s.mu.Unlock()
+	f, err := encode(KindStart, start)
+	if err == nil {
+		err = c.send(id, f)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}

@@ -102,7 +102,8 @@ type Start struct {
 	PolicyHash string       `json:"policy_hash,omitempty"`
 	Policy     *policy.Spec `json:"policy,omitempty"`
 
-	RTT time.Duration `json:"rtt,omitempty"` // set by [Conn.Start], to size the window for input
+	RTT    time.Duration `json:"rtt,omitempty"`    // set by [Conn.Start], to size the window for input
+	Credit int           `json:"credit,omitempty"` // likewise: what the daemon may send beyond leastWindow
 }
 
 // Failed returns the end of an action that failed for this cause.

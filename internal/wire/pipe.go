@@ -146,7 +146,7 @@ func (p *Pipe) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// ReadFrom sends all that r has. Its buffer is large only while r fills it, so an idle pipe holds little.
+// ReadFrom sends all that r has. Its buffer is large only while r fills it and the peer keeps up.
 func (p *Pipe) ReadFrom(r io.Reader) (total int64, err error) {
 	const idleSize = 16 << 10
 	mem := p.stream.conn.mem
@@ -167,7 +167,7 @@ func (p *Pipe) ReadFrom(r io.Reader) (total int64, err error) {
 		}
 		size = idleSize
 		if n >= idleSize {
-			size = MaxData
+			size = max(idleSize, p.stream.room())
 		}
 	}
 }

@@ -59,6 +59,7 @@ func (c *Conn) ServeDaemon(start func(*Stream, *Start), drain func()) error {
 		c.observeRTT(message.RTT)
 		s, err := c.open(context.Background(), h.stream)
 		if err == nil {
+			s.addCredit(int64(message.Credit))
 			start(s, &message)
 		}
 		return err

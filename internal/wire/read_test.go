@@ -150,14 +150,14 @@ func TestOnlyAConsumerThatKeepsUpGetsALargerWindow(t *testing.T) {
 
 func TestWindowsGrowWithDelayWithinABudget(t *testing.T) {
 	var m Memory
-	if more := m.borrow(0, 200*time.Microsecond); more != 0 {
+	if more := m.borrow(baseWindow, 0, 200*time.Microsecond); more != 0 {
 		t.Errorf("a near link borrowed %d", more)
 	}
 	total := 0
 	for stream := range 8 {
 		held := 0
 		for range 20 {
-			held += m.borrow(held, 50*time.Millisecond)
+			held += m.borrow(baseWindow, held, 50*time.Millisecond)
 		}
 		if held == 0 || stream == 0 && held < 8<<20 {
 			t.Errorf("stream %d borrowed only %d", stream, held)

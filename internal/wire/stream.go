@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 	"sync"
 	"time"
 )
@@ -47,6 +48,7 @@ type Stream struct {
 	mu       sync.Mutex // never held while waiting
 	credit   int64      // what we may still send
 	window   int        // what the peer may still send
+	least    int        // the window that needs no borrowing
 	borrowed int        // from the shared window
 	inbox    []Frame
 	ended    bool // the peer's last frame has arrived
@@ -60,9 +62,13 @@ type Stream struct {
 
 func newStream(ctx context.Context, c *Conn, id uint64) *Stream {
 	s := &Stream{
-		conn: c, id: id, opened: time.Now(), credit: baseWindow, window: baseWindow,
+		conn: c, id: id, opened: time.Now(), credit: leastWindow, least: baseWindow,
 		credited: make(chan struct{}, 1), arrived: make(chan struct{}, 1),
 	}
+	if c.peer == daemon {
+		s.credit, s.least = baseWindow, leastWindow
+	}
+	s.window = s.least
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	return s
 }
@@ -75,8 +81,11 @@ func (s *Stream) Send(kind Kind, p []byte) error {
 	s.sendMu.Lock()
 	defer s.sendMu.Unlock()
 	for len(p) > 0 {
-		n := min(len(p), MaxData)
-		if err := s.sendData(frame{kind, p[:n]}); err != nil {
+		n, err := s.awaitCredit(kind, min(len(p), MaxData))
+		if err == nil {
+			err = s.sendData(frame{kind, p[:n]})
+		}
+		if err != nil {
 			return err
 		}
 		p = p[n:]
@@ -84,18 +93,25 @@ func (s *Stream) Send(kind Kind, p []byte) error {
 	return nil
 }
 
-func (s *Stream) sendData(f frame) error {
-	price := cost(len(f.payload))
-	for !s.spend(price) {
+// awaitCredit pays for a frame of up to n bytes, and returns its size.
+func (s *Stream) awaitCredit(kind Kind, n int) (int, error) {
+	for {
+		if paid := s.spend(kind, n); paid > 0 {
+			return paid, nil
+		}
 		if err := s.flush(); err != nil {
-			return err
+			return 0, err
 		}
 		select {
 		case <-s.credited:
 		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
+			return 0, context.Cause(s.ctx)
 		}
 	}
+}
+
+func (s *Stream) sendData(f frame) error {
+	price := cost(len(f.payload))
 	if s.heldCost+price > holdBytes || f.kind.isChildData() {
 		return s.flush(f)
 	}
@@ -126,14 +142,35 @@ func (s *Stream) flush(frames ...frame) error {
 	return s.conn.send(s.id, frames...)
 }
 
-func (s *Stream) spend(price int) bool {
+// spend returns 0 if the peer has too little room. A message cannot be cut, so it may overdraw the window.
+func (s *Stream) spend(kind Kind, n int) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.credit < int64(price) {
-		return false
+	if s.credit < int64(min(cost(n), leastPiece)) {
+		return 0
 	}
-	s.credit -= int64(price)
-	return true
+	if kind.isBytes() {
+		n = min(n, s.largestFrame())
+	}
+	s.credit -= int64(cost(n))
+	return n
+}
+
+// largestFrame is the most data that the credit pays for. The caller holds the lock.
+func (s *Stream) largestFrame() int {
+	return 1 << (bits.Len64(uint64(min(max(s.credit, 1), MaxData))) - 1)
+}
+
+// room is how much data could be sent now, in one frame.
+func (s *Stream) room() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.largestFrame()
+}
+
+// isBytes reports whether frames of this kind carry data that may be cut anywhere.
+func (k Kind) isBytes() bool {
+	return k == KindStdin || k == KindStdout || k == KindStderr || k == KindData
 }
 
 func (s *Stream) addCredit(credit int64) {
@@ -169,12 +206,13 @@ func (s *Stream) deliver(f Frame) error {
 	if s.ended {
 		return fmt.Errorf("%w: a frame after the last of stream %d", ErrProtocol, s.id)
 	}
+	mayOverdraw := !f.Kind.isData() || !f.Kind.isBytes() && s.window > 0
 	if f.Kind.isData() {
 		s.window -= cost(len(f.Data))
 	} else {
 		s.ended = true
 	}
-	if s.window < 0 {
+	if s.window < 0 && !mayOverdraw {
 		return fmt.Errorf("%w: stream %d overran its window", ErrProtocol, s.id)
 	}
 	if s.conn.peer == daemon && s.id&childBit == 0 {
@@ -228,7 +266,7 @@ func (s *Stream) release() {
 	s.consumed += cost(len(s.current.Data))
 	s.current.recycle(s.conn.mem)
 	s.current = Frame{}
-	if s.consumed < baseWindow/4 {
+	if s.consumed < s.creditStep() {
 		return
 	}
 	if credit := s.widen(s.consumed); credit > 0 {
@@ -236,6 +274,12 @@ func (s *Stream) release() {
 		_ = s.conn.send(s.id, frame{KindCredit, payload}) // a failure ends the link
 	}
 	s.consumed = 0
+}
+
+func (s *Stream) creditStep() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return min(s.least+s.borrowed, baseWindow) / 4
 }
 
 // widen adds to the peer's window what was consumed and what the link's delay calls for, and returns the sum.
@@ -247,8 +291,8 @@ func (s *Stream) widen(consumed int) int {
 	}
 	more := 0
 	// A consumer that has fallen behind has no use for a larger window.
-	if queued := baseWindow + s.borrowed - s.window - consumed; queued < baseWindow/2 {
-		more = s.conn.mem.borrow(s.borrowed, time.Duration(s.conn.rtt.Load()))
+	if queued := s.least + s.borrowed - s.window - consumed; queued < baseWindow/2 {
+		more = s.conn.mem.borrow(s.least, s.borrowed, time.Duration(s.conn.rtt.Load()))
 	}
 	s.borrowed += more
 	s.window += consumed + more

@@ -7,10 +7,16 @@ import (
 )
 
 const (
-	// baseWindow is what every stream may have in flight, in each direction.
+	// baseWindow is what a stream needs in flight to be fast on a near link. Each has it towards the daemon.
 	baseWindow = 1 << 20
-	// sharedWindow is what the bulk streams of a process may add to that between them, on distant links.
-	sharedWindow = 20 << 20
+	// leastWindow is what each has towards the broker, which cannot afford baseWindow for all the streams that an
+	// agent can stall. It lends the difference to those that it starts, up to startWindows, and to those that move.
+	leastWindow  = 32 << 10
+	startWindows = 16 << 20
+	// leastPiece is the smallest frame into which data is cut to fit a window.
+	leastPiece = leastWindow / 4
+	// sharedWindow is what the bulk streams of a process may borrow between them, also for distant links.
+	sharedWindow = 28 << 20
 	// targetRate, in bytes a second, is the rate that a window is sized for.
 	targetRate = 400 << 20
 
@@ -47,10 +53,10 @@ func (m *Memory) Buffer(n int) *[]byte {
 // Recycle takes back a buffer.
 func (m *Memory) Recycle(buf *[]byte) { m.payloads[sizeClass(cap(*buf))].Put(buf) }
 
-// borrow returns how much a stream that has borrowed held may add to its window to fill a link of this
-// round-trip time. A stream takes at most half of what is free, so a stalled one cannot starve the rest.
-func (m *Memory) borrow(held int, rtt time.Duration) int {
-	want := int(min(rtt.Seconds()*targetRate, sharedWindow)) - baseWindow - held
+// borrow returns how much a stream that has borrowed held may add to its window of least to fill a link of
+// this round-trip time. A stream takes at most half of what is free, so a stalled one cannot starve the rest.
+func (m *Memory) borrow(least, held int, rtt time.Duration) int {
+	want := max(baseWindow, int(min(rtt.Seconds()*targetRate, sharedWindow))) - least - held
 	if want <= 0 {
 		return 0
 	}
@@ -59,6 +65,17 @@ func (m *Memory) borrow(held int, rtt time.Duration) int {
 	more := max(0, min(want, (sharedWindow-m.lent-held)/2))
 	m.lent += more
 	return more
+}
+
+// borrowToStart returns what a stream that the broker starts may add to leastWindow.
+func (m *Memory) borrowToStart() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.lent >= startWindows {
+		return 0
+	}
+	m.lent += baseWindow - leastWindow
+	return baseWindow - leastWindow
 }
 
 func (m *Memory) repay(held int) {

@@ -21,7 +21,7 @@
 //
 // The daemon opens a stream of its own for each [Child]; see [KindChild] and [Pipe].
 //
-// Flow control is for each stream and direction. A sender starts with [baseWindow], spends the
+// Flow control is for each stream and direction. A sender starts with [baseWindow] or [leastWindow], spends the
 // [cost] of each data frame, and regains it by Credit when the receiver has consumed the frame.
 package wire
 

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -19,21 +20,28 @@ func (a *API) health(w http.ResponseWriter, r *http.Request) error {
 		Uptime  string `json:"uptime"`
 		Seconds int    `json:"uptime_seconds"`
 		Error   string `json:"error,omitempty"`
+		Disk    string `json:"disk,omitempty"` // low or full
 		*loaded
 	}{Status: "ok", Uptime: uptime.String(), Seconds: int(uptime.Seconds())}
 
 	ctx, cancel := context.WithTimeout(r.Context(), maxPing)
 	defer cancel()
 	code, away := http.StatusOK, a.Store.Ping(ctx)
-	if away != nil {
+	disk := a.Store.Disk(ctx)
+	if disk.Full {
+		reply.Disk = "full"
+	} else if disk.Low {
+		reply.Disk, reply.Status = "low", "degraded"
+	}
+	if away != nil || disk.Full {
 		code, reply.Status = http.StatusServiceUnavailable, "unavailable"
 	}
 	// An agent that sends its key along is not guessing.
 	if _, err := a.Gate.Authenticate(ctx, httpio.Bearer(r)); err != nil {
 		if who, _ := a.identify(r); who.may(store.RoleAdmin) { // one who is throttled gets what anyone gets
 			reply.loaded = a.loaded(ctx)
-			if away != nil {
-				reply.Error = away.Error()
+			if problem := cmp.Or(away, disk.Problem()); problem != nil {
+				reply.Error = problem.Error()
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func (a *API) logs(w http.ResponseWriter, r *http.Request) error {
 	matches := func(key, value string) bool { return query.Get(key) == "" || query.Get(key) == value }
 
 	entries := []logEntry{}
-	filter.Limit = limit
+	filter.Limit, filter.Short = limit, true
 	for read := 0; len(entries) < limit && read < maxLogsRead; read += filter.Limit {
 		records, err := a.Audit.List(r.Context(), filter)
 		if err != nil {

@@ -56,7 +56,7 @@ func pageFilter(r *http.Request) (audit.Filter, error) {
 		return audit.Filter{}, err
 	}
 	before, err := httpio.Number(r, "before", 0, 1, math.MaxInt)
-	return audit.Filter{Limit: limit, Before: int64(before)}, err
+	return audit.Filter{Limit: limit, Before: int64(before), Short: true}, err
 }
 
 func nextPage(records []audit.Record, filter audit.Filter) int64 {

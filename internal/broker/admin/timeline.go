@@ -95,6 +95,7 @@ func (a *API) addChildren(ctx context.Context, steps map[string]*step, agent str
 		Current: []audit.Phase{audit.Waiting, audit.Start},
 		After:   first,
 		Limit:   maxChildrenRead,
+		Short:   true,
 	})
 	for _, child := range slices.Backward(children) {
 		s := steps[child.Parent]

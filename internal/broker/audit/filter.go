@@ -38,6 +38,8 @@ type Filter struct {
 	After  int64 // only records with a higher Seq
 	Before int64 // for paging: only records with a lower Seq
 	Limit  int   // for List
+	// Short, for List, cuts long texts as in a refused record, once the record has passed the filter.
+	Short bool
 }
 
 // The fields that a filter compares whole, in the order that a summary keeps them.

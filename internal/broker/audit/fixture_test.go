@@ -58,13 +58,20 @@ func (b *broker) write(r Record) api.Receipt {
 	return receipt
 }
 
+func (b *broker) pending(r *Record) *pending {
+	b.t.Helper()
+	rest, err := encodeRest(r)
+	check(b.t, err)
+	return &pending{record: r, rest: rest}
+}
+
 // fill writes records in large batches, and indexes them.
 func (b *broker) fill(records []Record) {
 	b.t.Helper()
 	for len(records) > 0 {
 		batch := make([]*pending, min(len(records), 1000))
 		for i := range batch {
-			batch[i] = &pending{record: &records[i]}
+			batch[i] = b.pending(&records[i])
 		}
 		check(b.t, b.commit(b.t.Context(), batch))
 		records = records[len(batch):]

@@ -3,58 +3,77 @@ package audit
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 )
 
 // List returns the newest records that pass the filter, newest first. For the next page, set
 // Before to the Seq of the last one.
 func (r *Reader) List(ctx context.Context, f Filter) ([]Record, error) {
-	if f.Limit <= 0 {
-		f.Limit = DefaultLimit
-	}
-	f.Limit = min(f.Limit, MaxLimit)
-	s := &search{Reader: r, filter: &f, found: []Record{}, superseded: map[int64][]int64{}}
+	found := []Record{}
+	s := r.newSearch(&f, func(record *Record) error {
+		if f.Short {
+			record.shorten()
+		}
+		found = append(found, *record)
+		return nil
+	})
 	var err error
 	if f.ID == "" {
 		err = s.everywhere(ctx)
 	}
 	for _, id := range append([]string{f.ID}, f.needles()...) {
 		if id != "" && err == nil {
-			err = s.readAction(ctx, id)
+			s.wanted = f.Limit
+			err = s.take(ctx, r.recordsOf(ctx, id))
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(s.found, func(a, b Record) int { return cmp.Compare(b.Seq, a.Seq) })
-	s.found = slices.CompactFunc(s.found, func(a, b Record) bool { return a.Seq == b.Seq })
-	return s.found[:min(len(s.found), f.Limit)], nil
+	slices.SortFunc(found, func(a, b Record) int { return cmp.Compare(b.Seq, a.Seq) })
+	found = slices.CompactFunc(found, func(a, b Record) bool { return a.Seq == b.Seq })
+	return found[:min(len(found), f.Limit)], nil
 }
 
-// search is one List under way. A summary only proposes records: Filter.Match has the last word.
+// Each passes to visit, one at a time, what List would return for a filter that has no id and no text.
+func (r *Reader) Each(ctx context.Context, f Filter, visit func(*Record) error) error {
+	return r.newSearch(&f, visit).everywhere(ctx)
+}
+
+// search is one List or Each under way. A summary only proposes records: Filter.Match has the last word.
 type search struct {
 	*Reader
 	filter     *Filter
-	found      []Record
+	visit      func(*Record) error
+	wanted     int
 	superseded map[int64][]int64 // by block, once it is read: see movedOn
 }
 
-func (s *search) wanted() int { return s.filter.Limit - len(s.found) }
-
-func (s *search) take(ctx context.Context, records []*Record, err error) error {
-	if err != nil {
-		return err
+func (r *Reader) newSearch(f *Filter, visit func(*Record) error) *search {
+	if f.Limit <= 0 {
+		f.Limit = DefaultLimit
 	}
-	for _, record := range records {
+	f.Limit = min(f.Limit, MaxLimit)
+	return &search{Reader: r, filter: f, visit: visit, wanted: f.Limit, superseded: map[int64][]int64{}}
+}
+
+// take visits the records that pass the filter, until there are enough.
+func (s *search) take(ctx context.Context, records iter.Seq2[*Record, error]) error {
+	for record, err := range records {
+		if err != nil {
+			return err
+		}
 		if !s.filter.Match(record) {
 			continue
 		}
 		old, err := s.movedOn(ctx, record.Seq, record.Phase)
-		if err != nil {
-			return err
+		if err == nil && !old {
+			s.wanted--
+			err = s.visit(record)
 		}
-		if !old {
-			s.found = append(s.found, *record)
+		if err != nil || s.wanted <= 0 {
+			return err
 		}
 	}
 	return nil
@@ -77,11 +96,6 @@ func (s *search) movedOn(ctx context.Context, seq int64, phase Phase) (old bool,
 	return old, err
 }
 
-func (s *search) readAction(ctx context.Context, id string) error {
-	records, err := decodeRows(s.store.AuditRowsOf(ctx, id))
-	return s.take(ctx, records, err)
-}
-
 func (s *search) everywhere(ctx context.Context) error {
 	first, last, err := s.store.AuditBounds(ctx)
 	if err != nil {
@@ -91,7 +105,7 @@ func (s *search) everywhere(ctx context.Context) error {
 		last = min(last, s.filter.Before-1)
 	}
 	lowest := max(first, s.filter.After+1)
-	for block := blockOf(last); lowest <= last && block >= blockOf(lowest) && s.wanted() > 0; block-- {
+	for block := blockOf(last); lowest <= last && block >= blockOf(lowest) && s.wanted > 0; block-- {
 		if err := s.inBlock(ctx, block, bounds{first, last}); err != nil {
 			return err
 		}
@@ -119,27 +133,17 @@ func (s *search) inBlock(ctx context.Context, block int64, in bounds) error {
 		return s.readAt(ctx, proposed)
 	}
 	from, to := blockBounds(block)
-	return s.readDown(ctx, min(to, in.last), max(from, s.filter.After+1))
+	return s.take(ctx, s.records(ctx, min(to, in.last), max(from, s.filter.After+1)))
 }
 
 // readAt reads the records with these numbers, last first, until there are enough.
 func (s *search) readAt(ctx context.Context, seqs []int64) error {
-	for len(seqs) > 0 && s.wanted() > 0 {
-		rest := max(len(seqs)-s.wanted(), 0)
-		records, err := decodeRows(s.store.AuditRowsAt(ctx, seqs[rest:]))
-		if err := s.take(ctx, records, err); err != nil {
+	for len(seqs) > 0 && s.wanted > 0 {
+		rest := max(len(seqs)-s.wanted, 0)
+		if err := s.take(ctx, decodeRows(s.store.AuditRowsAt(ctx, seqs[rest:]))); err != nil {
 			return err
 		}
 		seqs = seqs[:rest]
-	}
-	return nil
-}
-
-func (s *search) readDown(ctx context.Context, from, to int64) error {
-	for record, err := range s.records(ctx, from, to) {
-		if err := s.take(ctx, []*Record{record}, err); err != nil || s.wanted() <= 0 {
-			return err
-		}
 	}
 	return nil
 }

@@ -45,8 +45,10 @@ type Log struct {
 	writer *store.AuditWriter
 	now    func() time.Time
 
-	mu    sync.Mutex // guards queue
-	queue []*pending
+	mu       sync.Mutex // guards queue, ahead and foreseen
+	queue    []*pending
+	ahead    tip  // where the log will end if all that is queued commits as it is drafted
+	foreseen bool // ahead is known
 
 	// Whoever holds committing writes all that is queued, so that callers who arrive during one
 	// commit share the next, and a lone caller hands nothing to another goroutine.
@@ -65,6 +67,8 @@ type tip struct {
 
 type pending struct {
 	record  *Record
+	rest    []byte
+	draft   *draft // made again if the log turns out to end elsewhere
 	receipt api.Receipt
 	err     error
 	done    bool
@@ -106,8 +110,9 @@ func (l *Log) Close() error {
 // Signed reports whether r is on this broker's chain.
 func (l *Log) Signed(r *Record) bool { return r.Chain == l.key.chain }
 
-// Append fills in the first fields of r and returns once the record would survive the death of
-// this process. It outlasts the cancellation of ctx, as an interrupted action needs its record too.
+// Append fills in the first fields of r, shortens it if it is Refused, and returns once the record would survive
+// the death of this process.
+// It outlasts the cancellation of ctx, as an interrupted action needs its record too.
 //
 // A second Start for an id gives ErrStarted, and a second End ErrEnded. After any other error the
 // action must not run, though its record may have been written.
@@ -118,11 +123,58 @@ func (l *Log) Append(ctx context.Context, r *Record) (api.Receipt, error) {
 	if r.Phase == Start && r.ID == "" {
 		return api.Receipt{}, errors.New("a start record needs the action's id")
 	}
-	p := &pending{record: r}
-	l.mu.Lock()
-	l.queue = append(l.queue, p)
-	l.mu.Unlock()
+	if r.Phase == Refused {
+		r.shorten()
+	}
+	rest, err := encodeRest(r)
+	if err != nil {
+		return api.Receipt{}, err
+	}
+	var receipt api.Receipt
+	write := func() (err error) {
+		receipt, err = l.write(ctx, &pending{record: r, rest: rest})
+		return err
+	}
+	switch r.Phase {
+	case Admin:
+		err = l.store.WithReserve(ctx, write)
+	case End:
+		err = write()
+	default:
+		if err = l.store.CheckRoom(ctx, int64(len(rest))); err == nil {
+			err = write()
+		}
+	}
+	return receipt, err
+}
 
+// enqueue returns the draft of p, or nil if its place in the log cannot be foreseen.
+func (l *Log) enqueue(p *pending) *draft {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.foreseen {
+		p.draft = l.newDraft(l.ahead, p.rest)
+		l.ahead = p.draft.tip()
+	}
+	l.queue = append(l.queue, p)
+	return p.draft
+}
+
+// foresee follows a commit. Once a draft has proved wrong, none is made ahead until the queue is empty.
+func (l *Log) foresee() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		l.ahead, l.foreseen = l.tip, l.writer.Alone()
+	} else if next := l.queue[0].draft; next == nil || next.after != l.tip {
+		l.foreseen = false
+	}
+}
+
+func (l *Log) write(ctx context.Context, p *pending) (api.Receipt, error) {
+	if d := l.enqueue(p); d != nil {
+		d.sign(l.key)
+	}
 	l.committing.Lock()
 	defer l.committing.Unlock()
 	if !p.done {
@@ -143,6 +195,7 @@ func (l *Log) commitQueue(ctx context.Context) {
 	if errors.Is(err, store.ErrUnavailable) {
 		batch = append(batch, l.dequeue(-1)...) // or each batch would wait out a timeout in turn
 	}
+	l.foresee()
 	for _, p := range batch {
 		p.done = true
 		if err != nil {
@@ -200,30 +253,26 @@ func (l *Log) try(ctx context.Context, batch []*pending) (added bool, err error)
 			return true, nil
 		})
 	}
-	if len(rows) == 0 {
-		return true, nil
-	}
 	if added, err = l.writer.Try(ctx, rows); added {
 		l.tip = next
 	}
 	return added, err
 }
 
-// add seals a record as the one after at, inserts it, and returns the tip that follows. What is
-// wrong with this record alone goes to its caller, and leaves the tip where it was.
+// add seals a record as the one after at, inserts it, and returns the tip that follows. A conflict
+// of this record alone goes to its caller, and leaves the tip where it was.
 func (l *Log) add(at tip, p *pending, insert func(store.AuditRow) (bool, error)) (tip, error) {
-	r := p.record
+	if p.draft == nil || p.draft.after != at {
+		p.draft = l.newDraft(at, p.rest)
+	}
+	r, d := p.record, p.draft
+	d.sign(l.key)
 	r.Version = Version
-	r.Seq = at.seq + 1
+	r.Seq = d.receipt.Seq
 	r.Chain = l.key.chain
 	r.Prev = at.hash
-	r.Time = l.now().UTC().Truncate(time.Microsecond)
-	line, receipt, err := l.key.seal(r.Seq, r)
-	if err != nil {
-		p.err = err
-		return at, nil //nolint:nilerr // the rest of the batch goes on
-	}
-	row := r.row(line)
+	r.Time = d.time
+	row := r.row(d.line)
 	row.Ended = r.Phase == End
 	if added, err := insert(row); !added {
 		p.err = ErrStarted
@@ -232,8 +281,8 @@ func (l *Log) add(at tip, p *pending, insert func(store.AuditRow) (bool, error))
 		}
 		return at, err
 	}
-	p.receipt, p.err = receipt, nil
-	return tip{r.Seq, receipt.Hash}, nil
+	p.receipt, p.err = d.receipt, nil
+	return d.tip(), nil
 }
 
 func (r *Record) row(line string) store.AuditRow {

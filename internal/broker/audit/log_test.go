@@ -95,12 +95,17 @@ func TestABadRecordFailsAlone(t *testing.T) {
 				t.Errorf("id %q: %v", id, err)
 			}
 		}
-		batch := []*pending{
-			{record: &Record{Score: math.NaN()}}, {record: new(command(Start, "a"))},
-			{record: &Record{Line: strings.Repeat("a", MaxRecord)}}, {record: new(command(Start, "a"))}, {record: new(command(End, "a"))},
+		for _, bad := range []*Record{{Score: math.NaN()}, {Line: strings.Repeat("a", MaxRecord)}} {
+			if _, err := b.Append(t.Context(), bad); err == nil {
+				t.Errorf("a record of %d bytes with the score %v was written", len(bad.Line), bad.Score)
+			}
+		}
+		var batch []*pending
+		for _, phase := range []Phase{Start, Start, End} {
+			batch = append(batch, b.pending(new(command(phase, "a"))))
 		}
 		check(t, b.commit(t.Context(), batch))
-		for i, wantErr := range []bool{true, false, true, true, false} {
+		for i, wantErr := range []bool{false, true, false} {
 			if (batch[i].err != nil) != wantErr {
 				t.Errorf("record %d: %v", i, batch[i].err)
 			}

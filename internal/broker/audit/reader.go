@@ -24,21 +24,28 @@ func NewReader(s *store.Store) *Reader { return &Reader{s} }
 // Lookup tells what became of an action: it returns its end record, else its start record, else
 // its latest record, else store.ErrNotFound. The caller checks whose action it is.
 func (r *Reader) Lookup(ctx context.Context, id string) (*Record, error) {
-	records, err := decodeRows(r.store.AuditRowsOf(ctx, id))
-	if err != nil {
-		return nil, err
-	}
-	if len(records) == 0 {
-		return nil, store.ErrNotFound
-	}
-	for _, phase := range []Phase{End, Start} {
-		for _, record := range records {
-			if record.Phase == phase {
-				return record, nil
-			}
+	var found *Record
+	for record, err := range r.recordsOf(ctx, id) {
+		if err != nil || record.Phase == End {
+			return record, err
+		}
+		if found == nil || record.Phase == Start {
+			found = record
 		}
 	}
-	return records[0], nil
+	if found == nil {
+		return nil, store.ErrNotFound
+	}
+	return found, nil
+}
+
+// recordsOf yields the records of an action, newest first.
+func (r *Reader) recordsOf(ctx context.Context, id string) iter.Seq2[*Record, error] {
+	seqs, err := r.store.AuditSeqsOf(ctx, id, MaxLimit)
+	if err != nil {
+		return func(yield func(*Record, error) bool) { yield(nil, err) }
+	}
+	return decodeRows(r.store.AuditRowsAt(ctx, seqs))
 }
 
 // Last returns the Seq of the newest record, or 0.
@@ -84,8 +91,12 @@ func (r *Reader) Follow(ctx context.Context, f Filter, after int64, visit func(*
 
 // records yields the records from one number to another, upwards or downwards, until an error.
 func (r *Reader) records(ctx context.Context, from, to int64) iter.Seq2[*Record, error] {
+	return decodeRows(r.store.AuditRows(ctx, from, to))
+}
+
+func decodeRows(rows iter.Seq2[store.AuditRow, error]) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
-		for row, err := range r.store.AuditRows(ctx, from, to) {
+		for row, err := range rows {
 			var record *Record
 			if err == nil {
 				record, err = decodeRow(row)
@@ -106,12 +117,4 @@ func decodeRow(row store.AuditRow) (*Record, error) {
 		return nil, &BrokenError{Seq: row.Seq, Err: err}
 	}
 	return record, nil
-}
-
-func decodeRows(rows []store.AuditRow, err error) ([]*Record, error) {
-	records := make([]*Record, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		records[i], err = decodeRow(rows[i])
-	}
-	return records, err
 }

@@ -40,16 +40,18 @@ type Record struct {
 	SourceIP  string `json:"source_ip,omitempty"`
 	RequestID string `json:"request_id,omitempty"`
 
-	Tool      string    `json:"tool,omitempty"`
-	Scope     api.Scope `json:"scope,omitempty"`
-	Dir       string    `json:"dir,omitempty"`
-	Line      string    `json:"line,omitempty"`     // the line, a template's name, or what an operator did
-	Args      []string  `json:"args,omitempty"`     // a template's arguments
-	Programs  []string  `json:"programs,omitempty"` // what the line may start, if some of it is masked
-	Method    string    `json:"method,omitempty"`
-	Path      string    `json:"path,omitempty"`      // of a request or a file
-	Operation string    `json:"operation,omitempty"` // of git or GraphQL; Args then has the refs of a push
-	Upstream  string    `json:"upstream,omitempty"`
+	Tool       string    `json:"tool,omitempty"`
+	Scope      api.Scope `json:"scope,omitempty"`
+	Dir        string    `json:"dir,omitempty"`
+	Line       string    `json:"line,omitempty"`       // the line, a template's name, or what an operator did
+	LineBytes  int       `json:"line_bytes,omitempty"` // these two are of the whole line, if Line is only its start
+	LineDigest string    `json:"line_digest,omitempty"`
+	Args       []string  `json:"args,omitempty"`     // a template's arguments
+	Programs   []string  `json:"programs,omitempty"` // what the line may start, if some of it is masked
+	Method     string    `json:"method,omitempty"`
+	Path       string    `json:"path,omitempty"`      // of a request or a file
+	Operation  string    `json:"operation,omitempty"` // of git or GraphQL; Args then has the refs of a push
+	Upstream   string    `json:"upstream,omitempty"`
 
 	Ruled      string          `json:"ruled,omitempty"` // what rules and tiers said, before any grant or approver
 	Verdict    string          `json:"verdict,omitempty"`

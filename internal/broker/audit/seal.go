@@ -50,12 +50,15 @@ func (k *Signer) seal(seq int64, body any) (line string, receipt api.Receipt, er
 	if err != nil {
 		return "", receipt, err
 	}
-	if len(text)+sealLen > MaxRecord {
-		return "", receipt, fmt.Errorf("the audit record is larger than %d MiB", MaxRecord>>20)
-	}
 	receipt = api.Receipt{Seq: seq, Chain: k.chain, Hash: digest(text)}
-	receipt.Sig = base64.StdEncoding.EncodeToString(ed25519.Sign(k.private, signed(receipt)))
-	return string(text[:len(text)-1]) + hashOpens + receipt.Hash + sigOpens + receipt.Sig + sealCloses, receipt, nil
+	line, receipt.Sig = k.sign(text, receipt)
+	return line, receipt, nil
+}
+
+// sign returns the line of a body, and the signature for its receipt.
+func (k *Signer) sign(body []byte, receipt api.Receipt) (line, sig string) {
+	sig = base64.StdEncoding.EncodeToString(ed25519.Sign(k.private, signed(receipt)))
+	return string(body[:len(body)-1]) + hashOpens + receipt.Hash + sigOpens + sig + sealCloses, sig
 }
 
 // signed is the message that a signature is of. A receipt holds all of it.

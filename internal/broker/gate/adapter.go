@@ -1,24 +1,28 @@
 package gate
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
 	"wardgate/internal/broker/gateway/adapter"
+	"wardgate/internal/broker/httpio"
+	"wardgate/internal/broker/spool"
 	"wardgate/internal/scan"
 	"wardgate/policy"
 )
+
+// maxAdapterReply is the largest mail, as source and as text, with every byte escaped.
+const maxAdapterReply = 12 * adapter.MaxMessage
 
 // adapterWork is a request to a mailbox, a mail server or an SSH host.
 type adapterWork struct {
@@ -50,7 +54,10 @@ func (w *adapterWork) checkInput(t *task) (err error) {
 	if w.call != nil {
 		return nil
 	}
-	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
+	if err := t.input.spool(t.room(), t.maxInput); err != nil {
+		return err
+	}
+	if err := t.reserve(t.request, &t.holds.plan, counted(decodedSize*t.input.size)); err != nil {
 		return err
 	}
 	w.call, err = w.endpoint.Prepare(w.request, t.input.reader())
@@ -108,7 +115,8 @@ func (w *adapterWork) start(ctx context.Context, t *task) (attachFunc, error) {
 	callCtx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	t.record.InputBytes = t.input.size
-	reply, err := w.call.Do(callCtx)
+	room := sync.OnceValue(func() error { return t.holds.output.Wait(callCtx, outputMemory) })
+	reply, err := w.call.Do(adapter.WithRoom(callCtx, room))
 	if err != nil && errors.Is(callCtx.Err(), context.DeadlineExceeded) {
 		return nil, api.TimedOut.Errorf("the upstream took longer than the limit of %v, and may still be at work; "+
 			"look at what it did before you repeat it", limit)
@@ -126,29 +134,31 @@ func (t *task) relayReply(ctx context.Context, reply adapter.Reply) error {
 	options := t.agent.Scan
 	options.CanAsk = true
 	texts := t.filter.Texts(options)
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(reply(texts)); err != nil {
-		return err
+	body, digest := spool.New(t.room(), 0, maxAdapterReply), sha256.New()
+	defer body.Close()
+	if err := httpio.Encode(io.MultiWriter(body, digest), reply(texts)); err != nil {
+		return api.Failed.Errorf("%v", spoolError("the action ran, and the broker cannot spool its response", err))
 	}
+	body.End()
+	t.holds.output.Release()
 	earlier, report := slices.Clone(t.result.Notices), texts.End()
 	t.noteFindings(ctx, report)
 	if err := t.stopped(report); err != nil {
 		return err
 	}
-	if err := t.waitIfLarge(ctx, int64(body.Len())); err != nil {
-		return err
+	if t.gathers() {
+		if err := t.gathering(ctx)(int(body.Size())); err != nil {
+			return err
+		}
 	}
-	digest := sha256.Sum256(body.Bytes())
-	t.record.OutputBytes, t.record.OutputDigest = int64(body.Len()), hex.EncodeToString(digest[:])
+	t.record.OutputBytes, t.record.OutputDigest = body.Size(), hex.EncodeToString(digest.Sum(nil))
 	if report.NeedsApproval {
-		if err := t.approveResponse(ctx, body.Bytes()); err != nil {
+		if err := t.approveResponse(ctx, body.Reader()); err != nil {
 			return err
 		}
 		report.NeedsApproval = false
 		t.result.Notices = append(earlier, report.Notices()...)
 	}
 	head := api.Head{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}}
-	return t.sendWhole(&response{out: t.out, head: head, whole: &body})
+	return t.sendWhole(&response{out: t.out, head: head}, body.Reader())
 }

@@ -32,7 +32,7 @@ func (t *task) ask(ctx context.Context) error {
 	if t.noWait {
 		return t.errNoWait()
 	}
-	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
+	if err := t.input.spool(t.room(), t.maxInput); err != nil {
 		return err
 	}
 	view := t.view()
@@ -49,7 +49,7 @@ func (t *task) ask(ctx context.Context) error {
 	action.Request.Content, action.Request.Bytes = nil, nil // the store keeps the input apart, in chunks
 	action.Request.StreamInput = false
 	held := approval.Held{View: view, Action: action}
-	a := &store.Approval{ID: t.req.ID, HumanOnly: t.taint != nil, Grants: t.narrowGrants()}
+	a := &store.Approval{ID: t.req.ID, HumanOnly: t.taint != nil, Grants: t.narrowGrants(), BodySize: t.input.size}
 	if err := t.saveApproval(ctx, a, held, t.input.reader()); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (t *task) saveApproval(ctx context.Context, a *store.Approval, held approva
 		return err
 	}
 	switch err := t.gate.opts.Store.CreateApproval(ctx, a, body); {
-	case errors.Is(err, store.ErrTooManyPending):
+	case errors.Is(err, store.ErrTooManyPending), errors.Is(err, store.ErrTooMuchPending):
 		return api.RateLimited.Errorf("refused: %v; wait until some are answered", err)
 	case errors.Is(err, store.ErrExists):
 		taken := api.Usage.Errorf("the id %s is taken; resume that action, or use a new id", a.ID)
@@ -129,6 +129,13 @@ func (t *task) narrowGrants() json.RawMessage {
 
 // resume takes up an action that asked for approval earlier, on this broker or another.
 func (t *task) resume(ctx context.Context) error {
+	size, err := t.gate.opts.Store.ApprovalSize(ctx, t.req.ID)
+	if err == nil {
+		err = t.reserve(ctx, &t.holds.request, counted(decodedSize*size))
+	}
+	if err != nil {
+		return err
+	}
 	a, err := t.gate.opts.Store.Approval(ctx, t.req.ID)
 	if errors.Is(err, store.ErrNotFound) || err == nil && a.Agent != t.caller.Agent {
 		return api.NoSuch.Errorf("none of your actions has asked for approval under the id %s", t.req.ID)
@@ -157,8 +164,9 @@ func (t *task) resume(ctx context.Context) error {
 	polls := a.Status == store.Pending && t.req.NoWait
 	if was.Input && !polls {
 		t.input.stream = io.NopCloser(t.gate.opts.Store.Body(ctx, a))
+		t.input.size = a.BodySize
 	}
-	return t.input.spool(t.setup.Server.StateDir, api.MaxBody)
+	return t.input.spool(t.room(), api.MaxBody)
 }
 
 // await waits for the answer, and then decides again: the config or the state may have changed.

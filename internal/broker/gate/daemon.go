@@ -6,12 +6,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/hub"
 	"wardgate/internal/wire"
-	"wardgate/policy"
 )
 
 func (w *conclaveWork) start(ctx context.Context, t *task) (attachFunc, error) {
@@ -62,7 +60,7 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 		Arguments:  w.arguments,
 		Decision:   t.decision,
 		Context:    w.context,
-		Timeout:    cmp.Or(t.decision.Timeout, policy.DefaultTimeout),
+		Timeout:    t.timeout(),
 		MaxInput:   w.conclave.MaxInputBytes,
 		MaxOutput:  w.conclave.MaxOutputBytes,
 		History:    w.history,
@@ -72,9 +70,6 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 		Markers:    t.filter.Markers(),
 		MaskValues: t.filter.HidesKeys(t.agent.Scan),
 		Trace:      t.gate.opts.Observer.Tracing(),
-	}
-	if asked := time.Duration(w.req.Timeout); asked > 0 {
-		start.Timeout = min(start.Timeout, asked)
 	}
 	if w.plan == nil {
 		start.Args = w.req.Args
@@ -91,7 +86,7 @@ func (w *conclaveWork) send(ctx context.Context, t *task, preview bool) (*daemon
 		stdin = call.input
 	}
 	var err error
-	call.running, err = t.gate.hub.Start(ctx, w.conclave.Name, start, w.policy, stdin)
+	call.running, err = t.gate.hub.Start(ctx, w.conclave.Name, start, w.policy, t.budgeted(stdin))
 	switch {
 	case errors.Is(err, wire.ErrEncoding):
 		return nil, api.TooLarge.Errorf("refused: the line expands to more than a conclave accepts; split it")

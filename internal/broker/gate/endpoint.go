@@ -98,13 +98,25 @@ func (d *decider) planRequest(req *api.Request) (*planned, error) {
 
 // inspectRequest finds out what a request does. It reads the body first, if that is what tells.
 func (t *task) inspectRequest(endpoint *config.Endpoint, request *gateway.Request) error {
+	defer t.holds.plan.Release()
 	return endpoint.Inspect(request, func() (io.Reader, error) {
 		if t.req.DryRun && t.input.whole == nil {
 			return nil, nil
 		}
-		err := t.input.spool(t.setup.Server.StateDir, api.MaxBody)
+		err := t.input.spool(t.room(), api.MaxBody)
+		if err == nil {
+			err = t.reserve(t.request, &t.holds.plan, inspectionSize(request, t.input.size))
+		}
 		return t.input.reader(), err
 	})
+}
+
+// inspectionSize is the memory that it takes to inspect a body of that size, which is -1 if it is not known.
+func inspectionSize(request *gateway.Request, size int64) int64 {
+	if size < 0 || size > gateway.MaxLFSBatch || request.Header.Get("Content-Encoding") != "" {
+		size = gateway.MaxLFSBatch // no inspection reads more
+	}
+	return counted(decodedSize * size)
 }
 
 func (w *requestWork) describe(view *approval.View) {
@@ -184,7 +196,7 @@ func (w *requestWork) checkInput(t *task) error {
 	if !t.input.present() {
 		return nil
 	}
-	if err := t.input.spool(t.setup.Server.StateDir, t.maxInput); err != nil {
+	if err := t.input.spool(t.room(), t.maxInput); err != nil {
 		return err
 	}
 	return w.request.CheckBody(t.input.reader())

@@ -57,8 +57,7 @@ type Gate struct {
 	setup atomic.Pointer[Setup]
 	hub   *hub.Hub
 	desk  *approval.Desk
-	open  *quota // of MaxOpen
-	large *quota // of MaxLarge
+	pools pools
 
 	draining context.Context // ends when the broker begins to stop
 	drain    context.CancelFunc
@@ -83,8 +82,7 @@ func New(setup *Setup, opts Options) *Gate {
 	g := &Gate{
 		opts:   opts,
 		desk:   approval.NewDesk(opts.Store, opts.Log),
-		open:   newQuota(MaxOpen),
-		large:  newQuota(MaxLarge),
+		pools:  newPools(),
 		active: map[*Action]context.CancelCauseFunc{},
 	}
 	g.setup.Store(setup)
@@ -207,6 +205,7 @@ func (*Buffer) Approved() {}
 // ctx must end once the caller has its reply, as that of an HTTP request does.
 func (g *Gate) Do(ctx context.Context, action *Action, out Output) api.Result {
 	t := g.newTask(ctx, action, out)
+	defer t.releaseHolds()
 	defer t.input.close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -7,28 +7,24 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"os"
 	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/approval"
+	"wardgate/internal/broker/spool"
 )
 
-const (
-	// maxBodySilence is how long input that must be read whole may send nothing.
-	maxBodySilence = 30 * time.Second
-	// maxBodyInMemory is where a spool moves to a file.
-	maxBodyInMemory = 256 << 10
-)
+// maxBodySilence is how long input that must be read whole may send nothing.
+const maxBodySilence = 30 * time.Second
 
 // input is an action's stdin, content or body. It is a stream, read once, until it is spooled.
 type input struct {
-	stream io.ReadCloser
-	whole  io.ReaderAt // set if all of it is at hand
-	size   int64       // exact if whole is set; else what the caller declared, or 0
-	file   *os.File
-	peeked *bufio.Reader
-	sum    string // of whole, once digest has made it
+	stream  io.ReadCloser
+	whole   io.ReaderAt // set if all of it is at hand
+	size    int64       // exact if whole is set; else what the caller declared, or 0
+	spooled *spool.Spool
+	peeked  *bufio.Reader
+	sum     string // of whole, once digest has made it
 }
 
 func newInput(action *Action) input {
@@ -48,8 +44,8 @@ func (in *input) close() {
 	if in.stream != nil {
 		in.stream.Close()
 	}
-	if in.file != nil {
-		in.file.Close()
+	if in.spooled != nil {
+		in.spooled.Close()
 	}
 }
 
@@ -85,8 +81,7 @@ func (in *input) reader() io.Reader {
 }
 
 // spool reads the stream to its end, so that it can be checked before it is used.
-// Large input goes to a file in dir, which is unlinked at once so that a crash leaves nothing behind.
-func (in *input) spool(dir string, limit int64) error {
+func (in *input) spool(room spool.Room, limit int64) error {
 	if in.whole != nil || in.stream == nil {
 		return nil
 	}
@@ -94,47 +89,28 @@ func (in *input) spool(dir string, limit int64) error {
 	if in.size > limit {
 		return tooLarge(limit)
 	}
+	in.spooled = spool.New(room, in.size, limit+1)
 	silence := time.AfterFunc(maxBodySilence, func() { in.stream.Close() })
 	defer silence.Stop()
-	var memory bytes.Buffer
-	var sink io.Writer = &memory
 	var sinkErr error
 	size, err := io.CopyBuffer(api.WriterFunc(func(p []byte) (n int, _ error) {
-		silence.Reset(maxBodySilence)
-		if in.file == nil && memory.Len() > maxBodyInMemory {
-			if in.file, sinkErr = spill(dir, &memory); sinkErr != nil {
-				return 0, sinkErr
-			}
-			sink = in.file
-		}
-		n, sinkErr = sink.Write(p)
+		silence.Stop() // the spool may wait for room
+		defer silence.Reset(maxBodySilence)
+		n, sinkErr = in.spooled.Write(p)
 		return n, sinkErr
 	}), io.LimitReader(in.stream, limit+1), make([]byte, bufferFor(in.size)))
 	switch {
 	case sinkErr != nil:
-		return api.Unavailable.Errorf("did not start: the broker cannot spool the input: %v", errors.Unwrap(sinkErr))
+		return spoolError("did not start: the broker cannot spool the input", sinkErr)
 	case err != nil:
 		return api.Failed.Errorf("did not start: this action needs all its input first, "+
 			"and the input broke off or was silent for %v", maxBodySilence)
 	case size > limit:
 		return tooLarge(limit)
 	}
-	in.whole, in.size = bytes.NewReader(memory.Bytes()), size
-	if in.file != nil {
-		in.whole = in.file
-	}
+	in.spooled.End()
+	in.whole, in.size = in.spooled, size
 	return nil
-}
-
-func spill(dir string, memory *bytes.Buffer) (*os.File, error) {
-	file, err := os.CreateTemp(dir, "spool-")
-	if err != nil {
-		return nil, err
-	}
-	if err = os.Remove(file.Name()); err == nil {
-		_, err = memory.WriteTo(file)
-	}
-	return file, err
 }
 
 // bufferFor sizes a copy buffer for size bytes, or for a stream if size is not known.

@@ -123,8 +123,15 @@ func (w *jobWork) readScreen(ctx context.Context, t *task, start *wire.Start) er
 	if err := t.stopped(drawn); err != nil {
 		return err
 	}
+	var screen string
+	if err := t.inTurn(ctx, func() error {
+		screen = drawScreen(source.Bytes())
+		return nil
+	}); err != nil {
+		return err
+	}
 	output := t.scan(ctx, t.agent.Scan)
-	_, err = io.WriteString(output.stdout(t.out.Stdout()), drawScreen(source.Bytes()))
+	_, err = io.WriteString(output.stdout(t.out.Stdout()), screen)
 	report := output.end(ctx)
 	if len(report.Redactions) == 0 {
 		t.record.Redactions = drawn.Redactions

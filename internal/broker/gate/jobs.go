@@ -218,7 +218,7 @@ func (w *jobWork) checkInput(t *task) error {
 	if w.req.Tool == api.ToolJobInput && !t.input.present() && !w.req.EOF {
 		return api.Usage.Errorf("%s needs content, content_base64 or eof", w.req.Tool)
 	}
-	return t.input.spool(t.setup.Server.StateDir, t.maxInput)
+	return t.input.spool(t.room(), t.maxInput)
 }
 
 func (w *jobWork) outgoing(decision policy.Decision, in *input) (io.Reader, error) {
@@ -263,7 +263,7 @@ func (w *jobWork) request(t *task) *wire.Start {
 func (w *jobWork) call(
 	ctx context.Context, t *task, start *wire.Start, begin func(wire.Position), stdout, stderr io.Writer,
 ) (wire.Exit, error) {
-	running, err := t.gate.hub.Start(ctx, w.conclave.Name, start, nil, t.input.reader())
+	running, err := t.gate.hub.Start(ctx, w.conclave.Name, start, nil, t.budgeted(t.input.reader()))
 	if err != nil {
 		return wire.Exit{}, api.Unavailable.Errorf("%v; try again in a moment", err)
 	}

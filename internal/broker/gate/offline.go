@@ -51,7 +51,7 @@ func Explain(cfg *config.Config, agent string, req *api.Request) (policy.Decisio
 }
 
 // Replay takes a recorded action through the decide step under another config, as of its own time.
-// It cannot do that for one that was never decided, that rested on a folder grant, or whose words are masked.
+// It cannot do that for one that was never decided, that rested on a folder grant, or whose words are masked or cut.
 func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason string, ok bool) {
 	class := api.ClassOf(r.Tool)
 	name := r.Scope.Name()
@@ -67,7 +67,7 @@ func Replay(cfg *config.Config, r *audit.Record) (verdict policy.Verdict, reason
 		if r.Ruled == "" {
 			return policy.Deny, "", false
 		}
-	case class == 0 || class == api.ClassJob || r.Ruled == "":
+	case class == 0 || class == api.ClassJob || r.Ruled == "" || r.Shortened():
 		return policy.Deny, "", false
 	case class == api.ClassRequest:
 		req.Path = "/" + name + r.Path

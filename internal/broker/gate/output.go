@@ -35,12 +35,8 @@ func (t *task) scan(ctx context.Context, options scan.PassOptions) *scanned {
 			t.gate.taint(ctx, t.caller.Agent, t.mask(passage))
 		}
 	}
-	if t.buffers() || s.Holds() {
-		var kept int64
-		s.keep = func(n int) error {
-			kept += int64(n)
-			return t.waitIfLarge(ctx, kept)
-		}
+	if t.gathers() || s.Holds() {
+		s.keep = t.gathering(ctx)
 	}
 	return s
 }
@@ -82,12 +78,7 @@ func (s *scanned) bounded(scanner io.Writer) io.Writer {
 	if s.keep == nil {
 		return scanner
 	}
-	return api.WriterFunc(func(p []byte) (int, error) {
-		if err := s.keep(len(p)); err != nil {
-			return 0, err
-		}
-		return scanner.Write(p)
-	})
+	return within(s.keep, scanner)
 }
 
 // end finishes the scan, and tells the record, the caller and the store what it found.

@@ -115,6 +115,9 @@ func (t *task) relayAsItIs(ctx context.Context, upstream *gateway.Response) erro
 // relayBatch notes the actions in the response to an LFS batch before the client can take them. Their
 // addresses are signed, so only the broker's own secrets are masked, which some servers repeat there.
 func (w *transferWork) relayBatch(ctx context.Context, t *task, upstream *gateway.Response) error {
+	if err := t.awaitOutputRoom(ctx, heldOutput); err != nil {
+		return err
+	}
 	text, err := io.ReadAll(io.LimitReader(upstream.Body, gateway.MaxLFSBatch))
 	if err != nil {
 		return err
@@ -131,7 +134,7 @@ func (w *transferWork) relayBatch(ctx context.Context, t *task, upstream *gatewa
 	_, _ = output.stdout(r).Write(text) // a Buffer takes all
 	output.end(ctx)
 	t.result.Notices = nil // a masked credential is replaced when the client sends it back
-	return t.sendWhole(r)
+	return t.sendWhole(r, bytes.NewReader(r.whole.Bytes()))
 }
 
 // lfsActions are the requests that the batches of one line have named, each with its batch's operation.

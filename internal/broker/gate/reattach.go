@@ -161,7 +161,7 @@ func (t *task) reattach(ctx context.Context) error {
 		return err
 	}
 	start.Grace, start.Lookback = w.conclave.ReconnectGrace, scan.Lookback
-	running, err := g.hub.Start(ctx, name, start, nil, t.input.reader())
+	running, err := g.hub.Start(ctx, name, start, nil, t.budgeted(t.input.reader()))
 	if err != nil {
 		return api.Unavailable.Errorf("%v", err)
 	}

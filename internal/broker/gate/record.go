@@ -11,12 +11,13 @@ import (
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/broker/store"
 	"wardgate/internal/scan"
+	"wardgate/internal/term"
 	"wardgate/policy"
 	"wardgate/shell"
 )
 
-// maxRefusedText is how much a record keeps of a request that could not even be planned.
-const maxRefusedText = 16 << 10
+// maxRequestID is how much a record keeps of the id that a caller gives its request.
+const maxRequestID = 1 << 10
 
 // mask hides the secrets in a text that is kept, or that leaves the broker.
 func (t *task) mask(text string) string {
@@ -49,14 +50,7 @@ func (t *task) write(ctx context.Context, phase audit.Phase) error {
 
 func (t *task) describeRecord() {
 	r, req := &t.record, &t.req
-	text := t.mask
-	if t.planned == nil {
-		text = func(s string) string {
-			s = t.mask(s)
-			return s[:min(len(s), maxRefusedText)]
-		}
-	}
-	r.ID, r.RequestID = req.ID, text(t.caller.RequestID)
+	r.ID, r.RequestID = req.ID, term.Cut(t.mask(t.caller.RequestID), maxRequestID)
 	r.Agent, r.Tier = t.caller.Agent, t.setup.Agent(t.caller.Agent).Tier.String()
 	r.Via, r.SourceIP = t.caller.Via, t.caller.SourceIP
 	r.Operator = t.caller.Operator
@@ -64,17 +58,17 @@ func (t *task) describeRecord() {
 		r.Parent = t.parent.ID
 	}
 	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
-	r.Tool, r.Scope = text(req.Tool), api.ConclaveScope(text(req.Conclave))
-	r.Dir, r.Line = text(req.Cwd), text(req.Command)
-	r.Path = text(req.Path)
+	r.Tool, r.Scope = t.mask(req.Tool), api.ConclaveScope(t.mask(req.Conclave))
+	r.Dir, r.Line = t.mask(req.Cwd), t.mask(req.Command)
+	r.Path = t.mask(req.Path)
 	r.Args = nil
 	for _, value := range req.Values {
-		r.Args = append(r.Args, text(value))
+		r.Args = append(r.Args, t.mask(value))
 	}
 	if api.ClassOf(req.Tool) == api.ClassRequest {
 		name, target := splitTarget(req.Path)
-		r.Scope = api.EndpointScope(text(name))
-		r.Method, r.Path = text(req.Method), text(target)
+		r.Scope = api.EndpointScope(t.mask(name))
+		r.Method, r.Path = t.mask(req.Method), t.mask(target)
 	}
 	if t.planned == nil {
 		return
@@ -231,7 +225,7 @@ func (t *task) failure(ctx context.Context, err error) *api.Error {
 }
 
 func storeProblem(err error) string {
-	for _, known := range []error{store.ErrFull, store.ErrUnavailable} {
+	for _, known := range []error{store.ErrFull, store.ErrLow, store.ErrUnavailable} {
 		if errors.Is(err, known) {
 			return known.Error() + ", and nothing runs without a record"
 		}

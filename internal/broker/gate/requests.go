@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"wardgate/internal/api"
+	"wardgate/internal/api/budget"
 	"wardgate/internal/broker/gateway"
 	"wardgate/internal/broker/tunnel"
 	"wardgate/internal/wire"
@@ -66,7 +67,9 @@ func (t *task) serveRequests(ctx context.Context, host policy.Host) error {
 // serveRequest takes one request through the gate, and reports whether the connection can carry another.
 // Its error breaks the connection off.
 func (t *task) serveRequest(ctx context.Context, host policy.Host, body *requestBody, out *httpOutput) (bool, error) {
-	action, probe := t.proxiedAction(host, body)
+	memory := t.gate.pools.requests.Hold(t.caller.Agent)
+	defer memory.Release()
+	action, probe := t.proxiedAction(ctx, host, body, &memory)
 	if probe {
 		out.Head(api.Head{Status: http.StatusOK, Header: http.Header{"Content-Type": {gateway.ProbeType}}})
 		out.end()
@@ -92,7 +95,10 @@ func (t *task) serveRequest(ctx context.Context, host policy.Host, body *request
 }
 
 // proxiedAction reads as much of a request as tells what it does. probe means that it needs no action.
-func (t *task) proxiedAction(host policy.Host, body *requestBody) (action *Action, probe bool) {
+// What it has read stays counted in memory.
+func (t *task) proxiedAction(
+	ctx context.Context, host policy.Host, body *requestBody, memory *budget.Hold,
+) (action *Action, probe bool) {
 	req := body.request
 	from := &proxied{conclave: t.parent.Conclave, host: host, target: req.Target(), size: req.ContentLength}
 	action = &Action{lineage: lineage{proxied: from}}
@@ -120,8 +126,9 @@ func (t *task) proxiedAction(host policy.Host, body *requestBody) (action *Actio
 		if req.ContentLength == 0 {
 			return nil, nil
 		}
-		return io.TeeReader(body, &seen), nil
+		return io.TeeReader(body, &seen), t.reserve(ctx, memory, inspectionSize(request, req.ContentLength))
 	})
+	memory.Try(min(memory.Size(), counted(2*int64(seen.Cap()))))
 	from.lfs = covered != "" && (request.Operation == "" || request.IsLFSBatch() && request.Operation == covered)
 	if from.lfs {
 		request.Operation = covered

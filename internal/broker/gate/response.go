@@ -75,7 +75,7 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 			return err
 		}
 		output.sum()
-		if err := t.approveResponse(ctx, r.whole.Bytes()); err != nil {
+		if err := t.approveResponse(ctx, bytes.NewReader(r.whole.Bytes())); err != nil {
 			return err
 		}
 		report.NeedsApproval = false // what was redacted or flagged is still to be said
@@ -85,17 +85,24 @@ func (t *task) relay(ctx context.Context, upstream *gateway.Response) error {
 		r.sendHead()
 		return nil
 	}
-	return t.sendWhole(r)
+	return t.sendWhole(r, bytes.NewReader(r.whole.Bytes()))
+}
+
+// wholeBody is a response that is at hand, in memory or in a spool.
+type wholeBody interface {
+	io.Reader
+	io.ReaderAt
+	Size() int64
 }
 
 // sendWhole sends a response that has gathered, with its length and the notices.
-func (t *task) sendWhole(r *response) error {
-	r.head.Header.Set("Content-Length", strconv.Itoa(r.whole.Len()))
+func (t *task) sendWhole(r *response, body wholeBody) error {
+	r.head.Header.Set("Content-Length", strconv.FormatInt(body.Size(), 10))
 	for _, notice := range t.result.Notices {
 		r.head.Header.Add(api.NoticeHeader, notice)
 	}
 	r.sendHead()
-	_, err := t.out.Stdout().Write(r.whole.Bytes())
+	_, err := io.Copy(t.out.Stdout(), body)
 	return err
 }
 
@@ -128,7 +135,7 @@ func (t *task) scrub(header http.Header) http.Header {
 }
 
 // approveResponse asks whether the caller may see a response in which an `ask` filter found something.
-func (t *task) approveResponse(ctx context.Context, body []byte) error {
+func (t *task) approveResponse(ctx context.Context, body wholeBody) error {
 	found := strings.Join(t.result.Notices, "; ")
 	switch approval.Immediate(t.approvers, false) {
 	case policy.Deny:
@@ -138,7 +145,9 @@ func (t *task) approveResponse(ctx context.Context, body []byte) error {
 	}
 	view := t.view()
 	view.Reason = "the request was sent, and its response waits: " + found
-	view.SetBody(body, int64(len(body)))
+	if err := (&input{whole: body, size: body.Size()}).show(&view); err != nil {
+		return err
+	}
 	view.BodyDigest = t.record.OutputDigest
 	// The response is tool output, which no model is shown, and it cannot wait for a later broker.
 	a := &store.Approval{ID: api.NewID(), HumanOnly: true}

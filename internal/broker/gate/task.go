@@ -33,7 +33,7 @@ type task struct {
 	lineage
 
 	request context.Context // the caller's, which outlasts the task
-	large   bool            // it counts against MaxLarge
+	holds   holds
 
 	// These are set by decide, which runs again after a wait.
 	setup *Setup
@@ -64,6 +64,7 @@ func (g *Gate) newTask(request context.Context, action *Action, out Output) *tas
 		req:     action.Request,
 		input:   newInput(action),
 		out:     out,
+		holds:   g.pools.holds(action.Caller.Agent),
 		lineage: action.lineage,
 		setup:   g.setup.Load(),
 		began:   g.opts.Now(),
@@ -163,9 +164,6 @@ func (t *task) enter(ctx context.Context) error {
 
 // decide plans the request under the config and the state of this moment.
 func (t *task) decide(ctx context.Context) error {
-	if err := t.waitIfLarge(ctx, int64(len(t.req.Command))); err != nil {
-		return err
-	}
 	d, err := t.decider(ctx)
 	if err != nil {
 		return err
@@ -176,7 +174,7 @@ func (t *task) decide(ctx context.Context) error {
 	if d.job, err = t.findJob(ctx); err != nil {
 		return err
 	}
-	plan, err := d.decide(&t.req)
+	plan, err := t.planInBudget(ctx, d)
 	if err != nil {
 		return err
 	}

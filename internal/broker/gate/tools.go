@@ -80,7 +80,8 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 		return err
 	}
 	var output api.Collector
-	exit, err := call.attach(t, output.Stdout(), io.Discard)
+	defer t.releaseOutput()
+	exit, err := call.attach(t, within(t.gathering(ctx), output.Stdout()), io.Discard)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (w *conclaveWork) preview(ctx context.Context, t *task, view *approval.View
 	t.expect = exit.Digest
 	if w.req.Tool == api.ToolWrite || w.req.Tool == api.ToolEdit {
 		diff := output.Reply(api.Result{}).Stdout
-		view.Diff, view.Partial = diff[:min(len(diff), approval.MaxShown)], len(diff) > approval.MaxShown
+		view.Diff, view.Partial = strings.Clone(diff[:min(len(diff), approval.MaxShown)]), len(diff) > approval.MaxShown
 		// An agent can put any text in a secret file, so where the daemon has masked the diff, its own text is shown too.
 		if !strings.Contains(diff, scan.DefaultReplacement) {
 			view.Content, view.Body = view.Body, ""

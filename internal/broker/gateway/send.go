@@ -21,6 +21,8 @@ const (
 	connectTimeout    = 30 * time.Second
 	// connBuffer lets the header and a usual body cross in one system call.
 	connBuffer = 16 << 10
+	// streamWindow is how much of an HTTP/2 response may wait in memory for a slow caller. The default is 4 MiB.
+	streamWindow = 256 << 10
 )
 
 // newTransport returns a pool that ignores the proxy variables and leaves decompression to us.
@@ -29,6 +31,7 @@ func newTransport() *http.Transport {
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow},
 		DisableCompression:     true,
 		MaxIdleConns:           maxIdleConns,
 		MaxIdleConnsPerHost:    maxIdleConns,

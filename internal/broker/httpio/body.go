@@ -1,6 +1,7 @@
 package httpio
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -19,6 +20,9 @@ const (
 // Body is a request's body that fails once it has been silent for too long.
 type Body struct {
 	io.ReadCloser
+	// Reserve, if set, is called by ReadBody, and waits for the memory to handle a body of that size.
+	Reserve func(ctx context.Context, size int64) error
+
 	control *http.ResponseController
 	ended   atomic.Bool
 }

@@ -3,7 +3,8 @@
 package httpio
 
 import (
-	"encoding/json"
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -55,51 +56,101 @@ func RetryAfter(w http.ResponseWriter, result api.Result) {
 
 // JSON answers with v. It returns no error of the write: by then nobody is left to tell.
 func JSON(w http.ResponseWriter, status int, v any) error {
-	_ = beginJSON(w, status).Encode(v)
+	beginJSON(w, status)
+	_ = Encode(w, v)
 	return nil
 }
 
 // JSONList answers with {key: [...]}, and holds one of the n items at a time. If one fails, the reply breaks off.
 func JSONList(w http.ResponseWriter, key string, n int, item func(i int) (any, error)) error {
-	encoder := beginJSON(w, http.StatusOK)
-	fmt.Fprintf(w, "{%q:[", key)
-	for i := range n {
-		if i > 0 {
+	return JSONEach(w, key, func(add func(any) error) error {
+		for i := range n {
+			v, err := item(i)
+			if err == nil {
+				err = add(v)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// JSONEach is like JSONList for the items that fill adds. An error before the first is returned.
+func JSONEach(w http.ResponseWriter, key string, fill func(add func(any) error) error) error {
+	began := false
+	err := fill(func(v any) error {
+		if began {
 			fmt.Fprint(w, ",")
+		} else {
+			began = true
+			beginJSON(w, http.StatusOK)
+			fmt.Fprintf(w, "{%q:[", key)
 		}
-		if v, err := item(i); err != nil || encoder.Encode(v) != nil {
-			panic(http.ErrAbortHandler)
-		}
+		return Encode(w, v)
+	})
+	switch {
+	case err != nil && began:
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		return err
+	case !began:
+		return JSON(w, http.StatusOK, map[string][]any{key: {}})
 	}
 	fmt.Fprintln(w, "]}")
 	return nil
 }
 
-func beginJSON(w http.ResponseWriter, status int) *json.Encoder {
+func beginJSON(w http.ResponseWriter, status int) {
 	_ = http.NewResponseController(w).SetWriteDeadline(
 		time.Now().Add(MaxStall)) // if the connection is gone, so says the write
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
 }
 
 // ReadBody reads a body of at most api.MaxJSONBody bytes. Its errors are of type *api.Error.
 func ReadBody(r *http.Request) ([]byte, error) {
 	if r.ContentLength <= api.MaxJSONBody {
-		data, err := io.ReadAll(io.LimitReader(r.Body, api.MaxJSONBody+1))
-		if err != nil {
-			return nil, api.Usage.Errorf("the request's body broke off")
-		}
-		if len(data) <= api.MaxJSONBody {
-			return data, nil
+		data, err := readReserved(r)
+		if err != nil || len(data) <= api.MaxJSONBody {
+			return data, err
 		}
 	}
 	return nil, api.TooLarge.Errorf("refused: the request is larger than the limit of %d MiB; "+
 		"send bulk data on wardgate-cli's stdin", api.MaxJSONBody>>20)
 }
+
+// readReserved reads a body once there is memory for it. Of one whose size is not known, it reads the start first.
+func readReserved(r *http.Request) ([]byte, error) {
+	reserve := func(context.Context, int64) error { return nil }
+	if body, ok := r.Body.(*Body); ok && body.Reserve != nil {
+		reserve = body.Reserve
+	}
+	steps := []int64{4 << 10, api.MaxJSONBody}
+	if r.ContentLength > 0 {
+		steps = []int64{r.ContentLength}
+	}
+	var data bytes.Buffer
+	for _, size := range steps {
+		if err := reserve(r.Context(), size); errors.Is(err, context.Canceled) {
+			return nil, errBrokeOff()
+		} else if err != nil {
+			return nil, err
+		}
+		data.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		if _, err := data.ReadFrom(io.LimitReader(r.Body, size+1-int64(data.Len()))); err != nil {
+			return nil, errBrokeOff()
+		}
+		if int64(data.Len()) <= size {
+			break
+		}
+	}
+	return data.Bytes(), reserve(r.Context(), min(int64(data.Len()), api.MaxJSONBody))
+}
+
+func errBrokeOff() error { return api.Usage.Errorf("the request's body broke off") }
 
 // ReadJSON reads a JSON body into v. Its errors are of type *api.Error.
 func ReadJSON(r *http.Request, v any) error {

@@ -32,6 +32,12 @@ type Policy interface {
 	Spec() policy.Spec
 }
 
+// Frugal is input for which the broker has little memory. It is sent in small pieces, and only the last few
+// can be sent again after a link is lost.
+type Frugal struct{ io.Reader }
+
+const frugalPiece = 16 << 10
+
 // Running is an action that a daemon has been sent. It counts against that daemon until Attach returns.
 type Running struct {
 	// OnWait, if set, is called by Attach when a child of the action waits for an approver, and with
@@ -51,6 +57,7 @@ type Running struct {
 
 	received   api.Offsets
 	input      *api.Replay // of an action that has input and a grace
+	inputPiece int         // how much input is read at a time
 	inputStart int64       // the offset, in the action's input, at which that begins
 	lost       time.Time   // since when it has no link; zero while it has one
 
@@ -77,8 +84,13 @@ func (h *Hub) Start(ctx context.Context, name string, start *wire.Start, p Polic
 		return nil, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
 	r.use(l, stream)
+	r.inputPiece = wire.MaxData
+	inFlight := maxInputInFlight
+	if _, frugal := stdin.(Frugal); frugal {
+		r.inputPiece, inFlight = frugalPiece, 4*frugalPiece
+	}
 	if stdin != nil && (start.Grace > 0 || start.Tool == wire.ToolAttach) {
-		r.input = api.NewReplay(stdin, maxInputInFlight)
+		r.input = api.NewReplay(stdin, inFlight)
 		stdin = r.input.From(0)
 	}
 	if r.start.Input {
@@ -100,7 +112,7 @@ func (r *Running) use(l *link, stream *wire.Stream) {
 func (r *Running) feed(stdin io.Reader) {
 	stream := r.stream
 	go func() {
-		if err := r.hub.sendInput(stream, stdin); err != nil {
+		if err := r.hub.sendInput(stream, stdin, r.inputPiece); err != nil {
 			r.abort(fmt.Errorf("reading the input: %w", err))
 		}
 	}()
@@ -206,8 +218,8 @@ func (l *link) start(ctx context.Context, start wire.Start, p Policy) (*wire.Str
 }
 
 // sendInput returns only stdin's own error. A stream that ends early is for receive to report.
-func (h *Hub) sendInput(stream *wire.Stream, stdin io.Reader) error {
-	buffer := h.memory.Buffer(wire.MaxData)
+func (h *Hub) sendInput(stream *wire.Stream, stdin io.Reader, piece int) error {
+	buffer := h.memory.Buffer(piece)
 	defer h.memory.Recycle(buffer)
 	for stream.Context().Err() == nil {
 		n, err := stdin.Read(*buffer)

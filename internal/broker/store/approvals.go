@@ -15,6 +15,11 @@ import (
 const (
 	// MaxPending is how many approvals one agent may have waiting.
 	MaxPending = 100
+	// MaxHeldText and MaxHeldBodies are how many bytes the open approvals of one agent may have, as requests
+	// with their views and as bodies. All agents together may have heldShares times as much.
+	MaxHeldText   = 32 << 20
+	MaxHeldBodies = 512 << 20
+	heldShares    = 4
 	// UseWithin is how long an approval can still be used after it was given, if it would expire sooner.
 	UseWithin = time.Hour
 )
@@ -34,6 +39,7 @@ const (
 // Errors about approvals.
 var (
 	ErrTooManyPending = fmt.Errorf("the agent already has %d requests waiting for approval", MaxPending)
+	ErrTooMuchPending = errors.New("the requests that wait for approval take all the room that the agent may have")
 	ErrUsed           = errors.New("the approval was used already")
 )
 
@@ -83,10 +89,14 @@ func (a *Approval) columns() []any {
 }
 
 // CreateApproval saves a as pending until a.Expires, with a body of at most api.MaxBody that may be nil.
-// It sets Status, Created and BodySize. An id that is taken, by any agent, gives ErrExists.
+// BodySize is that of the body, if it is known. It sets Status, Created and BodySize.
+// An id that is taken, by any agent, gives ErrExists.
 func (s *Store) CreateApproval(ctx context.Context, a *Approval, body io.Reader) (err error) {
 	if err := s.read(ctx, func(q session) error { return q.checkNew(a) }); err != nil {
 		return err // before the body is read
+	}
+	if err := s.CheckRoom(ctx, a.BodySize+a.textSize()); err != nil {
+		return err
 	}
 	a.Status = Pending
 	a.Created = s.now().UTC()
@@ -122,8 +132,40 @@ func (q session) checkNew(a *Approval) error {
 		return fmt.Errorf("approval %s %w", a.ID, ErrExists)
 	case pending >= MaxPending:
 		return ErrTooManyPending
+	case a.BodySize+a.textSize() > LargeWrite:
+		return q.checkHeld(a)
 	}
 	return nil
+}
+
+func (a *Approval) textSize() int64 { return int64(len(a.View) + len(a.Request)) }
+
+const textSize = "COALESCE(LENGTH(shown), 0) + COALESCE(LENGTH(request), 0)"
+
+// checkHeld lets an agent's first text pass whatever its size, which the limits of a line bound.
+func (q session) checkHeld(a *Approval) error {
+	var agent string
+	var text, body, ownText, ownBodies, allText, allBodies int64
+	err := q.each("SELECT agent, "+textSize+", body_size FROM approvals WHERE held AND expires > $1",
+		[]any{q.store.now()}, []any{&agent, &text, &body}, func() error {
+			allText, allBodies = allText+text, allBodies+body
+			if agent == a.Agent {
+				ownText, ownBodies = ownText+text, ownBodies+body
+			}
+			return nil
+		})
+	text = min(a.textSize(), MaxHeldText)
+	if err == nil && (ownText+text > MaxHeldText || allText+text > heldShares*MaxHeldText ||
+		ownBodies+a.BodySize > MaxHeldBodies || allBodies+a.BodySize > heldShares*MaxHeldBodies) {
+		return ErrTooMuchPending
+	}
+	return err
+}
+
+// ApprovalSize is how many bytes [Store.Approval] would read. It is 0 if there is no such approval.
+func (s *Store) ApprovalSize(ctx context.Context, id string) (size int64, err error) {
+	err = s.get(ctx, "SELECT COALESCE(MAX("+textSize+"), 0) FROM approvals WHERE id = $1", []any{id}, &size)
+	return size, err
 }
 
 // Approval returns one approval, or ErrNotFound.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,7 +12,7 @@ import (
 // A long read goes page by page, so that it holds neither much memory nor a transaction.
 const (
 	pageRows  = 128
-	pageBytes = 4 << 20
+	pageBytes = 1 << 20
 )
 
 const selectAudit = "SELECT seq, chain, COALESCE(action, ''), COALESCE(started, FALSE), line FROM audit "
@@ -33,7 +34,7 @@ func (s *Store) AuditRows(ctx context.Context, from, to int64) iter.Seq2[AuditRo
 	}
 	return func(yield func(AuditRow, error) bool) {
 		for next := from; ; {
-			page, err := s.auditPage(ctx, query, next, to)
+			page, err := s.auditPage(ctx, query, next, to, pageRows)
 			if err != nil {
 				yield(AuditRow{}, err)
 				return
@@ -53,11 +54,11 @@ func (s *Store) AuditRows(ctx context.Context, from, to int64) iter.Seq2[AuditRo
 
 var errPageFull = errors.New("the page is full")
 
-func (s *Store) auditPage(ctx context.Context, query string, from, to int64) (page []AuditRow, err error) {
+func (s *Store) auditPage(ctx context.Context, query string, args ...any) (page []AuditRow, err error) {
 	var row AuditRow
 	size := 0
 	err = s.read(ctx, func(q session) error {
-		return q.each(query, []any{from, to, pageRows}, row.columns(), func() error {
+		return q.each(query, args, row.columns(), func() error {
 			page = append(page, row)
 			size += len(row.Line)
 			if size > pageBytes {
@@ -72,14 +73,33 @@ func (s *Store) auditPage(ctx context.Context, query string, from, to int64) (pa
 	return page, ctx.Err()
 }
 
-// AuditRowsAt returns the rows with these numbers, newest first.
-func (s *Store) AuditRowsAt(ctx context.Context, seqs []int64) ([]AuditRow, error) {
-	return fetch(ctx, s, (*AuditRow).columns, selectAudit+"WHERE seq IN "+numbers(seqs)+" ORDER BY seq DESC")
+// AuditRowsAt yields the rows with these numbers, which are in rising order, newest first.
+func (s *Store) AuditRowsAt(ctx context.Context, seqs []int64) iter.Seq2[AuditRow, error] {
+	return func(yield func(AuditRow, error) bool) {
+		for left := seqs; len(left) > 0; {
+			rest := max(len(left)-pageRows, 0)
+			page, err := s.auditPage(ctx, selectAudit+"WHERE seq IN "+numbers(left[rest:])+" ORDER BY seq DESC")
+			if err != nil {
+				yield(AuditRow{}, err)
+				return
+			}
+			for _, row := range page {
+				if !yield(row, nil) {
+					return
+				}
+				rest, _ = slices.BinarySearch(left, row.Seq)
+			}
+			left = left[:rest]
+		}
+	}
 }
 
-// AuditRowsOf returns the rows of one action, newest first.
-func (s *Store) AuditRowsOf(ctx context.Context, action string) ([]AuditRow, error) {
-	return fetch(ctx, s, (*AuditRow).columns, selectAudit+"WHERE action = $1 ORDER BY seq DESC", action)
+// AuditSeqsOf returns the numbers of one action's rows, in rising order. An id that is refused again and
+// again has any number, so it gives those that the database marks as its start or end, and the newest limit.
+func (s *Store) AuditSeqsOf(ctx context.Context, action string, limit int) ([]int64, error) {
+	return fetch(ctx, s, oneColumn[int64], `SELECT seq FROM audit WHERE action = $1 AND started IS NOT NULL
+		UNION SELECT seq FROM (SELECT seq FROM audit WHERE action = $1 ORDER BY seq DESC LIMIT $2) AS newest
+		ORDER BY seq`, action, limit)
 }
 
 // AuditSuperseded returns the numbers, from one to another, of the rows whose action has a later row.

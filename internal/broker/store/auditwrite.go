@@ -135,10 +135,11 @@ func (w *AuditWriter) add(ctx context.Context, insert *sql.Stmt, row AuditRow) (
 
 // DropAudit removes the rows up to seq, and the summaries up to block.
 func (s *Store) DropAudit(ctx context.Context, seq, block int64) error {
-	return s.write(ctx, areaAuditIndex, func(tx *transaction) error {
+	drop := func(tx *transaction) error {
 		if err := tx.exec("DELETE FROM audit_summaries WHERE block <= $1", block); err != nil {
 			return err
 		}
 		return tx.exec("DELETE FROM audit WHERE seq <= $1", seq)
-	})
+	}
+	return s.WithReserve(ctx, func() error { return s.write(ctx, areaAuditIndex, drop) })
 }

@@ -17,6 +17,9 @@ const (
 func (s *Store) Expire(ctx context.Context) error {
 	now := s.now()
 	err := s.write(ctx, areaState, func(tx *transaction) error {
+		if err := tx.backdateFuture(now); err != nil {
+			return err
+		}
 		err := tx.exec(`UPDATE approvals SET status = 'expired', responded = expires
 			WHERE held AND expires <= $1 AND status = 'pending'`, now)
 		if err != nil {
@@ -34,6 +37,9 @@ func (s *Store) Expire(ctx context.Context) error {
 		return err
 	}
 	return s.write(ctx, areaLimits, func(tx *transaction) error {
+		if err := tx.backdateHits(now); err != nil {
+			return err
+		}
 		return tx.exec("DELETE FROM hits WHERE expires <= $1", now)
 	})
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"fmt"
+	"time"
 )
 
 // LimitPages makes a SQLite store act as if its disk held no more than this many pages.
@@ -15,6 +16,9 @@ func (s *Store) LimitPages(n int) error {
 	}
 	return nil
 }
+
+// StepBack does what the store does once it has seen the clock step back.
+func (s *Store) StepBack(step time.Duration) error { return s.stepBack(s.life, step) }
 
 // Cached reports whether State can answer from memory.
 func (s *Store) Cached() bool {

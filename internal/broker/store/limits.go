@@ -56,6 +56,20 @@ func (s *Store) take(ctx context.Context, agent string, scope api.Scope, limits 
 	if len(hits) == 0 {
 		return nil
 	}
+	err := s.count(ctx, agent, scope, hits, ifFits)
+	over, limited := errors.AsType[*LimitError](err)
+	if !limited || over.RetryAfter <= over.Limit.Window+minStep {
+		return err
+	}
+	if err := s.write(ctx, areaLimits, func(tx *transaction) error { return tx.backdateHits(s.now()) }); err != nil {
+		return err
+	}
+	return s.count(ctx, agent, scope, hits, ifFits)
+}
+
+func (s *Store) count(
+	ctx context.Context, agent string, scope api.Scope, hits map[policy.RateLimit]int, ifFits error,
+) error {
 	return s.write(ctx, areaLimits, func(tx *transaction) error {
 		var longest LimitError
 		for limit, n := range hits {

@@ -53,7 +53,15 @@ func (s *Store) get(ctx context.Context, query string, args []any, into ...any) 
 }
 
 // write runs do in a transaction, and commits unless it fails. Only areaState waits for the disk on SQLite.
+// That area may also use the reserve: an agent changes it only after a record, for which there was room.
 func (s *Store) write(ctx context.Context, a area, do func(*transaction) error) error {
+	if a == areaState {
+		return s.WithReserve(ctx, func() error { return s.writeOnce(ctx, a, do) })
+	}
+	return s.writeOnce(ctx, a, do)
+}
+
+func (s *Store) writeOnce(ctx context.Context, a area, do func(*transaction) error) error {
 	unlock := s.engine.lockWriter()
 	defer unlock()
 	ctx, cancel := s.engine.callContext(ctx)

@@ -20,7 +20,7 @@ import (
 const FileName = "wardgate.db"
 
 const (
-	sqliteReaders = 4
+	sqliteReaders = 8 // each has a cache of 2 MB
 	// flushEvery bounds what a power cut can take from the commits that do not wait for the disk.
 	flushEvery = time.Second
 	// The write-ahead log is reused at 16 MB, and cut back to 32 MB after a burst.
@@ -57,6 +57,7 @@ func (s *Store) openSQLite(dir string, create bool) error {
 		return errors.Join(err, durable.Close())
 	}
 	durable.SetMaxIdleConns(sqliteReaders)
+	durable.SetMaxOpenConns(sqliteReaders)
 	quick.SetMaxOpenConns(1)
 	s.db, s.quick = durable, quick
 	s.engine = &sqliteEngine{}

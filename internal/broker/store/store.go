@@ -52,6 +52,7 @@ type Store struct {
 
 	changes changes
 	cache   stateCache
+	disk    diskWatch
 
 	life       context.Context // ends with Close
 	stop       context.CancelFunc
@@ -93,6 +94,12 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 	if err := s.open(ctx, o); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	if o.Broker && !o.Offline {
+		// A failure here comes again in the background, and is logged there.
+		_ = s.fillReserve(s.Disk(ctx))
+		s.background.Go(func() { s.watchDisk(life) })
+		s.background.Go(func() { s.followClock(life) })
+	}
 	if o.Broker {
 		s.background.Go(func() { s.engine.runBackground(life, s) })
 		s.background.Go(func() { s.repeat(life, sweepEvery, "remove expired state", s.Expire) })
@@ -102,6 +109,10 @@ func Open(ctx context.Context, o Options) (*Store, error) {
 }
 
 func (s *Store) open(ctx context.Context, o Options) (err error) {
+	const toOpen = 128 << 10 // for SQLite's index of its write-ahead log
+	if d := s.statDisk(); d.Size > 0 && d.Free < toOpen {
+		s.useReserve()
+	}
 	if o.Broker {
 		if err := s.lockDir(o.Offline); err != nil {
 			return err
@@ -120,6 +131,9 @@ func (s *Store) open(ctx context.Context, o Options) (err error) {
 	}
 	if o.Broker {
 		if err := s.migrate(ctx); err != nil {
+			return err
+		}
+		if err := s.write(ctx, areaState, func(tx *transaction) error { return tx.backdateFuture(s.now()) }); err != nil {
 			return err
 		}
 		return s.revokeAgain(ctx)
@@ -180,6 +194,8 @@ func (s *Store) failed(err error) error {
 	case errors.Is(err, sql.ErrNoRows):
 		return ErrNotFound
 	case s.engine.isDiskFull(err):
+		s.disk.lastFull.Store(new(time.Now()))
+		s.disk.low.Store(true)
 		return fmt.Errorf("%w: %w", ErrFull, err)
 	}
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)

@@ -68,7 +68,7 @@ type Call struct {
 	Do func(context.Context) (Reply, error)
 }
 
-// Reply gives the value of the JSON response. Each text from the upstream goes through the filter first.
+// Reply gives the JSON response, for httpio.Encode. Each text from the upstream goes through the filter first.
 type Reply func(Filter) any
 
 // Filter is the endpoint's filter and the agent's screen. Each method returns its text with the findings replaced.

@@ -97,6 +97,7 @@ func (m *mailbox) Prepare(r Request) (*Call, error) {
 	do := func(ctx context.Context) (Reply, error) {
 		return m.use(ctx, func(client *imapConn) (Reply, error) {
 			defer context.AfterFunc(ctx, func() { client.Close() })()
+			client.room = roomOf(ctx)
 			return call(client)
 		})
 	}

@@ -22,6 +22,7 @@ const (
 // imapConn is a signed-in connection, and what it knows of the folder that it has selected.
 type imapConn struct {
 	*imapclient.Client
+	room     func() error // of the call that has the connection; see WithRoom
 	folder   string
 	selected time.Time
 	validity uint32 // the folder's UIDVALIDITY, under which a UID's envelope never changes

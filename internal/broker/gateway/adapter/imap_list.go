@@ -18,6 +18,8 @@ const (
 	MaxListed = 100_000
 	// fetchBatch is how many UIDs one FETCH names, which keeps its line within what servers take.
 	fetchBatch = 500
+	// listBatch is how many messages one FETCH of a range gets.
+	listBatch = 5000
 )
 
 // envelope is a message without its content.
@@ -101,20 +103,35 @@ func (l listing) run(c *imapConn) (Reply, error) {
 		return nil, errTooMany()
 	}
 	return func(filter Filter) any {
-		envelopes := make([]envelope, len(found))
-		for i, m := range found {
-			envelopes[i] = newEnvelope(m)
-			envelopes[i].filter(filter)
+		for i := range found {
+			found[i].filter(filter)
 		}
-		return envelopes
+		return append([]envelope{}, found...)
 	}, nil
+}
+
+// addEnvelopes keeps no more of a batch of messages than a listing shows.
+func addEnvelopes(c *imapConn, found []envelope, batch []*fetched) ([]envelope, error) {
+	for _, m := range batch {
+		found = append(found, newEnvelope(m))
+	}
+	if len(found) > maxRemembered {
+		return found, c.room()
+	}
+	return found, nil
+}
+
+// inOrder sorts envelopes, and keeps one of each: a folder may change between two batches.
+func inOrder(found []envelope) []envelope {
+	slices.SortFunc(found, func(a, b envelope) int { return cmp.Compare(a.UID, b.UID) })
+	return slices.CompactFunc(found, func(a, b envelope) bool { return a.UID == b.UID })
 }
 
 func errTooMany() error {
 	return api.Usage.Errorf("a listing holds at most %d messages; narrow it with limit, since or before", MaxListed)
 }
 
-func (l listing) newest(c *imapConn) ([]*fetched, error) {
+func (l listing) newest(c *imapConn) (found []envelope, _ error) {
 	folder := c.Mailbox()
 	if folder == nil {
 		return nil, droppedError{net.ErrClosed}
@@ -123,14 +140,24 @@ func (l listing) newest(c *imapConn) ([]*fetched, error) {
 	if count > MaxListed {
 		return nil, errTooMany()
 	}
-	if count == 0 {
-		return nil, nil
+	// From the last down, so that a message which is removed meanwhile makes no other one slip past.
+	before := folder.NumMessages - count
+	for last := folder.NumMessages; last > before; {
+		size := min(last-before, listBatch)
+		batch, err := c.list(last-size+1, last)
+		if err == nil {
+			found, err = addEnvelopes(c, found, batch)
+		}
+		if err != nil {
+			return nil, err
+		}
+		last -= size
 	}
-	return c.list(folder.NumMessages-count+1, folder.NumMessages)
+	return inOrder(found), nil
 }
 
 // dated lets the server search, with a margin since it ignores time zones, and then compares the times itself.
-func (l listing) dated(c *imapConn) (found []*fetched, _ error) {
+func (l listing) dated(c *imapConn) (found []envelope, _ error) {
 	var criteria imap.SearchCriteria
 	if !l.since.IsZero() {
 		criteria.SentSince = l.since.AddDate(0, 0, -1)
@@ -147,12 +174,15 @@ func (l listing) dated(c *imapConn) (found []*fetched, _ error) {
 	for len(uids) > 0 && len(found) < l.limit {
 		start := max(0, len(uids)-fetchBatch)
 		batch, err := c.fetch(imap.UIDSetNum(uids[start:]...), envelopeOptions())
+		if err == nil {
+			found, err = addEnvelopes(c, found, slices.DeleteFunc(batch, l.excludes))
+		}
 		if err != nil {
 			return nil, err
 		}
-		found = append(slices.DeleteFunc(batch, l.excludes), found...)
 		uids = uids[:start]
 	}
+	found = inOrder(found)
 	return found[max(0, len(found)-l.limit):], nil
 }
 

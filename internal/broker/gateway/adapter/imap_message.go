@@ -1,9 +1,12 @@
 package adapter
 
 import (
+	"strings"
+
 	"github.com/emersion/go-imap/v2"
 
 	"wardgate/internal/api"
+	"wardgate/internal/broker/httpio"
 )
 
 // MaxMessage is the largest message that is read, in bytes of its source.
@@ -26,29 +29,40 @@ func (id messageID) find(c *imapConn, options *imap.FetchOptions) (*fetched, err
 	return found[0], nil
 }
 
-func (id messageID) read(c *imapConn) (Reply, error) {
+// source fetches the envelope, and the first size bytes of the message.
+func (id messageID) source(c *imapConn, size int64) (envelope, string, error) {
 	options := envelopeOptions()
-	options.BodySection = []*imap.FetchItemBodySection{{Peek: true, Partial: &imap.SectionPartial{Size: MaxMessage + 1}}}
+	options.BodySection = []*imap.FetchItemBodySection{{Peek: true, Partial: &imap.SectionPartial{Size: size}}}
 	found, err := id.find(c, options)
+	if err != nil {
+		return envelope{}, "", err
+	}
+	if len(found.BodySection) == 0 {
+		return envelope{}, "", api.Upstream.Errorf("the mail server sent the message without its content")
+	}
+	return newEnvelope(found), string(found.BodySection[0].Bytes), nil
+}
+
+func (id messageID) read(c *imapConn) (Reply, error) {
+	head, source, err := id.source(c, largeReply)
+	if err == nil && len(source) == largeReply {
+		if err = c.room(); err == nil {
+			head, source, err = id.source(c, MaxMessage+1)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(found.BodySection) == 0 {
-		return nil, api.Upstream.Errorf("the mail server sent the message without its content")
-	}
-	source := found.BodySection[0].Bytes
 	if len(source) > MaxMessage {
 		return nil, api.Upstream.Errorf("the message is larger than the limit of %d MiB", MaxMessage>>20)
 	}
 	return func(filter Filter) any {
-		message := struct {
-			envelope
-			Text string `json:"text"`
-			Body string `json:"body"`
-		}{envelope: newEnvelope(found)}
-		message.filter(filter)
-		message.Text, message.Body = filterMessage(string(source), filter)
-		return message
+		head.filter(filter)
+		text, body := filterMessage(source, filter)
+		return httpio.Object{Rest: head, Long: []httpio.Member{
+			{Name: "text", Content: strings.NewReader(text)},
+			{Name: "body", Content: strings.NewReader(body)},
+		}}
 	}, nil
 }
 

@@ -9,14 +9,15 @@ import (
 	"net"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
 
 	"wardgate/internal/api"
+	"wardgate/internal/broker/httpio"
 	"wardgate/internal/conffile"
 )
 
@@ -161,7 +162,7 @@ func run(ctx context.Context, client *sshConn, script string) (Reply, error) {
 	}
 	client.openSpare()
 	defer session.Close()
-	var stdout, stderr capped
+	stdout, stderr := capped{room: roomOf(ctx)}, capped{room: roomOf(ctx)}
 	session.Stdout, session.Stderr = &stdout, &stderr
 	if err = session.Start(script); err == nil {
 		defer context.AfterFunc(ctx, func() { _ = session.Signal(ssh.SIGKILL) })() // closing is the next resort
@@ -177,28 +178,29 @@ func run(ctx context.Context, client *sshConn, script string) (Reply, error) {
 		return nil, failed(err, "the SSH session broke off, and the command may have run; look before you repeat it")
 	}
 	return func(filter Filter) any {
-		result.Stdout, result.StdoutBytes = stdout.filtered(filter)
-		result.Stderr, result.StderrBytes = stderr.filtered(filter)
-		return result
+		long := slices.Concat(stdout.filtered("stdout", filter), stderr.filtered("stderr", filter))
+		return httpio.Object{Long: long, Rest: result}
 	}, nil
 }
 
 type commandResult struct {
-	Stdout      string `json:"stdout"`
-	Stderr      string `json:"stderr"`
-	ExitCode    int    `json:"exit_code"`
-	StdoutBytes []byte `json:"stdout_base64,omitempty"`
-	StderrBytes []byte `json:"stderr_base64,omitempty"`
-	Truncated   bool   `json:"truncated,omitempty"`
+	ExitCode  int  `json:"exit_code"`
+	Truncated bool `json:"truncated,omitempty"`
 }
 
 // capped keeps the first MaxOutput bytes of a stream.
 type capped struct {
 	kept []byte
 	cut  bool
+	room func() error
 }
 
 func (c *capped) Write(p []byte) (int, error) {
+	if len(c.kept)+len(p) > largeReply {
+		if err := c.room(); err != nil {
+			return 0, err
+		}
+	}
 	room := MaxOutput - len(c.kept)
 	c.kept = append(c.kept, p[:min(len(p), room)]...)
 	c.cut = c.cut || len(p) > room
@@ -206,16 +208,14 @@ func (c *capped) Write(p []byte) (int, error) {
 }
 
 // filtered returns the stream as text, and also as bytes if a JSON string cannot hold it.
-func (c *capped) filtered(filter Filter) (string, []byte) {
+func (c *capped) filtered(name string, filter Filter) []httpio.Member {
 	if c.cut {
 		// The filter would not know half of a secret, so the last word goes too.
 		const longestWord = 4 << 10
 		tail := MaxOutput - longestWord
 		c.kept = c.kept[:tail+bytes.LastIndexAny(c.kept[tail:], " \n")+1]
 	}
-	text := filter.Text(string(c.kept))
-	if utf8.ValidString(text) {
-		return text, nil
-	}
-	return text, []byte(text)
+	text := string(c.kept)
+	c.kept = nil
+	return httpio.OutputMembers(name, strings.NewReader(filter.Text(text)))
 }
