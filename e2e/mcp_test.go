@@ -211,7 +211,8 @@ func TestTheTypeScriptClients(t *testing.T) {
 			node := exec.CommandContext(ctx, "node", "mcpclient/client.js", s.URL, protocol)
 			node.Env = append(os.Environ(), "AGENT_KEY="+s.Keys["AGENT_KEY"], "ADMIN_KEY="+s.Keys["ADMIN_KEY"])
 			const beyondTheTable = 5 // the template, the two listings, read_output and resume_action
-			s.launch(node)().expect(t, 0, fmt.Sprintf("called %d tools", len(api.Tools())+beyondTheTable))
+			const forJobs = 5        // which this conclave does not have
+			s.launch(node)().expect(t, 0, fmt.Sprintf("called %d tools", len(api.Tools())+beyondTheTable-forJobs))
 		})
 	}
 }

@@ -65,9 +65,11 @@ assert.equal((await call("file_read", { path: "a.txt", start_line: 2 })).text, "
 assert.match((await call("list_directory", {})).text, /a\.txt/);
 assert.equal((await call("search_files", { pattern: "δ" })).text, "a.txt:2:δύο\n");
 assert.equal((await call("find_files", { pattern: "*.txt" })).text, "a.txt\n");
-await call("file_write", { path: "long", content: "line\n".repeat(9000) });
+const written = await call("file_write", { path: "long", content: "line\n".repeat(9000) });
 const long = await call("file_read", { path: "long" });
 assert.equal((await call("read_output", { id: long.id, offset: 44995 })).text, "line\n");
+assert.match((await call("changes", { action_id: written.id })).text, /added +long/);
+await call("undo", { action_id: written.id });
 await call("create_spreadsheet", { path: "t.xlsx", rows: [["id", "sum"], ["007", 2]] });
 assert.equal(await start("t.xlsx"), "PK\x03\x04");
 await call("create_document", { path: "t.pdf", content: "# Title" });

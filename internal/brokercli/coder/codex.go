@@ -23,6 +23,7 @@ func codexSettings(url string) []string {
 	for _, feature := range []string{
 		"shell_tool", "shell_snapshot", "view_image", "hooks", "apps", "plugins", "browser_use", "computer_use",
 		"image_generation", "multi_agent", "goals", "sleep_tool", "tool_suggest", "skill_mcp_dependency_install",
+		"daemon_auto_start",
 	} {
 		settings = append(settings, "features."+feature+" = false")
 	}

@@ -60,6 +60,7 @@ func configureGemini(_ context.Context, cmd *exec.Cmd, target Target) error {
 		"includeDirectories":               []string{target.Workspace},
 		"loadMemoryFromIncludeDirectories": true,
 	}
+	additions["security"] = object{"folderTrust": object{"enabled": false}} // or it asks about the project at each start
 	for name, section := range additions {
 		if kept, ok := settings[name].(object); ok {
 			maps.Copy(kept, section.(object))
