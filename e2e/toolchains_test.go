@@ -59,6 +59,7 @@ func TestToolchains(t *testing.T) {
 		cases = append(cases, toolchainCase{})
 		must(t, json.Unmarshal(line, &cases[len(cases)-1]))
 	}
+	cases = append(cases, toolchainCase{Name: "cd-tmp", Line: "cd /tmp && echo a >f && cat /tmp/f", Stdout: "a\n"})
 	users := map[string]*syscall.Credential{"own user": nil}
 	if slow() {
 		cases = append(cases, realProjects...)
