@@ -38,8 +38,9 @@ type afterlife struct {
 func (a *action) prepareLifetime(job *runner.Job, std stdio) error {
 	if a.start.Jobs {
 		job.Detach, job.Tasks = true, a.tasksOf(a.start.Agent)
+		job.OnWorker = a.noteLease
 	}
-	job.Stdin = cmp.Or(std.jobStdin, job.Stdin)
+	job.Terminal, job.Stdin = a.start.Args.TTY, cmp.Or(std.jobStdin, job.Stdin)
 	if err := a.joinSession(job); err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (a *action) joinSession(job *runner.Job) error {
 
 // keepOutcome takes over what outlives a line.
 func (a *action) keepOutcome(p *place, outcome runner.Outcome) error {
-	a.rest = outcome.Rest
+	a.rest, a.exited = outcome.Rest, outcome.Exited
 	if a.start.Args.Session == "" || outcome.State == nil || a.start.Background {
 		return nil
 	}

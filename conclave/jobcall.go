@@ -35,7 +35,8 @@ func (c jobCall) serve() {
 	ctx := c.stream.Context()
 	if timeout := c.start.Timeout; timeout > 0 {
 		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, timeout, api.TimedOut.Errorf("timed out after %s; the job goes on", timeout))
+		timedOut := api.TimedOut.Errorf("timed out after %s; the job goes on", timeout)
+		ctx, stop = context.WithTimeoutCause(ctx, timeout, timedOut)
 		defer stop()
 	}
 	exit, err := c.answer(ctx)

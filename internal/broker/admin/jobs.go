@@ -48,7 +48,8 @@ func (a *API) killJob(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return storeError(err)
 	}
-	record := audit.Record{Tool: "kill", Agent: job.Agent, Scope: api.ConclaveScope(job.Conclave), Line: "kill job " + job.ID}
+	line := "kill job " + job.ID
+	record := audit.Record{Tool: "kill", Agent: job.Agent, Scope: api.ConclaveScope(job.Conclave), Line: line}
 	if err := a.record(r, record); err != nil {
 		return storeError(err)
 	}
@@ -99,7 +100,8 @@ func (u *upgraded) hijack(w http.ResponseWriter) {
 	}
 	defer close(u.ready)
 	socket, buffers, err := http.NewResponseController(w).Hijack()
-	if u.err = err; err != nil {
+	if err != nil {
+		u.err = err
 		return
 	}
 	u.socket, u.reader = socket, buffers.Reader

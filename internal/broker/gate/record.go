@@ -191,8 +191,8 @@ func (t *task) finish(ctx context.Context, err error) api.Result {
 
 // incomplete reports, to the caller too, whether err says no more than that a partial line is unfinished.
 func (t *task) incomplete(err error) bool {
-	_, ok := errors.AsType[*shell.SyntaxError](err)
-	t.result.Incomplete = ok && t.req.Partial
+	syntax, ok := errors.AsType[*shell.SyntaxError](err)
+	t.result.Incomplete = ok && t.req.Partial && syntax.Incomplete
 	return t.result.Incomplete
 }
 
