@@ -75,7 +75,8 @@ func (a *API) searchFilter(r *http.Request) (audit.Filter, error) {
 	filter.ID = query.Get("id")
 	filter.Scope = api.Scope(query.Get("scope"))
 	filter.Verdict = query.Get("verdict")
-	if filter.Words = searchWords(query.Get("q")); len(filter.Words) > maxSearchWords {
+	filter.Words = searchWords(query.Get("q"))
+	if len(filter.Words) > maxSearchWords {
 		return filter, api.Usage.Errorf("a search has %d words at most; put a phrase in double quotes", maxSearchWords)
 	}
 	if agent := query.Get("agent"); a.isAgent(r.Context(), agent) {
@@ -84,7 +85,7 @@ func (a *API) searchFilter(r *http.Request) (audit.Filter, error) {
 		filter.AgentPart = agent
 	}
 	if query.Get("current") == "true" {
-		filter.Current = []audit.Phase{audit.Waiting, audit.Start}
+		filter.Current = []audit.Phase{audit.Waiting, audit.Start, audit.Admin}
 	}
 	var errs [4]error
 	filter.Phases, errs[0] = choices(r, "phase", audit.Waiting, audit.Refused, audit.Start, audit.End, audit.Admin)
@@ -112,7 +113,9 @@ func (a *API) isAgent(ctx context.Context, id string) bool {
 		return true
 	}
 	identities, _ := a.Store.Identities(ctx) // if the store is away, the search itself says so
-	return slices.ContainsFunc(identities, func(i store.Identity) bool { return i.Kind == store.KindAgent && i.Name == id })
+	return slices.ContainsFunc(identities, func(paired store.Identity) bool {
+		return paired.Kind == store.KindAgent && paired.Name == id
+	})
 }
 
 // choices reads a list whose words must be among the known ones.

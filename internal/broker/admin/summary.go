@@ -20,26 +20,27 @@ const maxSummaryText = 1 << 10
 
 // summary is a record as lists and streams give it: small, however long its line.
 type summary struct {
-	Seq      int64         `json:"seq"`
-	Time     time.Time     `json:"time"`
-	Phase    audit.Phase   `json:"phase"`
-	ID       string        `json:"id,omitempty"`
-	Parent   string        `json:"parent,omitempty"`
-	Agent    string        `json:"agent,omitempty"`
-	Via      string        `json:"via,omitempty"`
-	Operator string        `json:"operator,omitempty"`
-	Scope    string        `json:"scope,omitempty"`
-	Tool     string        `json:"tool,omitempty"`
-	Action   string        `json:"action"`
-	Verdict  string        `json:"verdict,omitempty"`
-	Reason   string        `json:"reason,omitempty"`
-	Approver string        `json:"approver,omitempty"`
-	Outcome  audit.Outcome `json:"outcome,omitempty"`
-	State    state         `json:"state,omitempty"`
-	ExitCode *int          `json:"exit_code,omitempty"`
-	Status   int           `json:"status,omitempty"`
-	Failure  string        `json:"failure,omitempty"`
-	Duration time.Duration `json:"duration_ns,omitempty"`
+	Seq         int64         `json:"seq"`
+	Time        time.Time     `json:"time"`
+	Phase       audit.Phase   `json:"phase"`
+	ID          string        `json:"id,omitempty"`
+	Parent      string        `json:"parent,omitempty"`
+	Agent       string        `json:"agent,omitempty"`
+	Via         string        `json:"via,omitempty"`
+	Operator    string        `json:"operator,omitempty"`
+	Scope       string        `json:"scope,omitempty"`
+	Tool        string        `json:"tool,omitempty"`
+	Action      string        `json:"action"`
+	Verdict     string        `json:"verdict,omitempty"`
+	Reason      string        `json:"reason,omitempty"`
+	Approver    string        `json:"approver,omitempty"`
+	Outcome     audit.Outcome `json:"outcome,omitempty"`
+	State       state         `json:"state,omitempty"`
+	ExitCode    *int          `json:"exit_code,omitempty"`
+	Status      int           `json:"status,omitempty"`
+	Failure     string        `json:"failure,omitempty"`
+	Duration    time.Duration `json:"duration_ns,omitempty"`
+	api.Touched               // only from summarizeNow
 }
 
 func summarize(r *audit.Record) summary {
@@ -70,6 +71,8 @@ func summarize(r *audit.Record) summary {
 func (a *API) summarizeNow(ctx context.Context, r *audit.Record) summary {
 	s := summarize(r)
 	s.State = a.stateOf(ctx, r)
+	s.Changed = r.Changed[:min(len(r.Changed), maxStepItems)]
+	s.ChangedMore = r.ChangedMore + len(r.Changed) - len(s.Changed)
 	return s
 }
 

@@ -57,7 +57,7 @@ func (a *API) timeline(w http.ResponseWriter, r *http.Request) error {
 	filter.Agent = r.PathValue("id")
 	filter.Parents = []string{""}
 	filter.Phases = []audit.Phase{audit.Waiting, audit.Refused, audit.Start, audit.Admin}
-	filter.Current = []audit.Phase{audit.Waiting}
+	filter.Current = []audit.Phase{audit.Waiting, audit.Admin}
 	records, err := a.Audit.List(ctx, filter)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ type Filter struct {
 	AgentPart string    // part of the agent's id, in any case
 	Outcomes  []Outcome // any of these
 	Parents   []string  // any of these; the empty one stands for none
-	// Current, for List, leaves out the records of these phases, Start and Waiting, whose action has moved on.
+	// Current, for List, leaves out the records of these phases whose action has moved on.
 	Current []Phase
 
 	After  int64 // only records with a higher Seq
@@ -116,6 +116,7 @@ func (r *Record) searchText() string {
 	return strings.ToLower(strings.Join([]string{
 		r.Agent, string(r.Scope), r.Tool, r.Dir, r.Action(), r.Upstream,
 		r.Reason, r.Rule, r.Grant, r.Approver, r.Operator, r.Failure, r.RequestID, strings.Join(r.Programs, " "),
+		strings.Join(r.Changed, " "),
 	}, "\n"))
 }
 

@@ -43,7 +43,9 @@ func (s *Store) Peek(ctx context.Context, agent string, scope api.Scope, limits 
 }
 
 // take ends its transaction with ifFits, unless a limit is used up.
-func (s *Store) take(ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit, ifFits error) error {
+func (s *Store) take(
+	ctx context.Context, agent string, scope api.Scope, limits []policy.RateLimit, ifFits error,
+) error {
 	hits := map[policy.RateLimit]int{}
 	for _, limit := range limits {
 		if limit.Max > 0 {

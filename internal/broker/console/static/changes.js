@@ -39,11 +39,10 @@ function undo(path, subject, since, changed) {
     ? "This takes back these changes and all later ones on that conclave."
     : "This takes back these changes alone.";
   const run = async () => {
-    const result = await call("POST", `${path}/undo`, { query: { since: since ? "true" : "" } });
+    const result = await call("POST", `${path}/undo`, { query: { since: since ? "true" : "" } }).finally(changed);
     notify(
       [`Took back the changes to ${plural(result.changed?.length ?? 0, "file")}.`, ...(result.notices ?? [])].join(" "),
     );
-    changed();
   };
   const content = [subject, h("p", {}, effect, " It overwrites nothing newer, and can itself be undone.")];
   return dialog(since ? "Undo back to here?" : "Undo this?", content, { label: "Undo", style: "danger", run });

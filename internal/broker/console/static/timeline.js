@@ -9,6 +9,7 @@ import { jobList } from "./jobs.js";
 import { describe, outcome } from "./outcome.js";
 import { badge, empty, heading, olderPages, panel, refresh, select } from "./parts.js";
 import { recordLink } from "./record.js";
+import { steadyList } from "./steady.js";
 import { code } from "./text.js";
 
 const PAGE = 30;
@@ -27,25 +28,19 @@ export async function timeline(root, signal, detail) {
   );
   chooser.value = agent;
   chooser.addEventListener("change", () => (location.hash = `timeline/${encodeURIComponent(chooser.value)}`));
-  const [controls, list, hosts, unclaimed] = [
-    h("span", "actions"),
-    h("div", "card steps"),
-    h("div", "hosts"),
-    h("div"),
-  ];
+  const [controls, hosts, unclaimed] = [h("span", "actions"), h("div", "hosts"), h("div")];
+  const list = steadyList("card steps", () => reload());
   root.append(
     heading("Timeline", h("div", "actions", controls, chooser)),
-    h("div", "beside", list, h("div", "stack", jobList(agent, signal), panel("Hosts", hosts), unclaimed)),
+    h("div", "beside", list.element, h("div", "stack", jobList(agent, signal), panel("Hosts", hosts), unclaimed)),
+    list.news,
   );
 
   /** The conclaves that the steps on show ran on. @type {string[]} */
   let conclaves = [];
-  const pages = olderPages(() => {
-    scrollTo(0, 0);
-    reload();
-  });
+  const pages = olderPages(list.redrawFromTop);
   const changed = () => {
-    reload();
+    list.redraw();
     reloadUnclaimed();
   };
   const reload = refresh(signal, 2000, async () => {
@@ -54,8 +49,8 @@ export async function timeline(root, signal, detail) {
       await get(path, signal, { before: pages.before(), limit: PAGE })
     );
     const rows = steps.map((step) => stepRow(step, signal, changed));
-    fill(
-      list,
+    list.draw(
+      steps,
       rows.length ? h("ul", "rows", rows) : empty("Nothing yet", `What ${agent} does appears here.`),
       partial && h("p", "callout warn", "These lines have too many child actions, so the oldest are left out."),
       pages.footer(next),

@@ -1,0 +1,80 @@
+package e2e
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"wardgate/internal/api"
+	"wardgate/internal/testkit/rig"
+)
+
+// step runs a line, and gives the selector of its row in the timeline.
+func (s system) step(code int, line string) string {
+	s.t.Helper()
+	var result api.Result
+	must(s.t, json.Unmarshal([]byte(s.cli("exec", "--json", "code", line).expect(s.t, code).stdout), &result))
+	return "#step-" + result.ID
+}
+
+func TestConsoleTimelineShowsAndTakesBack(t *testing.T) {
+	onSites(t, strings.Replace(withConsole, "deny-side-effects", "workspace", 1), func(t *testing.T, s site) {
+		s.loadsMayFail.Store(true)
+		first := s.step(0, "echo one > a.txt")
+		second := s.step(0, "echo two > b.txt; touch late.txt")
+		third := s.step(0, "echo three >> a.txt")
+		s.visit("/#timeline/agent")
+		s.sees(second, "b.txt", "late.txt", "exit 0")
+		s.click(third + " .diff")
+		s.sees("dialog", "modified", "+three")
+		s.check("timeline-diff")
+		s.click("dialog footer button")
+
+		s.click(first + " .undo")
+		s.click("dialog .danger")
+		s.sees("dialog .problem", "a.txt") // a later line has changed it
+		s.check("timeline-conflict")
+		s.click("dialog footer button")
+		s.sees(".step", "failed")
+		s.click(second + " .undo")
+		s.hammer(s.locate("dialog .danger"), 2)
+		s.sees(".notices", "2 files")
+		if s.exists("b.txt") || s.exists("late.txt") || s.get("a.txt") != "one\nthree\n" {
+			t.Error("Undo did not take back that line alone")
+		}
+		s.sees(".step", "by admin", "late.txt")
+		s.click(first + " .undo-since")
+		s.click("dialog .danger")
+		must(t, rig.Await(func() bool { return !s.exists("a.txt") }))
+
+		job := strings.TrimSpace(s.cli("exec", "--background", "code", "echo serving; sleep 600").expect(t, 0).stdout)
+		s.script("scrollTo(0, 0)")
+		s.sees("#step-"+job, "running")
+		s.click(".jobs .show-output")
+		s.sees("dialog .from-end", "serving")
+		s.check("timeline-job")
+		s.click("dialog footer button")
+		s.click(".jobs .deny")
+		s.click("dialog .danger")
+		s.sees(".jobs", "killed")
+		s.cli("jobs", "code").expect(t, 0, "killed")
+
+		s.put("owner.txt", "by hand\n")
+		s.step(0, "touch after")
+		s.visit("/#timeline/agent")
+		s.sees(".unclaimed", "owner.txt")
+		s.click(".unclaimed .undo")
+		s.click("dialog .danger")
+		must(t, rig.Await(func() bool { return !s.exists("owner.txt") }))
+
+		s.launch(s.CLI("exec", "code", "echo 'export A=1' > .envrc"))
+		s.tab("approvals")
+		s.sees(".request", "protected file", ".envrc", "+export A=1")
+		s.check("card-protected")
+		s.click(".request .approve")
+		must(t, rig.Await(func() bool { return s.exists(".envrc") }))
+		s.tab("timeline")
+		s.sees(".step .children", "protected_change", ".envrc")
+		s.check("timeline-undo")
+	})
+}
