@@ -3,11 +3,13 @@ package conclave
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"wardgate/internal/api"
+	"wardgate/internal/term"
 	"wardgate/internal/wire"
 )
 
@@ -203,9 +205,23 @@ func (a *action) waitsFor(w *api.Waiting) {
 		a.releaseSlot() // a person may take minutes, for which other commands would queue
 		w.Reason = a.secretValues().Mask(w.Reason)
 	}
-	if w != nil && a.start.NoWait {
+	switch {
+	case w != nil && a.tellJob(w):
+	case w != nil && a.start.NoWait:
 		a.waitAsJob(w)
-	} else {
+	default:
 		a.line.Waiting(w)
 	}
+}
+
+// tellJob notes a wait in the stderr of the action's job, and reports whether it has one.
+func (a *action) tellJob(w *api.Waiting) bool {
+	a.delivering.RLock()
+	defer a.delivering.RUnlock()
+	if a.job == nil {
+		return false
+	}
+	notice := fmt.Sprintf("wardgate-cli: waiting for approval %s: %s\n", w.ID, term.Line(w.Reason))
+	_ = a.job.Send(wire.KindStderr, []byte(notice)) // a job takes all
+	return true
 }

@@ -96,5 +96,6 @@ func TestALineThatWaitsGoesOnAsAJob(t *testing.T) {
 	s.wardgate("approvals", "approve", approval).expect(t, 0)
 	wait().expect(t, 0, "more")
 
+	s.awaitOutput(s.job("code", "$(cat program) never"), "waiting for approval")
 	s.cli("exec", "--no-wait", "--background", "--tty", "code", "tee file").expect(t, 75, "a job that takes input")
 }
