@@ -72,7 +72,7 @@ func TestHugeRefusedLinesLeaveSmallRecords(t *testing.T) {
 	t.Parallel()
 	needTrees(t)
 	s := start(t, strings.Replace(allowAll, "rules: [", "rules: [{match: {command: rm}, action: deny}, ", 1), "code")
-	line, count := "rm "+strings.Repeat("a", 1_000_000), many(12)
+	line, count := "rm "+strings.Repeat(",", 1_000_000), many(12)
 	s.expectAll(403, count, execPath, rawLine(line))
 	var reply struct{ History []audit.Record }
 	s.call("AGENT_KEY", "GET", "/history?limit=300", "", 200, &reply)
@@ -93,7 +93,7 @@ func TestLinesThatRanAreListedWholeInLittleMemory(t *testing.T) {
 	t.Parallel()
 	needTrees(t)
 	s, count := start(t, allowAll, "code"), many(4)
-	line := "true #" + strings.Repeat("a", 1_000_000)
+	line := "true #" + strings.Repeat(",", 1_000_000)
 	s.expectAll(200, count, execPath, rawLine(line))
 	if got := strings.Count(s.cli("history", "--limit", "300").expect(t, 0).stdout, line); got != count {
 		t.Errorf("the history has %d whole lines of %d", got, count)
@@ -130,7 +130,7 @@ func TestBodiesShareTheDisk(t *testing.T) {
 	}))
 	defer upstream.Close()
 	s := start(t, endpointConfig(upstream.URL, "timeout: 10m"))
-	s.expectAll(200, many(12), "/api/things", strings.Repeat("a", 4<<20), "Content-Type: text/plain")
+	s.expectAll(200, many(12), "/api/things", strings.Repeat(",", 4<<20), "Content-Type: text/plain")
 
 	// Each of these has begun a body of the largest size, and together they have the agent's share.
 	var open []net.Conn
@@ -142,14 +142,14 @@ func TestBodiesShareTheDisk(t *testing.T) {
 	}
 	held := fmt.Sprintf("budget_disk_bytes %v\n", float64(share*api.MaxBody))
 	must(t, rig.Await(func() bool { return strings.Contains(s.call("ADMIN_KEY", "GET", "/metrics", "", 200, nil), held) }))
-	s.call("OTHER_KEY", "POST", "/api/things", strings.Repeat("a", begun), 200, nil)
+	s.call("OTHER_KEY", "POST", "/api/things", strings.Repeat(",", begun), 200, nil)
 	late := s.CLI("--max-time", "1", "--data-binary", "@body", "/api/things")
-	must(t, s.Write("body", strings.Repeat("a", begun)))
+	must(t, s.Write("body", strings.Repeat(",", begun)))
 	if got := s.launch(late)(); got.code == 0 {
 		t.Errorf("a body got past the agent's share: %+v", got)
 	}
 	open[0].Close()
-	s.call("AGENT_KEY", "POST", "/api/things", strings.Repeat("a", begun), 200, nil)
+	s.call("AGENT_KEY", "POST", "/api/things", strings.Repeat(",", begun), 200, nil)
 	s.staysUnder(oneAgentsMost)
 }
 
@@ -157,7 +157,7 @@ func TestRequestsForApprovalShareTheStore(t *testing.T) {
 	t.Parallel()
 	needTrees(t)
 	s := start(t, asking, "code")
-	ask, err := json.Marshal(map[string]any{"raw": "touch " + strings.Repeat("a", 1_000_000), "no_wait": true})
+	ask, err := json.Marshal(map[string]any{"raw": "touch " + strings.Repeat(",", 1_000_000), "no_wait": true})
 	must(t, err)
 	if got := s.flood(sized(12, store.MaxPending), execPath, string(ask)); got[202] == 0 || got[429] == 0 {
 		t.Errorf("want some to wait and the rest to be refused, got %v", got)

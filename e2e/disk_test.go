@@ -48,7 +48,7 @@ func TestAFullDiskIsReportedAndCanBeMended(t *testing.T) {
 			must(t, err)
 		}
 	}
-	long := rawLine("true #" + strings.Repeat("a", 900_000))
+	long := rawLine("true #" + strings.Repeat(",", 900_000))
 	for range 4 {
 		s.call("AGENT_KEY", "POST", execPath, long, 200, nil)
 	}

@@ -2,6 +2,7 @@
 server:
   listen: 127.0.0.1:8080
   admin_key_env: WARDGATE_ADMIN_KEY
+  audit_retention: 2160h # 90 days
 
 agents:
   - {id: agent, key_env: AGENT_KEY}

@@ -8,6 +8,7 @@ data:
       listen: 0.0.0.0:8080
       state_dir: /var/lib/wardgate
       admin_key_env: WARDGATE_ADMIN_KEY
+      audit_retention: 2160h # 90 days
 
     agents:
       - {id: agent, key_env: AGENT_KEY}
