@@ -1,6 +1,7 @@
 package conclave
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -102,7 +103,9 @@ func (a *action) explain(code int) {
 	} else if complaint[len(complaint)-1] != '\n' {
 		lineBreak = "\n"
 	}
-	if reason := a.explainNetwork(a.pool.Explain(code, complaint, *a.failed)); reason != "" {
+	reason := a.explainNetwork(a.pool.Explain(code, complaint, *a.failed))
+	reason = cmp.Or(a.explainProtected(complaint), reason)
+	if reason != "" {
 		_ = a.output.to.Send(wire.KindStderr, []byte(lineBreak+"wardgate-cli: "+reason+"\n")) // Exit reports a lost stream
 	}
 	a.failed = nil

@@ -236,9 +236,9 @@ func (a *action) endCheckpoint() {
 	}
 }
 
-// shown spells a path for the caller: relative to the workspace, if it lies there. p may be nil.
+// shown spells a path for the caller: relative to the workspace, if it lies there.
 func (p *place) shown(path string) string {
-	if p != nil && paths.Within(path, p.workspace) {
+	if paths.Within(path, p.workspace) {
 		path, _ = filepath.Rel(p.workspace, path) // both are absolute
 	}
 	return wire.ShownPath(path)

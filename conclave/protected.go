@@ -3,6 +3,7 @@ package conclave
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -83,7 +84,7 @@ func describeHeld(held checkpoint.Held) *wire.Protected {
 			diff.WriteString(secretsIn(c.Path, c.Before).Mask(c.Diff(root.shown(c.Path))))
 		}
 	}
-	described.Paths = (*place)(nil).touched(all).Changed
+	described.Paths = new(place).touched(all).Changed
 	described.Diff = diff.String()[:min(diff.Len(), maxRequestDiff)]
 	described.Partial = described.Partial || diff.Len() > maxRequestDiff
 	return described
@@ -106,7 +107,7 @@ func (a *action) askAbout(ctx context.Context, p *place, held checkpoint.Held) (
 		names = append(names, c.Path)
 	}
 	takenBack := func(rest string) error {
-		return refused("the change to %s was taken back, since that is protected; all else stands. %s",
+		return refused("a change to protected files (%s) was taken back; all else stands. %s",
 			p.named(names), rest)
 	}
 	wait := &childWait{action: a}
@@ -119,11 +120,26 @@ func (a *action) askAbout(ctx context.Context, p *place, held checkpoint.Held) (
 	select {
 	case answer := <-a.request(held, onWait):
 		if answer.err != nil {
-			return nil, takenBack("The request to apply it ended: " + answer.err.Error())
+			return nil, takenBack("It was not applied: " + strings.TrimPrefix(answer.err.Error(), "refused: "))
 		}
 		return answer.applied, nil
 	case <-asked:
 	case <-ctx.Done():
 	}
 	return nil, takenBack("It is applied if an approver allows it.")
+}
+
+// explainProtected says why a command failed, if that seems to be a file that is mounted read-only.
+func (a *action) explainProtected(complaint []byte) string {
+	text := strings.ToLower(string(complaint))
+	if !strings.Contains(text, "read-only file system") && !strings.Contains(text, "resource busy") {
+		return ""
+	}
+	text += strings.ToLower(a.start.Plan.Line) // sed -i names only its temporary file
+	for _, file := range a.failed.Protect {
+		if strings.Contains(text, strings.ToLower(filepath.Base(file))) {
+			return file + " is protected, so commands find it read-only; change it with write or edit, which asks"
+		}
+	}
+	return ""
 }

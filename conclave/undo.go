@@ -35,10 +35,12 @@ func (a *action) runHistory(ctx context.Context, p *place, stdout io.Writer) (wi
 		q.Agent = ""
 	}
 	if p == nil {
-		q.Roots = a.checkpoints.RootsOf(ctx, q.ID)
-	} else {
-		q.Roots = p.write
+		p = &place{write: a.checkpoints.RootsOf(ctx, q.ID)}
+		if len(p.write) == 1 {
+			p.workspace = p.write[0]
+		}
 	}
+	q.Roots = p.write
 	var exit wire.Exit
 	var err error
 	if a.start.Tool == api.ToolUndo && !a.start.Preview {
@@ -68,7 +70,7 @@ func (a *action) undo(ctx context.Context, p *place, q checkpoint.Query, stdout 
 	if a.ceiling.readOnly {
 		return wire.Exit{}, refused("undo is turned off by filesystem.allow_write on the daemon")
 	}
-	by := a.asCheckpointed(cmp.Or(p, &place{}), "")
+	by := a.asCheckpointed(p, "")
 	by.Agent, by.Approved = q.Agent, operator
 	result, err := a.checkpoints.Undo(ctx, q, by)
 	if errors.Is(err, checkpoint.ErrUnknown) && a.start.History.Unchanged {

@@ -115,7 +115,7 @@ func TestUndoByEveryWayIn(t *testing.T) {
 func (s system) answer(verb string, shown ...string) admin.Approval {
 	s.t.Helper()
 	request := s.pending()
-	s.wardgate("approvals", "show", request.ID).expect(s.t, 0, shown...)
+	s.wardgate("approvals", "view", request.ID).expect(s.t, 0, shown...)
 	s.call("ADMIN_KEY", "POST", "/ui/api/approvals/"+request.ID+"/"+verb, "{}", 200, nil)
 	return request
 }
@@ -188,8 +188,26 @@ func TestEachDaemonUndoesWhatItRan(t *testing.T) {
 		must(t, os.Mkdir(fmt.Sprint(s.Workspace, "/", i), 0o755))
 		must(t, s.StartDaemon("code", fmt.Sprint("working_dir: $WORKSPACE/", i)))
 	}
-	release := s.hold("OTHER_KEY") // so that the next line goes to the second daemon
+	s.launch(s.CLI("exec", "code", ": > busy; sleep 600")) // so that the next line goes to the other daemon
+	must(t, rig.Await(func() bool { return s.exists("0/busy") || s.exists("1/busy") }))
 	id := s.change("echo > new", "new")
-	release()
+	s.launch(s.CLI("exec", "code", ": > also; sleep 600")) // so that the least busy one is the wrong one
+	must(t, rig.Await(func() bool { return s.exists("0/also") || s.exists("1/also") }))
 	s.cli("undo", "code", id).expect(t, 0, "undone: new")
+	s.wardgate("changes", id).expect(t, 0, "added    new")
+}
+
+func TestTheOwnersUntrackedProtectedFilesAreReadOnly(t *testing.T) {
+	t.Parallel()
+	s := startToolchain(t, "echo owner > .envrc; echo 1 > a", nil)
+	s.cli("exec", "code", "sed -i s/owner/agent/ .envrc").expect(t, 4, ".envrc is protected", "write or edit")
+	s.cli("exec", "code", "echo agent >> .envrc").expect(t, 1, ".envrc is protected")
+	s.owner("echo later > new; mv new .envrc")
+	s.cli("exec", "code", "rm .envrc").expect(t, 1, ".envrc is protected")
+	for _, late := range []string{"remove=rm; $(echo $remove) a", "eval 'echo 2 > a'", "sort $(echo -o) a /dev/null"} {
+		s.cli("undo", "code", s.change(late, "a")).expect(t, 0)
+	}
+	if got := s.get(".envrc") + s.get("a"); got != "later\n1\n" {
+		t.Errorf("got %q", got)
+	}
 }

@@ -183,6 +183,7 @@ func (e *evaluator) program(f *finding, c *call, r *rule) answer {
 	case c.use.Hidden != "":
 		reason := fmt.Sprintf("cannot tell which program %s starts: %s", quote(c.base), c.use.Hidden)
 		a = a.stricter(answer{reason: reason, hint: hintHidden})
+	case e.spec.Mode == Workspace: // as for cd, the sandbox holds a directory outside the roots
 	case len(c.use.Dirs) > 0 || c.starter != "":
 		a = a.stricter(e.inside(c.dir))
 	}

@@ -44,6 +44,7 @@ type change struct {
 	Seq           int64 // counts the checkpoints
 	Shared        bool  // lines of several agents were running
 	Broken        bool  // in a sum of changes: something else changed the path between two of them
+	byOperator    bool
 }
 
 func (t *tree) updateAction(update action) {
@@ -74,7 +75,8 @@ func sum(changes []change) []change {
 			continue
 		}
 		if seen {
-			c.Broken = earlier.Broken || !earlier.After.same(c.Before)
+			withdrawn := c.byOperator && earlier.After.same(c.After) // the operator has undone what came between
+			c.Broken = earlier.Broken || !earlier.After.same(c.Before) && !withdrawn
 			c.Shared = earlier.Shared || c.Shared
 			c.Before = earlier.Before
 		}
@@ -144,7 +146,10 @@ func (t *tree) find(q Query) (found []*action) {
 func sumOf(actions []*action) []change {
 	var changes []change
 	for _, a := range actions {
-		changes = append(changes, a.Changes...)
+		for _, c := range a.Changes {
+			c.byOperator = a.Agent == ""
+			changes = append(changes, c)
+		}
 	}
 	return sum(changes)
 }
