@@ -215,6 +215,7 @@ func (s system) fillIn(command, printed string) string {
 		">> .env", ">> paired.env",
 		"curl ", "curl --fail ",
 		" CODE", " "+last(`\b\w{4}(-\w{4}){3}\b`),
+		"code ID", "code "+strings.TrimPrefix(last(`"id": "\w+`), `"id": "`),
 		"revoke ID", "revoke "+last(`grant_\w+`),
 	).Replace(command)
 }
