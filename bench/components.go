@@ -27,6 +27,7 @@ func (b *bench) components() error {
 		{"parse and decide, 100 rules", "policy", decide + "100rules", "ns/op", ""},
 		{"10,000 rules against 1,000", "policy", decide + "10000rules", "ns/op", decide + "1000rules"},
 		{"a line of 1 MiB against 64 KiB", "policy", decide + "1024KiB", "ns/op", decide + "64KiB"},
+		{"a loop of 10,000 builtins against bash", "conclave/runner", "Loop", "x-bash", ""},
 		{"sandboxed start against a bare one", "conclave/sandbox", "Start", "x-bare", ""},
 		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", ""},
 		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", ""},

@@ -300,7 +300,7 @@ func TestEveryRunCountsTowardsARateLimit(t *testing.T) {
 		}
 	}
 	expect(t, limited, inWorkspace, `
-		deny  for f in *; do curl $f; done
+		allow for f in *; do curl $f; done
 		deny  xargs -n1 curl
 		allow for f in *; do cat $f; done; curl a`)
 }

@@ -53,8 +53,6 @@ func (p *Policy) Recheck(granted *Decision, final Final, ctx Context) (Rights, e
 func (f *finding) exceeds(was *SegmentDecision, run int, template bool) string {
 	if f.verdict < was.Verdict || f.verdict == Ask && f.rights.Write && !was.Rights.Write {
 		return f.reason
-	} else if f.rights.Write && !was.Rights.Write && !template {
-		return "it may write, which was not known beforehand"
 	}
 	for _, name := range f.variables {
 		if f.verdict == Ask && !slices.Contains(was.Variables, name) {
@@ -75,6 +73,9 @@ func (f *finding) exceeds(was *SegmentDecision, run int, template bool) string {
 		} else if r.limited() && run > was.Counted {
 			return "the rate limit of " + r.label + " has not counted this run"
 		}
+	}
+	if f.rights.Write && !was.Rights.Write && !template {
+		return "it may write, which was not known beforehand"
 	}
 	return ""
 }

@@ -81,8 +81,8 @@ func TestRecheckBlamesNoWordsThatStayedTheSame(t *testing.T) {
 
 func TestRecheckNeverWidensRights(t *testing.T) {
 	rights, err := recheck(t, anything, "sort *", policy.Final{Argv: []string{"sort", "-o", "a"}, Dir: "/srv/ws"}, inWorkspace, inWorkspace)
-	if err != nil || rights != (policy.Rights{HardenGit: true}) {
-		t.Errorf("got %#v, %v; want it to run read-only", rights, err)
+	if refusal, ok := errors.AsType[*policy.Refusal](err); !ok || !refusal.Late || rights.Write {
+		t.Errorf("got %#v, %v; want it left to the broker", rights, err)
 	}
 	if _, err := compile(t, anything).Recheck(&policy.Decision{}, policy.Final{Argv: []string{"ls"}}, inWorkspace); err == nil {
 		t.Error("the zero decision let a segment start")

@@ -55,7 +55,7 @@ func argvs(t testing.TB, plan *shell.Plan) (all [][]string) {
 func TestCompileNamesTheFault(t *testing.T) {
 	for source, want := range map[string]string{
 		`description: none`:                            "template: a command line is required",
-		withX(`ls $(id) {x}`, ""):                      "template: command substitution",
+		withX(`ls $(id) {x}`, ""):                      "not supported in a template",
 		withX(`ls`, ""):                                "{x} is declared but does not appear",
 		withX(`ls # {x}`, ""):                          "{x} is declared but does not appear",
 		withX(`echo ${x} '${x}'`, ""):                  "{x} is declared but does not appear",

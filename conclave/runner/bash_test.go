@@ -66,7 +66,8 @@ func (g generator) upToThree(least int, separator string, item func() string) st
 
 func (g generator) variable() string {
 	return g.pick("${A}", "${B}", "${U}", "$?", "${A:-x y}", "${U:-$B}", `${U-"p q"}`, "${B:+z}", "${A%?}", "${B##*a}",
-		"${A:1:2}", "${#B}")
+		"${A:1:2}", "${#B}", "${A//a/x y}", "${B^^}", "${A@Q}", "$((${#A}*2+1))", `$(echo "$A" b)`, "`echo $B`",
+		`${L[@]}`, "${L[1]}", "${#L[@]}", "$@", "$*", "$1")
 }
 
 func (g generator) piece() string {
@@ -112,6 +113,12 @@ func (g generator) simple(piped bool) string {
 		func() string {
 			return "cat" + files(" <f", " f 2>/dev/null", " g 2>&1", " <pets.txt") + g.pick("", ` <<<"$A"`)
 		},
+		func() string { return g.pick("L=(", "L+=(") + g.upToThree(0, " ", g.variable) + ")" },
+		func() string { return "set -- " + g.words() },
+		func() string {
+			return g.pick(`[[ $A == a* ]]`, `[[ $B =~ ^.?c ]]`, "((N++))", `read -r A B <<<"$B"`, "unset A", "shift",
+				`eval 'echo "$A"'`, `cat <(echo "$B")`)
+		},
 		func() string { return g.pick("set -e", "set +e", "set -o pipefail", "cd src", "cd notes", `cd "$C"`) },
 	)
 }
@@ -124,6 +131,12 @@ func (g generator) command(depth int, piped bool) string {
 	list := func() string { return g.list(depth-1, piped) }
 	return g.oneOf(simple, simple, simple,
 		func() string { return fmt.Sprintf("{ %s; }", list()) },
+		func() string { return fmt.Sprintf("( %s )", list()) },
+		func() string { return fmt.Sprintf(`echo "[$( %s )]"`, list()) },
+		func() string { return fmt.Sprintf("{ f%d() { local B=l; %s; }; f%[1]d x 'y z'; }", depth, list()) },
+		func() string { return fmt.Sprintf("case $A in a*) %s;; *) %s;; esac", list(), list()) },
+		func() string { return fmt.Sprintf("for ((i%d=0; i%[1]d<2; i%[1]d++)); do %s; done", depth, list()) },
+		func() string { return fmt.Sprintf("while true; do %s; break; done", list()) },
 		func() string { return fmt.Sprintf("if %s; then %s; else %s; fi", list(), list(), list()) },
 		func() string {
 			return fmt.Sprintf("for A in %s; do %s%s; done", g.pick("", "a b", "$B", "*.txt 'c d'"), list(),
