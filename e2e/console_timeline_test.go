@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"wardgate/internal/api"
+	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
 )
 
@@ -50,6 +52,7 @@ func TestConsoleTimelineShowsAndTakesBack(t *testing.T) {
 		job := strings.TrimSpace(s.cli("exec", "--background", "code", "echo serving; sleep 600").expect(t, 0).stdout)
 		s.script("scrollTo(0, 0)")
 		s.sees("#step-"+job, "running")
+		s.sees(".jobs", "running")
 		s.click(".jobs .show-output")
 		s.sees("dialog .from-end", "serving")
 		s.check("timeline-job")
@@ -74,7 +77,47 @@ func TestConsoleTimelineShowsAndTakesBack(t *testing.T) {
 		s.click(".request .approve")
 		must(t, rig.Await(func() bool { return s.exists(".envrc") }))
 		s.tab("timeline")
-		s.sees(".step .children", "protected_change", ".envrc")
+		s.sees(".step .children", "change", ".envrc")
 		s.check("timeline-undo")
 	})
+}
+
+func TestConsoleShowsHostsAndPushes(t *testing.T) {
+	needSlow(t)
+	if !inPrivateNetwork(t) {
+		return
+	}
+	testkit.Need(t, "curl", "git")
+	s := site{system: prepare(t)}
+	s.serveForge(s.serveInternet(), "github.example.com", s.Key("FORGE_TOKEN"))
+	s.startOnline(strings.Replace(throughGateway, "unlisted: deny", "unlisted: ask", 1), "")
+	s.origin = s.URL
+	s.step(0, "git clone -q https://github.example.com/acme/site.git")
+	for i, width := range []int{phone, desktop} {
+		s.browser = openBrowser(t, width)
+		s.visit("/hitl#key=" + s.Key("ADMIN_KEY"))
+		wait := s.launch(s.CLI("exec", "code", "curl -sS https://packages.example.com/hello -T site/README https://new.example.com/hello"))
+		s.sees(".request", "Connect to a host", "new.example.com:443", "curl -sS")
+		s.check("card-host")
+		s.click(".request .deny")
+		s.enter("reason", "not that host")
+		wait().fails(t)
+
+		branch := fmt.Sprint("fix-", i+1)
+		s.step(0, "cd site && echo 'How to deploy' >> README && echo 'notes' >> NOTES.md")
+		s.step(0, "cd site && git add . && git commit -qm 'Say how to deploy'")
+		wait = s.launch(s.CLI("exec", "code", "git -C site push -q origin main main:"+branch))
+		s.sees(".request:last-child", "Push 2 refs", "acme/site.git", "git -C site push")
+		s.sees(".request:last-child .refs", "moves\nrefs/heads/main", "creates\nrefs/heads/"+branch)
+		s.check("card-push")
+		s.click(".request:last-child .approve")
+		wait().expect(t, 0)
+
+		s.cli("exec", "--background", "code", "tail -f site/NOTES.md").expect(t, 0)
+		s.visit("/#timeline/agent")
+		s.sees(".steps", "git-receive-pack", "new.example.com:443\n1 refused")
+		s.sees(".hosts", "packages.example.com:443", "received")
+		s.sees(".jobs", "running")
+		s.check("timeline")
+	}
 }

@@ -58,6 +58,7 @@ export function requestDetails(approval) {
   const headers = Object.entries(view.headers ?? {}).map(([name, values]) => `${name}: ${values.join(", ")}`);
   const explained = view.segments?.some(({ reason }) => reason && view.reason?.includes(reason));
   const template = view.template && [view.template, ...(view.args ?? []).map((arg) => `"${arg}"`)].join(" ");
+  const why = view.reason?.replace(`\`${view.line}\`: `, ""); // the line is on show already
   const asked = question(view);
   return h(
     "div",
@@ -72,7 +73,7 @@ export function requestDetails(approval) {
     view.segments && segments(view.segments, true),
     facts([
       ["Part of", view.parent_line && folded(h("code"), view.parent_line)],
-      ["Asks because", !explained && view.reason && folded(h("span"), view.reason)],
+      ["Why", !explained && why && folded(h("span"), why)],
       ["Purpose", view.purpose && folded(h("span"), view.purpose)],
       ["Directory", code(view.dir)],
       ["Template", template && folded(h("code"), template)],

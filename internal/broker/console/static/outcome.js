@@ -37,5 +37,6 @@ export function outcome({ phase, state, outcome: kind = "", failure, exit_code: 
  * @param {Summary} record
  */
 export function describe({ phase, tool = "", action }) {
-  return phase === "admin" || ["shell_execute", "http_request"].includes(tool) ? action : `${tool} ${action}`;
+  const plain = ["shell_execute", "http_request", "protected_change"].includes(tool) || action.startsWith(tool);
+  return phase === "admin" || plain ? action : `${tool} ${action}`;
 }
