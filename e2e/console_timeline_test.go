@@ -96,12 +96,12 @@ func TestConsoleShowsHostsAndPushes(t *testing.T) {
 	for i, width := range []int{phone, desktop} {
 		s.browser = openBrowser(t, width)
 		s.visit("/hitl#key=" + s.Key("ADMIN_KEY"))
-		wait := s.launch(s.CLI("exec", "code", "curl -sS https://packages.example.com/hello -T site/README https://new.example.com/hello"))
+		wait := s.launch(s.CLI("exec", "code", "curl -sS https://packages.example.com/hello https://new.example.com/hello"))
 		s.sees(".request", "Connect to a host", "new.example.com:443", "curl -sS")
 		s.check("card-host")
 		s.click(".request .deny")
 		s.enter("reason", "not that host")
-		wait().fails(t)
+		wait().expect(t, 56, "not that host")
 
 		branch := fmt.Sprint("fix-", i+1)
 		s.step(0, "cd site && echo 'How to deploy' >> README && echo 'notes' >> NOTES.md")
