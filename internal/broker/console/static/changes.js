@@ -57,12 +57,15 @@ function undo(path, subject, since, changed) {
 export function changedFiles({ id = "", changed: files = [], changed_more: unlisted = 0 }, line, signal, changed) {
   if (!files.length) return null;
   const path = `/actions/${encodeURIComponent(id)}`;
-  const more = Math.max(0, files.length - FILES_SHOWN) + unlisted;
+  const own = files.filter((file) => !/(^|\/)\.git\//.test(file));
+  const inGit = files.length - own.length;
+  const more = Math.max(0, own.length - FILES_SHOWN) + unlisted;
   const subject = () => [
     h("code", "clip", line),
     listing(files.join("\n") + (unlisted ? `\nand ${count(unlisted)} more` : "")),
   ];
-  const chips = files.slice(0, FILES_SHOWN).map((file) => h("li", {}, code(file)));
+  const chips = own.slice(0, FILES_SHOWN).map((file) => h("li", {}, code(file)));
+  if (inGit) chips.push(h("li", "note", `${count(inGit)} in .git`));
   return h(
     "div",
     { class: "changes", "data-id": id },

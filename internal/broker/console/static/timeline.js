@@ -152,7 +152,8 @@ function hostList(all) {
     else for (const field of COUNTS) sum[field] += host[field];
   }
   const rows = [...byName.values()].map((host) => {
-    const about = host.reached > 0 && `${bytes(host.sent_bytes)} sent · ${bytes(host.received_bytes)} received`;
+    const counted = host.sent_bytes + host.received_bytes > 0; // not so for the requests through an endpoint
+    const about = counted && `${bytes(host.sent_bytes)} sent · ${bytes(host.received_bytes)} received`;
     return h("li", {}, h("span", "grow", code(host.name), h("p", "note", about)), hostBadges(host));
   });
   return [h("ul", "rows", rows), h("footer", {}, h("span", "note", `${plural(rows.length, "host")}, on this page`))];
