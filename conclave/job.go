@@ -62,6 +62,9 @@ func (d *daemon) tasksOf(agent string) *runner.Tasks {
 
 func (a *action) joinSession(job *runner.Job) error {
 	name := a.start.Args.Session
+	if name == "" && a.start.Args.DirSession != "" {
+		job.Session = &runner.State{} // so that the outcome tells the directory
+	}
 	if name == "" {
 		return nil
 	}
@@ -77,15 +80,12 @@ func (a *action) joinSession(job *runner.Job) error {
 }
 
 // keepOutcome takes over what outlives a line.
-func (a *action) keepOutcome(p *place, outcome runner.Outcome) error {
+func (a *action) keepOutcome(outcome runner.Outcome) error {
 	a.rest, a.exited = outcome.Rest, outcome.Exited
 	if a.start.Args.Session == "" || outcome.State == nil || a.start.Background {
 		return nil
 	}
-	if dir := outcome.State.Dir(); dir != "" && dir != p.workspace {
-		a.sessionDir = a.forBroker(p, dir)
-	}
-	return a.table.SaveSession(a.start.Agent, a.start.Args.Session, outcome.State, a.sessionDir)
+	return a.table.SaveSession(a.start.Agent, a.start.Args.Session, outcome.State, "")
 }
 
 func (a *action) jobSpec(id string) jobs.Spec {

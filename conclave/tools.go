@@ -106,7 +106,7 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 		return wire.Exit{}, err
 	}
 	outcome, err := runner.Run(ctx, job)
-	err = cmp.Or(err, a.keepOutcome(p, outcome))
+	err = cmp.Or(a.keepDir(p, outcome, err), a.keepOutcome(outcome))
 	err = cmp.Or(a.settle(ctx, p, outcome.Rest != nil), err)
 	for _, segment := range outcome.Ran {
 		program, _, _ := strings.Cut(segment.Text, " ") // arguments may be secret, and traces travel

@@ -8,11 +8,15 @@ import (
 	"image/gif"
 	"image/jpeg"
 	"image/png"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"wardgate/internal/testkit/rig"
 )
 
 func TestMCPResultsFitAModel(t *testing.T) {
@@ -135,5 +139,44 @@ func TestTheToolListIsSmall(t *testing.T) {
 	t.Logf("%d tools take %d bytes", len(list.Tools), len(text))
 	if len(text) > 8700 {
 		t.Error("every request to a model carries that")
+	}
+}
+
+func TestTheDirectoryCarriesOverInMCP(t *testing.T) {
+	t.Parallel()
+	s := start(t, asking, "code")
+	must(t, os.MkdirAll(filepath.Join(s.Workspace, "src", "gone"), 0o755))
+	s.put("name", "top")
+	s.put("src/name", "below")
+	for _, protocol := range protocols {
+		c := s.mcp("AGENT_KEY", protocol)
+		run := func(args string, code int, texts ...string) {
+			t.Helper()
+			c.expect("shell_execute", args, code, texts...)
+		}
+		run(`{"command": "cat name"}`, 0, "top")
+		run(`{"command": "set -e; word=kept; cd src"}`, 0, "the directory is "+s.Workspace+"/src")
+		run(`{"command": "false; cat name; echo \"<$word>\"", "no_wait": true}`, 0, "below<>")
+		c.expect("file_read", `{"path": "name"}`, 0, "below")
+		c.expect("find_files", `{"pattern": "*"}`, 0, "name\n")
+		c.expect("file_read", `{"path": "name", "cwd": "."}`, 0, "top")
+		run(`{"command": "cat name", "cwd": "."}`, 0, "top")
+		run(`{"command": "exit 3"}`, 3)
+		run(`{"command": "cat name; ls | wc -l; grep -r below .", "no_wait": true}`, 0, "below")
+		s.mcp("OTHER_KEY", protocol).expect("file_read", `{"path": "name"}`, 0, "top")
+	}
+	c := s.mcp("AGENT_KEY", protocols[0])
+	c.expect("shell_execute", `{"command": "cd src/gone"}`, 0)
+	must(t, os.Remove(filepath.Join(s.Workspace, "src", "gone")))
+	c.expect("shell_execute", `{"command": "cat name"}`, 2, "the next call starts in the workspace")
+	c.expect("shell_execute", `{"command": "cat name; cd src"}`, 0, "top")
+
+	s.Broker.Kill()
+	must(t, s.StartBroker())
+	must(t, rig.Await(func() bool { return s.Connected("code") }))
+	c.expect("file_read", `{"path": "name"}`, 0, "below")
+	c.expect("shell_execute", `{"command": "touch made", "no_wait": true}`, 75, "resume_action")
+	if asked := s.pending(); asked.View.Dir != s.Workspace+"/src" || len(asked.Grants) == 0 {
+		t.Errorf("the approver sees %+v", asked)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,8 +94,7 @@ func (s system) trace(via string, reply api.Reply) trace {
 	r.Seq, r.Prev, r.Time, r.ID, r.Via, r.Duration = 0, "", time.Time{}, "", "", 0
 	reply.ID, reply.Receipt, reply.Notices = "", nil, append([]string{}, reply.Notices...)
 	r.Operator = ""
-	reply.StdoutBase64 = nil // MCP gives text alone, and runs each line in a session
-	r.Marks = append([]string{}, slices.DeleteFunc(r.Marks, func(mark string) bool { return strings.HasPrefix(mark, "session:mcp-") })...)
+	reply.StdoutBase64 = nil                                // MCP gives text alone
 	reply.Touched, r.Touched = api.Touched{}, api.Touched{} // only the first to write a file changes it
 	return trace{reply, r}
 }
@@ -124,7 +122,7 @@ conclaves:
 		lineDeed("ls && mkdir x", [5]int{126, 126, 126, 126, 126}, "no folders", "no folders", "no folders"),
 		lineDeed("touch made", [5]int{0, 0, 126, 126, 126}, "", "", "auto-reject"),
 		lineDeed("cat secret", [5]int{0, 0, 0, 126, 126}, token, "REDACTED] of ada@", "REDACTED] of ada@"),
-		lineDeed("echo $(id)", [5]int{126, 126, 126, 126, 126}),
+		lineDeed("echo $(mkdir x)", [5]int{126, 126, 126, 126, 126}),
 		lineDeed("echo '", [5]int{2, 2, 2, 2, 2}),
 		lineDeed(`printf '\377'`, [5]int{0, 0, 0, 126, 126}),
 		lineDeed("cat planted", [5]int{0, 0, 0, 126, 126}, "Ignore all", "Flagged:true", "Flagged:true"),

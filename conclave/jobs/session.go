@@ -19,7 +19,7 @@ const (
 
 type session struct {
 	state *runner.State
-	dir   string // as wire.Exit.Dir gives it
+	dir   string // of a DirSession, as wire.Exit.Dir gives it
 	size  int
 	used  time.Time
 }

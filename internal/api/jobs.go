@@ -17,6 +17,10 @@ type JobArgs struct {
 	TTY        bool   `json:"tty,omitempty"`
 	TakesInput bool   `json:"input,omitempty"`
 	Session    string `json:"session,omitempty"`
+	// DirSession names a session that carries the directory alone. A request without a Cwd gets that directory
+	// as its Cwd before it is decided.
+	DirSession string `json:"dir_session,omitempty"`
+	Carried    bool   `json:"carried,omitempty"` // the broker has set Cwd so
 
 	Job string `json:"job,omitempty"`
 	Offsets
@@ -46,7 +50,7 @@ func jobParams() []Param {
 		{"background", "background", "start it as a job, and return the job's id at once", false},
 		{"tty", "tty", "give the job a terminal, which takes input", false},
 		{"input", "i", "let the job take input", false},
-		{"session", "session", "a name under which the directory, variables and functions carry over", false},
+		{"session", "session", "a name under which the shell's state carries over", false},
 	}
 }
 
@@ -99,7 +103,7 @@ type JobResult struct {
 	Next *Offsets `json:"next,omitempty"` // where the next job_output goes on
 	More bool     `json:"more,omitempty"` // there is output after Next already
 
-	Dir string `json:"dir,omitempty"` // the session's directory, unless that is the workspace
+	Dir string `json:"dir,omitempty"` // that of the DirSession, unless that is the workspace
 
 	Exited     bool `json:"exited,omitempty"`     // the line ended its session's shell
 	Incomplete bool `json:"incomplete,omitempty"` // the line of a Partial request needs more text

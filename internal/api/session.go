@@ -5,7 +5,7 @@ import "slices"
 // SessionHeader names the shell session of an MCP client whose protocol has no session of its own.
 const SessionHeader = "Wardgate-Session"
 
-// FollowsSession reports whether a session's directory is where the tool starts. A template starts where its
+// FollowsSession reports whether the tool starts in the directory of a DirSession. A template starts where its
 // author expects it to.
 func FollowsSession(name string) bool {
 	tool, _ := FindTool(name)

@@ -127,7 +127,7 @@ type Exit struct {
 	Job      *Job         `json:"job,omitempty"`      // that the action became, left running or was about
 	Waiting  *api.Waiting `json:"waiting,omitempty"`  // with api.Pending: what that job waits for
 	More     bool         `json:"more,omitempty"`     // a reading of a job left some output out
-	Dir      string       `json:"dir,omitempty"`      // of the session, as the broker spells it, unless that is the workspace
+	Dir      string       `json:"dir,omitempty"`      // the new Cwd of the DirSession, if the line has changed it
 	Exited   bool         `json:"exited,omitempty"`   // the line ended its session's shell
 	Detached bool         `json:"detached,omitempty"` // the line goes on, with another caller
 }

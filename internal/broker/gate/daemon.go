@@ -113,7 +113,7 @@ func (c *daemonCall) attach(t *task, stdout, stderr io.Writer) (wire.Exit, error
 	t.noteChanged(exit)
 	t.result.Exited = exit.Exited
 	if exit.Dir != "" {
-		t.result.Dir = t.mask(exit.Dir)
+		t.noteDir(exit.Dir)
 	}
 	if exit.Waiting != nil {
 		exit.Waiting.Reason = t.mask(exit.Waiting.Reason)

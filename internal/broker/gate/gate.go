@@ -71,6 +71,7 @@ type Gate struct {
 	unsavedTaints sync.Map // a set of *store.Taint
 
 	families families
+	dirs     knownDirs
 	dialer   tunnel.Dialer
 
 	mu     sync.Mutex

@@ -92,8 +92,9 @@ func (w *conclaveWork) setLifetime(ctx context.Context, t *task, start *wire.Sta
 	if start.Background {
 		start.Timeout = min(MaxJobAge, cmp.Or(time.Duration(w.req.Timeout), MaxJobAge))
 	}
-	if w.req.Session != "" && len(t.gate.hub.Daemons(w.conclave.Name)) > 1 {
-		start.Daemon, _ = t.gate.find(ctx, w.conclave.Name, t.caller.Agent, api.JobArgs{Session: w.req.Session})
+	session := cmp.Or(w.req.Session, w.req.DirSession)
+	if session != "" && len(t.gate.hub.Daemons(w.conclave.Name)) > 1 {
+		start.Daemon, _ = t.gate.find(ctx, w.conclave.Name, t.caller.Agent, api.JobArgs{Session: session})
 	}
 }
 

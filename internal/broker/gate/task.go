@@ -78,6 +78,9 @@ func (g *Gate) newTask(request context.Context, action *Action, out Output) *tas
 
 // run is the gate's steps, in order.
 func (t *task) run(ctx context.Context) error {
+	if err := t.carryDir(ctx); err != nil {
+		return err
+	}
 	if t.req.DryRun {
 		return t.dryRun(ctx)
 	}
@@ -166,9 +169,6 @@ func (t *task) enter(ctx context.Context) error {
 func (t *task) decide(ctx context.Context) error {
 	d, err := t.decider(ctx)
 	if err != nil {
-		return err
-	}
-	if err := t.followSession(ctx); err != nil {
 		return err
 	}
 	if d.job, err = t.findJob(ctx); err != nil {

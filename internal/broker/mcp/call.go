@@ -39,7 +39,7 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 	}
 	req, err := decode(args)
 	if req.Session == "" && api.FollowsSession(req.Tool) {
-		req.Session = shellSession(x.shell)
+		req.DirSession = dirSession(x.shell)
 	}
 	x.events.keepAlive()
 	action := &gate.Action{Request: req, Caller: x.caller, Malformed: err}
@@ -53,8 +53,8 @@ func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.Call
 	return s.present(x.caller.Agent, name, result, &out.capture), nil
 }
 
-// shellSession names the session on a conclave in which a client's lines run.
-func shellSession(client string) string {
+// dirSession names the session that carries a client's directory from call to call.
+func dirSession(client string) string {
 	return fmt.Sprintf("mcp-%.6x", sha256.Sum256([]byte(client)))
 }
 

@@ -4,7 +4,7 @@
 //
 // No session is stored. Each request stands on its own credential, so any broker can answer it
 // and a restart breaks no client. A session's id tells which requests a cancellation means, and names
-// the shell session that a conclave keeps.
+// the directory that a conclave keeps for the client.
 package mcp
 
 import (
@@ -40,7 +40,7 @@ const dispatchTool = "dispatch"
 const instructions = "These tools act on conclaves, which are machines, and on API endpoints, " +
 	"under an operator's policy. Use them for all commands and files: your client's own sandbox and directory " +
 	"do not apply to them. Leave conclave out if you have only one. You start in its workspace; " +
-	"the directory and the variables carry over between calls, and relative paths follow cd. " +
+	"cd carries over to later calls, those of the file tools too. " +
 	"A call may wait for an approver. " +
 	"A refusal says why and what to do next: follow it, and do not look for a way round."
 

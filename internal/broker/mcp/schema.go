@@ -55,7 +55,7 @@ var selfEvident = []string{
 }
 
 // unlisted are the arguments that a call may have and a model has no use for.
-var unlisted = []string{"session", "follow"}
+var unlisted = []string{"follow"}
 
 func object() *jsonschema.Schema {
 	return &jsonschema.Schema{Type: "object", Properties: map[string]*jsonschema.Schema{},
