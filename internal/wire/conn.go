@@ -150,6 +150,10 @@ func (c *Conn) fail(reason error) error {
 func (c *Conn) send(stream uint64, frames ...frame) error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
+	// The socket closes later than the link ends. A Cancel that slipped through would kill a line that is to be kept.
+	if err := c.Err(); err != nil {
+		return err
+	}
 	if err := c.write(stream, frames); err != nil {
 		return c.fail(err)
 	}

@@ -112,7 +112,7 @@ func (s *Stream) awaitCredit(kind Kind, n int) (int, error) {
 
 func (s *Stream) sendData(f frame) error {
 	price := cost(len(f.payload))
-	if s.heldCost+price > holdBytes || f.kind.isChildData() {
+	if s.heldCost+price >= holdBytes || f.kind.isChildData() {
 		return s.flush(f)
 	}
 	if len(s.held) == 0 {
