@@ -56,12 +56,12 @@ type Request struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
-// NewID makes an action's id: 16 hex digits. The first four follow the clock, so that ids made
+// NewID makes an action's id: 16 hex digits. The first six follow the clock, so that ids made
 // together stay together in the audit log's index.
 func NewID() string {
 	var id [8]byte
-	binary.BigEndian.PutUint16(id[:], uint16(time.Now().Unix()/4))
-	rand.Read(id[2:])
+	binary.BigEndian.PutUint32(id[:], uint32(time.Now().UnixMilli()/16)<<8)
+	rand.Read(id[3:])
 	return hex.EncodeToString(id[:])
 }
 

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"errors"
@@ -58,10 +59,18 @@ func (c *Compiler) Leak(r io.Reader) (string, error) {
 	raw, decoded := newLeakFinder(set), newLeakFinder(set)
 	defer raw.release()
 	defer decoded.release()
-	var pending []byte // the start of an escape that the last block cut
+	// pending is the start of an escape that the last block cut, or a short text that has had none so far.
+	var pending []byte
+	same := true // decoding has changed nothing, and decoded has been fed nothing
 	err := eachBlock(r, func(block []byte) bool {
 		raw.feed(block)
 		text := append(pending, block...)
+		const short = 4 << 10
+		same = same && len(text) <= short && !bytes.ContainsAny(block, "%+")
+		if same {
+			pending = text
+			return raw.name == ""
+		}
 		size, rest := unescape(text)
 		decoded.feed(text[:size])
 		pending = append(text[:0], rest...)
@@ -69,6 +78,9 @@ func (c *Compiler) Leak(r io.Reader) (string, error) {
 	})
 	if err != nil {
 		return "", err
+	}
+	if same {
+		return raw.finish(), nil
 	}
 	decoded.feed(pending)
 	return cmp.Or(raw.finish(), decoded.finish()), nil

@@ -61,17 +61,17 @@ func alphabetOf(b byte) alphabet {
 // newSecrets returns nil if there is nothing to find.
 func newSecrets(values []string, keyParts ...string) *secrets {
 	slices.Sort(keyParts)
-	s := &secrets{forms: slices.Clone(keyParts), keyParts: keyParts}
+	all := slices.Clone(keyParts)
 	for _, value := range values {
 		if value = strings.TrimSpace(value); len(value) >= MinSecret {
-			s.forms = append(s.forms, forms(value)...)
+			all = append(all, forms(value)...)
 		}
 	}
-	if len(s.forms) == 0 {
+	if len(all) == 0 {
 		return nil
 	}
-	slices.Sort(s.forms)
-	s.forms = slices.Compact(s.forms)
+	slices.Sort(all)
+	s := &secrets{forms: slices.Compact(all), keyParts: keyParts}
 	shortest := unbounded
 	for _, form := range s.forms {
 		shortest, s.longest = min(shortest, len(form)), max(s.longest, len(form))

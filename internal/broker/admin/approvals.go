@@ -162,7 +162,14 @@ func (a *API) history(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return httpio.JSONList(w, "history", len(approvals), func(i int) (any, error) {
-		return a.presentOver(r.Context(), &approvals[i])
+		if approvals[i].View != nil {
+			return a.presentOver(r.Context(), &approvals[i])
+		}
+		whole, err := a.Store.Approval(r.Context(), approvals[i].ID)
+		if err != nil {
+			return nil, err
+		}
+		return a.presentOver(r.Context(), whole)
 	})
 }
 

@@ -58,17 +58,24 @@ func (t *task) describeRecord() {
 		r.Parent = t.parent.ID
 	}
 	r.PolicyHash, r.Marks = t.setup.Hash, t.gate.opts.Flags.Marks()
-	r.Tool, r.Scope = t.mask(req.Tool), api.ConclaveScope(t.mask(req.Conclave))
+	r.Tool, r.Scope = req.Tool, api.ConclaveScope(t.mask(req.Conclave))
+	if api.ClassOf(req.Tool) == 0 {
+		r.Tool = t.mask(req.Tool)
+	}
 	r.Dir, r.Line = t.mask(req.Cwd), t.mask(req.Command)
-	r.Path = t.mask(req.Path)
 	r.Args = nil
 	for _, value := range req.Values {
 		r.Args = append(r.Args, t.mask(value))
 	}
 	if api.ClassOf(req.Tool) == api.ClassRequest {
 		name, target := splitTarget(req.Path)
-		r.Scope = api.EndpointScope(t.mask(name))
+		if t.planned == nil { // or else the config has that name
+			name = t.mask(name)
+		}
+		r.Scope = api.EndpointScope(name)
 		r.Method, r.Path = t.mask(req.Method), t.mask(target)
+	} else {
+		r.Path = t.mask(req.Path)
 	}
 	if t.planned == nil {
 		return

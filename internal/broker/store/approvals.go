@@ -199,9 +199,10 @@ func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
 		WHERE held AND status = 'pending' AND expires > $1 ORDER BY created, id`, s.now())
 }
 
-// History returns the last approvals that stopped waiting, newest first.
+// History returns the last approvals that stopped waiting, newest first. It leaves out a View of more than 64 KiB.
 func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
-	const query = "SELECT " + approvalColumns + ", shown, NULL FROM approvals WHERE "
+	const query = "SELECT " + approvalColumns +
+		", CASE WHEN LENGTH(shown) <= 65536 THEN shown END, NULL FROM approvals WHERE "
 	limit = max(limit, 0)
 	over, err := fetch(ctx, s, (*Approval).columns, query+"responded > 0 ORDER BY responded DESC LIMIT $1", limit)
 	if err != nil {
