@@ -170,7 +170,8 @@ func (w Word) GlobStart() int {
 		}
 		for i := 0; !part.Quoted && i < len(part.Text); i++ {
 			c := part.Text[i]
-			wild := c == '*' || c == '?' || (c == '+' || c == '@' || c == '!') && i+1 < len(part.Text) && part.Text[i+1] == '('
+			extended := (c == '+' || c == '@' || c == '!') && i+1 < len(part.Text) && part.Text[i+1] == '('
+			wild := c == '*' || c == '?' || extended
 			switch {
 			case bracket >= 0 && (c == ']' || wild):
 				return bracket

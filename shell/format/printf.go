@@ -256,7 +256,8 @@ func (p *Printf) number(signed bool) uint64 {
 }
 
 var floatPrefix = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?i)[-+]?(0x[0-9a-f]{1,99}|(\d{1,999}\.?\d{0,999}|\.\d{1,999})(e[-+]?\d{1,4})?|inf(inity)?|nan)`)
+	const decimal = `(\d{1,999}\.?\d{0,999}|\.\d{1,999})(e[-+]?\d{1,4})?`
+	return regexp.MustCompile(`^(?i)[-+]?(0x[0-9a-f]{1,99}|` + decimal + `|inf(inity)?|nan)`)
 })
 
 // longDoubleBits is the precision in which bash reads a float on x86-64.
