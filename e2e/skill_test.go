@@ -29,24 +29,24 @@ func TestTheSkillsExamples(t *testing.T) {
 		t.Errorf("the front matter is %+v", front)
 	}
 
-	s := start(t, asking+"    jobs: true\n"+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
+	s := start(t, strings.Replace(asking, "deny-side-effects", "workspace", 1)+"    rules: [{match: {command: mkdir}, action: ask}]\n"+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
 	must(t, os.Mkdir(filepath.Join(s.Workspace, "src"), 0o755))
 	s.put("src/notes.txt", "TODO\n")
-	var ran, id string
+	var ran, id, job string
 	for _, example := range readPage(t, path).commands() {
 		cmd := s.typed(example)
-		cmd.Env = append(cmd.Env, "ID="+id)
+		cmd.Env = append(cmd.Env, "ID="+id, "JOB="+job)
 		code := 0
 		if said := regexp.MustCompile(`# exit (\d+)`).FindStringSubmatch(example); said != nil {
 			code, _ = strconv.Atoi(said[1])
 		}
 		t.Log(example)
 		got := s.approveUntil(s.launch(cmd)).expect(t, code)
-		if hint := regexp.MustCompile(`wardgate-cli resume (\w+)`).FindStringSubmatch(got.stderr); hint != nil {
+		if hint := regexp.MustCompile(`(?:wardgate-cli resume |"id": ?")(\w+)`).FindStringSubmatch(got.stdout + got.stderr); hint != nil {
 			id = hint[1]
 		}
 		if strings.Contains(example, "--background") {
-			id = strings.TrimSpace(got.stdout)
+			job = strings.TrimSpace(got.stdout)
 		}
 		ran += example
 	}

@@ -75,6 +75,8 @@ func (s *Server) present(agent, tool string, result api.Result, out *capture) *s
 		shownOut, shownErr, cut := excerpts(result.ID, stdout, stderr)
 		if cut {
 			s.shelf.put(keptOutput{agent: agent, id: result.ID, text: stdout + stderr, at: time.Now()})
+			// Claude Code cuts the middle out of a failure once more, and with it the excerpt's own line.
+			m.note(fmt.Sprintf("the whole output has %d bytes: %s", len(stdout)+len(stderr), nextPage(result.ID, 0)))
 		}
 		m.addOutput("", shownOut)
 		m.addOutput("stderr:\n", shownErr)
