@@ -29,7 +29,7 @@ conclaves:
     rules: [{match: {command: "*"}, action: allow}]
 `
 
-const maxMemory = 64 << 20
+const maxMemory = 96 << 20
 
 func random(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{1}), size) }
 
@@ -46,7 +46,7 @@ func bulkSize(t *testing.T) int64 {
 		testkit.Skip(t, "reads peak memory from /proc")
 	}
 	if testing.Short() || raced() {
-		return 80 << 20
+		return 128 << 20
 	}
 	return api.MaxInput
 }
