@@ -203,11 +203,13 @@ func TestTheLargestMailAndSSHOutputFit(t *testing.T) {
 endpoints:
   host:
     preset: ssh
+    timeout: 5m
     auth: {credential_env: SSH_LOGIN}
     capabilities: {exec_commands: allow}
     ssh: {host: %s, port: %s, username: %s, known_host: '%s'}
   mail:
     preset: imap
+    timeout: 5m
     upstream: imaps://%s
     auth: {credential_env: MAIL_LOGIN}
     capabilities: {read_inbox: allow}
