@@ -164,10 +164,10 @@ func (t *tracer) command(c *shell.Command) {
 	}
 	s := &segment{index: c.Index, text: c.Text, dir: t.dir, repeats: t.repeats, within: t.within, opaque: t.opaque}
 	t.redirects(s, c)
-	switch {
-	case c.Kind == shell.Simple:
+	switch c.Kind {
+	case shell.Simple:
 		t.simple(s, c)
-	case c.Kind == shell.Arithmetic, c.Kind == shell.Conditional:
+	case shell.Arithmetic, shell.Conditional:
 		t.visit(s)
 		t.forgetNames(c.Words...)
 	default:

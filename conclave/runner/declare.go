@@ -151,7 +151,7 @@ func (s *interpreter) declareAttributes(d *declaration, name string) error {
 
 func (s *interpreter) checkDeclaration(d *declaration, a *expand.Assignment, assigns bool) error {
 	v := s.At(a.Name, d.level)
-	problem := ""
+	var problem string
 	switch {
 	case v.Is(expand.ReadOnly) && (assigns || d.off.Has(expand.ReadOnly)),
 		v == nil && s.At(a.Name, expand.Global).Is(expand.ReadOnly):

@@ -128,10 +128,10 @@ func (s *interpreter) returned(err error) error {
 func (s *interpreter) callStack(variable string) *expand.Variable {
 	var values []string
 	for c := s.calls; c != nil; c = c.outer {
-		switch {
-		case variable == "FUNCNAME":
+		switch variable {
+		case "FUNCNAME":
 			values = append(values, c.name)
-		case variable == "BASH_LINENO":
+		case "BASH_LINENO":
 			values = append(values, strconv.Itoa(c.line))
 		default:
 			values = append(values, c.file())
