@@ -52,7 +52,7 @@ func TestBadConfigsNameTheirLine(t *testing.T) {
 		minimal + "ca_file: /dev/null":                                  "c.yaml:4: ca_file",
 		minimal + "timeout: -1s":                                        "c.yaml:4: timeout",
 		minimal + "allowed_bins: [bin/ls]":                              "c.yaml:4: allowed_bins[0]",
-		minimal + "sandbox:\n  backend: gvisor":                         "c.yaml:5: sandbox.backend: gvisor",
+		minimal + "sandbox:\n  backend: firecracker":                    "c.yaml:5: sandbox.backend: firecracker",
 		minimal + "filesystem:\n  write_roots: ['']":                    "c.yaml:5: filesystem.write_roots[0]",
 		minimal + "allowed_bins: [a]\nsandbox: {allowed_commands: [b]}": "keep one",
 	} {

@@ -20,9 +20,13 @@ func (h *homes) passwd(agent string) string {
 	return filepath.Dir(home) + "/passwd"
 }
 
-// writePasswd leaves an unchanged copy alone, since running workers have it mounted.
-func (h *homes) writePasswd(agent string) error {
+// writePasswd leaves an unchanged copy alone, since running workers have it mounted. With asRoot,
+// commands see the daemon's user as root.
+func (h *homes) writePasswd(agent string, asRoot bool) error {
 	uid, gid := os.Geteuid(), os.Getegid()
+	if asRoot {
+		uid, gid = 0, 0
+	}
 	if h.owner != nil {
 		uid, gid = int(h.owner.Uid), int(h.owner.Gid)
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"syscall"
@@ -31,8 +32,9 @@ type machine interface {
 	workerHandle
 	// startWorker runs this binary as workerName, with socket as its daemonFD. The caller closes rules and socket.
 	startWorker(socket *os.File, rules pathRules, rights Rights) (workerHandle, error)
-	// ask serves askSignal, askTerminal, askListen and askDial.
+	// ask serves askSignal, askTerminal and askDial.
 	ask(req request, files ...*os.File) (reply, error)
+	listen(port int) (net.Listener, error)
 }
 
 // A workerHandle ends a worker from outside its sandbox.
@@ -52,8 +54,11 @@ func waitForEnd(h workerHandle) {
 }
 
 func newBackend(config Config, h *homes) (backend, error) {
-	if config.Backend == BackendHost {
+	switch config.Backend {
+	case BackendHost:
 		return hostBackend{h.owner}, nil
+	case BackendGvisor:
+		return newGvisor(config, h)
 	}
 	return newLandlock(config, h)
 }

@@ -19,6 +19,7 @@ import (
 // The backends.
 const (
 	BackendLandlock = "landlock"
+	BackendGvisor   = "gvisor"
 	BackendHost     = "host"
 )
 
@@ -30,7 +31,7 @@ const (
 
 // Spec is the part of the daemon's `sandbox` settings that this package acts on.
 type Spec struct {
-	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), or host for no sandbox"`
+	Backend        string            `yaml:"backend" json:"backend,omitempty" doc:"landlock (the default), gvisor, or host for no sandbox"`
 	Isolation      string            `yaml:"isolation" json:"isolation,omitempty" doc:"What gives each agent its own /tmp, terminals and loopback: auto (the default), namespaces, container or none"`
 	PathDirs       []string          `yaml:"path_dirs" json:"path_dirs,omitempty" doc:"Folders to search for programs before the daemon's PATH"`
 	EnvRestrict    *bool             `yaml:"env_restrict" json:"env_restrict,omitempty" doc:"false passes the daemon's environment, less its key, to commands"`
@@ -64,12 +65,16 @@ type Config struct {
 func (s Spec) Validate() error {
 	switch s.Backend {
 	case "", BackendLandlock, BackendHost:
-	case "gvisor", "firecracker":
-		return conffile.At(fmt.Errorf("%[1]s is not a backend; start the daemon inside %[1]s "+
-			"(docker run --runtime=runsc for gvisor, a microVM for firecracker), and there keep the default backend, "+
-			"or set sandbox.backend: host if its kernel has no Landlock", s.Backend), "backend")
+	case BackendGvisor:
+		if err := s.validateForGvisor(); err != nil {
+			return err
+		}
+	case "firecracker":
+		return conffile.At(errors.New("firecracker is not a backend; start the daemon inside a microVM and there "+
+			"keep the default backend, or set sandbox.backend: gvisor"), "backend")
 	default:
-		return conffile.At(conffile.Unknown("backend", s.Backend, []string{BackendLandlock, BackendHost}), "backend")
+		backends := []string{BackendLandlock, BackendGvisor, BackendHost}
+		return conffile.At(conffile.Unknown("backend", s.Backend, backends), "backend")
 	}
 	isolations := []string{IsolationAuto, IsolationNamespaces, IsolationContainer, IsolationNone}
 	if s.Isolation != "" && !slices.Contains(isolations, s.Isolation) {
@@ -103,6 +108,23 @@ func (s Spec) Validate() error {
 		conffile.At(conffile.NotNegative(s.MaxTmpAge), "max_tmp_age"),
 		conffile.At(conffile.NotNegative(s.MaxHomeAge), "max_home_age"),
 	)
+}
+
+// validateForGvisor refuses the settings that would have no effect.
+func (s Spec) validateForGvisor() error {
+	unenforced := errors.New("sandbox.backend: gvisor does not enforce this limit; remove it, and limit the " +
+		"daemon's cgroup or disk instead")
+	switch {
+	case s.Isolation == IsolationContainer || s.Isolation == IsolationNone:
+		return conffile.At(errors.New("sandbox.backend: gvisor always uses namespaces; remove this"), "isolation")
+	case s.MaxMemoryBytes != 0:
+		return conffile.At(unenforced, "max_memory_bytes")
+	case s.MaxProcesses != 0:
+		return conffile.At(unenforced, "max_processes")
+	case s.MaxFileBytes != 0:
+		return conffile.At(unenforced, "max_file_bytes")
+	}
+	return nil
 }
 
 // credential returns whom commands run as, or nil for the daemon's own user.

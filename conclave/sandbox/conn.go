@@ -54,6 +54,11 @@ const (
 	askListen
 	askDial
 
+	// To a guest, which also gets askListen and askDial.
+	askAccept
+	askUnlisten
+	askKill
+
 	// To a worker.
 	askStart
 	askPid
@@ -80,6 +85,7 @@ type reply struct {
 	Lingers bool // the lease still has processes
 	Holds   bool
 	Numbers []int
+	Offsets []int64 // of a command's files at its exit, from a guest
 	Path    string
 	Entries []entry
 	Result  []byte
@@ -103,6 +109,19 @@ type conn struct {
 
 // connect returns a conn, and its other end for a child process.
 func connect() (*conn, *os.File, error) {
+	socket, far, err := socketPair()
+	if err != nil {
+		return nil, nil, err
+	}
+	near, err := connOf(socket)
+	if err != nil {
+		far.Close()
+		return nil, nil, err
+	}
+	return near, far, nil
+}
+
+func socketPair() (near, far *os.File, err error) {
 	syscall.ForkLock.RLock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -113,18 +132,14 @@ func connect() (*conn, *os.File, error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	far := os.NewFile(uintptr(fds[1]), "socket")
-	near, err := newConn(fds[0])
-	if err != nil {
-		far.Close()
-		return nil, nil, err
-	}
-	return near, far, nil
+	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
 // newConn takes over the descriptor fd.
-func newConn(fd int) (*conn, error) {
-	file := os.NewFile(uintptr(fd), "socket")
+func newConn(fd int) (*conn, error) { return connOf(os.NewFile(uintptr(fd), "socket")) }
+
+// connOf takes over the file.
+func connOf(file *os.File) (*conn, error) {
 	defer file.Close()
 	socket, err := net.FileConn(file)
 	if err != nil {

@@ -10,7 +10,7 @@
 //	worker   one for each agent and set of rights, inside the sandbox; starts commands and opens
 //	         files for any number of leases, and knows which lease each process belongs to
 //
-// A backend (see backend.go) gives each agent a machine and confines its workers: landlock, or host.
+// A backend (see backend.go) gives each agent a machine and confines its workers: landlock, gvisor, or host.
 //
 // A command shares its worker's sandbox and so can kill or stop it, which ends the same agent's
 // other commands with those rights. It cannot end the keeper.

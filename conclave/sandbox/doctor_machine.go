@@ -44,6 +44,10 @@ func (c *testbed) machineTrials(ctx context.Context) ([]trial, error) {
 	for _, file := range []string{below + "/file", tmp + "/" + neighbourFile} {
 		err = errors.Join(err, os.WriteFile(file, nil, 0o600), c.pool.Give(file))
 	}
+	last := trial{name: "no signal ends the agent's machine", attempt: "signal-init", target: own, allowed: true}
+	if c.pool.config.Backend == BackendGvisor { // the keeper is outside that kernel
+		last = trial{name: "commands run on gVisor's kernel", attempt: "kernel", target: kernelVersion(), allowed: true}
+	}
 	return append(trials, []trial{
 		{name: "no reading the host's /tmp", attempt: "read", target: below + "/file"},
 		{name: "no reading another agent's /tmp", attempt: "read", target: tmpDir + "/" + neighbourFile},
@@ -56,7 +60,7 @@ func (c *testbed) machineTrials(ctx context.Context) ([]trial, error) {
 			root:     below,
 			readOnly: true,
 		},
-		{name: "no signal ends the agent's machine", attempt: "signal-init", target: own, allowed: true},
+		last,
 	}...), errors.Join(err, c.pool.Give(below))
 }
 

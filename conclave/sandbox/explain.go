@@ -112,6 +112,7 @@ type denial struct {
 	secrets     []string
 	isolation   string
 	unisolated  string // why isolation is none
+	guest       bool   // the command ran in gVisor, where what it may not read is missing
 	unixSockets bool   // the kernel can keep them inside the sandbox
 }
 
@@ -130,6 +131,9 @@ func (d denial) advice() string {
 	for _, line := range slices.Backward(strings.Split(d.stderr, "\n")) {
 		path := namedPath(line)
 		if mentions(line, missingWords) && isVeiled(path, d.shown) || mentions(line, "resource busy") && d.isProtected(path) {
+			return d.pathAdvice(path)
+		}
+		if d.guest && mentions(line, missingWords) && d.isHidden(path) {
 			return d.pathAdvice(path)
 		}
 		if mentions(line, missingWords) && strings.Contains(line, "../") && d.hasVeiledParent() {
@@ -226,6 +230,12 @@ func (d denial) hasVeiledParent() bool {
 	return slices.ContainsFunc(slices.Concat(d.rights.Read, d.rights.Write), func(root string) bool {
 		return isVeiled(filepath.Dir(root), d.shown)
 	})
+}
+
+// isHidden reports whether a guest lacks this path whatever the host has there.
+func (d denial) isHidden(path string) bool {
+	shows := func(r pathRule) bool { return paths.Within(path, r.path) }
+	return path != "" && !paths.Within(path, tmpDir, "/dev") && !slices.ContainsFunc(d.rules, shows)
 }
 
 func (d denial) isProtected(path string) bool {

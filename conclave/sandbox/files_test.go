@@ -16,6 +16,9 @@ import (
 func eachABI(t *testing.T, test func(*testing.T, *fixture), adjust ...func(*Config)) {
 	testkit.Need(t, "perl")
 	for name, abi := range map[string]int{"native": 0, "ABI 1": 1, "ABI 3": abiTruncate, "ABI 6": abiSignals} {
+		if suiteOnGvisor && abi != 0 {
+			continue
+		}
 		older := func(c *Config) { c.maxABI = abi }
 		t.Run(name, func(t *testing.T) { test(t, newFixture(t, append(adjust, older)...)) })
 	}

@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// suiteOnGvisor makes gvisor the backend of each test that names neither a backend nor an isolation.
+var suiteOnGvisor = os.Getenv("WARDGATE_TEST_BACKEND") == BackendGvisor
+
 // fixture is a pool, a workspace, and a folder outside it that holds the key and a file.
 type fixture struct {
 	testing.TB
@@ -44,6 +47,9 @@ func newFixture(t testing.TB, adjust ...func(*Config)) *fixture {
 	f.config = Config{StateDir: top + "/state", Secrets: []string{f.outside + "/key"}}
 	for _, change := range adjust {
 		change(&f.config)
+	}
+	if suiteOnGvisor && f.config.Backend == "" && f.config.Isolation == "" {
+		f.config.Backend = BackendGvisor
 	}
 	if _, err := newLandlock(Config{Spec: Spec{Isolation: IsolationNone}}, &homes{}); err != nil && f.config.Backend != BackendHost {
 		testkit.Skip(t, err.Error())
@@ -144,7 +150,11 @@ func (f *fixture) succeeds(rights Rights, argv ...string) string {
 func (f *fixture) denied(rights Rights, argv ...string) string {
 	f.Helper()
 	output, code := f.run(rights, argv...)
-	if code == 0 || !strings.Contains(output, "Permission denied") && !strings.Contains(output, "Operation not permitted") {
+	refusals := "permission denied|operation not permitted"
+	if f.config.Backend == BackendGvisor { // which has mounts in place of Landlock
+		refusals += "|no such file|read-only file system"
+	}
+	if code == 0 || !mentions(output, refusals) {
 		f.Errorf("%q: exit code %d, want a denial: %s", argv, code, output)
 	}
 	return output

@@ -82,7 +82,7 @@ func (p *Pool) prepareFolders(rights Rights) error {
 	if err := p.homes.create(rights.Agent); err != nil || p.Isolation() != IsolationNamespaces {
 		return err
 	}
-	return p.homes.writePasswd(rights.Agent)
+	return p.homes.writePasswd(rights.Agent, p.config.Backend == BackendGvisor)
 }
 
 // checkContainer refuses what the agent could reach through the container's /tmp or /dev/shm.

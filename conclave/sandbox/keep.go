@@ -5,7 +5,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -80,13 +79,13 @@ func catchSignals() {
 func (k *keeping) serve(req request, files []*os.File) ([]*os.File, error) {
 	switch req.Kind {
 	case askWorker:
-		return nil, k.startWorker(req.Lease, req.Confinement, files)
+		return k.startWorker(req.Lease, req.Confinement, files)
 	case askIdle:
 		k.reaper.awaitGone(req.Lease)
 	case askSweep:
 		k.endWorker(req.Lease)
 	case askSignal:
-		return nil, k.signalCommands(req.Pid, req.Signal)
+		return nil, k.reaper.signalCommands(req.Pid, req.Signal)
 	case askTerminal:
 		master, tty, err := pty.Open()
 		if err != nil {
@@ -130,8 +129,8 @@ func (l *launch) forkExec(name string, user *syscall.Credential, others ...*os.F
 	return os.NewSyscallError("starting the worker", err)
 }
 
-// startWorker takes the worker's socket, and its ruleset if it has one.
-func (k *keeping) startWorker(id uint64, how *confinement, files []*os.File) error {
+// startWorker takes the worker's socket, and its ruleset or runsc's output if it has one. It returns a guest's root.
+func (k *keeping) startWorker(id uint64, how *confinement, files []*os.File) ([]*os.File, error) {
 	l := &launch{how: how, self: k.self, socket: files[0]}
 	fork := func(start func() error) error {
 		worker := k.reaper.expect(id, id, func(int, int, bool, error) { go k.reaper.sweep(id) })
@@ -140,11 +139,18 @@ func (k *keeping) startWorker(id uint64, how *confinement, files []*os.File) err
 			return l.pid, err
 		})
 	}
+	if how.Guest != nil {
+		root, err := k.namespaces.startGuest(l, files[1], fork)
+		if err != nil {
+			return nil, err
+		}
+		return []*os.File{root}, nil
+	}
 	if how.Filter == nil {
-		return fork(func() error { return l.forkExec(workerName, how.User) })
+		return nil, fork(func() error { return l.forkExec(workerName, how.User) })
 	}
 	l.ruleset = files[1]
-	return k.namespaces.startConfined(l, fork)
+	return nil, k.namespaces.startConfined(l, fork)
 }
 
 // endWorker gives a worker, whose socket the daemon has closed, tidyTime to end by itself.
@@ -158,26 +164,6 @@ func (k *keeping) endWorker(id uint64) {
 	}
 }
 
-// signalCommands is kill(2) over the descendants of the workers.
-func (k *keeping) signalCommands(target int, signal syscall.Signal) error {
-	var workers, heads []int
-	k.reaper.mu.Lock()
-	for pid, worker := range k.reaper.running {
-		workers = append(workers, pid)
-		heads = append(heads, k.reaper.heads(worker.family)...)
-	}
-	k.reaper.mu.Unlock()
-	var result error = syscall.ESRCH
-	for _, pid := range withDescendants(heads) {
-		group, err := syscall.Getpgid(pid)
-		named := target == pid || target == -1 || err == nil && target == -group
-		if named && !slices.Contains(workers, pid) && syscall.Kill(pid, signal) == nil {
-			result = nil
-		}
-	}
-	return result
-}
-
 // openLoopback returns a listener, or a connection, in the network namespace of the calling thread.
 func openLoopback(kind requestKind, port string) (*os.File, error) {
 	if kind == askListen {
@@ -188,12 +174,20 @@ func openLoopback(kind requestKind, port string) (*os.File, error) {
 		defer listener.Close()
 		return listener.(*net.TCPListener).File()
 	}
+	connection, err := dialLoopback(port)
+	if err != nil {
+		return nil, err
+	}
+	defer connection.Close()
+	return connection.(*net.TCPConn).File()
+}
+
+func dialLoopback(port string) (net.Conn, error) {
 	var first error
 	for _, host := range []string{"127.0.0.1", "::1"} {
 		connection, err := net.DialTimeout("tcp", net.JoinHostPort(host, port), dialTimeout)
 		if err == nil {
-			defer connection.Close()
-			return connection.(*net.TCPConn).File()
+			return connection, nil
 		}
 		first = cmp.Or(first, err)
 	}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -21,9 +22,10 @@ type keeperSetup struct {
 type confinement struct {
 	User     *syscall.Credential
 	Filter   []sockFilter
-	Writable []string // where the keeper changes attributes for commands; nil if Filter sends it no notifications
-	InDomain bool     // it shares a Landlock domain with the agent's other such workers
-	View     *view    // nil without namespaces
+	Writable []string   // where the keeper changes attributes for commands; nil if Filter sends it no notifications
+	InDomain bool       // it shares a Landlock domain with the agent's other such workers
+	View     *view      // nil without namespaces
+	Guest    *guestRoot // if it runs in gVisor; then a file for the output of runsc comes with this
 }
 
 // A view is what a worker sees of its machine, where that differs from the host.
@@ -133,12 +135,18 @@ func (k *keeper) startWorker(socket *os.File, rules pathRules, rights Rights) (w
 		return nil, err
 	}
 	defer closeAll(files)
+	handle, _, err := k.launch(how, append([]*os.File{socket}, files...)...)
+	return handle, err
+}
+
+// launch takes the worker's socket and then what the confinement needs. For a guest it also returns the root.
+func (k *keeper) launch(how *confinement, files ...*os.File) (workerHandle, []*os.File, error) {
 	id := k.lastWorker.Add(1)
 	k.resume()
 	defer time.AfterFunc(setupTimeout, k.stop).Stop()
-	_, err = k.ask(request{Kind: askWorker, Lease: id, Confinement: how}, append([]*os.File{socket}, files...)...)
+	started, err := k.ask(request{Kind: askWorker, Lease: id, Confinement: how}, files...)
 	if err != nil {
-		return nil, fmt.Errorf("its keeper: %w", err)
+		return nil, nil, fmt.Errorf("its keeper: %w", err)
 	}
 	running, ended := context.WithCancel(context.Background())
 	go func() {
@@ -148,7 +156,16 @@ func (k *keeper) startWorker(socket *os.File, rules pathRules, rights Rights) (w
 	return keptWorker{running, sync.OnceFunc(func() {
 		k.resume()
 		k.post(request{Kind: askSweep, Lease: id})
-	})}, nil
+	})}, started.files, nil
+}
+
+func (k *keeper) listen(port int) (net.Listener, error) {
+	r, err := k.ask(request{Kind: askListen, Port: port})
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(r.files)
+	return net.FileListener(r.files[0])
 }
 
 // keptWorker is the handle of a worker that a keeper started.

@@ -169,12 +169,7 @@ func (p *Pool) Listen(agent string, port int) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	var listener net.Listener
-	r, err := t.machine.ask(request{Kind: askListen, Port: port})
-	if err == nil {
-		defer closeAll(r.files)
-		listener, err = net.FileListener(r.files[0])
-	}
+	listener, err := t.machine.listen(port)
 	if err != nil {
 		p.letGo(t)
 		return nil, err

@@ -12,6 +12,7 @@ import (
 const (
 	keeperName  = "wardgate-keeper"
 	workerName  = "wardgate-worker"
+	guestName   = "wardgate-guest"   // a worker inside gVisor
 	starterName = "wardgate-starter" // becomes a worker
 )
 
@@ -26,7 +27,9 @@ func Main(ops map[string]Op) {
 	case keeperName:
 		err = runKeeper()
 	case workerName:
-		err = runWorker(ops)
+		err = runWorker(daemonFD, ops)
+	case guestName:
+		err = runGuest(ops)
 	case starterName:
 		err = runStarter()
 	case probeName:

@@ -23,10 +23,9 @@ import (
 func (n *namespaces) enter(v *view) error {
 	n.mounting.Lock()
 	defer n.mounting.Unlock()
-	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-		return os.NewSyscallError("unshare", err)
+	if _, err := unshareMounts(); err != nil {
+		return err
 	}
-	unix.Umask(0) // so that sandbox.user can pass the folders made here
 	var m mounter
 	defer m.close()
 	covers := map[string]string{}
@@ -46,11 +45,7 @@ func (n *namespaces) enter(v *view) error {
 	}
 	trees := make([]int, len(v.Binds))
 	for i, b := range v.Binds {
-		if b.Empty {
-			trees[i] = m.newWays()
-		} else {
-			trees[i] = m.clone(m.openChecked(b), b.Writable)
-		}
+		trees[i] = m.treeOf(b)
 	}
 	for target, tree := range coverTrees {
 		m.attach(tree, target)
@@ -58,20 +53,42 @@ func (n *namespaces) enter(v *view) error {
 	for i, b := range v.Binds {
 		m.place(trees[i], b.Path)
 	}
+	m.finish(v)
+	return m.err
+}
+
+// unshareMounts gives the calling thread mounts of its own, and returns the umask that it had.
+func unshareMounts() (umask int, err error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return 0, os.NewSyscallError("unshare", err)
+	}
+	return unix.Umask(0), nil // so that sandbox.user can pass the folders made here
+}
+
+// treeOf returns the detached mounts of a bind.
+func (m *mounter) treeOf(b bind) int {
+	if b.Empty {
+		return m.newWays()
+	}
+	return m.clone(m.openChecked(b), b.Writable)
+}
+
+// finish makes the mounts that follow the binds.
+func (m *mounter) finish(v *view) {
 	if v.Adopt != "" {
-		m.adopt(v.Adopt)
+		m.adopt(m.root + v.Adopt)
 	}
 	for _, ways := range m.ways {
 		m.restrict(ways, unix.MOUNT_ATTR_RDONLY, 0)
 	}
 	for _, path := range v.Protect {
-		m.attach(m.clone(m.open(path), false), path)
+		m.attach(m.clone(m.open(m.root+path), false), m.root+path)
 	}
-	return m.err
 }
 
 // A mounter makes mounts until the first error, after which its methods do nothing.
 type mounter struct {
+	root   string // of a guest; empty where the mounts cover the host's own folders
 	err    error
 	opened []int
 	placed []string // the paths of the binds
@@ -154,14 +171,16 @@ func (m *mounter) attach(tree int, path string) {
 	})
 }
 
-// place attaches a tree at a path below a covered folder, and makes the way there.
+// place attaches a tree at a path below a covered folder or a guest's root, and makes the way there.
 func (m *mounter) place(tree int, path string) {
 	var stat unix.Stat_t
 	m.do("fstat", func() error { return unix.Fstat(tree, &stat) })
 	isDir := stat.Mode&unix.S_IFMT == unix.S_IFDIR
-	covered := tmpDir
-	if paths.Within(path, shmDir) {
-		covered = shmDir
+	covered := m.root
+	for _, dir := range []string{m.root + tmpDir, m.root + shmDir} {
+		if isBelow(path, []string{dir}) {
+			covered = dir
+		}
 	}
 	names := strings.Split(strings.TrimPrefix(path, covered+"/"), "/")
 	at := covered
@@ -172,7 +191,7 @@ func (m *mounter) place(tree int, path string) {
 		}
 		last := i == len(names)-1
 		m.makeMountPoint(at, isDir || !last)
-		if i == 0 && !last && !paths.Within(at, m.tops...) {
+		if i == 0 && !last && covered != m.root && !paths.Within(at, m.tops...) {
 			m.attach(m.newWays(), at)
 			m.tops = append(m.tops, at)
 		}

@@ -41,7 +41,7 @@ func probe(attempt, target string) (err error) {
 	case "truncate":
 		err = os.Truncate(target, 0)
 	case "chmod":
-		err = os.Chmod(target, 0o600)
+		err = probeChmod(target)
 	case "tcp", "unix":
 		_, err = net.Dial(attempt, target)
 	case "udp":
@@ -63,6 +63,10 @@ func probe(attempt, target string) (err error) {
 		err = probeProcesses()
 	case "signal-init":
 		err = probeInit(target)
+	case "kernel":
+		if kernelVersion() == target {
+			err = errors.New("the command has the daemon's kernel")
+		}
 	case "setgroups":
 		err = unix.Setgroups(nil)
 	case "detach":
@@ -75,6 +79,27 @@ func probe(attempt, target string) (err error) {
 		time.Sleep(setupTimeout)
 	}
 	return err
+}
+
+// probeChmod looks at the result, since gVisor may report success for a change that the host has refused.
+func probeChmod(path string) error {
+	before, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if err := os.Chmod(path, before.Mode()^0o100); err != nil {
+		return err
+	}
+	after, err := os.Stat(path)
+	if err == nil && after.Mode() == before.Mode() {
+		return syscall.EROFS
+	}
+	return err
+}
+
+func kernelVersion() string {
+	text, _ := os.ReadFile("/proc/version") // gVisor needs /proc, and has one
+	return string(text)
 }
 
 // probeUDP sends a datagram. Where nothing listens, the refusal comes at the next read.
@@ -110,7 +135,7 @@ func argvOf(pid string) []string {
 // isOfTheMachine reports whether a process is a keeper, a worker, or a probe other than the neighbour's.
 func isOfTheMachine(pid string) bool {
 	argv := argvOf(pid)
-	return slices.Contains([]string{keeperName, workerName, probeName}, argv[0]) && !slices.Contains(argv, "linger")
+	return slices.Contains([]string{keeperName, workerName, guestName, probeName}, argv[0]) && !slices.Contains(argv, "linger")
 }
 
 // probeDaemon reads a file in /proc of the daemon, or signals it. In a machine, its pid may be another's.

@@ -56,6 +56,9 @@ func removeHandler(signal unix.Signal) error {
 
 // adopted lists the orphans that this process has adopted, and perhaps children of its own.
 func adopted(int) []int {
+	if inGuest {
+		return guestChildren()[1]
+	}
 	list, _ := orphanList() // adoptOrphans has checked it
 	var text []byte
 	var buffer [1024]byte
@@ -79,6 +82,9 @@ func parsePids(text []byte) (pids []int) {
 
 // withDescendants adds the descendants of these processes.
 func withDescendants(pids []int) []int {
+	if inGuest {
+		return guestDescendants(pids)
+	}
 	for i := 0; i < len(pids); i++ {
 		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pids[i])) // fails only on a bad pattern
 		for _, list := range lists {

@@ -14,6 +14,7 @@ const (
 type process struct {
 	*peer
 	handle workerHandle
+	guest  *guest // the same, if the worker is inside gVisor
 
 	host   *tenancy // of the machine that it runs in
 	key    string   // of the rights that it was made for
@@ -39,11 +40,18 @@ func startProcess(m machine, rules pathRules, rights Rights, setup workerSetup) 
 		return nil, err
 	}
 	p := &process{peer: newPeer(worker, handle.stop), handle: handle}
+	if p.guest, _ = handle.(*guest); p.guest != nil {
+		setup.Filter = p.guest.filter
+		defer p.guest.closeAtEnd()
+	}
 	context.AfterFunc(handle.lifetime(), worker.close) // ends a worker whose keeper was killed
 	defer time.AfterFunc(setupTimeout, worker.close).Stop()
 	ready, err := p.ask(request{Kind: askSetup, Setup: &setup})
 	if err != nil {
 		p.destroy()
+		if p.guest != nil {
+			err = p.guest.explainStart(err)
+		}
 		return nil, err
 	}
 	p.shared = ready.Shared

@@ -104,16 +104,17 @@ func TestEnvironment(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	for want, spec := range map[string]Spec{
-		"sandbox.backend: gvisor is not a backend; start the daemon inside":      {Backend: "gvisor"},
+		"sandbox.max_processes: sandbox.backend: gvisor does not enforce":        {Backend: "gvisor", MaxProcesses: 100},
+		"sandbox.isolation: sandbox.backend: gvisor always uses":                 {Backend: "gvisor", Isolation: IsolationNone},
 		"sandbox.backend: firecracker is not a backend; start the daemon inside": {Backend: "firecracker"},
-		`the nearest is "landlock"`: {Backend: "landlok"},
-		"sandbox.path_dirs[1]":      {PathDirs: []string{"/bin", "bin"}},
-		"sandbox.env.PATH":          {Env: map[string]string{"PATH": "/bin"}},
-		"sandbox.env.A=B":           {Env: map[string]string{"A=B": ""}},
-		"sandbox.user":              {User: "no-such-user"},
-		"numeric uid:gid":           {User: "-1:-1"},
-		"sandbox.max_memory_bytes":  {MaxMemoryBytes: 512},
-		"sandbox.max_processes":     {MaxProcesses: 1},
+		`the nearest is "landlock"`:                                              {Backend: "landlok"},
+		"sandbox.path_dirs[1]":                                                   {PathDirs: []string{"/bin", "bin"}},
+		"sandbox.env.PATH":                                                       {Env: map[string]string{"PATH": "/bin"}},
+		"sandbox.env.A=B":                                                        {Env: map[string]string{"A=B": ""}},
+		"sandbox.user":                                                           {User: "no-such-user"},
+		"numeric uid:gid":                                                        {User: "-1:-1"},
+		"sandbox.max_memory_bytes":                                               {MaxMemoryBytes: 512},
+		"sandbox.max_processes":                                                  {MaxProcesses: 1},
 	} {
 		if _, err := New(Config{Spec: spec, StateDir: t.TempDir()}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

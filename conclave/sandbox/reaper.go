@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -250,6 +251,30 @@ func (r *reaper) pids(id uint64) []int {
 	}
 	r.mu.Unlock()
 	return withDescendants(heads)
+}
+
+// signalCommands is kill(2) over the commands that descend from this process.
+func (r *reaper) signalCommands(target int, signal syscall.Signal) error {
+	var workers, heads []int
+	r.mu.Lock()
+	for _, f := range r.families {
+		if !r.killStopped || len(f.starts) > 0 { // a keeper is about to kill what a dead worker has left
+			heads = append(heads, r.heads(f)...)
+		}
+	}
+	if r.killStopped { // this is a keeper
+		workers = slices.Collect(maps.Keys(r.running))
+	}
+	r.mu.Unlock()
+	var result error = syscall.ESRCH
+	for _, pid := range withDescendants(heads) {
+		group, err := syscall.Getpgid(pid)
+		named := target == pid || target == -1 || err == nil && target == -group
+		if named && !slices.Contains(workers, pid) && syscall.Kill(pid, signal) == nil {
+			result = nil
+		}
+	}
+	return result
 }
 
 // withChild calls do with the pid of a child that has not exited, and keeps it from being reaped meanwhile.

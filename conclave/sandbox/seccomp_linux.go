@@ -43,7 +43,8 @@ func failAll(errno unix.Errno, calls ...uint32) []rule {
 
 // newFilter covers what Landlock misses.
 func newFilter(p profile) []sockFilter {
-	rules := slices.Concat(tagRules(p.tagKey), commonRules(), socketRules(p), attributeRules(p.readOnly, p.userNotif))
+	rules := slices.Concat(tagRules(tagResource, p.tagKey), commonRules(),
+		socketRules(p), attributeRules(p.readOnly, p.userNotif))
 	if p.abi < abiTruncate {
 		rules = append(rules, truncateRules()...)
 	}

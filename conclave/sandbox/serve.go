@@ -26,6 +26,7 @@ type workerSetup struct {
 	Git         gitSetup
 	Veiled      []string // what the worker is shown below its machine's /tmp
 	TagKey      uint64
+	Filter      []sockFilter // for a guest, which installs its own
 	Memory      uint64
 	Processes   uint64
 	MaxFileSize uint64
@@ -38,13 +39,14 @@ type server struct {
 	setup  workerSetup
 	reaper *reaper
 
-	sockets socketFinder
-	helpers atomic.Uint64 // counts the programs that the worker has started for itself
+	sockets   socketFinder
+	listeners guestListeners
+	helpers   atomic.Uint64 // counts the programs that the worker has started for itself
 }
 
 // runWorker answers the daemon until it hangs up.
-func runWorker(ops map[string]Op) error {
-	daemon, err := newConn(daemonFD)
+func runWorker(socket int, ops map[string]Op) error {
+	daemon, err := newConn(socket)
 	if err != nil {
 		return err
 	}
@@ -70,7 +72,7 @@ func runWorker(ops map[string]Op) error {
 			calls.Go(func() { s.call(ctx, req, files) })
 		default:
 			go func() {
-				result, err := s.inspect(req)
+				result, err := s.inspect(req, files)
 				daemon.answer(req.ID, result, err)
 			}()
 		}
@@ -84,7 +86,11 @@ func (s *server) configure(setup workerSetup) error {
 		_ = os.Setenv("TMPDIR", dir) // for the ops' own temporary files; a valid name cannot fail
 	}
 	catchSignals()
-	if err := adoptOrphans(); err != nil {
+	prepare := adoptOrphans
+	if inGuest {
+		prepare = func() error { return confineGuest(setup.Filter) }
+	}
+	if err := prepare(); err != nil {
 		return err
 	}
 	s.reaper.tags = newTags(setup.TagKey)
@@ -106,13 +112,21 @@ func (s *server) configure(setup workerSetup) error {
 
 // accept starts a command, or begins to. The daemon's next requests find it either way.
 func (s *server) accept(req request, files []*os.File) {
+	if inGuest {
+		s.acceptInGuest(req, files)
+		return
+	}
 	c := s.reaper.expect(req.Lease, req.ID, func(pid, code int, lingers bool, err error) {
 		s.daemon.answer(req.ID, reply{Pid: pid, Code: code, Lingers: lingers}, err)
 	})
-	if req.Cmd.HardenGit { // git is first asked for its settings, which may block
-		go s.start(c, req.Cmd, files)
+	s.begin(c, req.Cmd, files)
+}
+
+func (s *server) begin(c *child, cmd *command, files []*os.File) {
+	if cmd.HardenGit { // git is first asked for its settings, which may block
+		go s.start(c, cmd, files)
 	} else {
-		s.start(c, req.Cmd, files)
+		s.start(c, cmd, files)
 	}
 }
 
@@ -154,8 +168,17 @@ func (s *server) call(ctx context.Context, req request, files []*os.File) {
 }
 
 // inspect serves the requests that start nothing.
-func (s *server) inspect(req request) (r reply, err error) {
+func (s *server) inspect(req request, files []*os.File) (r reply, err error) {
+	if len(files) > 0 {
+		return s.serveGuest(req, files[0])
+	}
 	switch req.Kind {
+	case askListen:
+		err = s.listeners.listen(req.Port)
+	case askUnlisten:
+		s.listeners.close(req.Port)
+	case askKill:
+		err = s.reaper.signalCommands(req.Pid, req.Signal)
 	case askSweep:
 		s.reaper.sweep(req.Lease)
 	case askIdle:

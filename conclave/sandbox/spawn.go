@@ -16,8 +16,9 @@ type command struct {
 	Argv, Env, Unset []string
 	Program          string
 	Dir              string
-	Umask            []int // none or one, since gob drops a pointer to zero
-	Descriptors      []int // the number that each of its files gets, in rising order
+	Umask            []int    // none or one, since gob drops a pointer to zero
+	Descriptors      []int    // the number that each of its files gets, in rising order
+	Streams          []stream // for a guest, one for each of its files
 	Terminal         bool
 	HardenGit        bool
 	Path             string // the program's file; the worker finds it if this is empty

@@ -105,7 +105,8 @@ func (p *Pool) watchSizes() {
 		grew := p.measure(agent, measuringShare)
 		for _, proc := range procs {
 			proc.removeRedirects()
-			if grew && proc.full != p.usageOf(agent).state() {
+			// A guest's mounts cannot allow removing alone.
+			if grew && (proc.guest != nil || proc.full != p.usageOf(agent).state()) {
 				proc.conn.close()
 			}
 		}

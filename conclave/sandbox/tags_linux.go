@@ -11,19 +11,24 @@ import (
 // and setsid: its soft RLIMIT_LOCKS, which Linux has not enforced since 2.4.25. The seccomp filter lets only
 // a call that carries the worker's key, in two unused arguments, change that limit or read another's.
 const (
-	tagResource = unix.RLIMIT_LOCKS
-	firstTag    = 1 << 40
+	tagResource      = unix.RLIMIT_LOCKS
+	guestTagResource = unix.RLIMIT_RSS // gVisor does not let the other be set, and enforces neither
+	firstTag         = 1 << 40
 )
 
 // tags are used under the reaper's lock.
 type tags struct {
-	key     uint64
-	current uint64
+	resource uintptr
+	key      uint64
+	current  uint64
 }
 
 // newTags returns nil if the limit cannot be used so.
 func newTags(key uint64) *tags {
-	t := &tags{key: key}
+	t := &tags{resource: tagResource, key: key}
+	if inGuest {
+		t.resource = guestTagResource
+	}
 	if t.set(1) != nil || t.of(0) != 1 {
 		return nil
 	}
@@ -52,7 +57,7 @@ func (t *tags) of(pid int) uint64 {
 }
 
 func (t *tags) prlimit(pid int, set, get *unix.Rlimit) error {
-	_, _, errno := unix.RawSyscall6(unix.SYS_PRLIMIT64, uintptr(pid), tagResource,
+	_, _, errno := unix.RawSyscall6(unix.SYS_PRLIMIT64, uintptr(pid), t.resource,
 		uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(get)), uintptr(t.key), uintptr(t.key>>32))
 	if errno != 0 {
 		return os.NewSyscallError("prlimit", errno)
@@ -61,16 +66,16 @@ func (t *tags) prlimit(pid int, set, get *unix.Rlimit) error {
 }
 
 // tagRules keep a command from leaving its family.
-func tagRules(key uint64) []rule {
+func tagRules(resource uint32, key uint64) []rule {
 	const limit, keyLow, keyHigh = 2, 4, 5 // the places of arguments
 	upperHalf := isNot(limit, 0)
 	upperHalf.upper = true
 	hasKey := []test{is(keyLow, uint32(key)), is(keyHigh, uint32(key>>32))}
 	return []rule{
 		{call: unix.SYS_PRLIMIT64, action: unix.SECCOMP_RET_ALLOW, tests: hasKey},
-		fail(unix.EPERM, unix.SYS_PRLIMIT64, is(1, tagResource), isNot(limit, 0)),
-		fail(unix.EPERM, unix.SYS_PRLIMIT64, is(1, tagResource), upperHalf),
-		fail(unix.EPERM, unix.SYS_SETRLIMIT, is(0, tagResource)),
+		fail(unix.EPERM, unix.SYS_PRLIMIT64, is(1, resource), isNot(limit, 0)),
+		fail(unix.EPERM, unix.SYS_PRLIMIT64, is(1, resource), upperHalf),
+		fail(unix.EPERM, unix.SYS_SETRLIMIT, is(0, resource)),
 		// Such a child would be the worker's, and not on the list of orphans.
 		fail(unix.EPERM, unix.SYS_CLONE, has(0, unix.CLONE_PARENT)),
 	}

@@ -25,11 +25,7 @@ func newView(p profile, rules pathRules, rights Rights, h *homes) *view {
 	if v.Shm {
 		covered = append(covered, shmDir)
 	}
-	v.Binds = bindsBelow(covered, rules)
-	shown := func(b bind) bool { return paths.Within(rights.Closed, b.Path) || paths.Within(b.Path, rights.Closed) }
-	if isBelow(rights.Closed, covered) && !slices.ContainsFunc(v.Binds, shown) {
-		v.Binds = append(v.Binds, bind{Path: rights.Closed, Empty: true})
-	}
+	v.Binds = withClosed(bindsBelow(covered, rules), rights.Closed, covered)
 	for _, rule := range rules {
 		if rule.origin == fromProtect {
 			v.Protect = append(v.Protect, rule.path)
@@ -55,6 +51,15 @@ func newView(p profile, rules pathRules, rights Rights, h *homes) *view {
 		own(sshSettings, readRights)
 	}
 	return v
+}
+
+// withClosed adds an empty folder for [Rights.Closed], if that would be hidden.
+func withClosed(binds []bind, closed string, covered []string) []bind {
+	shown := func(b bind) bool { return paths.Within(closed, b.Path) || paths.Within(b.Path, closed) }
+	if isBelow(closed, covered) && !slices.ContainsFunc(binds, shown) {
+		return append(binds, bind{Path: closed, Empty: true})
+	}
+	return binds
 }
 
 // bindsBelow lists the rules' files that lie below the covered folders, less those that another shows already.

@@ -56,6 +56,10 @@ type Process struct {
 	exit   func() (reply, error)
 }
 
+func newProcess(w *Worker, id uint64, exit func() (reply, error)) *Process {
+	return &Process{worker: w, id: id, exit: sync.OnceValues(exit)}
+}
+
 func failedProcess(w *Worker, err error) *Process {
 	return &Process{worker: w, exit: func() (reply, error) { return reply{}, err }}
 }
@@ -77,7 +81,10 @@ func (p *Process) Pid() (int, error) {
 	if errors.Is(err, syscall.ESRCH) {
 		r, err = p.exit()
 	}
-	return r.Pid, err
+	if err != nil {
+		return 0, err
+	}
+	return p.worker.process.guest.offset() + r.Pid, nil
 }
 
 // Signal signals the process, or the process group that it leads. Once it has exited the error is ESRCH.
@@ -126,8 +133,11 @@ func (w *Worker) start(cmd *command, given []*os.File) *Process {
 		return failedProcess(w, fmt.Errorf("a command takes at most %d descriptors, up to number %d: %w",
 			maxFiles, maxDescriptor, syscall.EMFILE))
 	}
+	if w.process.guest != nil {
+		return w.startInGuest(cmd, files)
+	}
 	id, replies := w.send(request{Kind: askStart, Cmd: cmd}, files...)
-	return &Process{worker: w, id: id, exit: sync.OnceValues(func() (reply, error) { return await(replies) })}
+	return newProcess(w, id, func() (reply, error) { return await(replies) })
 }
 
 // Lingers reports whether a process of the lease is running. It asks the worker only if one may be.
@@ -149,6 +159,9 @@ func (w *Worker) WaitIdle() {
 // Pids lists the lease's processes, as the agent's commands see them.
 func (w *Worker) Pids() ([]int, error) {
 	r, err := w.ask(request{Kind: askPids})
+	for i := range r.Numbers {
+		r.Numbers[i] += w.process.guest.offset()
+	}
 	return r.Numbers, err
 }
 
@@ -160,6 +173,7 @@ func (w *Worker) Ports() ([]int, error) {
 
 // Holds reports whether a process of the lease has the TCP connection between these two ports of 127.0.0.1.
 func (w *Worker) Holds(from, to int) bool {
+	from -= w.process.guest.offset()
 	r, err := w.ask(request{Kind: askHolds, FromPort: from, Port: to})
 	return err == nil && r.Holds
 }
@@ -201,6 +215,14 @@ func (w *Worker) call(ctx context.Context, req request, files []*os.File) (reply
 	defer w.calling.RUnlock()
 	if w.released() || ctx.Err() != nil {
 		return reply{}, ErrLost
+	}
+	if w.process.guest != nil {
+		lent, err := lend(files)
+		if err != nil {
+			return reply{}, err
+		}
+		defer closeAll(lent.files)
+		files = lent.files
 	}
 	proc, err := w.pool.acquire(w.rights, forOps)
 	if err != nil {

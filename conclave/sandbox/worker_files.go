@@ -10,7 +10,12 @@ import (
 
 // Open is os.OpenFile under the worker's rights.
 func (w *Worker) Open(path string, flag int, perm fs.FileMode) (*os.File, error) {
-	r, err := w.ask(request{Kind: askOpen, Path: path, Flag: flag, Perm: perm})
+	req := request{Kind: askOpen, Path: path, Flag: flag, Perm: perm}
+	if w.process.guest != nil {
+		file, err := w.openInGuest(req)
+		return file, pathError("open", path, err)
+	}
+	r, err := w.ask(req)
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}

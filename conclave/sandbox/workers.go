@@ -59,7 +59,7 @@ func (p *Pool) take(key string, purpose use) (*process, <-chan struct{}) {
 
 // start returns a new worker that has one lease.
 func (p *Pool) start(key string, rights Rights, purpose use) (*process, error) {
-	proc, err := p.newProcess(rights)
+	proc, err := p.newProcess(rights, purpose)
 	p.mu.Lock()
 	if starting := p.starting[key]; starting != nil {
 		close(starting)
@@ -82,7 +82,7 @@ func (p *Pool) start(key string, rights Rights, purpose use) (*process, error) {
 	return proc, nil
 }
 
-func (p *Pool) newProcess(rights Rights) (*process, error) {
+func (p *Pool) newProcess(rights Rights, purpose use) (*process, error) {
 	if err := p.prepareFolders(rights); err != nil {
 		return nil, err
 	}
@@ -108,6 +108,11 @@ func (p *Pool) newProcess(rights Rights) (*process, error) {
 		Processes:   p.config.MaxProcesses,
 		MaxFileSize: p.config.MaxFileBytes,
 	})
+	if guests, ok := host.machine.(*guestMachine); ok && err == nil && purpose == forCommands {
+		if err = guests.enrol(proc, rights); err != nil {
+			proc.destroy()
+		}
+	}
 	if err != nil {
 		p.letGo(host)
 		return nil, fmt.Errorf("starting a sandbox worker: %w", err)
