@@ -51,7 +51,8 @@ func (t target) find(ctx context.Context, req Request, out io.Writer) (notice st
 			return "", err
 		}
 	}
-	if f.glob = strings.TrimPrefix(f.glob, "./"); !doublestar.ValidatePattern(f.glob) {
+	f.glob = strings.TrimPrefix(f.glob, "./")
+	if !doublestar.ValidatePattern(f.glob) {
 		return "", fmt.Errorf("the glob %q has a [ or a { that is not closed", f.glob)
 	}
 	if path.IsAbs(f.glob) || strings.HasPrefix(f.glob, "../") {
@@ -137,7 +138,8 @@ func (f *finder) searchFile(shown string, file io.Reader) error {
 }
 
 func (f *finder) print(format string, args ...any) error {
-	if f.results++; f.results > MaxResults {
+	f.results++
+	if f.results > MaxResults {
 		return errEnough
 	}
 	_, err := fmt.Fprintf(f.out, format, args...)

@@ -48,7 +48,8 @@ func tailStart(text string, budget int) int {
 	start := len(text)
 	for start > 0 {
 		r, size := utf8.DecodeLastRuneInString(text[:start])
-		if budget -= cost(r, size); budget < 0 {
+		budget -= cost(r, size)
+		if budget < 0 {
 			break
 		}
 		start -= size

@@ -86,7 +86,7 @@ func (s *Server) readOutput(x *exchange, args []byte) *sdk.CallToolResult {
 		return failure(api.NoSuch.Errorf("this broker has no output of yours with the id %.80q; it keeps the latest long "+
 			"ones, for an hour and until it restarts. Run the command again, into a file", req.ID))
 	}
-	start := req.Offsets.Stdout
+	start := req.Stdout
 	if start < 0 {
 		start = max(0, start+int64(len(text)))
 	}
