@@ -12,19 +12,19 @@ import (
 )
 
 // step runs a line, and gives the selector of its row in the timeline.
-func (s system) step(code int, line string) string {
+func (s system) step(line string) string {
 	s.t.Helper()
 	var result api.Result
-	must(s.t, json.Unmarshal([]byte(s.cli("exec", "--json", "code", line).expect(s.t, code).stdout), &result))
+	must(s.t, json.Unmarshal([]byte(s.cli("exec", "--json", "code", line).expect(s.t, 0).stdout), &result))
 	return "#step-" + result.ID
 }
 
 func TestConsoleTimelineShowsAndTakesBack(t *testing.T) {
 	onSites(t, strings.Replace(withConsole, "deny-side-effects", "workspace", 1), func(t *testing.T, s site) {
 		s.loadsMayFail.Store(true)
-		first := s.step(0, "echo one > a.txt")
-		second := s.step(0, "echo two > b.txt; touch late.txt")
-		third := s.step(0, "echo three >> a.txt")
+		first := s.step("echo one > a.txt")
+		second := s.step("echo two > b.txt; touch late.txt")
+		third := s.step("echo three >> a.txt")
 		s.visit("/#timeline/agent")
 		s.sees(second, "b.txt", "late.txt", "exit 0")
 		s.click(third + " .diff")
@@ -63,7 +63,7 @@ func TestConsoleTimelineShowsAndTakesBack(t *testing.T) {
 		s.cli("jobs", "code").expect(t, 0, "killed")
 
 		s.put("owner.txt", "by hand\n")
-		s.step(0, "touch after")
+		s.step("touch after")
 		s.visit("/#timeline/agent")
 		s.sees(".unclaimed", "owner.txt")
 		s.click(".unclaimed .undo")
@@ -92,7 +92,7 @@ func TestConsoleShowsHostsAndPushes(t *testing.T) {
 	s.serveForge(s.serveInternet(), "github.example.com", s.Key("FORGE_TOKEN"))
 	s.startOnline(strings.Replace(throughGateway, "unlisted: deny", "unlisted: ask", 1), "")
 	s.origin = s.URL
-	s.step(0, "git clone -q https://github.example.com/acme/site.git")
+	s.step("git clone -q https://github.example.com/acme/site.git")
 	for i, width := range []int{phone, desktop} {
 		s.browser = openBrowser(t, width)
 		s.visit("/hitl#key=" + s.Key("ADMIN_KEY"))
@@ -104,8 +104,8 @@ func TestConsoleShowsHostsAndPushes(t *testing.T) {
 		wait().expect(t, 56, "not that host")
 
 		branch := fmt.Sprint("fix-", i+1)
-		s.step(0, "cd site && echo 'How to deploy' >> README && echo 'notes' >> NOTES.md")
-		s.step(0, "cd site && git add . && git commit -qm 'Say how to deploy'")
+		s.step("cd site && echo 'How to deploy' >> README && echo 'notes' >> NOTES.md")
+		s.step("cd site && git add . && git commit -qm 'Say how to deploy'")
 		wait = s.launch(s.CLI("exec", "code", "git -C site push -q origin main main:"+branch))
 		s.sees(".request:last-child", "Push 2 refs", "acme/site.git", "git -C site push")
 		s.sees(".request:last-child .refs", "moves\nrefs/heads/main", "creates\nrefs/heads/"+branch)
