@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -134,11 +135,17 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	if writes {
 		request.Roots = p.write
 	}
-	if err := a.checkFileTool(p, request.Path()); err != nil {
+	rights := p.rights()
+	tmp := a.pool.TempDir(rights)
+	inTemp := inTempDir(request.Path(), tmp, slices.Concat(p.read, p.write))
+	if err := a.checkFileTool(p, request.Path(), inTemp); err != nil {
 		return wire.Exit{}, err
 	}
-	rights := p.rights()
 	rights.ReadOnly = !writes || start.Preview
+	if inTemp {
+		request.Roots = []string{tmp}
+		rights.ReadOnly = true // which can write there, and to no root that a link there leads to
+	}
 	if !rights.ReadOnly {
 		file, _ := paths.Resolve(request.Path()) // if that fails, so does the tool
 		if _, err := a.checkpoint(ctx, p, cmp.Or(file, request.Path())); err != nil {
@@ -162,8 +169,16 @@ func (a *action) runFileTool(ctx context.Context, p *place, std stdio) (wire.Exi
 	return wire.Exit{Digest: result.Digest, Message: result.Notice}, err
 }
 
+// inTempDir reports whether a tool's path is in the agent's TMPDIR. Where that is not /tmp, its name is a link.
+func inTempDir(path, tmp string, roots []string) bool {
+	if resolved, err := paths.Resolve(path); err == nil && tmp != "/tmp" {
+		path = resolved
+	}
+	return paths.InTemp(filepath.Clean(path), tmp, roots)
+}
+
 // checkFileTool applies the daemon's switches, and the policy once more where a symlink leads elsewhere.
-func (a *action) checkFileTool(p *place, path string) error {
+func (a *action) checkFileTool(p *place, path string, inTemp bool) error {
 	tool := a.start.Tool
 	writes := api.ClassOf(tool) == api.ClassWrite
 	switch {
@@ -175,6 +190,8 @@ func (a *action) checkFileTool(p *place, path string) error {
 		return refused("%s is turned off by filesystem.allow_write on the daemon", tool)
 	case a.policyErr != nil:
 		return a.policyErr
+	case inTemp: // no link leads the tool out of it
+		return nil
 	}
 	resolved, err := paths.Resolve(path)
 	if path = filepath.Clean(path); err != nil || resolved == path {

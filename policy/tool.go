@@ -108,13 +108,14 @@ func (e *evaluator) tool(tool, file string, protected bool) answer {
 	switch {
 	case !e.Offers(tool, e.Tier):
 		return e.notOffered(tool)
-	case e.outside(file):
+	case e.outside(file) && (tool == api.ToolRequestAccess || !e.InTemp(file)):
 		return e.outsideRoots(file)
 	case tool == api.ToolRequestAccess:
 		return answer{verdict: Ask, reason: "an approver opens a folder", hint: hintWait}
 	case listsTool(e.spec.Tools.Ask, tool):
 		return askedTool(tool)
-	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && e.spec.Mode != Workspace && !e.mayWrite(file):
+	case isWriteTool(tool) && e.Tier.NeedsFolderGrant() && e.spec.Mode != Workspace &&
+		!e.mayWrite(file) && !e.InTemp(file):
 		folder := shellWord(path.Dir(file))
 		return answer{
 			reason: fmt.Sprintf("under the %s tier, a write needs a folder grant", e.Tier),
