@@ -103,6 +103,10 @@
 // Each pipeline is started by wardgate-cli, passes one line, and waits for more. Memory is PSS, without the
 // pipelines' own programs.
 //
+// # gvisor
+//
+// Two daemons differ only in sandbox.backend. Their sandboxes are warm. Without runsc the table is left out.
+//
 // # components
 //
 // These rows run the packages' own Go benchmarks, named in components.go.

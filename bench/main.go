@@ -86,7 +86,7 @@ func run(ctx context.Context, o options, out io.Writer) (err error) {
 	}
 	fmt.Fprintf(out, "%s/%s, %d cores, %s\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
 	for _, section := range []func() error{b.headline, b.features, b.adapters, b.network, b.egress, b.records,
-		b.checkpoints, b.jobs, b.fleet, b.pipelines, b.components} {
+		b.checkpoints, b.jobs, b.fleet, b.pipelines, b.gvisor, b.components} {
 		if err := section(); err != nil {
 			return errors.Join(context.Cause(ctx), err)
 		}

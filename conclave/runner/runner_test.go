@@ -180,6 +180,9 @@ func TestCancelEndsTheLine(t *testing.T) {
 		`mkfifo fifo; echo up; cat <fifo`,
 		`mkfifo own; : >own | { echo up >&4; command -v {cat,cat}{,,,}{,,,}{,,,}{,,,}{,,,}{,,,}; } 4>&1 3<own >own`,
 	} {
+		if f.cannotRun(line) {
+			continue
+		}
 		plan := must(shell.Parse(line))
 		r, w, err := newPipe()
 		check(err)

@@ -35,6 +35,7 @@ func (c attributeCall) attempt(path string) []string {
 
 // The kernel is the oracle: a call that the keeper makes must leave a file as the same call does with no sandbox.
 func TestAttributesChangeInsideTheWriteRootsOnly(t *testing.T) {
+	onlyLandlock(t)
 	f, host := newUserNotifFixture(t), newFixture(t, onHost)
 	rights := f.writing()
 	rights.Read = []string{f.work + "-read"}
@@ -68,6 +69,7 @@ func TestAttributesChangeInsideTheWriteRootsOnly(t *testing.T) {
 }
 
 func TestAttributesAndLinks(t *testing.T) {
+	onlyLandlock(t)
 	f := newUserNotifFixture(t)
 	key := f.outside + "/key"
 	before := must(os.Stat(key))
@@ -90,6 +92,7 @@ func TestAttributesAndLinks(t *testing.T) {
 }
 
 func TestAHostWithoutUserNotifSaysSo(t *testing.T) {
+	onlyLandlock(t)
 	f := newFixture(t)
 	f.pool.backend.(*landlockBackend).userNotif = false
 	f.succeeds(f.writing(), "chmod", "600", "file")

@@ -75,6 +75,7 @@ func TestReadRoot(t *testing.T) {
 }
 
 func TestEtcIsOpenedByEntry(t *testing.T) {
+	onlyLandlock(t)
 	f := newFixture(t)
 	f.succeeds(f.readOnly(), "cat", "/etc/passwd")
 	f.denied(f.readOnly(), "ls", "/etc")
@@ -106,7 +107,7 @@ func TestWorkerFileCalls(t *testing.T) {
 	_, writeErr := w.Open(f.work+"/file", os.O_WRONLY, 0)
 	_, listErr := w.ReadDir(f.outside)
 	for _, err := range []error{readErr, writeErr, listErr} {
-		if !errors.Is(err, fs.ErrPermission) {
+		if err == nil || !f.isRefusal(err.Error()) {
 			t.Errorf("got %v, want a denial", err)
 		}
 	}

@@ -28,6 +28,13 @@ func TestMain(m *testing.M) {
 // suiteOnGvisor makes gvisor the backend of each test that names neither a backend nor an isolation.
 var suiteOnGvisor = os.Getenv("WARDGATE_TEST_BACKEND") == BackendGvisor
 
+// onlyLandlock is for a test of what the manual lists as different. It keeps it from suiteOnGvisor.
+func onlyLandlock(t *testing.T) {
+	if suiteOnGvisor {
+		t.Skip("gVisor differs here")
+	}
+}
+
 // fixture is a pool, a workspace, and a folder outside it that holds the key and a file.
 type fixture struct {
 	testing.TB
@@ -70,6 +77,13 @@ func (f *fixture) abi() (version int) {
 
 // guardsModes reports whether a command that may write is kept from changing modes outside its roots.
 func (f *fixture) guardsModes() bool { return f.pool.backend.promises(trial{attempt: "chmod"}) }
+
+func keeperOf(t *tenancy) *keeper {
+	if guests, ok := t.machine.(*guestMachine); ok {
+		return guests.keeper
+	}
+	return t.machine.(*keeper)
+}
 
 func unisolated(c *Config) { c.Isolation = IsolationNone }
 
@@ -146,15 +160,19 @@ func (f *fixture) succeeds(rights Rights, argv ...string) string {
 	return output
 }
 
-// denied returns the output of a command that must fail for want of a right.
-func (f *fixture) denied(rights Rights, argv ...string) string {
-	f.Helper()
-	output, code := f.run(rights, argv...)
+func (f *fixture) isRefusal(text string) bool {
 	refusals := "permission denied|operation not permitted"
 	if f.config.Backend == BackendGvisor { // which has mounts in place of Landlock
 		refusals += "|no such file|read-only file system"
 	}
-	if code == 0 || !mentions(output, refusals) {
+	return mentions(text, refusals)
+}
+
+// denied returns the output of a command that must fail for want of a right.
+func (f *fixture) denied(rights Rights, argv ...string) string {
+	f.Helper()
+	output, code := f.run(rights, argv...)
+	if code == 0 || !f.isRefusal(output) {
 		f.Errorf("%q: exit code %d, want a denial: %s", argv, code, output)
 	}
 	return output

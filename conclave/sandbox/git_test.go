@@ -150,7 +150,7 @@ func TestARepositorysProgramGetsOnlyReadOnlyRights(t *testing.T) {
 	script := withChange + `git config filter.x.clean 'touch $TMPDIR/ran escaped ~/escaped; chmod 0 file; cat'`
 	f := newRepository(t, script)
 	output, _ := f.runHardened(f.readOnly(), "git diff")
-	if !f.plantedProgramRan() || holdsAny(f.work, "escaped") || !strings.Contains(output, "Permission denied") {
+	if !f.plantedProgramRan() || holdsAny(f.work, "escaped") || !f.isRefusal(output) {
 		t.Errorf("want the filter to run, and its writes to be denied: %s", output)
 	}
 	if must(os.Stat(f.work+"/file")).Mode().Perm() == 0 {

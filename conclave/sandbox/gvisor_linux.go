@@ -71,7 +71,7 @@ func (*gvisorBackend) promises(trial) bool { return true }
 
 func (b *gvisorBackend) enforcement() Enforcement {
 	e := Enforcement{Summary: fmt.Sprintf("%s (%s)", BackendGvisor, b.version), Lacks: []string{
-		"a line or a job cannot be given a terminal, since gVisor cannot pass one out",
+		"a job cannot be given a terminal, since gVisor cannot pass one out",
 		"commands share processes, Unix sockets, named pipes and file locks only with those that have the same rights",
 		"commands cannot reach the host's Unix sockets, even with the network",
 	}}

@@ -65,7 +65,9 @@ func unixAt(call, path string) string {
 
 func (f *fixture) otherWorker() Rights {
 	rights := f.writing()
-	rights.Apart = "other"
+	if !suiteOnGvisor { // there each worker has its own processes and loopback
+		rights.Apart = "other"
+	}
 	return rights
 }
 
@@ -113,6 +115,7 @@ func TestAMachineLastsAndIsPrivate(t *testing.T) {
 }
 
 func TestUnixSocketsInAMachine(t *testing.T) {
+	onlyLandlock(t)
 	t.Parallel()
 	for _, abi := range []int{0, abiSignals} {
 		f := newMachineFixture(t, func(c *Config) { c.maxABI = abi })
@@ -149,6 +152,9 @@ func TestUnixSocketsInAMachine(t *testing.T) {
 	}
 }
 
+// isSilentOnGvisor is true of a chmod on a read-only mount below /tmp, which changes nothing and exits 0.
+func isSilentOnGvisor(script string) bool { return suiteOnGvisor && strings.HasPrefix(script, "chmod") }
+
 func TestRootsBelowTmp(t *testing.T) {
 	t.Parallel()
 	f := newMachineFixture(t)
@@ -166,11 +172,19 @@ func TestRootsBelowTmp(t *testing.T) {
 	check(os.Symlink("/usr", tmp+strings.TrimPrefix(top, tmpDir)))
 
 	for _, script := range []string{"echo new >file", "touch new", "chmod 600 file", "rm file", "echo >" + top + "/read/write/file"} {
-		f.fails(reader, deniedWords, "sh", "-c", script)
+		if !isSilentOnGvisor(script) {
+			f.fails(reader, deniedWords, "sh", "-c", script)
+		}
 		f.succeeds(rights, "sh", "-c", script)
 	}
 	for _, script := range []string{"echo new >" + top + "/read/file", "chmod 600 " + top + "/read/file", "touch ../new", "mv ../../deep ../../moved"} {
-		f.fails(rights, deniedWords, "sh", "-c", script)
+		if !isSilentOnGvisor(script) {
+			f.fails(rights, deniedWords, "sh", "-c", script)
+		}
+	}
+	f.run(rights, "chmod", "600", top+"/read/file")
+	if mode := must(os.Stat(top + "/read/file")).Mode(); mode != 0o755 {
+		t.Errorf("a file in a read root got the mode %v", mode)
 	}
 	f.fails(rights, "busy", perl(`rename $ARGV[0], "/tmp/moved"`, top)...)
 	f.fails(rights, missingWords, "cat", top+"/beside")
@@ -204,6 +218,7 @@ func TestProtectedFiles(t *testing.T) {
 }
 
 func TestNoSignalEndsTheMachine(t *testing.T) {
+	onlyLandlock(t)
 	t.Parallel()
 	f := newMachineFixture(t)
 	if f.succeeds(f.writing(), "readlink", ownPidNamespace) == must(os.Readlink(ownPidNamespace)) {
@@ -231,7 +246,7 @@ func TestADeadMachineIsReplaced(t *testing.T) {
 	listener := must(f.pool.Listen("coder", 0))
 	defer listener.Close()
 	f.pool.expire(later(maxMachineIdleTime))
-	check(f.pool.machines["coder"].machine.(*keeper).process.Kill())
+	check(keeperOf(f.pool.machines["coder"]).process.Kill())
 	if _, err := listener.Accept(); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("Accept: %v", err)
 	}
@@ -273,6 +288,7 @@ func TestEachIsolation(t *testing.T) {
 }
 
 func TestTerminal(t *testing.T) {
+	onlyLandlock(t)
 	eachIsolation(t, func(t *testing.T, f *fixture) {
 		master, tty, err := f.pool.OpenTerminal("coder")
 		check(err)

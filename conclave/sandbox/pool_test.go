@@ -140,7 +140,7 @@ func TestEndingALease(t *testing.T) {
 	for name, end := range map[string]func(*fixture, *Worker, func()){
 		"context":     func(_ *fixture, _ *Worker, cancel func()) { cancel() },
 		"close":       func(f *fixture, _ *Worker, _ func()) { f.pool.Close() },
-		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(w.process.host.machine.(*keeper).process.Kill()) },
+		"keeper dies": func(_ *fixture, w *Worker, _ func()) { check(keeperOf(w.process.host).process.Kill()) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -159,6 +159,7 @@ func TestEndingALease(t *testing.T) {
 }
 
 func TestCommandSignalsItsWorker(t *testing.T) {
+	onlyLandlock(t)
 	needSubreaper(t)
 	eachBackend(t, func(t *testing.T, f *fixture) {
 		for _, signal := range []string{"KILL", "STOP", "ABRT"} {

@@ -69,6 +69,7 @@ func TestAllowedBins(t *testing.T) {
 }
 
 func TestToolchainsOnPath(t *testing.T) {
+	onlyLandlock(t)
 	var home string
 	f := newFixture(t, func(c *Config) {
 		home = filepath.Dir(c.StateDir) + "/home"
@@ -123,6 +124,7 @@ func TestBadSettings(t *testing.T) {
 }
 
 func TestMemoryAndFileLimits(t *testing.T) {
+	onlyLandlock(t)
 	testkit.Need(t, "perl")
 	f := newFixture(t, func(c *Config) { c.MaxMemoryBytes, c.MaxFileBytes = 1e9, 1000 }) // room for the race detector
 	for setting, expression := range map[string]string{
@@ -171,7 +173,7 @@ func TestDoctor(t *testing.T) {
 			t.Errorf("only %d checks", len(checks))
 		}
 		for _, c := range checks {
-			want := f.abi() > 0
+			want := f.config.Backend != BackendHost
 			switch c.Name {
 			case "no process outlives its command":
 				want = true
@@ -180,7 +182,7 @@ func TestDoctor(t *testing.T) {
 			case "no changing a mode outside the roots":
 				want = f.guardsModes()
 			case "no signalling the daemon":
-				want = f.abi() >= abiSignals
+				want = f.abi() >= abiSignals || f.config.Backend == BackendGvisor
 			case "no reading the daemon's memory":
 				want = want || c.Held // Yama may protect it
 			}

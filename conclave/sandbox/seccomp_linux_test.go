@@ -61,7 +61,11 @@ func TestSystemCalls(t *testing.T) {
 func TestNoCapabilities(t *testing.T) {
 	f := newFixture(t)
 	status := f.succeeds(f.online(), "cat", "/proc/self/status")
-	for _, want := range []string{"CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "CapAmb:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2"} {
+	wanted := []string{"CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "Seccomp:\t2"}
+	if !suiteOnGvisor { // which does not show these
+		wanted = append(wanted, "CapAmb:\t0000000000000000", "NoNewPrivs:\t1")
+	}
+	for _, want := range wanted {
 		if !strings.Contains(status, want) {
 			t.Errorf("no %q in\n%s", want, status)
 		}
@@ -71,7 +75,7 @@ func TestNoCapabilities(t *testing.T) {
 func TestDaemonIsOutOfReach(t *testing.T) {
 	eachABI(t, func(t *testing.T, f *fixture) {
 		w := f.lease(f.online())
-		keeper := w.process.host.machine.(*keeper).process.Pid
+		keeper := keeperOf(w.process.host).process.Pid
 		w.Release()
 		for _, pid := range []string{fmt.Sprint(os.Getpid()), fmt.Sprint(keeper), `" . getppid() . "`} {
 			for _, file := range []string{"environ", "mem", "fd/0"} {

@@ -10,6 +10,7 @@ import (
 func later(by time.Duration) time.Time { return time.Now().Add(by) }
 
 func TestAFullFolderCanOnlyBeEmptied(t *testing.T) {
+	onlyLandlock(t)
 	t.Parallel()
 	f := newFixture(t, func(c *Config) { c.MaxTmpBytes, c.MaxHomeBytes = 1<<20, 1<<20 })
 	for dir, setting := range map[string]string{"$TMPDIR": "max_tmp_bytes", "$HOME": "max_home_bytes"} {

@@ -30,6 +30,7 @@ func TestWithoutRoot(t *testing.T) {
 	check(os.WriteFile(dir+"/test", must(os.ReadFile(must(os.Executable()))), 0o755))
 	again := exec.Command(dir+"/test", "-test.skip", "TestWithoutRoot|TestSandboxUser|TestRealWork/go")
 	again.Dir, again.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + dir, "TMPDIR=" + dir}
+	again.Env = append(again.Env, "WARDGATE_TEST_BACKEND="+os.Getenv("WARDGATE_TEST_BACKEND"))
 	again.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: spareID, Gid: spareID}}
 	if output, err := again.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
@@ -44,7 +45,10 @@ func TestSandboxUser(t *testing.T) {
 	}
 	as := func(user string, processes uint64) *fixture {
 		f := newFixture(t, func(c *Config) {
-			c.User, c.MaxProcesses, c.maxABI = user, processes, abiSignals-1
+			c.User, c.maxABI = user, abiSignals-1
+			if !suiteOnGvisor {
+				c.MaxProcesses = processes
+			}
 			top := filepath.Dir(c.StateDir)
 			check(os.Chmod(top, 0o711))
 			check(os.Chmod(filepath.Dir(top), 0o711))
@@ -61,6 +65,15 @@ func TestSandboxUser(t *testing.T) {
 		if !c.Held && (f.guardsModes() || !strings.Contains(c.Name, "mode outside")) {
 			t.Errorf("%+v", c)
 		}
+	}
+	w := f.lease(f.writing())
+	defer w.Release()
+	check(must(w.Open(f.work+"/new", os.O_WRONLY, 0)).Close())
+	if _, err := w.Open(f.work+"/file", os.O_WRONLY, 0); !os.IsPermission(err) {
+		t.Errorf("opening root's file: %v", err)
+	}
+	if suiteOnGvisor {
+		return
 	}
 	// Workers' threads count too, and vary with load, so the least limit gets a user with only one worker.
 	f = as("61236:61236", minProcesses)
