@@ -68,7 +68,8 @@ nfpms:
     package_name: wardgate-cli
     ids: [wardgate-cli]
     description: Command line by which an AI agent uses a Wardgate broker
-    contents: []
+    contents:
+      - {src: wardgate-cli, dst: /usr/bin/wardgate-sh, type: symlink}
 
 checksum:
   name_template: checksums.txt

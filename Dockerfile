@@ -11,7 +11,8 @@ RUN go mod download
 COPY . .
 ARG VERSION=
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X wardgate/internal/version.release=${VERSION}" -o /out/ ./cmd/... \
-    && mkdir -p /folders/wardgate
+    && mkdir -p /folders/wardgate /links \
+    && ln -s wardgate-cli /links/wardgate-sh
 
 # The base holds the programs that commands can use. It must have apt-get and useradd.
 FROM ${CONCLAVE_BASE} AS conclave
@@ -30,7 +31,7 @@ ENTRYPOINT ["conclave"]
 # A base for the agent's own image, or a place to try wardgate-cli with docker exec.
 FROM ${AGENT_BASE} AS agent
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /out/wardgate-cli /usr/local/bin/
+COPY --from=build /out/wardgate-cli /links/ /usr/local/bin/
 USER 10003:10003
 HEALTHCHECK --interval=30s --timeout=10s CMD ["wardgate-cli", "conclaves"]
 CMD ["sleep", "infinity"]

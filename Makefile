@@ -8,11 +8,13 @@ LINK = -s -w -X 'main.configPath=$(CLI_CONFIG)' -X 'wardgate/internal/version.re
 
 build:
 	CGO_ENABLED=0 go build -ldflags "$(LINK)" -o "$(BIN)/" ./cmd/...
+	ln -sf wardgate-cli "$(BIN)/wardgate-sh"
 
 # For your own account: nothing that follows needs root.
 install: CLI_CONFIG = $(HOME)/.config/wardgate-cli/config.yaml
 install:
 	CGO_ENABLED=0 go install -ldflags "$(LINK)" ./cmd/...
+	ln -sf wardgate-cli "$$(dirname "$$(go list -f '{{.Target}}' ./cmd/wardgate-cli)")/wardgate-sh"
 
 demo:
 	@MAKE="$(MAKE)" sh examples/demo/demo.sh
