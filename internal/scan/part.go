@@ -46,9 +46,8 @@ func (s *stream) showable() int {
 }
 
 // pause is like finish for a stream that goes on: it settles no more findings.
-func (s *scanner) pause() []span {
+func (s *scanner) pause() {
 	if s.set.screen {
 		s.screen.finish()
 	}
-	return nil
 }

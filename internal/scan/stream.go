@@ -200,7 +200,8 @@ func (s *stream) finish(r *Report) {
 		return
 	}
 	if s.pass.paused {
-		s.render(sc.pause())
+		sc.pause()
+		s.render(nil)
 	} else {
 		s.render(sc.finish())
 	}
