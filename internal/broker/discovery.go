@@ -36,10 +36,11 @@ func (b *Broker) history(w http.ResponseWriter, r *http.Request, caller gate.Cal
 	}
 	defer release()
 	filter := audit.Filter{
-		Agent:   caller.Agent,
-		Phases:  []audit.Phase{audit.Start, audit.End, audit.Refused},
-		Current: []audit.Phase{audit.Start},
-		Limit:   limit,
+		Agent:     caller.Agent,
+		Phases:    []audit.Phase{audit.Start, audit.End, audit.Refused},
+		Current:   []audit.Phase{audit.Start},
+		NoTraffic: true, // one install makes thousands
+		Limit:     limit,
 	}
 	return httpio.JSONEach(w, "history", func(add func(any) error) error {
 		return b.audit.Each(r.Context(), filter, func(record *audit.Record) error { return add(record) })

@@ -32,6 +32,8 @@ type Filter struct {
 	AgentPart string    // part of the agent's id, in any case
 	Outcomes  []Outcome // any of these
 	Parents   []string  // any of these; the empty one stands for none
+	// NoTraffic leaves out the connections that were let through, and the requests that they carried.
+	NoTraffic bool
 	// Current, for List, leaves out the records of these phases whose action has moved on.
 	Current []Phase
 
@@ -66,6 +68,10 @@ func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
 		if want != "" && want != labels[label] {
 			return false
 		}
+	}
+	isTraffic := labels[byTool] == api.ToolConnect || labels[byParent] != "" && labels[byMethod] != ""
+	if f.NoTraffic && isTraffic && labels[byPhase] != string(Refused) {
+		return false
 	}
 	return among(f.Phases, labels[byPhase]) && among(f.Outcomes, labels[byOutcome]) &&
 		among(f.Parents, labels[byParent]) && (f.AgentPart == "" || holds(labels[byAgent], f.AgentPart))

@@ -2,6 +2,8 @@ package gate
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"wardgate/internal/api"
@@ -22,6 +24,7 @@ func (g *Gate) settleAbandoned() {
 		case <-ctx.Done():
 			return
 		}
+		g.withdrawOrphans(ctx)
 		ids, _ := st.Unsettled(ctx, g.opts.Now().Add(-settleAfter)) // after an error, the next round finds them
 		for _, id := range ids {
 			if a, err := st.Approval(ctx, id); err == nil {
@@ -29,6 +32,35 @@ func (g *Gate) settleAbandoned() {
 			}
 		}
 	}
+}
+
+// withdrawOrphans withdraws the requests that nothing is left to act on, as after the death of a daemon.
+// After an error, the next round finds them.
+func (g *Gate) withdrawOrphans(ctx context.Context) {
+	ids, _ := g.opts.Store.PendingChildren(ctx)
+	for _, id := range ids {
+		if g.isOrphan(ctx, id) {
+			_ = g.opts.Store.Withdraw(ctx, id)
+		}
+	}
+}
+
+// isOrphan reports whether a child's parent has ended, and so has any job that it left running.
+// A change to protected files outlasts both, since the daemon applies it.
+func (g *Gate) isOrphan(ctx context.Context, id string) bool {
+	parentID, _, _ := strings.Cut(id, ".")
+	parent, err := g.opts.Audit.Lookup(ctx, parentID)
+	if err != nil || parent.Phase != audit.End || g.opts.Now().Sub(parent.Time) < settleAfter {
+		return false
+	}
+	if child, err := g.opts.Audit.Lookup(ctx, id); err != nil || child.Tool == api.ToolProtected {
+		return false
+	}
+	starts := []audit.Phase{audit.Start}
+	filter := audit.Filter{Parents: []string{parentID}, Tool: parent.Tool, Phases: starts, Current: starts}
+	filter.Limit = audit.MaxLimit
+	running, err := g.opts.Audit.List(ctx, filter)
+	return err == nil && !slices.ContainsFunc(running, func(r audit.Record) bool { return isJob(&r) })
 }
 
 // settle records the refusal of an approval that is over, unless that has been done.

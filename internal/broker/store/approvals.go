@@ -199,6 +199,12 @@ func (s *Store) Pending(ctx context.Context) ([]Approval, error) {
 		WHERE held AND status = 'pending' AND expires > $1 ORDER BY created, id`, s.now())
 }
 
+// PendingChildren returns the ids of the approvals that wait for an answer on behalf of a child action.
+func (s *Store) PendingChildren(ctx context.Context) ([]string, error) {
+	return fetch(ctx, s, oneColumn[string],
+		"SELECT id FROM approvals WHERE held AND status = 'pending' AND expires > $1 AND id LIKE '%.%'", s.now())
+}
+
 // History returns the last approvals that stopped waiting, newest first. It leaves out a View of more than 64 KiB.
 func (s *Store) History(ctx context.Context, limit int) ([]Approval, error) {
 	const query = "SELECT " + approvalColumns +
