@@ -31,13 +31,14 @@ const (
 // openCheckpoints opens the store, and has Hello say whether mode workspace can hold.
 func (d *daemon) openCheckpoints() {
 	d.checkpoints = checkpoint.Open(checkpoint.Options{
-		Dir:      filepath.Join(d.config.StateDir, "checkpoints", d.hello.ID),
-		MaxBytes: d.config.Checkpoints.MaxBytes,
-		MaxAge:   d.config.Checkpoints.MaxAge,
-		User:     d.pool.User(),
-		Git:      d.readWithGit,
-		OnHeld:   func(held checkpoint.Held) { d.request(held, nil) },
-		Log:      d.log,
+		Dir:       filepath.Join(d.config.StateDir, "checkpoints", d.hello.ID),
+		MaxBytes:  d.config.Checkpoints.MaxBytes,
+		MaxAge:    d.config.Checkpoints.MaxAge,
+		User:      d.pool.User(),
+		NoSandbox: d.config.Sandbox.Backend == sandbox.BackendHost,
+		Git:       d.readWithGit,
+		OnHeld:    func(held checkpoint.Held) { d.request(held, nil) },
+		Log:       d.log,
 	})
 	if err := d.checkpoints.Check(); err != nil {
 		d.hello.WhyNoUndo = "the daemon cannot keep checkpoints: " + err.Error()

@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"wardgate/internal/api"
-	"wardgate/internal/broker/admin"
 	"wardgate/internal/broker/audit"
 	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
@@ -28,13 +27,13 @@ conclaves:
 `
 
 // owner runs a script in the workspace, outside the sandbox.
-func (s system) owner(script string) string {
+func (s system) owner(script string) {
 	s.t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir = s.Workspace
 	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com",
 		"GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
-	return s.launch(cmd)().expect(s.t, 0).stdout
+	s.launch(cmd)().expect(s.t, 0)
 }
 
 func (o outcome) reply(t testing.TB) (reply api.Reply) {
@@ -112,12 +111,11 @@ func TestUndoByEveryWayIn(t *testing.T) {
 	s.wardgate("audit", "verify").expect(t, 0)
 }
 
-func (s system) answer(verb string, shown ...string) admin.Approval {
+func (s system) answer(verb string, shown ...string) {
 	s.t.Helper()
 	request := s.pending()
 	s.wardgate("approvals", "view", request.ID).expect(s.t, 0, shown...)
 	s.call("ADMIN_KEY", "POST", "/ui/api/approvals/"+request.ID+"/"+verb, "{}", 200, nil)
-	return request
 }
 
 func TestProtectedFilesAskForEveryProgram(t *testing.T) {

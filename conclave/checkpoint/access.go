@@ -32,7 +32,8 @@ func statOpen(fd int) (*entry, error) {
 // locksOut reports whether e belongs to the commands' user, and denies that user some of the owner's rights.
 // A command can hide a hook in such a folder, and undo has to write in read-only ones.
 func (t *tree) locksOut(e *entry, rights uint32) bool {
-	return t.store.uid != 0 && e.UID == t.store.uid && e.Mode&rights != rights
+	overrides := t.store.uid == 0 && t.store.NoSandbox
+	return !overrides && e.UID == t.store.uid && e.Mode&rights != rights
 }
 
 // folder is an open folder.

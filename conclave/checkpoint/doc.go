@@ -7,7 +7,8 @@
 // in for it at the start and after an overflow. What differs from the index is a change, and belongs to the actions
 // that were running, or to none.
 //
-// Every file is reached from its root, one name at a time, without following a link, and as the commands' user.
+// Every file is reached from its root, one name at a time, without following a link. The thread that does so has the
+// commands' user, and Landlock holds it to that root.
 //
 // It cannot tell who wrote a file. It does not keep times or extended attributes, or what is in a folder that is left
 // out. A protected file is in its changed state until the next patrol.

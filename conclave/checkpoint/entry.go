@@ -87,13 +87,6 @@ const (
 	walk                    // look at all that is below it
 )
 
-func (n *node) path() string {
-	if n.parent == nil {
-		return "."
-	}
-	return join(n.parent.path(), n.name)
-}
-
 func join(dir, name string) string {
 	if dir == "." {
 		return name

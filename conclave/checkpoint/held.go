@@ -136,7 +136,7 @@ func (t *tree) keepOpen(p *part, s step) {
 	if p.displaced == nil {
 		p.displaced = map[string]file{}
 	}
-	_ = asUser(t.store.User, func() error { // without it, the content so far is what is held
+	_ = t.confined(func() error { // without it, the content so far is what is held
 		return t.inFolderOf(s.path, false, func(dir int, name string) error {
 			f, err := t.openFile(dir, name, s.from)
 			if err == nil {

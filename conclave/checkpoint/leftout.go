@@ -16,7 +16,7 @@ var rebuilt = []string{
 const cacheSignature = "Signature: 8a477f597d28d172789f06886806bc55"
 
 // leavesOut decides whether the folder n, which is open as f, stays out of the checkpoints.
-func (s *scanner) leavesOut(f folder, n *node, at string, e *entry) bool {
+func (s *scanner) leavesOut(f folder, n *node, at string) bool {
 	switch absolute := paths.Join(s.root, at); {
 	case at == ".":
 		return false

@@ -25,6 +25,7 @@ const (
 
 var (
 	errStoreFull = errors.New("the store of checkpoints has reached checkpoints.max_bytes")
+	errTotalFull = fmt.Errorf("the checkpoints of all roots have reached %d times checkpoints.max_bytes", Shares)
 	errDiskFull  = errors.New("the disk of the daemon's state_dir is full")
 	errDamaged   = errors.New("its copy in the store of checkpoints is damaged")
 )
@@ -39,6 +40,7 @@ type chunk struct {
 type pack struct {
 	file     *os.File
 	limit    int64
+	allowed  int64 // what the other roots' packs left of the total at the last scan
 	chunks   map[string]chunk
 	end      int64
 	tail     []byte // what lies just before end, and is not in the file yet
@@ -83,6 +85,8 @@ func (p *pack) room(size int64) error {
 	switch {
 	case p.used+size > p.limit:
 		return errStoreFull
+	case p.used+size > p.allowed:
+		return errTotalFull
 	case size > p.free:
 		return errDiskFull
 	}

@@ -29,7 +29,7 @@ func (t *tree) restore(plan []step) error {
 		t.top.markPath(s.path, reread)
 	}
 	r := restorer{tree: t}
-	return asUser(t.store.User, func() (failures error) {
+	return t.confined(func() (failures error) {
 		try := func(s step, create bool, do func(dir int, name string, s step) error) {
 			err := t.inFolderOf(s.path, create, func(dir int, name string) error { return do(dir, name, s) })
 			if err != nil && failures == nil {

@@ -31,20 +31,24 @@ func (t *tree) scan(brief bool) error {
 	if !t.watcher.markChanged() || t.unwatched {
 		t.walkNext = true
 	}
-	t.pack.free = -1
+	t.pack.free, t.pack.allowed = -1, t.store.totalLeft(t.root)
+	defer t.noteSize()
 	if !brief {
 		t.markUnsaved()
 	}
 	s := &scanner{tree: t, brief: brief}
-	return asUser(t.store.User, func() error {
+	err := t.confined(func() error {
 		for again := true; again; again = t.walkNext || t.coverTracked() {
 			if err := s.visitRoot(); err != nil {
-				t.walkNext = true
 				return err
 			}
 		}
 		return nil
 	})
+	if err != nil {
+		t.walkNext = true
+	}
+	return err
 }
 
 // markUnsaved marks the files that can be saved by now.
@@ -133,7 +137,7 @@ func (s *scanner) visitFolder(dir int, name string, n *node, at string, e *entry
 	}
 	marks := n.marks
 	n.marks = nil
-	if err != nil || depth > MaxDepth || s.leavesOut(f, n, at, e) {
+	if err != nil || depth > MaxDepth || s.leavesOut(f, n, at) {
 		// A covered folder that cannot be opened now keeps what is known of it, and is tried again.
 		e.Unsaved = err == nil || !old.isDir() || old.Unsaved
 		if e.Unsaved {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +22,7 @@ const (
 	DefaultMaxBytes = 20 << 30
 	DefaultMaxAge   = 7 * 24 * time.Hour
 	Recent          = 4 * time.Hour // a younger checkpoint never makes room for another
+	Shares          = 4             // all roots together hold that many times MaxBytes
 	DiskReserve     = 256 << 20     // that the store leaves free, or a twentieth of a smaller disk
 
 	MaxFiles        = 2_000_000 // names in the index
@@ -51,6 +53,8 @@ type Options struct {
 	MaxBytes int64               // zero takes the default, here and for MaxAge
 	MaxAge   time.Duration       // of a checkpoint
 	User     *syscall.Credential // whom commands run as; nil for the daemon's own user
+	// NoSandbox means that commands keep the daemon's capabilities.
+	NoSandbox bool
 	// Git runs git with these arguments, confined to reading root, and returns its output.
 	Git func(root, stdin string, args ...string) ([]byte, error)
 	// OnHeld is given each held change that no [Line.End] returns: that of a job, or one from before a restart.
@@ -70,6 +74,8 @@ type Store struct {
 
 	mu    sync.Mutex // guards trees, and each one's users and lastUsed
 	trees map[string]*tree
+
+	sizes sync.Map // the bytes in each root's pack, open or not, as an int64
 }
 
 // Open returns a Store, which must be closed. In the background it finishes what a crash has left.
@@ -91,7 +97,9 @@ func (s *Store) Check() error {
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return err
 	}
-	return asUser(s.User, func() error { return nil })
+	th, err := startThread(s.takeCommandsIDs)
+	th.stop()
+	return err
 }
 
 // Close waits for the work under way. Lines that have not ended are left as a crash would leave them.
@@ -118,6 +126,17 @@ func (s *Store) Roots() []string {
 	}
 	slices.Sort(roots)
 	return slices.Compact(roots)
+}
+
+// totalLeft returns how much all roots but one leave of their total.
+func (s *Store) totalLeft(except string) int64 {
+	left := Shares * min(s.MaxBytes, math.MaxInt64/Shares)
+	for root, size := range s.sizes.Range {
+		if root != except {
+			left -= size.(int64)
+		}
+	}
+	return left
 }
 
 // outermost returns the roots that lie in no other, in the order in which their trees are locked.

@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"errors"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,11 +24,13 @@ func chmodAt(dir int, name string, mode uint32) error {
 	return unix.Fchmodat(dir, name, mode, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func asUser(user *syscall.Credential, f func() error) error {
-	if user != nil {
+func restrictToRoot(string) error { return nil }
+
+func (s *Store) takeCommandsIDs() error {
+	if s.User != nil {
 		return errors.New("checkpoints under sandbox.user need Linux")
 	}
-	return f()
+	return nil
 }
 
 // watcher watches nothing, so every scan is a full walk.

@@ -2,9 +2,7 @@ package checkpoint
 
 import (
 	"os"
-	"runtime"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,26 +30,4 @@ func chmodAt(dir int, name string, mode uint32) error {
 		return unix.ELOOP
 	}
 	return unix.Chmod(descriptorPath(fd), mode)
-}
-
-// asUser calls f with the file access of user, or of the daemon if that is nil. The ids are set for one thread,
-// which ends with f.
-func asUser(user *syscall.Credential, f func() error) error {
-	if user == nil {
-		return f()
-	}
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, 0, 0, 0)
-		// These two report no failure. They return the id that was in force, and change nothing when given -1.
-		_, _ = unix.SetfsgidRetGid(int(user.Gid))
-		_, _ = unix.SetfsuidRetUid(int(user.Uid))
-		if uid, _ := unix.SetfsuidRetUid(-1); errno != 0 || uid != int(user.Uid) {
-			done <- os.NewSyscallError("setfsuid", unix.EPERM)
-			return
-		}
-		done <- f()
-	}()
-	return <-done
 }

@@ -28,6 +28,9 @@ type tree struct {
 	turn   chan struct{} // holds a token while the tree is locked; that guards all below
 	closed bool
 
+	thread     *thread // see confined; nil until it is needed
+	threadRoot uint64  // the inode to which it is restricted
+
 	// The files of the store.
 	dir      string
 	rootFile *os.File // holds the root's path; its time is when an action was last seen running
@@ -116,6 +119,8 @@ func (t *tree) close() {
 	t.lock()
 	defer t.unlock()
 	t.closed = true
+	t.thread.stop()
+	t.thread = nil
 	t.watcher.close()
 	t.closeFiles()
 }

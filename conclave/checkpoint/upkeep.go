@@ -41,11 +41,16 @@ func (t *tree) upkeep() {
 		t.walkNext = true
 		_ = t.checkpoint(nil) // the next action reports it
 	}
-	t.prune(t.store.MaxAge)
+	age := t.store.MaxAge
+	if t.store.totalLeft("") < t.store.MaxBytes { // a root that lacks room can prune only its own
+		age = min(Recent, age)
+	}
+	t.prune(age)
 	info, err := t.rootFile.Stat()
 	unused := err == nil && time.Since(info.ModTime()) > t.store.MaxAge
 	if unused && len(t.parts) == 0 && !slices.ContainsFunc(t.actions, func(a *action) bool { return a.Agent != "" }) {
 		t.broken = os.ErrClosed
+		t.store.sizes.Delete(t.root)
 		if err := os.RemoveAll(t.dir); err != nil {
 			t.store.Log.Warn("cannot remove old checkpoints", "root", t.root, "error", err)
 		}
@@ -76,6 +81,7 @@ func (t *tree) prune(age time.Duration) {
 	})
 	maps.DeleteFunc(t.ownerRefs, func(ref refName, _ string) bool { return t.now(path.Dir(ref.GitDir)) == nil })
 	freed := t.pack.keepOnly(t.neededChunks())
+	t.noteSize()
 	// The journal must not name a chunk whose place is a hole.
 	if (freed || len(t.actions) < count) && t.rewrite() {
 		if err := t.pack.punchGaps(); err != nil {
@@ -83,6 +89,8 @@ func (t *tree) prune(age time.Duration) {
 		}
 	}
 }
+
+func (t *tree) noteSize() { t.store.sizes.Store(t.root, t.pack.used) }
 
 func (t *tree) neededChunks() map[string]bool {
 	needed := make(map[string]bool, len(t.pack.chunks))
