@@ -92,7 +92,7 @@ func (b *bench) adapters() error {
 				field[i].after = func() error { return wantOne(taken.Swap(0)) }
 			}
 		}
-		results, err := b.race(b.budget, 1, field...)
+		results, err := b.race(b.budget/4, 1, field...)
 		if err != nil {
 			return fmt.Errorf("%s: %w", row.name, err)
 		}

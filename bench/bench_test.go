@@ -11,7 +11,7 @@ import (
 	"wardgate/internal/testkit/rig"
 )
 
-// TestMain serves as the program that the egress table starts again.
+// TestMain serves as the program that the tables in a private network start again.
 func TestMain(m *testing.M) {
 	if rig.PrivateNetworkBin() != "" {
 		main()
@@ -27,7 +27,7 @@ func TestEveryTable(t *testing.T) {
 	if err := run(t.Context(), options{only: regexp.MustCompile(""), budget: time.Millisecond, shrink: 100}, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, name := range []string{"headline", "CPU time", "features", "network", "egress", "records", "checkpoints", "jobs", "fleet", "pipelines", "components"} {
+	for _, name := range []string{"headline", "CPU time", "sandboxes", "features", "network", "egress", "records", "checkpoints", "jobs", "fleet", "pipelines", "components"} {
 		if !strings.Contains(out.String(), "## "+name) {
 			t.Errorf("the table %q is missing from\n%s", name, &out)
 		}

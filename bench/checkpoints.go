@@ -86,10 +86,9 @@ func (b *bench) checkpointTree(t *table, row string, count int) error {
 	if err := adopt(); err != nil {
 		return err
 	}
-	const bubblewrap = `exec bwrap --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD" --unshare-all bash -c "$0"`
 	modified := exactly([]byte(" M log\n"))
-	wrapped := s.script("bwrap", status, bubblewrap, modified)
-	if wrapped != nil && wrapped() != nil { // the host may forbid its namespaces
+	wrapped := otherSandbox{argv: bubblewrap(s.Workspace)}.op(s, status, modified)
+	if wrapped() != nil { // it may be missing, or the host may forbid its namespaces
 		wrapped = nil
 	}
 	later, err = b.medians(row,

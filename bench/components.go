@@ -32,7 +32,6 @@ func (b *bench) components() error {
 		{"scan, default filters", "internal/scan", "Pass/filters", "MB/s", ""},
 		{"scan, default filters and screen", "internal/scan", "Pass/screen", "MB/s", ""},
 		{"recording a command", "internal/broker/audit", "Append/sqlite/record", "ns/op", ""},
-		{"slowest listing of a million records", "internal/broker/audit", "LargeLog/sqlite/list-.*", "ns/op", ""},
 	}, func(c component) string { return c.name }) {
 		got, err := b.goBench(c, c.bench)
 		base := 1.0
@@ -70,7 +69,7 @@ func (b *bench) goBench(c component, pattern string) (float64, error) {
 	}
 	cmd := exec.CommandContext(b.ctx, binary, "-test.run", "^$", "-test.bench", pattern, "-test.benchtime",
 		(b.budget / 4).String())
-	cmd.Env = append(os.Environ(), fmt.Sprint("WARDGATE_BENCH_RECORDS=", 1_000_000/b.shrink), "TMPDIR="+b.dir)
+	cmd.Env = append(os.Environ(), "TMPDIR="+b.dir)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w\n%s", pattern, err, output)

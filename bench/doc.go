@@ -1,13 +1,14 @@
 // Bench times the real programs on loopback, with every default on (sandbox, filters, screen,
 // signed audit), and prints Markdown tables. It needs Linux and Go, and runs inside this module.
 //
-//	go run ./bench [-peer DIR] [-srt PATH] [-only REGEXP] [-time 2s] [-profile DIR]
+//	go run ./bench [-peer DIR] [-srt PATH] [-codex PATH] [-only REGEXP] [-time 2s] [-profile DIR]
 //
 // -only is matched against TABLE/ROW, such as "headline/9 MB" or "^features/". -profile saves the
 // broker's CPU profile of each timed headline row, which slows that broker a little.
 //
-// A failed operation or a wrong answer, from any contender, fails the run. Figures from different
-// runs or machines are not comparable; the ratios are.
+// A failed operation or a wrong answer, from any contender, ends its table and fails the run; the
+// other tables are still printed. Figures from different runs or machines are not comparable; the
+// ratios are.
 //
 // # Method
 //
@@ -41,6 +42,15 @@
 // listening sshd, the daemon is the shared connection's ssh, and the session's sshd is among their
 // children. The servers' times come in hundredths of a second, so they need a -time of seconds.
 //
+// # sandboxes
+//
+// Each line goes through wardgate-cli in mode workspace, checkpoint included, in a repository of 100
+// files. The others run it in bash, with that folder writable, no network and an empty home. The table
+// runs in a network namespace of its own, and each contender gets half of -time.
+//
+// Codex takes part when -codex, or $CODEX, names its codex by an absolute path. Name the native program
+// in its package's vendor folder: the one that npm links starts Node first. For sandbox-runtime see egress.
+//
 // # features
 //
 // Each feature goes through wardgate-cli, the JSON API and MCP, on two brokers. The first has the
@@ -52,7 +62,7 @@
 //
 // Both brokers read one config, and call the same Dovecot (maildir, TLS), the same sshd, and an SMTP
 // server (TLS) inside the load generator. The agent keeps its connection, and so do the brokers to
-// Dovecot and sshd. Each row gets the whole of -time. The existing Wardgate filters none of them.
+// Dovecot and sshd. Each row gets a quarter of -time. The existing Wardgate filters none of them.
 // A repeated listing finds its folder selected and its envelopes known; one that changes folders does not.
 //
 // # network
@@ -67,7 +77,7 @@
 //
 // The table runs in a network namespace of its own. curl, started by a script that times it from
 // inside, fetches zeros from a server in the load generator, which ends each connection after one
-// response. A figure is the median of five turns. The host is listed, and is found in /etc/hosts.
+// response. A figure is the median of three turns. The host is listed, and is found in /etc/hosts.
 // Nothing speaks TLS, whose cost would be curl's and the server's. Bare is curl with no proxy.
 //
 // sandbox-runtime takes part when -srt names its srt by an absolute path (npm install

@@ -33,7 +33,7 @@ conclaves:
 curl -s %s -w '%%{stderr}%%{http_code} %%{size_download} %%{num_connects}\n' %q 2>&1 > /dev/null | sort | uniq -c
 echo $(($(date +%%s%%N) - began))
 `
-	egressTurns   = 5
+	egressTurns   = 3
 	shortResponse = 100
 )
 
@@ -61,35 +61,13 @@ func (b *bench) egressTable() *table {
 
 const egressMemoryRow = "peak memory of broker and daemon"
 
-// egress runs this program again, in a network namespace, for the one table.
+// egress times downloads through the proxy.
 func (b *bench) egress() error {
 	t := b.egressTable()
 	if len(b.egressRows(t)) == 0 && !t.wants(egressMemoryRow) {
 		return nil
 	}
-	skip := func(why error) error {
-		t.add("skipped: "+strings.TrimSpace(why.Error()), "", "", "", "")
-		return nil
-	}
-	for _, program := range append(rig.NetworkTools(), "curl") {
-		if _, missing := exec.LookPath(program); missing != nil {
-			return skip(missing)
-		}
-	}
-	cmd, err := rig.InPrivateNetwork(b.bin(), b.dir, egressHosts,
-		"-only", b.only.String(), "-srt", b.runtime, "-shrink", strconv.Itoa(b.shrink))
-	if errors.Is(err, errors.ErrUnsupported) {
-		return skip(err)
-	} else if err != nil {
-		return err
-	}
-	var complaint strings.Builder
-	cmd.Stdout, cmd.Stderr = b.out, &complaint
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%w: %s", err, &complaint)
-	}
-	b.rows++
-	return nil
+	return b.inPrivateNetwork(t, "curl")
 }
 
 // egressInside is the table itself.
