@@ -8,15 +8,16 @@ import (
 
 // PassOptions are what the agent's tier and the kind of output add to a Filter.
 type PassOptions struct {
-	Off       bool    // no patterns; the broker's secrets stay masked
-	PII       bool    // also redact the pii set
-	Screen    bool    // score planted instructions
-	Threshold float64 // the score that flags: 0 flags everything, 1 nothing
-	Withhold  bool    // flagged output is not shown
-	Live      bool    // an event stream, which cannot be held to its end
-	Plain     bool    // with Live: the text is not made of events
-	CanAsk    bool    // the caller can ask a human and call Release; otherwise ask redacts
-	Secrets   *Values // masked as the broker's own secrets are
+	Off        bool    // no patterns; the broker's secrets stay masked
+	PII        bool    // also redact the pii set
+	Screen     bool    // score planted instructions
+	Threshold  float64 // the score that flags: 0 flags everything, 1 nothing
+	Withhold   bool    // flagged output is not shown
+	Live       bool    // an event stream, which cannot be held to its end
+	Plain      bool    // with Live: the text is not made of events
+	CanAsk     bool    // the caller can ask a human and call Release; otherwise ask redacts
+	RedactOnly bool    // a finding that would block or ask is redacted instead
+	Secrets    *Values // masked as the broker's own secrets are
 }
 
 func (o PassOptions) events() bool { return o.Live && !o.Plain }
@@ -50,7 +51,7 @@ func (f *Filter) Begin(opts PassOptions) *Pass {
 	}
 	opts.Withhold = opts.Withhold && opts.Screen && opts.Threshold < 1
 	p := &Pass{filter: f, set: f.ruleset(opts.PII, opts.Screen), opts: opts, action: f.action}
-	if p.action == Ask && (opts.Live || !opts.CanAsk) {
+	if p.action == Ask && (opts.Live || !opts.CanAsk) || opts.RedactOnly && p.holdsAll() {
 		p.action = Redact
 	}
 	p.flagged.Store(opts.Screen && Flags(0, opts.Threshold))

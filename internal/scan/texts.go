@@ -23,11 +23,9 @@ func (t *Texts) Label(text string) string {
 	if t.clean[text] {
 		return text
 	}
-	pass := t.filter.Begin(t.opts)
-	if pass.holdsAll() {
-		pass.action = Redact
-	}
-	shown := t.scan(pass, text)
+	opts := t.opts
+	opts.RedactOnly = true
+	shown := t.scan(t.filter.Begin(opts), text)
 	t.clean[text] = shown == text
 	return shown
 }

@@ -38,29 +38,32 @@ func checkSearch(req *api.Request) error {
 	return nil
 }
 
-// search passes a search's lines through the filters, and then keeps those that still match.
-// The daemon matches the real text, so otherwise a caller could learn a redacted secret a guess at a time.
+// search redacts a search's lines, keeps those that still match, and screens those.
+// The daemon matches the real text, so nothing that the caller sees, in its history either, may depend on a line
+// that is dropped: it could learn a redacted secret a guess at a time. So no finding blocks, and none is counted.
 func (w *conclaveWork) search(ctx context.Context, t *task, call *daemonCall) error {
-	output := t.scan(ctx, t.agent.Scan)
+	redacting, screening := t.agent.Scan, t.agent.Scan
+	redacting.Screen, redacting.RedactOnly = false, true
+	screening.Off = true
+	filter, output := t.filter.Begin(redacting), t.scan(ctx, screening)
 	found := &matches{
-		out:        output.counted(&t.tails.stdout, output.digested(t.out.Stdout())),
+		out:        output.stdout(t.out.Stdout()),
 		expression: regexp.MustCompile(w.req.Expression()), // checkSearch has compiled it
 		markers:    t.filter.Markers(),
 	}
 	if slices.ContainsFunc([]string{`\b`, `\B`, "(?"}, func(s string) bool { return strings.Contains(w.req.Pattern, s) }) {
 		found.margin = 1
 	}
-	_, err := call.attach(t, output.bounded(output.Writer(found)), io.Discard)
+	_, err := call.attach(t, filter.Writer(found), io.Discard)
+	filtered := filter.End()
 	report := output.End()
 	output.sum()
-	redactions := report.Redactions
-	report.Redactions = nil // their number would tell of the lines that were dropped
+	report.Findings = filtered.Findings // those of a log filter, which hides nothing
 	t.noteFindings(ctx, report)
-	t.record.Redactions = redactions
 	if err == nil && t.result.ExitCode == 0 && !found.any {
 		t.result.Notices = append(t.result.Notices, "no line matches")
 	}
-	return cmp.Or(output.stopped(report), err)
+	return cmp.Or(output.stopped(report), filtered.Err, err)
 }
 
 // matches takes lines of path:number:text.
