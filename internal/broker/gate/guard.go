@@ -15,6 +15,9 @@ func (t *task) guard(ctx context.Context) error {
 	if err := t.guardrails(&t.input); err != nil {
 		return err
 	}
+	if _, late := t.work.(*lateWork); late && t.guarded && t.decision.Network && t.parent.Holds != "" {
+		return leakVeto(t.parent.Holds)
+	}
 	agent := t.agent
 	if t.setup.Auditor == nil || !agent.Auditor && !agent.ClassifyContent && len(agent.AllowedTopics) == 0 {
 		return nil
@@ -52,6 +55,10 @@ func (p *planned) guardrails(in *input) error {
 	if found == "" || err != nil {
 		return err
 	}
+	return leakVeto(found)
+}
+
+func leakVeto(found string) error {
 	return api.Refused.Errorf("vetoed: %w", &policy.Refusal{
 		Reason: "the pii-redaction guardrail found " + found + " in what would be sent over the network",
 		Hint:   "leave it out, since the broker adds the credentials itself",

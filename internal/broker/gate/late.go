@@ -17,6 +17,30 @@ import (
 // maxLateText is how much of a late segment's text goes back to the daemon, for its messages.
 const maxLateText = 1 << 10
 
+// markHolds, and a pattern's name, marks the record of a line that holds what must not be sent over the network.
+// The line can pipe that to a late segment, and by then only the record is sure to be there, with its line masked.
+const markHolds = "holds:"
+
+func (w *conclaveWork) holdsMarks(t *task) []string {
+	if w.plan == nil || !t.decision.Late || !t.guarded {
+		return nil
+	}
+	found, _ := t.scanner.Leak(w.lineText()) // reading a string cannot fail
+	if found == "" {
+		return nil
+	}
+	return []string{markHolds + found}
+}
+
+func heldFinding(marks []string) string {
+	for _, mark := range marks {
+		if found, ok := strings.CutPrefix(mark, markHolds); ok {
+			return found
+		}
+	}
+	return ""
+}
+
 // lateWork is a late segment. It goes on record as a line of its own, which the daemon then runs.
 type lateWork struct {
 	childWork

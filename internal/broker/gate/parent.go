@@ -33,6 +33,7 @@ type parent struct {
 	Caller   Caller
 	Conclave string
 	Line     string   // masked
+	Holds    string   // what the pii-redaction guardrail finds in the line, if it has late segments
 	State    sync.Map // for its children to share; lost after keepParent, and on another broker
 
 	asking  sync.Mutex     // held while a child looks for an approval or makes one
@@ -75,8 +76,14 @@ func (g *Gate) findParent(ctx context.Context, conclave, id string) (*parent, er
 	if r.Phase == audit.End && g.opts.Now().Sub(r.Time) > MaxParentAge {
 		return nil, api.Refused.Errorf("refused: action %s ended more than %v ago", id, MaxParentAge)
 	}
-	line := term.Cut(r.Action(), maxParentLine)
-	return &parent{ID: id, Caller: g.callerOf(r), Conclave: conclave, Line: line, waiters: map[string]int{}}, nil
+	return &parent{
+		ID:       id,
+		Caller:   g.callerOf(r),
+		Conclave: conclave,
+		Line:     term.Cut(r.Action(), maxParentLine),
+		Holds:    heldFinding(r.Marks),
+		waiters:  map[string]int{},
+	}, nil
 }
 
 // callerOf returns who asked for a recorded action. While it runs here, that includes the key,
