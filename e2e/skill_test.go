@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,10 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"wardgate/internal/api"
+	"wardgate/internal/scan"
 	"wardgate/internal/testkit"
 	"wardgate/internal/testkit/rig"
+	"wardgate/policy"
 )
 
 // TestTheSkillsExamples runs each example in bash, with an operator who approves what is asked.
@@ -27,6 +30,11 @@ func TestTheSkillsExamples(t *testing.T) {
 	must(t, yaml.Unmarshal([]byte(strings.Split(string(skill), "---\n")[1]), &front))
 	if front.Name != "wardgate-cli" || front.Description == "" {
 		t.Errorf("the front matter is %+v", front)
+	}
+
+	strict, _ := policy.Strict.Screen()
+	if score, passage, _ := scan.Score(bytes.NewReader(skill)); scan.Flags(score, strict) {
+		t.Errorf("the strict tier withholds the skill, with a score of %.2f for: %s", score, passage)
 	}
 
 	s := start(t, strings.Replace(asking, "deny-side-effects", "workspace", 1)+"    rules: [{match: {command: mkdir}, action: ask}]\n"+greet+strings.TrimPrefix(endpointConfig(newUpstream(t).URL, ""), agents), "code")
