@@ -18,6 +18,14 @@ import (
 // call answers tools/call. ctx routes messages to the client; it is x that ends the action.
 func (s *Server) call(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	x := ctx.Value(exchangeKey{}).(*exchange) // route has checked it
+	result, err := s.answer(ctx, x, call)
+	if err == nil && !x.structured {
+		result.StructuredContent = nil
+	}
+	return result, err
+}
+
+func (s *Server) answer(ctx context.Context, x *exchange, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	name, args := x.tool, []byte(call.Params.Arguments)
 	if len(args) == 0 || string(args) == "null" {
 		args = []byte("{}")
@@ -128,5 +136,7 @@ func (s *Server) listing(x *exchange, key string, list any) *sdk.CallToolResult 
 		return failure(err)
 	}
 	out := &capture{stdout: captured{start: text}}
-	return s.present(x.caller.Agent, x.tool, api.Result{ID: api.NewID(), Action: allowed}, out)
+	result := s.present(x.caller.Agent, x.tool, api.Result{ID: api.NewID(), Action: allowed}, out)
+	result.StructuredContent = json.RawMessage(text)
+	return result
 }

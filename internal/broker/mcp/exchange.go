@@ -17,15 +17,16 @@ import (
 
 // exchange is one HTTP request, and its response.
 type exchange struct {
-	caller  gate.Caller
-	session string
-	shell   string     // what tells the client's shell session from those of the agent's other clients
-	strict  bool       // the client wants schemas in which every argument is required
-	id      jsonrpc.ID // if it carries a JSON-RPC request
-	tool    string     // the one that a tools/call names
-	ctx     context.Context
-	cancel  context.CancelFunc
-	events  *events
+	caller     gate.Caller
+	session    string
+	shell      string     // what tells the client's shell session from those of the agent's other clients
+	strict     bool       // the client wants schemas in which every argument is required
+	structured bool       // the client is a program, and wants structured content
+	id         jsonrpc.ID // if it carries a JSON-RPC request
+	tool       string     // the one that a tools/call names
+	ctx        context.Context
+	cancel     context.CancelFunc
+	events     *events
 }
 
 type exchangeKey struct{}

@@ -115,13 +115,14 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller gate.Calle
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	x := &exchange{
-		caller:  caller,
-		session: r.Header.Get(sessionHeader),
-		shell:   cmp.Or(r.Header.Get(api.SessionHeader), r.Header.Get(sessionHeader)),
-		strict:  r.URL.Query().Has("strict"),
-		ctx:     ctx,
-		cancel:  cancel,
-		events:  newEvents(w),
+		caller:     caller,
+		session:    r.Header.Get(sessionHeader),
+		shell:      cmp.Or(r.Header.Get(api.SessionHeader), r.Header.Get(sessionHeader)),
+		strict:     r.URL.Query().Has("strict"),
+		structured: r.URL.Query().Has("structured"),
+		ctx:        ctx,
+		cancel:     cancel,
+		events:     newEvents(w),
 	}
 	defer x.events.end()
 	r = r.WithContext(context.WithValue(ctx, exchangeKey{}, x))

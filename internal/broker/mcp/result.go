@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,7 +16,7 @@ import (
 
 const (
 	// metaKey is where, in a result's _meta, a program finds the JSON API's reply without its output.
-	// There is no structured content: some clients give the model that in place of the text, or beside it.
+	// Structured content is only for a client that asks: many give the model that in place of the text.
 	metaKey = "wardgate/reply"
 	// maxNote bounds each of our own lines in a result.
 	maxNote = 2 << 10
@@ -29,8 +28,10 @@ const (
 
 // message is a result as a model reads it: stdout by itself, then stderr, then what we have to say.
 type message struct {
-	content []sdk.Content
-	notes   []string
+	content        []sdk.Content
+	notes          []string
+	stdout, stderr string
+	cut            bool // those two are excerpts
 }
 
 func (m *message) note(text string) {
@@ -39,24 +40,29 @@ func (m *message) note(text string) {
 	}
 }
 
-func (m *message) addOutput(label, text string) {
-	if !utf8.ValidString(text) {
-		text = strings.ToValidUTF8(text, "\uFFFD")
+func (m *message) addOutput(stdout, stderr string) {
+	if !utf8.ValidString(stdout) || !utf8.ValidString(stderr) {
 		m.note("bytes that are not UTF-8 are shown as \uFFFD; for the exact ones, use a command such as base64")
 	}
-	if text != "" {
-		m.content = append(m.content, &sdk.TextContent{Text: label + text})
+	m.stdout, m.stderr = strings.ToValidUTF8(stdout, "\uFFFD"), strings.ToValidUTF8(stderr, "\uFFFD")
+	if stdout != "" {
+		m.content = append(m.content, &sdk.TextContent{Text: m.stdout})
+	}
+	if stderr != "" {
+		m.content = append(m.content, &sdk.TextContent{Text: "stderr:\n" + m.stderr})
 	}
 }
 
+// result always has structured content, which [Server.call] removes unless the client wants it.
 func (m *message) result(result api.Result, head *api.Head) *sdk.CallToolResult {
 	if len(m.notes) > 0 {
 		m.content = append(m.content, &sdk.TextContent{Text: strings.Join(m.notes, "\n")})
 	}
 	return &sdk.CallToolResult{
-		Meta:    sdk.Meta{metaKey: &api.Reply{Result: result, Head: head}},
-		Content: m.content,
-		IsError: result.ExitCode != 0,
+		Meta:              sdk.Meta{metaKey: &api.Reply{Result: result, Head: head}},
+		StructuredContent: &api.Reply{Result: result, Head: head, Stdout: m.stdout, Stderr: m.stderr, Truncated: m.cut},
+		Content:           m.content,
+		IsError:           result.ExitCode != 0,
 	}
 }
 
@@ -73,13 +79,16 @@ func (s *Server) present(agent, tool string, result api.Result, out *capture) *s
 	if tool != api.ToolRead || result.ExitCode != 0 || !m.addImage(&out.stdout) {
 		stdout, stderr := out.stdout.text(), ownLinesInToolTerms(out.stderr.text())
 		shownOut, shownErr, cut := excerpts(result.ID, stdout, stderr)
+		m.cut = cut
 		if cut {
-			s.shelf.put(keptOutput{agent: agent, id: result.ID, text: stdout + stderr, at: time.Now()})
+			next := nextPage(result.ID, 0)
+			if s.keep(agent, result.ID, stdout, stderr) != nil {
+				next = "the broker has no room on its disk to keep it, so narrow the command"
+			}
 			// Claude Code cuts the middle out of a failure once more, and with it the excerpt's own line.
-			m.note(fmt.Sprintf("the whole output has %d bytes: %s", len(stdout)+len(stderr), nextPage(result.ID, 0)))
+			m.note(fmt.Sprintf("the whole output has %d bytes: %s", len(stdout)+len(stderr), next))
 		}
-		m.addOutput("", shownOut)
-		m.addOutput("stderr:\n", shownErr)
+		m.addOutput(shownOut, shownErr)
 	}
 	m.noteState(tool, result)
 	m.noteEnd(result, out.head)

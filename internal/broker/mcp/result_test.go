@@ -35,20 +35,33 @@ func TestExcerptsFitWhateverTheOutput(t *testing.T) {
 	})
 }
 
+// countedText counts how many such texts are open.
+type countedText struct {
+	*strings.Reader
+	open *int
+}
+
+func (c countedText) Close() { *c.open-- }
+
 func TestAnAgentCannotEmptyAnothersShelf(t *testing.T) {
 	var s shelf
 	now, large := time.Now(), strings.Repeat("x", api.MaxBuffered)
-	s.put(keptOutput{"modest", "kept", "text", now})
+	open := 0
+	put := func(agent, id, text string) {
+		open++
+		s.put(keptOutput{agent, id, countedText{strings.NewReader(text), &open}, now})
+	}
+	put("modest", "kept", "text")
 	for i := range 100 {
-		s.put(keptOutput{fmt.Sprint("agent", i/5), fmt.Sprint(i), large, now})
+		put(fmt.Sprint("agent", i/5), fmt.Sprint(i), large)
 	}
-	_, modest := s.get("modest", "kept", now)
-	_, latest := s.get("agent19", "99", now)
-	if !modest || !latest || len(s.outputs) > maxKeptBytes/len(large)+1 {
-		t.Errorf("modest=%v latest=%v, of %d", modest, latest, len(s.outputs))
+	modest, _ := s.read("modest", "kept", -3, now)
+	_, err := s.read("agent19", "99", 0, now)
+	if modest.text != "ext" || err != nil || open > maxKeptBytes/len(large)+1 {
+		t.Errorf("modest=%v latest=%v, of %d", modest, err, open)
 	}
-	if _, old := s.get("modest", "kept", now.Add(2*maxKeptAge)); old {
-		t.Error("an old output is still there")
+	if _, err := s.read("modest", "kept", 0, now.Add(2*maxKeptAge)); err == nil || open != 0 {
+		t.Errorf("%d old outputs are still there", open)
 	}
 }
 
