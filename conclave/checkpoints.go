@@ -114,6 +114,7 @@ func canWrite(d *policy.Decision) bool {
 // asCheckpointed describes the action to the store. file is what a tool writes.
 func (a *action) asCheckpointed(p *place, file string) checkpoint.Action {
 	action := checkpoint.Action{ID: a.start.ID, Agent: a.start.Agent, Roots: p.write, Path: file}
+	action.Worktrees = a.pool.Worktrees(p.rights())
 	action.Progress = func(files int64) {
 		notice := fmt.Sprintf("wardgate-cli: taking a checkpoint first: %d files so far\n", files)
 		_, _ = io.WriteString(a.writer(wire.KindStderr), notice) // Exit reports a lost stream

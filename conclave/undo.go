@@ -40,7 +40,7 @@ func (a *action) runHistory(ctx context.Context, p *place, stdout io.Writer) (wi
 			p.workspace = p.write[0]
 		}
 	}
-	q.Roots = p.write
+	q.Roots, q.Worktrees = p.write, a.pool.Worktrees(p.rights())
 	var exit wire.Exit
 	var err error
 	if a.start.Tool == api.ToolUndo && !a.start.Preview {
@@ -86,6 +86,10 @@ func (a *action) undo(ctx context.Context, p *place, q checkpoint.Query, stdout 
 	}
 	if len(result.LeftOut) > 0 {
 		a.notice("checkpoints leave out what can be rebuilt, so %s was not restored", p.named(result.LeftOut))
+	}
+	if result.Lingered {
+		a.notice("what its job has changed belongs to no action, and stands; " +
+			"the operator finds that with wardgate changes, and can undo it")
 	}
 	if result.Final {
 		a.notice("this undo cannot be undone in full, since the store of checkpoints had no room")

@@ -114,3 +114,17 @@ func TestAChildsRequestOutlivesItsBroker(t *testing.T) {
 	s.wardgate("approvals", "approve", id).expect(t, 0)
 	wait().expect(t, 0, "made")
 }
+
+func TestAKilledDaemonsRequestsAreWithdrawn(t *testing.T) {
+	t.Parallel()
+	if !slow() {
+		t.Skip("waits for the broker's next round")
+	}
+	s := start(t, asking, "code")
+	s.put("program", "touch")
+	wait := s.launchWaiting(s.CLI("exec", "code", lateTouch("made")))
+	s.Daemon.Kill()
+	must(t, s.StartDaemon("code", ""))
+	wait().fails(t, "outcome unknown")
+	must(t, rig.Await(func() bool { return len(s.allPending()) == 0 }))
+}

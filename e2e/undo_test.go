@@ -209,3 +209,30 @@ func TestTheOwnersUntrackedProtectedFilesAreReadOnly(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestUndoAndProtectedFilesInALinkedWorktree(t *testing.T) {
+	t.Parallel()
+	testkit.Need(t, "git")
+	s := prepare(t)
+	s.owner(`git init -q -b main ../main; cd ../main; git config user.name t; git config user.email t@example.com
+		echo 1 > .mcp.json; git add .; git commit -qm one; git checkout -qb other; echo 2 > .mcp.json
+		git commit -qam two; git checkout -q main; git worktree add -q -b mine "$OLDPWD"`)
+	must(t, s.Configure(undoable))
+	must(t, s.StartBroker())
+	must(t, s.StartDaemon("code", ""))
+	undo := func(line string, meanwhile func()) {
+		wait := s.launch(s.CLI("exec", "--json", "code", line))
+		meanwhile()
+		s.cli("undo", "code", wait().expect(t, 0).reply(t).ID).expect(t, 0)
+		s.owner(`test "$(git status -sb) $(git log --format=%s) $(git tag)" = "## mine one "; git fsck`)
+	}
+	undo("echo > new; git add new; git commit -qm new; git tag v1", func() {})
+	undo("git checkout -q other && grep 2 .mcp.json", func() {})
+	undo("rm -f $(git rev-parse --git-common-dir)/objects/*/*", func() {})
+	undo("git commit -q --allow-empty -m main; : > ready; until rm go; do sleep 0.05; done", func() {
+		must(t, rig.Await(func() bool { return s.exists("ready") }))
+		s.owner("git -C ../main commit -q --allow-empty -m owners; git -C ../main config core.pager less; : > go")
+	})
+	s.owner("git -C ../main log -1 | grep -q owners; git config core.pager")
+	s.cli("exec", "--no-wait", "code", "echo 3 > .mcp.json").expect(t, 75)
+}

@@ -29,6 +29,7 @@ type action struct {
 	State     state
 	Changes   []change
 	Outside   bool // it stands for no action, and holds what changed between two
+	Lingered  bool // its State has been lingering
 	Partial   bool // some changes are not recorded
 
 	// Held means that Changes took back changes to protected files, so that to undo them is to apply those.
@@ -117,9 +118,10 @@ func (t *tree) absolute(changes []change) []string {
 
 // Query names an action.
 type Query struct {
-	Roots []string
-	ID    string
-	Agent string // who asks; empty for the operator
+	Roots     []string
+	Worktrees map[string]string // as in Action
+	ID        string
+	Agent     string // who asks; empty for the operator
 
 	// Since names the later actions too: the agent's own or, for the operator, all.
 	Since bool
@@ -173,7 +175,7 @@ func (s *Store) Changes(ctx context.Context, q Query, texts bool) (changes []Cha
 	if texts {
 		budget = MaxDiffTotal
 	}
-	for _, root := range outermost(q.Roots) {
+	for _, root := range s.withMains(q.Roots, q.Worktrees) {
 		err := s.with(ctx, []string{root}, nil, func(trees []*tree) error {
 			if actions := trees[0].find(q); len(actions) > 0 {
 				known = true

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,9 @@ type Action struct {
 	ID, Agent string
 	Roots     []string // the write roots, absolute and free of links
 	Protect   []string // the patterns of further protected files
+
+	// Worktrees has, for each root that is a linked worktree, its folder worktrees/NAME in the main repository.
+	Worktrees map[string]string
 
 	Text     string // of a line
 	Path     string // of a tool: the one file that it writes, absolute and free of links
@@ -45,8 +49,10 @@ type part struct {
 	tree    *tree
 	action  *action
 	claims  func(at string) bool // tells the paths that it writes; nil for a line, which may write any
+	admins  []string             // in the tree of a main repository: the folders of its worktrees
 	ended   bool                 // its line has, and it lingers
 	words   map[string]bool      // of its Text, once they are needed
+	outputs map[string]bool      // the names of the files to which its Text redirects, once they are needed
 	crashed time.Time            // set for an action from before a restart: when it last may have written
 	changes []change
 
@@ -63,6 +69,7 @@ type Result struct {
 	Restored []string // the files that Damaged had put back
 	Held     []Held
 	Final    bool  // of an undo: what it replaced is not in the store, so it cannot be undone
+	Lingered bool  // of an undo: one of the actions went on as a job, whose changes are not its own
 	Failure  error // something that had to be put back could not be
 }
 
@@ -70,16 +77,19 @@ type Result struct {
 // The caller must then call [Line.End] and [Line.Close].
 func (s *Store) Begin(ctx context.Context, a Action) (*Line, error) {
 	line := &Line{}
-	err := s.with(ctx, outermost(a.Roots), a.Progress, func(trees []*tree) error {
+	err := s.with(ctx, s.withMains(a.Roots, a.Worktrees), a.Progress, func(trees []*tree) error {
+		admins := s.link(trees)
 		for _, t := range trees {
 			t.usePatterns(a.Protect)
 			unsaved := t.checkpoint(nil)
-			p := &part{Action: a, tree: t}
+			p := &part{Action: a, tree: t, admins: admins[t]}
 			if a.Path != "" {
 				p.claims = func(at string) bool { return paths.Within(a.Path, paths.Join(t.root, at)) }
 			}
 			line.Unsaved = cmp.Or(line.Unsaved, unsaved, t.begin(p))
-			line.Untracked = append(line.Untracked, t.untrackedProtected()...)
+			if p.admins == nil { // the sandbox guards a main repository's own
+				line.Untracked = append(line.Untracked, t.untrackedProtected()...)
+			}
 			line.parts = append(line.parts, p)
 			s.mu.Lock()
 			t.users++
@@ -176,6 +186,7 @@ func (t *tree) finish(p *part) {
 func (t *tree) setState(a *action, s state) {
 	update := *a
 	update.State, update.Changes = s, nil
+	update.Lingered = a.Lingered || s == lingering
 	_ = t.log(&record{Actions: []action{update}}) // the next action reports it
 }
 
@@ -186,12 +197,16 @@ func (t *tree) authors(at string, e *entry) []*part {
 	for _, p := range t.parts {
 		afterCrash := !p.crashed.IsZero() && e != nil && !e.isDir() && e.Changed > p.crashed.UnixNano()
 		switch {
-		case p.ended || afterCrash:
+		case p.ended || afterCrash || !p.mayWrite(at):
 		case p.claims == nil:
 			lines = append(lines, p)
 		case p.claims(at):
 			return []*part{p}
 		}
+	}
+	named := func(p *part) bool { return p.names(path.Base(at)) }
+	if t.isJobsLog(at, e) && !slices.ContainsFunc(lines, named) {
+		return nil
 	}
 	if len(lines) < 2 {
 		return lines
@@ -203,6 +218,30 @@ func (t *tree) authors(at string, e *entry) []*part {
 		}
 	}
 	return lines
+}
+
+var redirection = regexp.MustCompile(`>[|&]?\s*["']?([^\s"'<>|;&()]+)`)
+
+// isJobsLog reports whether a file has only grown, to e, and a job's text redirects to it. As a change of each line
+// that runs meanwhile, it would stand in the way of every undo.
+func (t *tree) isJobsLog(at string, e *entry) bool {
+	return slices.ContainsFunc(t.parts, func(p *part) bool {
+		if !p.ended || !e.isFile() || !p.redirectsTo(path.Base(at)) {
+			return false
+		}
+		was := t.was(at)
+		return was.isFile() && was.Inode == e.Inode && was.Size < e.Size
+	})
+}
+
+func (p *part) redirectsTo(name string) bool {
+	if p.outputs == nil {
+		p.outputs = map[string]bool{}
+		for _, match := range redirection.FindAllStringSubmatch(p.Text, -1) {
+			p.outputs[path.Base(match[1])] = true
+		}
+	}
+	return p.outputs[name]
 }
 
 // names reports whether the line has name as a word, or as an element of a path.

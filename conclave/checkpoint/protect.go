@@ -199,7 +199,7 @@ func (t *tree) mayBeAgents(at string) bool {
 		if p.claims != nil && p.claims(at) {
 			return !p.Approved
 		}
-		lines = lines || p.claims == nil
+		lines = lines || p.claims == nil && p.mayWrite(at)
 	}
 	return lines
 }
@@ -223,7 +223,10 @@ func (t *tree) suspects(final bool) (plan []step) {
 			plan = append(plan, step{path: head, from: t.now(head), force: true})
 			continue
 		}
-		if !t.isObeyed(at, now) && !t.isObeyed(at, was) || t.newlyCovered(at) || !t.mayBeAgents(at) {
+		if !t.isObeyed(at, now) && !t.isObeyed(at, was) || !t.mayBeAgents(at) {
+			continue
+		}
+		if t.newlyCovered(at) && t.gitRole(at) == noRole { // the owner's git enters a repository once it is tracked
 			continue
 		}
 		if checked, found := t.passed[at]; found && checked == now || t.passes(at, was, now) {

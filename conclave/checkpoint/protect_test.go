@@ -193,3 +193,13 @@ func TestAProtectedFileIsTakenBackAfterACrash(t *testing.T) {
 		t.Errorf("the operator could not: %v", err)
 	}
 }
+
+func TestARepositoryFromALeftOutFolderIsJudgedOnceTracked(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "git init -q")
+	w.line("git init -q sub; cd sub; touch pyvenv.cfg; git commit -q --allow-empty -m x; git config core.pager planted")
+	_, result := w.line("git add sub")
+	if left := w.sh("cat sub/.git/config || true"); len(result.Held) != 1 || strings.Contains(left, "planted") {
+		t.Errorf("%+v; the config is %q", result, left)
+	}
+}

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -129,6 +130,9 @@ func (t *tree) repositoryOf(at string) (r repository, found bool) {
 var noIndex = &entry{}
 
 func (t *tree) indexEntry(at string) *entry {
+	if t.inMainRepository(at) {
+		return cmp.Or(t.main.indexEntry, noIndex)
+	}
 	if r, found := t.repositoryOf(at); found && t.now(join(r.gitDir, "index")) != nil {
 		return t.now(join(r.gitDir, "index"))
 	}
@@ -155,6 +159,9 @@ func (t *tree) parseIndex(e *entry) *gitrepo.Index {
 
 // tracks reports whether git tracks a path, or one below it. An index that cannot be read may track anything.
 func (t *tree) tracks(at string) bool {
+	if t.inMainRepository(at) {
+		return t.main.index != nil && t.main.index.Tracks(at)
+	}
 	r, found := t.repositoryOf(at)
 	if !found {
 		return false
@@ -301,8 +308,15 @@ func (t *tree) noteRefs(r *record, changed []string) {
 // atOwnersBranch reports whether a branch that no agent has moved holds e at that path.
 func (t *tree) atOwnersBranch(at string, e *entry) bool {
 	r, found := t.repositoryOf(at)
-	if _, _, inGit := t.gitDirOf(at); !found || inGit {
+	if _, _, inGit := t.gitDirOf(at); inGit || !found && !t.inMainRepository(at) {
 		return false
+	}
+	var common string
+	var commits []string
+	if found {
+		common, commits = paths.Join(t.root, r.common), t.ownersCommits(r)
+	} else {
+		common, commits = t.main.dir, t.main.commits
 	}
 	var version gitrepo.Version
 	if e.isLink() {
@@ -317,9 +331,8 @@ func (t *tree) atOwnersBranch(at string, e *entry) bool {
 		}
 	}
 	catFile := func(option, stdin string) ([]byte, error) {
-		return t.store.Git(t.root, stdin, "--git-dir", paths.Join(t.root, r.common), "--no-replace-objects",
-			"cat-file", option)
+		return t.store.Git(t.root, stdin, "--git-dir", common, "--no-replace-objects", "cat-file", option)
 	}
 	inside, _ := below(at, r.worktree)
-	return gitrepo.Holds(catFile, t.ownersCommits(r), inside, version)
+	return gitrepo.Holds(catFile, commits, inside, version)
 }

@@ -75,7 +75,8 @@ type Store struct {
 	mu    sync.Mutex // guards trees, and each one's users and lastUsed
 	trees map[string]*tree
 
-	sizes sync.Map // the bytes in each root's pack, open or not, as an int64
+	admins sync.Map // for each root that is a linked worktree, what Action.Worktrees has said of it
+	sizes  sync.Map // the bytes in each root's pack, open or not, as an int64
 }
 
 // Open returns a Store, which must be closed. In the background it finishes what a crash has left.

@@ -52,8 +52,9 @@ type tree struct {
 	covered map[string]bool   // the folders that would be left out but for a tracked file
 	retrack bool              // leftOut or a git index has changed
 	indexes map[string]*gitrepo.Index
-	crowded bool // the root has more than MaxFiles names
-	partial bool // it had at the last checkpoint
+	main    *mainRepository // nil unless the root is a linked worktree
+	crowded bool            // the root has more than MaxFiles names
+	partial bool            // it had at the last checkpoint
 
 	watcher   *watcher
 	walkNext  bool // the watcher may have missed something

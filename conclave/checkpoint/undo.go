@@ -35,7 +35,7 @@ func (e *RestoreError) Unwrap() error { return e.error }
 // Undo takes back what an action changed, as the action by, which can be undone in its turn. In the result, Lost and
 // LeftOut are what could not be restored.
 func (s *Store) Undo(ctx context.Context, q Query, by Action) (result Result, err error) {
-	err = s.with(ctx, outermost(q.Roots), by.Progress, func(trees []*tree) error {
+	err = s.with(ctx, s.withMains(q.Roots, q.Worktrees), by.Progress, func(trees []*tree) error {
 		plans := make([][]step, len(trees))
 		conflicts := &ConflictError{}
 		known := q.Since && !q.Began.IsZero()
@@ -51,6 +51,7 @@ func (s *Store) Undo(ctx context.Context, q Query, by Action) (result Result, er
 			if slices.ContainsFunc(actions, func(a *action) bool { return a.Partial }) {
 				return ErrPartial
 			}
+			result.Lingered = result.Lingered || slices.ContainsFunc(actions, func(a *action) bool { return a.Lingered })
 			if plans[i], err = t.plan(sumOf(actions), q.Agent != "", conflicts, &result); err != nil {
 				return err
 			}
@@ -93,6 +94,12 @@ func (t *tree) plan(changes []change, byAgent bool, conflicts *ConflictError, re
 	}
 	var plan []step
 	redone := t.redoneOutside(changes)
+	lost := map[uint64]*entry{} // by inode
+	for _, c := range changes {
+		if c.Before.isFile() && t.isLost(c) {
+			lost[c.Before.Inode] = c.Before
+		}
+	}
 	for _, c := range changes {
 		s := step{path: c.Path, from: t.now(c.Path), to: c.Before}
 		name := paths.Join(t.root, c.Path)
@@ -113,6 +120,8 @@ func (t *tree) plan(changes []change, byAgent bool, conflicts *ConflictError, re
 			conflicts.Shared = append(conflicts.Shared, name)
 		case t.isLost(c):
 			result.Lost = append(result.Lost, name)
+		case s.from.isFile() && lost[s.from.Inode] != nil && lost[s.from.Inode].sameWrite(s.from):
+			// It was renamed, and this is its only copy.
 		default:
 			plan = append(plan, s)
 		}

@@ -274,3 +274,48 @@ func TestTheStoreActsAsTheCommandsUser(t *testing.T) {
 		t.Errorf("the file came back as user %d's", owner)
 	}
 }
+
+func TestUndoKeepsTheOnlyCopyOfARenamedFile(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "head -c 2000 /dev/urandom > large")
+	w.restart(func(o *Options) { o.MaxBytes = 1000 })
+	id, _ := w.line("mv large moved; echo > new")
+	_, result, err := w.undo("ann", id, false)
+	if left := w.sh("ls"); err != nil || w.names(result.Lost) != "large" || left != "moved\n" {
+		t.Errorf("%v, %+v; the root holds %q", err, result, left)
+	}
+}
+
+func TestAllRootsShareATotal(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "for n in 0 1 2 3 4; do mkdir $n; head -c 900 /dev/urandom > $n/file; done")
+	w.restart(func(o *Options) { o.MaxBytes = 1000 })
+	for i, name := range []string{"0", "1", "2", "3", "4"} {
+		line := must(w.Begin(context.Background(), Action{ID: name, Agent: "ann", Roots: []string{w.root + "/" + name}}))
+		line.End(false)
+		line.Close()
+		if errors.Is(line.Unsaved, errTotalFull) != (i == Shares) {
+			t.Errorf("root %d: %v", i, line.Unsaved)
+		}
+	}
+}
+
+func TestAJobsLogIsNoLinesChange(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "echo > dev.log; echo > app.js")
+	jobID, job := w.begin("ann", "node app.js >> ./dev.log 2>&1 &")
+	defer job.Close()
+	job.End(true)
+	id, result := w.line("echo job >> dev.log; echo line >> app.js")
+	w.sh("echo job >> dev.log")
+	if changed := w.names(result.Changed); changed != "app.js" {
+		t.Errorf("the line changed %q", changed)
+	}
+	w.mustUndo(id)
+	if _, result := w.line("rm dev.log"); w.names(result.Changed) != "dev.log" {
+		t.Errorf("the removal gave %+v", result)
+	}
+	if _, result, err := w.undo("ann", jobID, false); err != nil || !result.Lingered {
+		t.Errorf("the undo of the job gave %v, %+v", err, result)
+	}
+}

@@ -30,7 +30,7 @@ type Protected struct {
 const (
 	// MaxChangedBytes is the most that the paths in a result or a record take, as JSON.
 	MaxChangedBytes = 64 << 10
-	maxNotices      = 2
+	maxNotices      = 3
 )
 
 // ShownPath makes a path fit for JSON, which cannot hold bytes that are not UTF-8.
