@@ -390,9 +390,11 @@ func TestSoak(t *testing.T) {
 	<-lasting.Exited
 	stacks := strings.Split(read(t, lasting.LogFile), "\n\ngoroutine ")[1:]
 	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, "\nwardgate/") })
+	// The daemon's own are Run; the link's stayConnected, readMessage, sendPings and drainAfter; the jobs' sweepUntil
+	// and Feed; and the checkpoints' keepUp, thread and heartbeat. A worker has readReplies, and one that awaits its end.
 	const own, perWorker = 10, 2
 	if len(stacks) == 0 || len(stacks) > own+perWorker*idle {
-		t.Errorf("the daemon has %d goroutines, with %d idle workers", len(stacks), idle)
+		t.Errorf("the daemon has %d goroutines, with %d idle workers:\n%s", len(stacks), idle, strings.Join(stacks, "\n\n"))
 	}
 	awaitGone(t, workers)
 }

@@ -131,6 +131,10 @@ func lendOne(file *os.File, info fs.FileInfo) (lent *os.File, s stream, err erro
 	s.Output = flags&unix.O_ACCMODE == unix.O_WRONLY
 	switch {
 	case info.Mode().Type() == fs.ModeNamedPipe:
+		// A command that opens /dev/stdin does not count as the pipe's owner. No path on the host names the pipe.
+		if err := file.Chmod(0o666); err != nil {
+			return nil, s, err
+		}
 		lent, err = reopen(file, flags&unix.O_ACCMODE)
 		return lent, s, err
 	case !info.Mode().IsRegular():

@@ -28,7 +28,7 @@ func guestChildren() map[int][]int {
 	defer proc.Close()
 	names, _ := proc.Readdirnames(0) // likewise
 	for _, pid := range parsePids([]byte(strings.Join(names, " "))) {
-		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // it may have been reaped
+		stat := startOfStat(pid)
 		// The state and the parent follow the name, which is in parentheses and may hold anything.
 		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 		if len(fields) > 1 {
@@ -37,6 +37,19 @@ func guestChildren() map[int][]int {
 		}
 	}
 	return children
+}
+
+// startOfStat makes three system calls where os.ReadFile makes ten, each of which is slow in gVisor.
+// It returns nothing for a process that has been reaped.
+func startOfStat(pid int) []byte {
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer unix.Close(fd)
+	text := make([]byte, 512)
+	n, _ := unix.Read(fd, text) // n is -1 then
+	return text[:max(n, 0)]
 }
 
 // guestDescendants is withDescendants for a guest.
