@@ -53,7 +53,8 @@ func (b *gvisorBackend) findRunsc(config Config) error {
 	}
 	for _, root := range config.WriteRoots {
 		if resolved, err := filepath.EvalSymlinks(root); err == nil && slices.Contains(Way(path), resolved) {
-			return fmt.Errorf("%w: commands could write %s and with it %s; move that out of it", ErrNotAllowed, root, path)
+			return fmt.Errorf("%w: commands could write %s and with it %s; move that out of it",
+				ErrNotAllowed, root, path)
 		}
 	}
 	output, err := exec.Command(path, "--version").Output()
@@ -114,7 +115,8 @@ func (b *gvisorBackend) launchGuest(k *keeper, socket *os.File, rules pathRules,
 		output.Close()
 		return nil, err
 	}
-	return &guest{workerHandle: handle, root: files[0], output: output, user: b.homes.owner, filter: b.filter(rights)}, nil
+	g := &guest{workerHandle: handle, root: files[0], output: output, user: b.homes.owner, filter: b.filter(rights)}
+	return g, nil
 }
 
 // filter gives a guest the sockets that Landlock's workers have. Its mounts keep attributes from being changed.
@@ -173,7 +175,8 @@ func ownBinary() (bind, error) {
 // It trusts nothing of path: the guest's mounts, and the rights of the commands' user, apply here too.
 func (g *guest) openInRoot(path string, flag int) (file *os.File, err error) {
 	open := func() error {
-		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS}
+		const resolve = unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS
+		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: resolve}
 		fd, err := unix.Openat2(int(g.root.Fd()), path, &how)
 		if err != nil {
 			return err
