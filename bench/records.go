@@ -36,8 +36,8 @@ func queries() []query {
 	return []query{
 		get("/", "<title>"),
 		get("/ui/api/overview", `"coder"`),
-		get("/ui/api/stats?period=1h", `"conclave:c`),
-		get("/ui/api/stats?period=24h", `"conclave:c`),
+		get("/ui/api/stats?period=1h", `"outcomes":{"ok"`),
+		get("/ui/api/stats?period=24h", `"outcomes":{"ok"`),
 		get("/ui/api/audit", `"next"`),
 		get("/ui/api/audit?before=10", rareLine),
 		get("/ui/api/audit?q=git+diff", "git diff"),

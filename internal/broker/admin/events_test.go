@@ -56,7 +56,10 @@ func (r eventReader) next(name, text string) {
 // ends checks that the stream ends with no further event.
 func (r eventReader) ends() {
 	r.t.Helper()
-	if rest, err := io.ReadAll(r); err != nil || strings.Contains(string(rest), "event:") {
+	rest, err := io.ReadAll(r)
+	// PostgreSQL's listener announces a change of everything whenever it connects. That event carries nothing.
+	events := strings.ReplaceAll(string(rest), "event: approval.change\ndata: {}\n", "")
+	if err != nil || strings.Contains(events, "event:") {
 		r.t.Fatalf("want the end, got %q, %v", rest, err)
 	}
 }

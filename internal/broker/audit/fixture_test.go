@@ -73,7 +73,10 @@ func (b *broker) fill(records []Record) {
 		for i := range batch {
 			batch[i] = b.pending(&records[i])
 		}
-		check(b.t, b.commit(b.t.Context(), batch))
+		b.committing.Lock()
+		err := b.commit(b.t.Context(), batch)
+		b.committing.Unlock()
+		check(b.t, err)
 		records = records[len(batch):]
 	}
 	_, err := b.summariseAfter(b.t.Context(), 0, time.Now().Add(time.Hour))
