@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +35,8 @@ func (b *bench) network() error {
 		{"small cat, CLI", 0, func(s *system) op { return s.exec("cat small.txt", exactly(small)) }},
 		{"small cat, JSON API", 0, func(s *system) op { return s.post("cat small.txt", exactly(small)) }},
 		{"small stdin, CLI", 0, func(s *system) op { return s.count(small) }},
+		{"small cat, MCP", 0, func(s *system) op { return s.line("cat small.txt", nil, exactly(small))[2] }},
+		{"small cat, in a running shell", 0, func(s *system) op { return b.inShell(s, "cat small.txt", small) }},
 		{"9 MB out, CLI", len(b.source), func(s *system) op { return s.exec("cat large.txt", filtered(b.source)) }},
 		{"90 MB out, CLI", len(tenfold), func(s *system) op {
 			return s.exec("cat"+strings.Repeat(" large.txt", 10), filtered(tenfold))
@@ -87,6 +90,27 @@ func (row transfer) cell(r route, took, loopback, roundTrip time.Duration) strin
 // count is an op that sends input to wc.
 func (s *system) count(input []byte) op {
 	return process(s.CLI("exec", "-i", "code", "wc -c"), input, exactly(fmt.Appendln(nil, len(input))))
+}
+
+// inShell is an op that gives a line to one wardgate-cli shell, which must answer with want.
+func (b *bench) inShell(s *system, line string, want []byte) op {
+	shell := s.CLI("shell", "code")
+	stdin, stdinErr := shell.StdinPipe()
+	stdout, stdoutErr := shell.StdoutPipe()
+	if err := errors.Join(stdinErr, stdoutErr, shell.Start()); err != nil {
+		return func() error { return err }
+	}
+	b.later(func() {
+		stdin.Close()
+		_ = shell.Wait() // each answer has been checked
+	})
+	answer := exactly(want)
+	return func() error {
+		if _, err := fmt.Fprintln(stdin, line); err != nil {
+			return err
+		}
+		return answer(io.LimitReader(stdout, int64(len(want))))
+	}
 }
 
 // connect starts a system whose parts are joined by that route.

@@ -54,6 +54,7 @@ type program struct {
 	configPath, envFile string
 	stdin               *os.File
 	stdout, stderr      io.Writer
+	idle                *client.Idle // set if it runs one action after another
 }
 
 // Main runs wardgate-cli and returns its exit code.
@@ -131,7 +132,13 @@ func (p *program) request(args []string) (int, error) {
 	return command.Run(context.Background(), transport, c.Server(), p.stdin, p.stdout, p.stderr)
 }
 
-func (p *program) connect() (*client.Client, error) { return client.Open(p.configPath, p.envFile) }
+func (p *program) connect() (*client.Client, error) {
+	c, err := client.Open(p.configPath, p.envFile)
+	if err == nil {
+		c.Idle = p.idle
+	}
+	return c, err
+}
 
 // say prints one of our own messages.
 func (p *program) say(message string) {

@@ -66,7 +66,7 @@ func (p *program) shell(args []string) (int, error) {
 	if strings.TrimSpace(a.req.Command) == "" {
 		return 0, nil
 	}
-	a.req.StreamInput = !isDevice(p.stdin)
+	a.req.StreamInput = !client.IsDevice(p.stdin)
 	return p.perform(a)
 }
 
@@ -83,12 +83,6 @@ func splitShortFlags(args []string) (split []string) {
 		}
 	}
 	return split
-}
-
-// isDevice reports whether f is a terminal or the null device, or is closed.
-func isDevice(f *os.File) bool {
-	info, err := f.Stat()
-	return err != nil || info.Mode()&os.ModeCharDevice != 0
 }
 
 func (p *program) shellConclave(words []string) (string, error) {
@@ -116,6 +110,7 @@ func (p *program) runLines(a *action) (code int, _ error) {
 	if a.req.Session == "" {
 		a.req.Session = "shell-" + api.NewID()
 	}
+	p.idle = new(client.Idle)
 	lines, interactive := bufio.NewReader(p.stdin), isTerminal(p.stdin)
 	var command string
 	for more := true; more; {
@@ -156,7 +151,7 @@ func (p *program) runLines(a *action) (code int, _ error) {
 func isTerminal(f *os.File) bool {
 	info, err := f.Stat()
 	null, _ := os.Stat(os.DevNull) // without one, no file is the same
-	return err == nil && isDevice(f) && !os.SameFile(info, null)
+	return err == nil && client.IsDevice(f) && !os.SameFile(info, null)
 }
 
 func prompt(conclave, unfinished string) string {

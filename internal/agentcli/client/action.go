@@ -39,7 +39,8 @@ type call struct {
 	id     string
 	out    Output
 	input  io.Reader
-	frame  []byte // holds the output that is being copied
+	early  *earlyInput // set if input is read before the broker asks
+	frame  []byte      // holds the output that is being copied
 
 	committed bool         // a broker has taken the input or saved an approval, so the request cannot be sent anew
 	waiting   *api.Waiting // set while it is safe to reconnect
@@ -47,7 +48,8 @@ type call struct {
 	reattachment
 }
 
-// Do performs an action. input is read only if req.StreamInput is set and the broker asks.
+// Do performs an action. input is read only if req.StreamInput is set. All but the start of a command's input is read
+// only when the broker asks.
 func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out Output) api.Result {
 	if req.ID == "" {
 		req.ID = api.NewID()
@@ -55,6 +57,10 @@ func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out O
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	call := &call{client: c, ctx: ctx, cancel: cancel, id: req.ID, out: out, input: input}
+	if req.StreamInput && api.ClassOf(req.Tool) == api.ClassExec && !IsDevice(input) {
+		call.early = readEarly(input)
+		call.input = call.early
+	}
 	call.prepareToReattach(&req)
 	result := call.resumeIfInterrupted(call.submitAcrossRestart(req))
 	return call.reattachIfBroken(req, result)
@@ -62,14 +68,8 @@ func (c *Client) Do(ctx context.Context, req api.Request, input io.Reader, out O
 
 // submit offers the request to each broker in turn, for as long as nothing has started.
 func (c *call) submit(req api.Request) (result api.Result) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(req); err != nil {
-		return c.failure(err)
-	}
 	for _, server := range c.client.servers {
-		result = c.post(server, body.Bytes())
+		result = c.post(server, req)
 		if !c.mayTryNextBroker(req, result.Cause) {
 			break
 		}
@@ -95,15 +95,21 @@ func (c *call) interrupted(cause api.Cause) bool {
 	return c.waiting != nil && (cause == api.Unavailable || cause == api.Unknown || cause == api.RateLimited)
 }
 
-func (c *call) post(server *url.URL, body []byte) api.Result {
+func (c *call) post(server *url.URL, action api.Request) api.Result {
 	c.answered = false
-	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.ActionsPath, bytes.NewReader(body))
+	conn := c.client.Idle.take(server)
+	if conn == nil {
+		var err error
+		if conn, err = c.client.connect(c.ctx, server); err != nil {
+			return c.failure(err)
+		}
+	}
+	req, err := c.encode(action)
 	if err != nil {
+		conn.Close()
 		return c.failure(err)
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set(api.StreamHeader, api.StreamFormat)
-	resp, err := c.client.exchange(server, req, maxSilence)
+	resp, err := c.client.exchangeOn(conn, server, req, maxSilence)
 	if err != nil {
 		return c.failure(err)
 	}
@@ -111,7 +117,33 @@ func (c *call) post(server *url.URL, body []byte) api.Result {
 	if resp.Header.Get("Content-Type") != api.StreamType {
 		return c.failure(unexpected(resp))
 	}
-	return c.readFrames(server, resp.Body)
+	result := c.readFrames(server, resp.Body)
+	if body, ok := resp.Body.(*responseBody); ok && c.client.Idle != nil && c.answered && !resp.Close {
+		body.release(c.client.Idle, server)
+	}
+	return result
+}
+
+// encode makes the HTTP request of an action, with the input in it if that is small and has ended.
+func (c *call) encode(action api.Request) (*http.Request, error) {
+	if c.early != nil && action.StreamInput && action.Attach == nil {
+		if action.Bytes = c.early.whole(); action.Bytes != nil {
+			action.StreamInput, action.InputSize = false, 0
+		}
+	}
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(action); err != nil {
+		return nil, err
+	}
+	req, err := http.NewRequestWithContext(c.ctx, http.MethodPost, api.ActionsPath, &body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set(api.StreamHeader, api.StreamFormat)
+	return req, nil
 }
 
 // resumeIfInterrupted reconnects if the link broke while the request waited for approval.

@@ -1,14 +1,22 @@
 package client
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"wardgate/internal/api"
@@ -23,6 +31,8 @@ func frame(kind api.Frame, v any) http.HandlerFunc {
 	return fake.Reply(http.StatusOK, stream.String(), "Content-Type", api.StreamType)
 }
 
+const actionID = "a1"
+
 // do performs an action with those brokers.
 func do(t *testing.T, brokers ...*fake.Server) api.Result {
 	c := &Client{key: "k"}
@@ -30,7 +40,7 @@ func do(t *testing.T, brokers ...*fake.Server) api.Result {
 		c.servers = append(c.servers, &url.URL{Scheme: "http", Host: broker.Listener.Addr().String()})
 	}
 	out := Output{Stdout: io.Discard, Stderr: io.Discard, Waiting: func(api.Waiting) {}}
-	return c.Do(t.Context(), api.Request{Tool: api.ToolExec}, nil, out)
+	return c.Do(t.Context(), api.Request{ID: actionID, Tool: api.ToolExec}, nil, out)
 }
 
 func TestNextBrokerOnlyIfNothingStarted(t *testing.T) {
@@ -52,7 +62,7 @@ func TestNextBrokerOnlyIfNothingStarted(t *testing.T) {
 }
 
 func TestBrokenWaitIsResumedAndNotSentAgain(t *testing.T) {
-	waiting := frame(api.FrameWaiting, api.Waiting{ExpiresAt: time.Now().Add(time.Hour)})
+	waiting := frame(api.FrameWaiting, api.Waiting{ID: actionID, ExpiresAt: time.Now().Add(time.Hour)})
 	broker := fake.NewServer(t, waiting, frame(api.FrameResult, api.Result{ExitCode: 7}))
 	result := do(t, broker)
 	var sent []api.Request
@@ -66,7 +76,7 @@ func TestBrokenWaitIsResumedAndNotSentAgain(t *testing.T) {
 	if result.ExitCode != 7 || len(sent) != 2 || !sent[1].Resume || sent[1].ID != sent[0].ID {
 		t.Errorf("got %+v after %+v", result, sent)
 	}
-	expired := fake.NewServer(t, frame(api.FrameWaiting, api.Waiting{}))
+	expired := fake.NewServer(t, frame(api.FrameWaiting, api.Waiting{ID: actionID}))
 	if result := do(t, expired); result.Cause != api.Unknown || !strings.Contains(result.Message, "resume "+result.ID) {
 		t.Errorf("past its expiry: got %+v", result)
 	}
@@ -97,4 +107,75 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 			t.Errorf("%+v: got %q, %v", tt, key, err)
 		}
 	}
+}
+
+func TestEarlyInputIsWholeOnlyIfSmallAndEnded(t *testing.T) {
+	broken := errors.New("broken")
+	for _, tt := range []struct {
+		size  int
+		end   error
+		whole bool
+	}{
+		{0, io.EOF, true},
+		{5, io.EOF, true},
+		{api.MaxInlineInput, io.EOF, true},
+		{api.MaxInlineInput + 1, io.EOF, false},
+		{3 * api.MaxInlineInput, io.EOF, false},
+		{5, broken, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			want := []byte(strings.Repeat("0123456", tt.size)[:tt.size])
+			reader, writer := io.Pipe()
+			end := make(chan struct{})
+			go func() {
+				_, err := writer.Write(want)
+				<-end
+				writer.CloseWithError(cmp.Or(err, tt.end))
+			}()
+			early := readEarly(reader)
+			synctest.Wait()
+			if early.whole() != nil {
+				t.Errorf("%+v: input that is still open is taken for whole", tt)
+			}
+			close(end)
+			synctest.Wait()
+			if got := early.whole(); (got != nil) != tt.whole || tt.whole && !bytes.Equal(got, want) {
+				t.Errorf("%+v: whole gives %d bytes", tt, len(got))
+			}
+			got, err := io.ReadAll(early)
+			if !bytes.Equal(got, want) || !errors.Is(cmp.Or(err, io.EOF), tt.end) {
+				t.Errorf("%+v: read %d bytes, %v", tt, len(got), err)
+			}
+		})
+	}
+}
+
+func TestActionsShareAConnectionWhileItIsOpen(t *testing.T) {
+	var opened atomic.Int32
+	broker := httptest.NewUnstartedServer(frame(api.FrameResult, api.Result{ExitCode: 7}))
+	broker.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			opened.Add(1)
+		}
+	}
+	broker.StartTLS()
+	defer broker.Close()
+	c := &Client{
+		Idle:    new(Idle),
+		servers: []*url.URL{{Scheme: "https", Host: broker.Listener.Addr().String()}},
+		ca:      pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: broker.Certificate().Raw}),
+	}
+	act := func(when string, want int32) {
+		result := c.Do(t.Context(), api.Request{Tool: api.ToolExec}, nil, Output{})
+		if result.ExitCode != 7 || opened.Load() != want {
+			t.Fatalf("%s: got %+v, over %d connections", when, result, opened.Load())
+		}
+	}
+	act("the first", 1)
+	act("the second", 1)
+	broker.CloseClientConnections()
+	c.Idle.ended <- <-c.Idle.ended // waits until the close has arrived
+	act("after the broker closed it", 2)
+	c.Idle.since = c.Idle.since.Add(-maxIdle)
+	act("after a long pause", 3)
 }

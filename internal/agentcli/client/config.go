@@ -29,6 +29,8 @@ type Config struct {
 
 // Client talks to one broker at a time.
 type Client struct {
+	Idle *Idle // if set, actions that follow each other share a connection
+
 	servers []*url.URL
 	key     string
 	ca      []byte

@@ -31,11 +31,26 @@ const (
 // exchange sends one request on a new connection; closing the response's body closes it.
 // There is no pool and no retry, so an api.Unavailable error means that nothing was sent.
 func (c *Client) exchange(server *url.URL, req *http.Request, silence time.Duration) (*http.Response, error) {
-	conn, err := c.dial(req.Context(), server)
+	conn, err := c.connect(req.Context(), server)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchangeOn(conn, server, req, silence)
+}
+
+func (c *Client) connect(ctx context.Context, server *url.URL) (net.Conn, error) {
+	conn, err := c.dial(ctx, server)
 	if err != nil {
 		return nil, api.Unavailable.Errorf("did not start: cannot reach the broker at %s: %v; try again later, "+
 			"or tell the operator", server, err)
 	}
+	return conn, nil
+}
+
+// exchangeOn sends one request on conn. The response's body is a *responseBody.
+func (c *Client) exchangeOn(
+	conn net.Conn, server *url.URL, req *http.Request, silence time.Duration,
+) (*http.Response, error) {
 	stop := context.AfterFunc(req.Context(), func() { conn.Close() })
 	req.URL.Scheme = server.Scheme
 	req.URL.Host = server.Host
@@ -55,13 +70,30 @@ func (c *Client) exchange(server *url.URL, req *http.Request, silence time.Durat
 		conn.Close()
 		return nil, cmp.Or(req.Context().Err(), writeErr, err)
 	}
-	resp.Body = readCloser{resp.Body, conn}
+	resp.Body = &responseBody{Reader: resp.Body, conn: conn, stop: stop}
 	return resp, nil
 }
 
-type readCloser struct {
+// responseBody closes its connection with it, unless that has been released.
+type responseBody struct {
 	io.Reader
-	io.Closer
+	conn net.Conn
+	stop func() bool // keeps the end of the request's context from closing conn
+}
+
+func (b *responseBody) Close() error {
+	if b.conn == nil {
+		return nil
+	}
+	return b.conn.Close()
+}
+
+// release gives the connection to idle, if the body has been read to its end.
+func (b *responseBody) release(idle *Idle, server *url.URL) {
+	if n, err := b.Read(make([]byte, 1)); n == 0 && errors.Is(err, io.EOF) && b.stop() {
+		idle.put(server, b.conn)
+		b.conn = nil
+	}
 }
 
 // deadlineConn fails a read that gets nothing for too long.
