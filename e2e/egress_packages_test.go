@@ -82,6 +82,7 @@ func TestPackageManagersNeedNoFlags(t *testing.T) {
     npm_config_registry: "https://packages.example.com/npm/", PIP_INDEX_URL: "https://packages.example.com/simple/",
     GOPROXY: "https://packages.example.com/go", GONOSUMDB: example.com, GOFLAGS: -modcacherw`)
 
+	s.line("npm config get update-notifier").expect(t, 0, "false") // or its own check would ask about a host
 	s.put("package.json", `{"name": "app", "dependencies": {"greeter": "1.0.0"}}`)
 	s.line("npm install && node node_modules/greeter").expect(t, 0, "greeted by npm")
 	s.line("python3 -m pip install --target site greeter; python3 site/greeter.py").expect(t, 0, "greeted by pip")

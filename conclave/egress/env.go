@@ -44,6 +44,10 @@ func (pass *Pass) variables() ([]string, error) {
 		"no_proxy=" + noProxy,
 		"ALL_PROXY=socks5h://" + address,
 		"GIT_HTTP_PROXY_AUTHMETHOD=basic", // spares git a refused first try
+		// These programs would look for a newer version of themselves, and so ask about a host that nobody wants.
+		"npm_config_update_notifier=false",
+		"PIP_DISABLE_PIP_VERSION_CHECK=1",
+		"GH_NO_UPDATE_NOTIFIER=1",
 		selfVariable + "=" + files.Self,
 	}
 	for _, name := range httpVariables {
