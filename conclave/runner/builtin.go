@@ -83,6 +83,8 @@ func builtinNamed(name string) builtin {
 		return (*interpreter).trap
 	case "type":
 		return (*interpreter).describe
+	case "ulimit":
+		return (*interpreter).ulimit
 	case "umask":
 		return (*interpreter).setUmask
 	case "unalias":

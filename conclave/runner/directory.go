@@ -14,7 +14,7 @@ import (
 
 // directory is where a shell is.
 type directory struct {
-	real     string   // free of symlinks, and inside the roots
+	real     string   // free of symlinks
 	logical  string   // as it was reached: $PWD
 	previous string   // $OLDPWD
 	stack    []string // of pushd, below the current one; it is replaced, never changed
@@ -61,7 +61,8 @@ func (s *interpreter) begin() error {
 	return s.checkArguments(s.Arguments)
 }
 
-// enter moves to an absolute path, or refuses one that leads out of the roots.
+// enter moves to an absolute path. It refuses one that leads out of the roots, unless the mode is workspace and
+// commands can list that folder, as they can HOME or /usr/include.
 func (s *interpreter) enter(dir string) error {
 	w, err := s.reader()
 	if err != nil {
@@ -71,13 +72,20 @@ func (s *interpreter) enter(dir string) error {
 	if err != nil {
 		return err
 	}
-	if !paths.Within(resolved, slices.Concat(s.Rights.Read, s.Rights.Write)...) && !s.Context.InTemp(resolved) {
-		if s.Policy.Under(s.Context).Spec().Mode == policy.Workspace {
+	roots := slices.Concat(s.Rights.Read, s.Rights.Write)
+	if !paths.Within(resolved, roots...) && !s.Context.InTemp(resolved) {
+		if s.Policy.Under(s.Context).Spec().Mode != policy.Workspace {
+			return &policy.Refusal{
+				Reason: fmt.Sprintf("the directory %.200q leads out of the conclave's roots", dir),
+				Hint:   "stay inside " + s.Context.Workspace,
+			}
+		}
+		// The way to a root below /tmp can be listed, but does not show what the host has there.
+		if slices.ContainsFunc(roots, func(root string) bool { return paths.Within(root, resolved) }) {
 			return syscall.EACCES
 		}
-		return &policy.Refusal{
-			Reason: fmt.Sprintf("the directory %.200q leads out of the conclave's roots", dir),
-			Hint:   "stay inside " + s.Context.Workspace,
+		if _, err := w.ReadDir(resolved); err != nil {
+			return err
 		}
 	}
 	s.dir = directory{real: resolved, logical: path.Clean(dir), previous: s.dir.logical, stack: s.dir.stack}

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"wardgate/conclave/sandbox"
 	"wardgate/shell"
 	"wardgate/shell/expand"
 )
@@ -31,6 +32,7 @@ type interpreter struct {
 	files   descriptors
 	dir     directory
 	umask   *int
+	limits  sandbox.Limits // what ulimit has set
 
 	functions map[string]*function
 	aliases   map[string]string
@@ -172,7 +174,9 @@ func (s *interpreter) runCommand(c *shell.Command) error {
 	if err := s.prepare(&seg); err != nil {
 		return err
 	}
-	return s.run(&seg)
+	err := s.run(&seg)
+	s.reportCrash(&seg)
+	return err
 }
 
 // step counts a command, and says whether the shell goes on.

@@ -129,6 +129,7 @@ func (s *interpreter) start(seg *segment) (int, error) {
 		Unset:     seg.unset,
 		Dir:       s.dir.real,
 		Umask:     s.umask,
+		Limits:    s.limits,
 		Files:     s.files.forProgram(),
 		Terminal:  s.Terminal,
 		HardenGit: seg.rights.HardenGit,
@@ -171,7 +172,22 @@ func (s *interpreter) await(seg *segment, process *sandbox.Process) (int, error)
 			_ = process.Signal(death.signal, true) // it may have exited
 		}
 	})()
+	seg.endedBy = process.EndedBy()
 	return process.Wait()
+}
+
+// reportCrash names the signal that ended a program, as bash does, since the program itself prints nothing.
+// It leaves out the signals that ask a process to end.
+func (s *interpreter) reportCrash(seg *segment) {
+	if seg.endedBy == 0 || seg.Command == s.direct || s.interrupted() != nil {
+		return
+	}
+	switch seg.endedBy {
+	case syscall.SIGSEGV, syscall.SIGABRT, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP,
+		syscall.SIGSYS, syscall.SIGXCPU, syscall.SIGXFSZ, syscall.SIGKILL:
+		name := seg.endedBy.String()
+		s.warn("%-24s%s", strings.ToUpper(name[:1])+name[1:], seg.Text)
+	}
 }
 
 func (s *interpreter) startFailed(seg *segment, err error) (int, error) {

@@ -49,8 +49,8 @@ func (c *call) file() string {
 }
 
 // with returns a copy of a map that subshells may share, with one entry set.
-func with[V any](shared map[string]V, key string, value V) map[string]V {
-	changed := make(map[string]V, len(shared)+1)
+func with[K comparable, V any](shared map[K]V, key K, value V) map[K]V {
+	changed := make(map[K]V, len(shared)+1)
 	maps.Copy(changed, shared)
 	changed[key] = value
 	return changed

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"wardgate/internal/api"
@@ -30,6 +31,7 @@ type segment struct {
 	scoped  bool // its variables are in a scope of their own
 	ownMark int  // likewise before its redirects, and after its process substitutions
 	status  status
+	endedBy syscall.Signal // of its program, or 0
 }
 
 // target is what a simple command's name stands for.

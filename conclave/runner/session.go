@@ -4,11 +4,13 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"wardgate/conclave/sandbox"
 	"wardgate/shell"
 	"wardgate/shell/expand"
 )
@@ -25,6 +27,9 @@ type State struct {
 	aliases   map[string]string
 	dir       directory
 	umask     *int
+	limits    sandbox.Limits
+	children  []*task // the "&" lists that were still running
+	lastChild *task
 	code      int
 }
 
@@ -57,6 +62,9 @@ func (s *interpreter) state() *State {
 		aliases:   s.aliases,
 		dir:       s.dir,
 		umask:     s.umask,
+		limits:    s.limits,
+		children:  slices.DeleteFunc(s.listed(), (*task).finished),
+		lastChild: s.lastChild,
 		code:      s.last.code,
 	}
 }
@@ -84,6 +92,12 @@ func (l *line) newShell() *interpreter {
 	s.Args, s.inert = st.args, st.inert
 	s.functions, s.aliases = st.functions, st.aliases
 	s.umask, s.last.code = st.umask, st.code
+	s.limits, s.lastChild = st.limits, st.lastChild
+	s.children = slices.DeleteFunc(slices.Clone(st.children), (*task).finished)
+	if last := st.lastChild; last != nil && last.finished() { // wait $! still gives its code
+		last.number.Store(0)
+		s.children = append(s.children, last)
+	}
 	return s
 }
 

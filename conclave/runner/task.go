@@ -23,10 +23,10 @@ type Tasks struct{ byPid sync.Map }
 // task is what others see of a shell: what a pid, a signal and wait refer to.
 type task struct {
 	tasks     *Tasks
-	text      string // of an "&" list
-	number    int    // its job number, for %1
-	drains    bool   // it is a >( ), which ends soon after its writer
-	standsFor *task  // the "&" list whose last stage it is
+	text      string       // of an "&" list
+	number    atomic.Int32 // its job number, for %1; the lines of a session share it
+	drains    bool         // it is a >( ), which ends soon after its writer
+	standsFor *task        // the "&" list whose last stage it is
 
 	ctx       context.Context // used by the shell's goroutine alone
 	done      chan struct{}
@@ -166,10 +166,12 @@ func (s *interpreter) runInBackground(c *shell.Command) error {
 		sub.files.set(0, new(file))
 	}
 	t := sub.task
-	t.text, t.number = c.Text, 1
+	t.text = c.Text
+	var highest int32
 	for _, earlier := range s.children {
-		t.number = max(t.number, earlier.number+1)
+		highest = max(highest, earlier.number.Load())
 	}
+	t.number.Store(highest + 1)
 	if last := c.Body[0].Commands[len(c.Body[0].Commands)-1]; len(c.Body) == 1 && last.Kind == shell.Simple {
 		name, _ := last.Program()
 		if len(last.Words) > 0 && shell.ClassOf(name) == shell.Program && s.functions[name] == nil {
@@ -187,7 +189,7 @@ const maxChildren = 4 * MaxSubshells
 func (s *interpreter) spawn(sub *interpreter, body shell.List) {
 	sub.workers = s.leases
 	if len(s.children) >= maxChildren {
-		oldest := slices.IndexFunc(s.children, (*task).finished)
+		oldest := max(slices.IndexFunc(s.children, (*task).finished), 0) // in a session, all may be running
 		s.children = slices.Delete(s.children, oldest, oldest+1)
 	}
 	s.children, s.lastChild = append(s.children, sub.task), sub.task

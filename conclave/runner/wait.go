@@ -15,7 +15,7 @@ import (
 
 // listed returns the shell's "&" lists.
 func (s *interpreter) listed() []*task {
-	return slices.DeleteFunc(slices.Clone(s.children), func(t *task) bool { return t.number == 0 })
+	return slices.DeleteFunc(slices.Clone(s.children), func(t *task) bool { return t.number.Load() == 0 })
 }
 
 // child returns the task that a pid, or a name such as %1, stands for, or nil.
@@ -32,7 +32,7 @@ func (s *interpreter) child(arg string) *task {
 	for _, t := range slices.Backward(candidates) {
 		switch {
 		case !isJob && err == nil && t.knownAs(number),
-			isJob && err == nil && t.number == number,
+			isJob && err == nil && int(t.number.Load()) == number,
 			isJob && err != nil && (strings.Contains("%+-", name) || strings.HasPrefix(t.text, name)):
 			return t
 		}
@@ -53,7 +53,7 @@ func (s *interpreter) wait(args []string) (code int, err error) {
 	}
 	if len(args) == 0 && !flags.has('n') {
 		for _, t := range slices.Clone(s.children) {
-			if t.number == 0 && t != s.lastChild {
+			if t.number.Load() == 0 && t != s.lastChild {
 				continue
 			} else if ended, code, err := s.awaitAny([]*task{t}); ended == nil {
 				return code, err
@@ -107,7 +107,7 @@ func (s *interpreter) awaitAny(tasks []*task) (ended *task, code int, err error)
 		} else if signal, pending := s.task.firstPending(); pending {
 			return nil, codeSignalled + int(signal), nil
 		} else if at := slices.IndexFunc(tasks, (*task).finished); at >= 0 {
-			tasks[at].number = 0
+			tasks[at].number.Store(0)
 			return tasks[at], tasks[at].code, nil
 		}
 		reflect.Select(cases)

@@ -82,7 +82,8 @@ type reply struct {
 	Shared  bool // the worker can tell the processes of several leases apart
 	Pid     int
 	Code    int
-	Lingers bool // the lease still has processes
+	Signal  syscall.Signal // that ended the command
+	Lingers bool           // the lease still has processes
 	Holds   bool
 	Numbers []int
 	Offsets []int64 // of a command's files at its exit, from a guest

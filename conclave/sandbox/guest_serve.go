@@ -143,9 +143,10 @@ func (g *guestStreams) finish(streams []stream, killed bool) []int64 {
 // acceptInGuest is accept for a guest, which reports an exit only after the command's output.
 func (s *server) acceptInGuest(req request, files []*os.File) {
 	streams, err := newGuestStreams(files, req.Cmd.Streams)
-	c := s.reaper.expect(req.Lease, req.ID, func(pid, code int, _ bool, err error) {
+	var c *child
+	c = s.reaper.expect(req.Lease, req.ID, func(pid, code int, _ bool, err error) {
 		go func() {
-			r := reply{Pid: pid, Code: code, Offsets: streams.finish(req.Cmd.Streams, code > 128)}
+			r := reply{Pid: pid, Code: code, Signal: c.signal, Offsets: streams.finish(req.Cmd.Streams, code > 128)}
 			s.reaper.mu.Lock() // so that the last reply tells the latest state
 			defer s.reaper.mu.Unlock()
 			r.Lingers = s.reaper.families[req.Lease] != nil

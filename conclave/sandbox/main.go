@@ -14,6 +14,7 @@ const (
 	workerName  = "wardgate-worker"
 	guestName   = "wardgate-guest"   // a worker inside gVisor
 	starterName = "wardgate-starter" // becomes a worker
+	limiterName = "wardgate-limiter" // becomes a command
 )
 
 // daemonFD is the socket to the daemon that a keeper or a worker inherits.
@@ -32,6 +33,8 @@ func Main(ops map[string]Op) {
 		err = runGuest(ops)
 	case starterName:
 		err = runStarter()
+	case limiterName:
+		syscall.Exit(runLimiter(os.Args[1:]))
 	case probeName:
 		syscall.Exit(runProbe(os.Args[1], os.Args[2]))
 	default:

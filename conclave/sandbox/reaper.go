@@ -32,6 +32,7 @@ type child struct {
 	id     uint64
 	forked chan struct{} // closed once pid is set, or the start has failed
 	pid    int
+	signal syscall.Signal // that ended it; set before exited is called
 	exited exitFunc
 }
 
@@ -177,6 +178,7 @@ func (r *reaper) reapOne() bool {
 			_ = syscall.Kill(pid, syscall.SIGKILL) // it is a child that has not been reaped
 		}
 	case c != nil:
+		c.signal = max(status.Signal(), 0)
 		r.finish(c, exitCode(status), nil)
 	case owner != nil:
 		r.settle(owner)

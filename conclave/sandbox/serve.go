@@ -116,8 +116,9 @@ func (s *server) accept(req request, files []*os.File) {
 		s.acceptInGuest(req, files)
 		return
 	}
-	c := s.reaper.expect(req.Lease, req.ID, func(pid, code int, lingers bool, err error) {
-		s.daemon.answer(req.ID, reply{Pid: pid, Code: code, Lingers: lingers}, err)
+	var c *child
+	c = s.reaper.expect(req.Lease, req.ID, func(pid, code int, lingers bool, err error) {
+		s.daemon.answer(req.ID, reply{Pid: pid, Code: code, Signal: c.signal, Lingers: lingers}, err)
 	})
 	s.begin(c, req.Cmd, files)
 }
@@ -141,6 +142,10 @@ func (s *server) start(c *child, cmd *command, files []*os.File) {
 
 // prepare finds the program and completes the environment.
 func (s *server) prepare(cmd *command, lease uint64) (err error) {
+	if cmd.Self {
+		cmd.Path, err = executable()
+		return err
+	}
 	if cmd.Path == "" {
 		if cmd.Path, err = s.setup.Programs.find(cmp.Or(cmd.Program, cmd.Argv[0]), cmd.Dir); err != nil {
 			return err

@@ -19,6 +19,8 @@ type command struct {
 	Umask            []int    // none or one, since gob drops a pointer to zero
 	Descriptors      []int    // the number that each of its files gets, in rising order
 	Streams          []stream // for a guest, one for each of its files
+	Limits           Limits
+	Self             bool // the program is this binary
 	Terminal         bool
 	HardenGit        bool
 	Path             string // the program's file; the worker finds it if this is empty
@@ -34,6 +36,12 @@ func (cmd *command) spawn(files []*os.File) (pid int, err error) {
 			attr.Files = append(attr.Files, closed)
 		}
 		attr.Files[cmd.Descriptors[i]] = file.Fd()
+	}
+	if len(cmd.Limits) > 0 {
+		name := cmd.Argv[0]
+		if cmd.Path, cmd.Argv, err = cmd.limiterArgv(); err != nil {
+			return 0, fmt.Errorf("%s: %w", name, err)
+		}
 	}
 	if len(cmd.Umask) == 0 {
 		pid, err = cmd.forkExec(attr)

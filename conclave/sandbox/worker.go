@@ -40,6 +40,7 @@ type Cmd struct {
 	Unset   []string // names to drop from the base environment
 	Dir     string   // absolute
 	Umask   *int     // nil for the daemon's
+	Limits  Limits   // those that differ from the worker's
 
 	// Files are descriptors 0, 1, 2... Nil is /dev/null among the first three, and closed after them.
 	// The caller still closes them.
@@ -73,6 +74,12 @@ func (p *Process) Wait() (int, error) {
 		return killedCode, nil
 	}
 	return r.Code, err
+}
+
+// EndedBy waits as Wait does, and returns the signal that ended the process, or 0.
+func (p *Process) EndedBy() syscall.Signal {
+	r, _ := p.exit() // Wait reports the error
+	return r.Signal
 }
 
 // Pid returns the process's id as the agent's commands see it, even once it has exited, or why it did not start.
@@ -111,6 +118,7 @@ func (w *Worker) Start(cmd Cmd) *Process {
 		Env:       cmd.Env,
 		Unset:     cmd.Unset,
 		Dir:       cmd.Dir,
+		Limits:    cmd.Limits,
 		Terminal:  cmd.Terminal,
 		HardenGit: cmd.HardenGit,
 	}
