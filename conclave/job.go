@@ -184,6 +184,12 @@ func (a *action) endJob(exit wire.Exit, failure error) {
 	if exit.Message != "" && !killed {
 		_ = a.job.Send(wire.KindStderr, []byte("wardgate-cli: "+exit.Message+"\n")) // a job takes all
 	}
+	if a.job.Report().Parent == "" { // otherwise the line has told its caller
+		a.addTo(&exit)
+		for _, notice := range exit.Notices {
+			_ = a.job.Send(wire.KindStderr, []byte("wardgate-cli: "+a.secretValues().Mask(notice)+"\n")) // a job takes all
+		}
+	}
 	a.job.End(exit, failure)
 }
 

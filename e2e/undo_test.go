@@ -149,7 +149,10 @@ func TestProtectedFilesAskForEveryProgram(t *testing.T) {
 	wait().expect(t, 0)
 	s.cli("exec", "--no-wait", "code", "echo x > .envrc").expect(t, 75)
 	s.answer("approve")
-	must(t, rig.Await(func() bool { return s.exists(".envrc") }))
+	s.ended(func(r audit.Record) bool {
+		return slices.Contains(r.Marks, "job") && slices.Equal(r.Changed, []string{".envrc"})
+	})
+	s.get(".envrc")
 
 	s.cli("exec", "--background", "code", "echo job > .mcp.json; sleep 600").expect(t, 0)
 	s.answer("deny", "+job")

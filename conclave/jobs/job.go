@@ -187,7 +187,7 @@ func (j *Job) End(exit wire.Exit, why error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if killed, ok := errors.AsType[Killed](why); ok {
-		exit = wire.Exit{Code: codeKilled, Message: string(killed)}
+		exit = wire.Exit{Code: codeKilled, Message: string(killed), Touched: exit.Touched}
 	}
 	setEnd(&j.report, exit, time.Since(j.report.StartedAt), &j.outputs[stdout], &j.outputs[stderr])
 	if why != nil {
@@ -206,7 +206,7 @@ func (j *Job) End(exit wire.Exit, why error) {
 func setEnd(report *wire.Job, exit wire.Exit, took time.Duration, outputs ...*spool) {
 	report.State, report.ExitCode = api.JobExited, &exit.Code
 	report.Cause, report.Message = exit.Cause, wire.Brief(exit.Message)
-	report.Duration = took
+	report.Duration, report.Touched = took, wire.BriefChanged(exit.Touched)
 	for _, output := range outputs {
 		_, end := output.bounds()
 		report.OutputBytes += end

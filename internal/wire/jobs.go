@@ -93,6 +93,7 @@ type Job struct {
 	Cause       api.Cause     `json:"cause,omitempty"`
 	Duration    time.Duration `json:"duration,omitempty"`
 	OutputBytes int64         `json:"output_bytes,omitempty"`
+	Touched     api.Touched   `json:"touched,omitzero"` // by its line
 }
 
 // Running reports whether the job has not ended.

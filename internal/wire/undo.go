@@ -42,7 +42,12 @@ func ShownPath(path string) string {
 }
 
 // FitChanged keeps as many of the paths as MaxChangedBytes allows, and counts the rest.
-func FitChanged(t api.Touched) api.Touched {
+func FitChanged(t api.Touched) api.Touched { return fitChanged(t, MaxChangedBytes) }
+
+// BriefChanged is [FitChanged] for what a [Job] may hold.
+func BriefChanged(t api.Touched) api.Touched { return fitChanged(t, maxJobText) }
+
+func fitChanged(t api.Touched, limit int) api.Touched {
 	size := 0
 	for i, path := range t.Changed {
 		size += len(`"",`) + len(path)
@@ -51,7 +56,7 @@ func FitChanged(t api.Touched) api.Touched {
 				size += len(`u0000`)
 			}
 		}
-		if size > MaxChangedBytes {
+		if size > limit {
 			return api.Touched{Changed: t.Changed[:i], ChangedMore: t.ChangedMore + len(t.Changed) - i}
 		}
 	}

@@ -212,6 +212,10 @@ func (g *Gate) recordEnd(ctx context.Context, job hub.Job) bool {
 	if err == nil && r.Phase == audit.Start && r.Scope == api.ConclaveScope(job.Conclave) {
 		r.ExitCode, r.Failure = job.ExitCode, string(job.Cause)
 		r.Duration, r.OutputBytes = job.Duration, job.OutputBytes
+		r.ChangedMore = job.Touched.ChangedMore
+		for _, name := range job.Touched.Changed {
+			r.Changed = append(r.Changed, g.Config().Scanner.Mask(name))
+		}
 		if job.Message != "" {
 			r.Reason = g.Config().Scanner.Mask(job.Message)
 		}

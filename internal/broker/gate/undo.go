@@ -113,7 +113,7 @@ func (g *Gate) startedAction(ctx context.Context, id string) (*audit.Record, err
 
 func historyOf(r *audit.Record) wire.History {
 	ended := r.Phase == audit.End && r.Failure != string(api.Unknown)
-	return wire.History{Began: r.Time.Add(-r.Duration), Unchanged: ended && len(r.Changed) == 0}
+	return wire.History{Began: r.Time.Add(-r.Duration), Unchanged: ended && len(r.Changed)+r.ChangedMore == 0}
 }
 
 // findCheckpoint returns the daemon of a conclave that knows the action of that id, or "". probe says who asks.
