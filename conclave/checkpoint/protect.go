@@ -22,7 +22,8 @@ type guard struct {
 	clones    map[string]bool    // the repositories that the running lines have cloned
 	passed    map[string]*entry  // the versions since the last checkpoint that need no second look
 
-	unjudged  map[string]bool // the paths that have changed since a patrol found them harmless
+	unjudged  map[string]bool      // the paths that have changed since a patrol found them harmless
+	missing   map[string]time.Time // when a patrol first found each protected file deleted
 	patrol    *time.Timer
 	suspected bool // by the last patrol
 }
@@ -35,6 +36,7 @@ func newGuard() guard {
 		clones:    map[string]bool{},
 		passed:    map[string]*entry{},
 		unjudged:  map[string]bool{},
+		missing:   map[string]time.Time{},
 	}
 }
 
@@ -204,8 +206,8 @@ func (t *tree) mayBeAgents(at string) bool {
 	return lines
 }
 
-// suspects returns the steps that take back what may not stay. A deletion counts only once it is final:
-// it may be the start of that of the whole folder.
+// suspects returns the steps that take back what may not stay. A deletion may be the start of that of the whole
+// folder, so it counts only once it is final or overdue.
 func (t *tree) suspects(final bool) (plan []step) {
 	if t.was(".") == nil || len(t.parts) == 0 {
 		return nil
@@ -214,9 +216,17 @@ func (t *tree) suspects(final bool) (plan []step) {
 	if final || slices.ContainsFunc(slices.Collect(candidates), marksRepository) {
 		candidates = maps.Keys(t.before)
 	}
+	later := map[string]bool{}
 	for at := range candidates {
 		was, now := t.was(at), t.now(at)
-		if was.same(now) || now == nil && !final {
+		if now != nil {
+			delete(t.missing, at)
+		}
+		if was.same(now) || now == nil && !final && !t.protected[at] {
+			continue
+		}
+		if now == nil && !final && !t.isOverdue(at) {
+			later[at] = true
 			continue
 		}
 		if head, wakes := t.wakesRepository(at); wakes && t.mayBeAgents(at) {
@@ -240,12 +250,22 @@ func (t *tree) suspects(final bool) (plan []step) {
 		})
 		plan = append(plan, step{path: at, from: now, to: was, force: true})
 	}
-	t.unjudged = map[string]bool{}
+	t.unjudged = later
 	for _, s := range plan {
 		t.unjudged[s.path] = true
 	}
 	slices.SortFunc(plan, func(a, b step) int { return strings.Compare(a.path, b.path) })
 	return slices.CompactFunc(plan, func(a, b step) bool { return a.path == b.path })
+}
+
+// isOverdue reports whether a protected file has been missing for a while, and no line's end is in sight:
+// only jobs are running.
+func (t *tree) isOverdue(at string) bool {
+	if _, noted := t.missing[at]; !noted {
+		t.missing[at] = time.Now()
+	}
+	lineRuns := slices.ContainsFunc(t.parts, func(p *part) bool { return !p.ended })
+	return !lineRuns && time.Since(t.missing[at]) > deletionDelay
 }
 
 // marksRepository reports whether a path has one of the names by which git knows a repository.
@@ -394,4 +414,5 @@ func (t *tree) noteProtected(r *record, changed []string) {
 		}
 	}
 	clear(t.passed)
+	clear(t.missing)
 }

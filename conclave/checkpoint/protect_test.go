@@ -203,3 +203,18 @@ func TestARepositoryFromALeftOutFolderIsJudgedOnceTracked(t *testing.T) {
 		t.Errorf("%+v; the config is %q", result, left)
 	}
 }
+
+func TestAJobsDeletionIsTakenBackWhileItRuns(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "echo 1 > .mcp.json")
+	_, job := w.begin("ann", "")
+	defer job.Close()
+	job.End(true)
+	w.sh("rm .mcp.json")
+	select {
+	case <-w.held:
+		w.sh("test -f .mcp.json")
+	case <-time.After(time.Minute):
+		t.Error("the deletion stands")
+	}
+}

@@ -42,6 +42,7 @@ const (
 
 const (
 	patrolInterval   = 100 * time.Millisecond
+	deletionDelay    = time.Second
 	progressInterval = 2 * time.Second
 	syncDelay        = 5 * time.Second
 	upkeepInterval   = time.Hour
