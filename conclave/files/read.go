@@ -92,11 +92,17 @@ func (t target) list(out io.Writer) error {
 		return fmt.Errorf("it has more than %d entries; use find or ls", MaxEntries)
 	}
 	slices.Sort(names)
+	// From this root an entry takes one system call. The dot makes sure that what is opened is a folder.
+	folder, err := t.root.OpenRoot(t.name + "/.")
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
 	buffered := bufio.NewWriter(out)
 	separator := "\n"
 	fmt.Fprint(buffered, "[")
 	for _, name := range names {
-		info, err := t.root.Lstat(t.name + "/" + name)
+		info, err := folder.Lstat(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // removed since
 		}

@@ -25,11 +25,16 @@ func cost(r rune, size int) int {
 // longestStart returns the length of the longest start of text that is within the budget, and what it costs.
 func longestStart(text string, budget int) (n, spent int) {
 	for n < len(text) {
-		r, size := utf8.DecodeRuneInString(text[n:])
-		if spent+cost(r, size) > budget {
+		size, price := 1, 1
+		if c := text[n]; c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' { // most bytes are none of these
+			var r rune
+			r, size = utf8.DecodeRuneInString(text[n:])
+			price = cost(r, size)
+		}
+		if spent+price > budget {
 			break
 		}
-		n, spent = n+size, spent+cost(r, size)
+		n, spent = n+size, spent+price
 	}
 	return n, spent
 }
@@ -63,8 +68,11 @@ func tailStart(text string, budget int) int {
 // excerpts fits two outputs into maxShown together. Each gets at least half, if it needs that.
 // The offsets that they name count through stdout, and then through stderr.
 func excerpts(id, stdout, stderr string) (shownOut, shownErr string, cut bool) {
-	_, forErr := longestStart(stderr, maxShown/2)
-	_, forOut := longestStart(stdout, maxShown-forErr)
+	errFits, forErr := longestStart(stderr, maxShown/2)
+	outFits, forOut := longestStart(stdout, maxShown-forErr)
+	if errFits == len(stderr) && outFits == len(stdout) {
+		return stdout, stderr, false
+	}
 	shownOut, outCut := excerpt(id, stdout, 0, forOut)
 	shownErr, errCut := excerpt(id, stderr, len(stdout), maxShown-forOut)
 	return shownOut, shownErr, outCut || errCut
