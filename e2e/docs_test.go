@@ -90,7 +90,6 @@ func TestDocsConfigsLoad(t *testing.T) {
 	// parents puts a part of a config where it belongs.
 	parents := map[string]string{
 		"filter": "conclaves:\n code:\n  key_env: CODE_KEY\n",
-		"rules":  "conclaves:\n code:\n  key_env: CODE_KEY\n  commands:\n   show:\n    template: cat {file}\n    args: [{name: file}]\n",
 	}
 	s := prepare(t)
 	must(t, s.Certify())
@@ -124,14 +123,16 @@ func TestDocsConfigsLoad(t *testing.T) {
 	}
 }
 
-// docsConfig has the names that the manual's commands use. Its one endpoint is on loopback.
+// docsConfig has the names that the manual's commands use. Its endpoints are on loopback.
 const docsConfig = `
+server: {listen: "$ADDR", admin_key_env: ADMIN_KEY, seal: {key_env: SEAL_KEY}}
 agents: [{id: agent, key_env: AGENT_KEY}]
 conclaves:
   code:
     key_env: CODE_KEY
     cwd: $WORKSPACE
     approvals: {mode: deny-side-effects}
+    jobs: true
   obsidian:
     key_env: OBSIDIAN_KEY
     cwd: $WORKSPACE
@@ -142,20 +143,27 @@ endpoints:
     upstream: %s
     auth: {credential_env: TODOIST_TOKEN}
     capabilities: {read_data: allow, create_tasks: allow}
+  github:
+    preset: github
+    upstream: %[1]s
+    auth: {sealed: true}
+    capabilities: {read_data: allow}
 `
 
-// notRun matches the commands that TestDocsCommandsRun leaves out.
-var notRun = regexp.MustCompile(strings.Join([]string{
-	`^(make|go|docker|cd examples/compose)\b`, `^git commit`, // they build, or are no command of ours
-	`^wardgate dev`, `approvals monitor`, `^curl -N`, // they go on until they are stopped
-	`X-Wardgate-Upstream`, `"git push"`, // they need another host
-}, "|"))
+// isBuildStep matches the commands that build or test the project, which no test can run in its turn.
+var isBuildStep = regexp.MustCompile(`^(make|go test)\b`).MatchString
 
 // TestDocsCommandsRun runs each page's commands in order, on one broker, with an operator who approves
 // what is asked. ID and CODE stand for the last that was printed. Each must exit 0.
 func TestDocsCommandsRun(t *testing.T) {
+	t.Parallel()
 	testkit.Need(t, "bash", "curl", "git")
-	s := start(t, fmt.Sprintf(docsConfig, newUpstream(t).URL), "code", "obsidian")
+	s := prepare(t)
+	s.Keys["SEAL_KEY"] = strings.Repeat("0", 64)
+	must(t, s.Configure(fmt.Sprintf(docsConfig, newUpstream(t).URL)))
+	must(t, s.StartBroker())
+	must(t, s.StartDaemon("code", ""))
+	must(t, s.StartDaemon("obsidian", ""))
 	s.put("main.go", "// TODO: i <= n\n")
 	s.put(".env", "GITHUB_TOKEN="+token+"\n")
 	must(t, s.Write("sales.csv", "id,sum\n007,12\n"))
@@ -165,13 +173,22 @@ func TestDocsCommandsRun(t *testing.T) {
 
 	ran := 0
 	for _, path := range manual(t) {
-		// The one needs root and systemd. The other's commands are those of the examples' own tests.
-		if path == "../docs/deployment.md" || path == "../examples/README.md" {
+		// Its commands are those of the examples' own tests.
+		if path == "../examples/README.md" {
 			continue
 		}
+		p := readPage(t, path)
+		p.blocks["sh"] = slices.DeleteFunc(p.blocks["sh"], isHostSetup)
+		if len(p.blocks["text"]) > 0 {
+			t.Errorf("%s has a text block, whose commands no test would run", path)
+		}
 		printed := ""
-		for _, command := range readPage(t, path).commands() {
-			if notRun.MatchString(command) {
+		for _, command := range p.commands() {
+			if isBuildStep(command) {
+				continue
+			}
+			if strings.HasPrefix(command, "wardgate dev") {
+				runDev(t, command)
 				continue
 			}
 			t.Log(path, command)
@@ -187,6 +204,55 @@ func TestDocsCommandsRun(t *testing.T) {
 	if ran < 30 || !s.exists("out/report.pdf") || s.get("main.go") != "// TODO: i < n\n" {
 		t.Errorf("%d commands ran, and did not do what they say", ran)
 	}
+}
+
+// runDev runs a line that starts wardgate dev with a coding agent, whose stand-in exits at once.
+func runDev(t *testing.T, command string) {
+	t.Helper()
+	s := prepare(t)
+	must(t, os.Mkdir(filepath.Join(s.Dir, "project"), 0o755))
+	for _, client := range []string{"claude", "codex"} {
+		must(t, os.WriteFile(filepath.Join(s.Dir, client), []byte(standIn), 0o755))
+	}
+	cmd := s.typed(strings.Replace(command, "dev", "dev --listen "+s.Addr, 1))
+	cmd.Env = []string{"HOME=" + s.Dir, "PATH=" + bin + ":" + s.Dir + ":/usr/bin:/bin"}
+	s.launch(cmd)().expect(t, 0, "ready")
+}
+
+func isHostSetup(block string) bool { return strings.HasPrefix(block, "systemd-sysusers") }
+
+// withoutRoot stands in for the commands of the host's set-up that need root or systemd.
+const withoutRoot = `set -e
+AGENT_GROUP=agents
+systemd-sysusers() { :; }
+systemctl() { :; }
+runuser() { shift 3; "$@"; }
+install() { command install $(echo "$@" | sed -E 's/-[og] [a-z-]+//g'); }
+`
+
+// TestDocsHostSetupWorks runs the set-up of one host below a folder of its own, and starts what it configured.
+func TestDocsHostSetupWorks(t *testing.T) {
+	t.Parallel()
+	testkit.Need(t, "bash", "install", "sed")
+	s := prepare(t)
+	blocks := readPage(t, "../docs/deployment.md").blocks["sh"]
+	script := blocks[slices.IndexFunc(blocks, isHostSetup)]
+	script = regexp.MustCompile(`/(etc|srv|var)/`).ReplaceAllString(script, s.Dir+"$0")
+	s.launch(s.typed(withoutRoot+script))().expect(t, 0)
+	s.launch(s.typed("sed -i s/127.0.0.1:8080/"+s.Addr+"/ etc/*/config.yaml"))().expect(t, 0)
+
+	serve := s.Command("wardgate")
+	serve.Dir = filepath.Join(s.Dir, "etc/wardgate")
+	broker, err := s.Start("broker", serve)
+	must(t, err)
+	must(t, broker.AwaitLog("listening"))
+	run := s.Command("conclave", "-config", "etc/wardgate-exec/config.yaml")
+	run.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(s.Dir, "var/lib"))
+	daemon, err := s.Start("daemon", run)
+	must(t, err)
+	must(t, daemon.AwaitLog("connected"))
+	s.launch(s.typed(`cp etc/wardgate-cli/config.yaml cli.yaml && wardgate-cli exec code "touch made" &&
+		test -f srv/project/made -a -f var/lib/wardgate/wardgate.db`))().expect(t, 0)
 }
 
 // commands returns those of a page's sh blocks, then those after a prompt in its console blocks.
@@ -208,6 +274,9 @@ func (s system) fillIn(command, printed string) string {
 	}
 	if strings.Contains(command, "approve ID") {
 		return strings.Replace(command, "ID", s.askFor("mkdir build"), 1)
+	}
+	if strings.HasPrefix(command, "wardgate-cli job ") {
+		return strings.Replace(command, "ID", strings.Fields(printed)[0], 1)
 	}
 	return strings.NewReplacer(
 		"http://127.0.0.1:8080", s.URL,
