@@ -22,6 +22,6 @@ demo:
 test:
 	go test ./...
 
-# PEER is a folder with the existing Wardgate's binaries. ONLY picks workloads by a regular expression.
+# PEER is a folder with the AGPL Wardgate's binaries. ONLY picks workloads by a regular expression.
 bench:
 	CGO_ENABLED=0 go run ./bench -peer "$(PEER)" -srt "$(SRT)" -only "$(ONLY)"

@@ -46,7 +46,7 @@ type adapterRow struct {
 }
 
 func (b *bench) adapters() error {
-	t := b.table("adapters", "Workload", "Wardgate", "Existing Wardgate", "Against existing")
+	t := b.table("adapters", "Workload", "Wardgate", "AGPL Wardgate", "Against AGPL")
 	many, long := 50_000/b.shrink, strings.Repeat("Your order is here.\n", 50_000/b.shrink)
 	has := func(text string) func() check { return func() check { return containing(text) } }
 	rows := picked(t, []adapterRow{
@@ -77,7 +77,7 @@ func (b *bench) adapters() error {
 		return err
 	}
 	for _, row := range rows {
-		field := []contender{{name: "Wardgate"}, {name: "existing"}}
+		field := []contender{{name: "Wardgate"}, {name: "AGPL Wardgate"}}
 		for i, s := range brokers {
 			var body []byte
 			if row.body != nil {

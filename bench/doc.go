@@ -35,7 +35,7 @@
 // shared connection, and the login shell reads no start-up file. As root, bench makes /run/sshd
 // if it is missing.
 //
-// The existing Wardgate takes part when -peer names a folder with its wardgate, wardgate-exec and
+// The AGPL Wardgate takes part when -peer names a folder with its wardgate, wardgate-exec and
 // wardgate-cli. Its CLI must be built with -ldflags "-X main.configPath=cli.yaml".
 //
 // A second table gives the CPU time of one operation, by process. For OpenSSH the broker is the
@@ -62,7 +62,7 @@
 //
 // Both brokers read one config, and call the same Dovecot (maildir, TLS), the same sshd, and an SMTP
 // server (TLS) inside the load generator. The agent keeps its connection, and so do the brokers to
-// Dovecot and sshd. Each row gets a quarter of -time. The existing Wardgate filters none of them.
+// Dovecot and sshd. Each row gets a quarter of -time. The AGPL Wardgate filters none of them.
 // A repeated listing finds its folder selected and its envelopes known; one that changes folders does not.
 //
 // # network

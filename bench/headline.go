@@ -48,7 +48,7 @@ const (
 	contenders
 )
 
-func contenderNames() []string { return []string{"Wardgate", "Existing Wardgate", "OpenSSH", "Bare"} }
+func contenderNames() []string { return []string{"Wardgate", "AGPL Wardgate", "OpenSSH", "Bare"} }
 
 type unit int
 
@@ -70,7 +70,7 @@ type headline struct {
 func (b *bench) headline() error {
 	small, secret := lines(b.source, smallSize), planted(b.source)
 	t := b.table("headline",
-		append(append([]string{"Workload"}, contenderNames()...), "Against existing", "Against OpenSSH")...)
+		append(append([]string{"Workload"}, contenderNames()...), "Against AGPL", "Against OpenSSH")...)
 	var costs [][]string
 	for _, h := range []headline{
 		{"small cat, whole CLI process", latency, "", "small.txt", small},

@@ -23,7 +23,7 @@ import (
 const maxSection = 5 * time.Minute
 
 type options struct {
-	peer     string         // the folder of the existing Wardgate's binaries, if any
+	peer     string         // the folder of the AGPL Wardgate's binaries, if any
 	runtime  string         // the srt program of sandbox-runtime, if any
 	codex    string         // the codex program, if any
 	only     *regexp.Regexp // matched against TABLE/ROW
@@ -36,7 +36,7 @@ type options struct {
 
 func main() {
 	o := options{only: regexp.MustCompile(""), shrink: 1}
-	flag.StringVar(&o.peer, "peer", "", "a `folder` with the existing Wardgate's wardgate, wardgate-exec and wardgate-cli")
+	flag.StringVar(&o.peer, "peer", "", "a `folder` with the AGPL Wardgate's wardgate, wardgate-exec and wardgate-cli")
 	flag.StringVar(&o.runtime, "srt", "", "the `path` of sandbox-runtime's srt")
 	flag.StringVar(&o.codex, "codex", os.Getenv("CODEX"), "the `path` of Codex's codex")
 	flag.IntVar(&o.shrink, "shrink", 1, "divide the large sizes by this `number`, for a quick look")

@@ -79,7 +79,7 @@ func (s *system) post(line string, stdout check) op {
 	return s.agent.request("POST", "/conclaves/code/exec", encode(object{"raw": line}), replying(stdout))
 }
 
-// peerBin returns a folder that has the existing Wardgate's programs under our names.
+// peerBin returns a folder that has the AGPL Wardgate's programs under our names.
 func (b *bench) peerBin() (string, error) {
 	peer, err := filepath.Abs(b.peer)
 	if err != nil {

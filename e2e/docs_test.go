@@ -131,8 +131,8 @@ conclaves:
   code:
     key_env: CODE_KEY
     cwd: $WORKSPACE
-    approvals: {mode: deny-side-effects}
-    jobs: true
+    approvals: {mode: workspace}
+    rules: [{match: {command: mkdir}, action: ask}]
   obsidian:
     key_env: OBSIDIAN_KEY
     cwd: $WORKSPACE
@@ -206,17 +206,15 @@ func TestDocsCommandsRun(t *testing.T) {
 	}
 }
 
-// runDev runs a line that starts wardgate dev with a coding agent, whose stand-in exits at once.
+// runDev runs a line that starts wardgate dev with Claude Code, whose stand-in exits at once.
 func runDev(t *testing.T, command string) {
 	t.Helper()
 	s := prepare(t)
 	must(t, os.Mkdir(filepath.Join(s.Dir, "project"), 0o755))
-	for _, client := range []string{"claude", "codex"} {
-		must(t, os.WriteFile(filepath.Join(s.Dir, client), []byte(standIn), 0o755))
-	}
+	must(t, os.WriteFile(filepath.Join(s.Dir, "claude"), []byte(standIn), 0o755))
 	cmd := s.typed(strings.Replace(command, "dev", "dev --listen "+s.Addr, 1))
 	cmd.Env = []string{"HOME=" + s.Dir, "PATH=" + bin + ":" + s.Dir + ":/usr/bin:/bin"}
-	s.launch(cmd)().expect(t, 0, "ready")
+	s.launch(cmd)().expect(t, 0, " args=")
 }
 
 func isHostSetup(block string) bool { return strings.HasPrefix(block, "systemd-sysusers") }

@@ -40,7 +40,7 @@ func TestSealedCredentials(t *testing.T) {
 	if strings.Contains(got.stdout, secret) || strings.Contains(got.stdout, "Sealed") {
 		t.Errorf("got %s", got.stdout)
 	}
-	// Wardgate 0.18 sealed this value, which is "Bearer tok".
+	// The AGPL Wardgate sealed this value, which is "Bearer tok".
 	s.cli("-H", "X-Wardgate-Sealed-Authorization: LsV12PGxP6vNMoxmo3OThvZzitUGWLDy6Tec3NhOrs4Jz+Ol3SU=", "/api/echo?Bearer+tok").
 		expect(t, 0, `"uri":"/echo?[SENSITIVE DATA REDACTED]"`)
 

@@ -22,7 +22,7 @@ func (*checkCmd) Run(p *program) error {
 		p.printf("warning: %s\n", term.Line(warning))
 	}
 	if differences := report.Differences(); len(differences) > 0 {
-		p.printf("If this config comes from Wardgate 0.18, these work differently here (docs/migrating.md):\n")
+		p.printf("If this config comes from the AGPL Wardgate, these work differently here (docs/migrating.md):\n")
 		for _, d := range differences {
 			p.printf("  %s: %s: %s\n    Upgrade: %s\n", term.Line(d.Where), d.Topic, term.Line(d.Change), term.Line(d.Step))
 		}

@@ -105,7 +105,7 @@ func (b *builder) warn(problem error, path ...any) {
 	b.Warnings = append(b.Warnings, b.file.Locate(conffile.At(problem, path...)).Error())
 }
 
-// nameUnbuilt rewords the error for a key of the existing Wardgate that this one does not have.
+// nameUnbuilt rewords the error for a key of the AGPL Wardgate that this one does not have.
 func nameUnbuilt(err error) error {
 	unknown, isKey := errors.AsType[*conffile.UnknownKeyError](err)
 	place, located := errors.AsType[*conffile.Error](err)

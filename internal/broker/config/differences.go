@@ -12,7 +12,7 @@ import (
 	"wardgate/policy"
 )
 
-// Difference is a way in which a config written for Wardgate 0.18 works differently here.
+// Difference is a way in which a config written for the AGPL Wardgate works differently here.
 type Difference struct {
 	Where string // the file and the lines that it touches
 	Note
@@ -201,7 +201,7 @@ func (s *survey) globs(action policy.Verdict, patterns []string, at ...any) {
 	s.touch(globs, slices.ContainsFunc(patterns, func(p string) bool { return globChanged(p, action) }), at...)
 }
 
-// globChanged reports whether pattern matches other names than it did in Wardgate 0.18.
+// globChanged reports whether pattern matches other names than it did in the AGPL Wardgate.
 func globChanged(pattern string, action policy.Verdict) bool {
 	narrowed := action == policy.Allow && pattern != "/*" && strings.HasSuffix(pattern, "/*")
 	return narrowed || gateway.MatchedNothing(pattern)

@@ -34,7 +34,7 @@ type TemplateOffer struct {
 	Args        []ArgOffer `json:"args,omitempty"`
 }
 
-// ArgOffer describes a template's argument. Its keys have capitals, as the clients of Wardgate 0.18 expect.
+// ArgOffer describes a template's argument. Its keys have capitals, as the clients of the AGPL Wardgate expect.
 type ArgOffer struct {
 	Name, Description, Type string
 	AllowedPaths            []string

@@ -9,7 +9,7 @@ import (
 	"wardgate/policy"
 )
 
-// MatchedNothing reports whether Wardgate 0.18 read a * of pattern as a letter, so that no real name matched:
+// MatchedNothing reports whether the AGPL Wardgate read a * of pattern as a letter, so that no real name matched:
 // one before a last *, or one inside a segment.
 func MatchedNothing(pattern string) bool {
 	if prefix, open := strings.CutSuffix(pattern, "*"); open && !strings.HasSuffix(prefix, "*") {
@@ -20,7 +20,7 @@ func MatchedNothing(pattern string) bool {
 	})
 }
 
-// isDormant reports whether a rule had no effect in Wardgate 0.18, and nothing shows that it is meant to have one here.
+// isDormant reports whether a rule had no effect in the AGPL Wardgate, and nothing shows that it should have one.
 // That release knew neither examples nor disjoint.
 func (p *Preset) isDormant(rule CapabilityRule) bool {
 	if p.standIn {
@@ -30,7 +30,7 @@ func (p *Preset) isDormant(rule CapabilityRule) bool {
 	return !p.Disjoint && rule.Examples == nil && MatchedNothing(rule.Match.Path)
 }
 
-// isDormantDefault is isDormant for one of default_rules, which Wardgate 0.18 ignored. Those in the
+// isDormantDefault is isDormant for one of default_rules, which the AGPL Wardgate ignored. Those in the
 // operator's own config are the operator's word; a file in presets_dir may be anybody's.
 func (p *Preset) isDormantDefault(rule policy.Rule) bool {
 	return p.inFile && !p.Disjoint && rule.Examples == nil && rule.Action != policy.Deny
@@ -74,7 +74,8 @@ func (p *Preset) dormantWarnings(spec Spec) []string {
 	var warnings []string
 	warn := func(owner string, match policy.Match, source string) {
 		request := cmp.Or(strings.TrimSpace(match.Method+" "+match.Path), "*")
-		warnings = append(warnings, fmt.Sprintf("%s does not let %q through, as in Wardgate 0.18 (%s); if it should, %s",
+		warnings = append(warnings, fmt.Sprintf(
+			"%s does not let %q through, as in the AGPL Wardgate (%s); if it should, %s",
 			owner, request, source, step))
 	}
 	for _, rule := range p.DefaultRules {

@@ -1,4 +1,4 @@
-# Every key of Wardgate 0.18 that is supported here.
+# Every key of the AGPL Wardgate that is supported here.
 server:
   listen: "127.0.0.1:0"
   base_url: https://gate.example
