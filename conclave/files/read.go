@@ -77,6 +77,11 @@ func openFolder(root *os.Root, name string) (*os.File, error) {
 	return root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 }
 
+// folderRoot opens a folder as a root, from which an entry takes one system call to reach.
+func folderRoot(root *os.Root, name string) (*os.Root, error) {
+	return root.OpenRoot(name + "/.") // without the dot, a FIFO of that name would block
+}
+
 // list prints the entries by name, one to a line.
 func (t target) list(out io.Writer) error {
 	dir, err := openFolder(t.root, t.name)
@@ -92,8 +97,7 @@ func (t target) list(out io.Writer) error {
 		return fmt.Errorf("it has more than %d entries; use find or ls", MaxEntries)
 	}
 	slices.Sort(names)
-	// From this root an entry takes one system call. The dot makes sure that what is opened is a folder.
-	folder, err := t.root.OpenRoot(t.name + "/.")
+	folder, err := folderRoot(t.root, t.name)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
 	"strconv"
@@ -38,6 +39,9 @@ type finder struct {
 	buffer     []byte
 	results    int
 	overlong   int // files with a line past api.MaxSearchedLine
+
+	folder     *os.Root // of the file that was opened last, so that its neighbours' paths are not walked again
+	folderName string
 }
 
 // find prints the names of the files, or for search_files the lines in them, that match.
@@ -45,6 +49,7 @@ type finder struct {
 func (t target) find(ctx context.Context, req Request, out io.Writer) (notice string, err error) {
 	f := &finder{out: bufio.NewWriterSize(out, 64<<10), glob: req.Args.Pattern}
 	f.walker = walker{target: t, all: req.Args.Ignored, visit: f.visitFile}
+	defer f.leaveFolder()
 	if req.Tool == api.ToolSearch {
 		f.glob, f.buffer = req.Args.Glob, make([]byte, api.MaxSearchedLine)
 		if f.expression, err = regexp.Compile(req.Args.Expression()); err != nil {
@@ -92,13 +97,35 @@ func (f *finder) visitFile(name, below string, entry fs.DirEntry) error {
 	if !entry.Type().IsRegular() {
 		return nil
 	}
-	file, _, err := target{root: f.root, name: name}.open()
+	file, err := f.openFile(name)
 	if err != nil {
 		f.noteFailure(err)
 		return nil
 	}
 	defer file.Close()
 	return f.searchFile(shown, file)
+}
+
+func (f *finder) openFile(name string) (file *os.File, err error) {
+	if name == f.name { // the caller has named it, and it may be a link to another folder
+		file, _, err = f.open()
+		return file, err
+	}
+	if f.folder == nil || f.folderName != path.Dir(name) {
+		f.leaveFolder()
+		f.folderName = path.Dir(name)
+		if f.folder, err = folderRoot(f.root, f.folderName); err != nil {
+			return nil, err
+		}
+	}
+	file, _, err = target{root: f.folder, name: path.Base(name)}.open()
+	return file, err
+}
+
+func (f *finder) leaveFolder() {
+	if f.folder != nil {
+		f.folder.Close()
+	}
 }
 
 // searchFile prints whole lines: a secret that was cut in two would pass the filters. The broker shortens them.
