@@ -151,12 +151,15 @@ func (o outcome) fails(t testing.TB, texts ...string) {
 func (s system) ended(match func(audit.Record) bool) (found audit.Record) {
 	s.t.Helper()
 	must(s.t, rig.Await(func() bool {
-		records := s.over()
-		i := slices.IndexFunc(records, match)
-		if i >= 0 {
-			found = records[i]
+		lines := slices.Collect(strings.Lines(s.wardgate("audit", "export").expect(s.t, 0).stdout))
+		for _, line := range slices.Backward(lines) {
+			found = audit.Record{}
+			must(s.t, json.Unmarshal([]byte(line), &found))
+			if (found.Phase == audit.End || found.Phase == audit.Refused) && match(found) {
+				return true
+			}
 		}
-		return i >= 0
+		return false
 	}))
 	return found
 }

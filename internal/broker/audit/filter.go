@@ -32,7 +32,7 @@ type Filter struct {
 	AgentPart string    // part of the agent's id, in any case
 	Outcomes  []Outcome // any of these
 	Parents   []string  // any of these; the empty one stands for none
-	// NoTraffic leaves out the connections that were let through, and the requests that they carried.
+	// NoTraffic leaves out the connections that were let through, and the GET requests that they carried.
 	NoTraffic bool
 	// Current, for List, leaves out the records of these phases whose action has moved on.
 	Current []Phase
@@ -69,7 +69,7 @@ func (f *Filter) acceptsLabels(labels *[labelCount]string) bool {
 			return false
 		}
 	}
-	isTraffic := labels[byTool] == api.ToolConnect || labels[byParent] != "" && labels[byMethod] != ""
+	isTraffic := labels[byTool] == api.ToolConnect || labels[byParent] != "" && labels[byMethod] == "GET"
 	if f.NoTraffic && isTraffic && labels[byPhase] != string(Refused) {
 		return false
 	}
