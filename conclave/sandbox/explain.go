@@ -161,6 +161,8 @@ func (d denial) advice() string {
 // callAdvice is for a refusal that names no path. A stack trace above its line may still name the call.
 func (d denial) callAdvice(line string) string {
 	switch {
+	case mentions(line, "ulimit:|setrlimit|prlimit"):
+		return "a command cannot raise a hard limit, and that on core files is 0; for a backtrace, run the program in gdb"
 	case mentions(line, privilegeWords) && mentions(d.stderr, signalWords):
 		return d.signalAdvice()
 	case mentions(line, privilegeWords) && !mentions(line, "socket"):

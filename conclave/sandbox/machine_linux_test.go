@@ -361,6 +361,7 @@ func TestHintsNameWhatWasLacking(t *testing.T) {
 		{machine, true, dies("kill 0, 1", "kill"), "read-only", "roots"},
 		{machine, true, []string{"touch", machine.work + "/new"}, "read-only", "roots"},
 		{machine, false, dies(tcpAt("connect", 1), "localhost"), "agent's own", "roots"},
+		{machine, false, []string{"bash", "-c", "ulimit -c unlimited"}, "core files", "signal"},
 		{machine, false, []string{"cat", hidden + "/beside"}, "outside the roots", "network"},
 		{machine, false, []string{"cat", "../beside"}, "outside the roots", "network"},
 		{machine, false, []string{"cat", "/tmp/none"}, "", "sandbox"},
