@@ -36,12 +36,15 @@ func TestSessions(t *testing.T) {
 
 func TestASessionKnowsWhatItLeftRunning(t *testing.T) {
 	t.Parallel()
-	s := start(t, strings.Replace(allowAll, "rules: [", "jobs: true\n    rules: [", 1), "code")
+	const withJobs = "jobs: true\n    rules: [{match: {command: sh}, action: allow}, "
+	s := start(t, strings.Replace(allowAll, "rules: [", withJobs, 1), "code")
 	in := func(line string) outcome { return s.cli("exec", "--session", "a", "code", line) }
 	in("sleep 100 & sleep 200 &").expect(t, 0)
 	in("jobs; kill %1; wait %1; echo $?").expect(t, 0, "sleep 100", "sleep 200", "143\n")
 	in("kill -9 $!; wait $!; echo $?").expect(t, 0, "137\n")
 	in("sleep 300 & kill %1").expect(t, 0)
+	// cat ends only once the program's child has too.
+	in("{ sh -c 'sleep 400 & echo >up; wait' & until [ -e up ]; do sleep 0.01; done; kill %%; } | cat").expect(t, 0)
 }
 
 func TestAnApprovalIsBoundToItsSessionsDirectory(t *testing.T) {

@@ -132,7 +132,8 @@ func (t *task) idNow() int {
 // maxPending bounds the signals that wait for their traps.
 const maxPending = 64
 
-func (t *task) signal(signal syscall.Signal) error {
+// signal signals a task. If that is a program, group says whether the rest of its process group gets it too.
+func (t *task) signal(signal syscall.Signal, group bool) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	acts, trapped := t.caught[signal]
@@ -140,7 +141,7 @@ func (t *task) signal(signal syscall.Signal) error {
 	case t.ended:
 		return syscall.ESRCH
 	case t.program != nil:
-		return t.program.Signal(signal, false)
+		return t.program.Signal(signal, group)
 	case signal == syscall.SIGSTOP || signal == syscall.SIGTSTP && !trapped:
 		return shell.Unsupported("stopping a subshell", "stop its program instead")
 	case acts && signal != syscall.SIGKILL && len(t.pending) < maxPending:

@@ -204,14 +204,15 @@ func (s *interpreter) signal(target string, signal syscall.Signal) error {
 	pid, err := strconv.Atoi(target)
 	if t := s.child(target); t != nil {
 		t.id() // waits for its program to start
-		return t.signal(signal)
+		// As with job control, %1 is the whole job: npm does not pass a signal on to the server that it has started.
+		return t.signal(signal, strings.HasPrefix(target, "%"))
 	} else if err != nil {
 		return syscall.ESRCH
 	} else if pid == 0 {
 		return shell.Unsupported("kill 0", "name the processes, as in kill $(jobs -p)")
 	}
 	if t, ok := s.Tasks.byPid.Load(max(pid, -pid)); ok {
-		return t.(*task).signal(signal)
+		return t.(*task).signal(signal, false)
 	}
 	return s.Pool.Signal(s.Rights.Agent, pid, signal)
 }
