@@ -91,6 +91,7 @@ mcp_servers.other = {command = "sh", args = ["-c", %q]}
 // TestTheRealCodingAgents takes each client through a piece of work. They are heavy, so one works at a time,
 // while the others wait for their approval.
 func TestTheRealCodingAgents(t *testing.T) {
+	withoutRaceDetector(t)
 	if !slow() {
 		t.Skip("runs with WARDGATE_TEST_FULL=1, and in CI")
 	}

@@ -69,6 +69,7 @@ func (s system) expectAll(status, n int, path, body string, headers ...string) {
 }
 
 func TestHugeRefusedLinesLeaveSmallRecords(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s := start(t, strings.Replace(allowAll, "rules: [", "rules: [{match: {command: rm}, action: deny}, ", 1), "code")
@@ -90,6 +91,7 @@ func TestHugeRefusedLinesLeaveSmallRecords(t *testing.T) {
 }
 
 func TestLinesThatRanAreListedWholeInLittleMemory(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s, count := start(t, allowAll, "code"), many(4)
@@ -103,6 +105,7 @@ func TestLinesThatRanAreListedWholeInLittleMemory(t *testing.T) {
 }
 
 func TestLargeRepliesAreStreamed(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s := start(t, allowAll, "code")
@@ -123,6 +126,7 @@ func TestLargeRepliesAreStreamed(t *testing.T) {
 }
 
 func TestBodiesShareTheDisk(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -154,6 +158,7 @@ func TestBodiesShareTheDisk(t *testing.T) {
 }
 
 func TestRequestsForApprovalShareTheStore(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s := start(t, asking, "code")
@@ -168,6 +173,7 @@ func TestRequestsForApprovalShareTheStore(t *testing.T) {
 }
 
 func TestUnfinishedHeadsHoldLittleMemory(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s := start(t, agents)
@@ -185,6 +191,7 @@ func TestUnfinishedHeadsHoldLittleMemory(t *testing.T) {
 }
 
 func TestTheLargestMailAndSSHOutputFit(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	needServer(t, "sshd")
@@ -230,6 +237,7 @@ endpoints:
 }
 
 func TestOneAgentsCommandsHoldUpNoOther(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	needTrees(t)
 	s, sleep := start(t, allowAll, "code"), newSleeper()

@@ -28,6 +28,7 @@ func needGvisor(t *testing.T) {
 }
 
 func TestLinesAndToolsOnGvisor(t *testing.T) {
+	withoutRaceDetector(t)
 	needGvisor(t)
 	t.Parallel()
 	s := start(t, allowsAll)

@@ -29,7 +29,7 @@ func (s system) staysUnder(mebibytes int64) {
 	peak, err := rig.PeakMemory(s.Broker.Pid)
 	must(s.t, err)
 	s.t.Logf("the broker's peak memory: %d MiB", peak>>20)
-	if peak>>20 > mebibytes && !raced() {
+	if peak>>20 > mebibytes {
 		s.t.Errorf("that is more than %d MiB", mebibytes)
 	}
 }
@@ -79,6 +79,7 @@ func answer(t testing.TB, conn net.Conn) (status int, body string) {
 }
 
 func TestLimitsOfALine(t *testing.T) {
+	withoutRaceDetector(t)
 	needTrees(t)
 	s := start(t, allowAll, "code")
 	for name, c := range map[string]struct {
@@ -107,6 +108,7 @@ func TestLimitsOfALine(t *testing.T) {
 }
 
 func TestLimitsOfABody(t *testing.T) {
+	withoutRaceDetector(t)
 	needTrees(t)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)
@@ -174,6 +176,7 @@ func TestLimitOfPendingApprovals(t *testing.T) {
 }
 
 func TestLimitsOfRunningAndOpenActions(t *testing.T) {
+	withoutRaceDetector(t)
 	needTrees(t)
 	s, sleep := start(t, allowAll, "code"), newSleeper()
 	var open []net.Conn
@@ -207,6 +210,7 @@ func TestLimitsOfRunningAndOpenActions(t *testing.T) {
 
 // Each caller asks for more output than any buffer holds, and none reads until all have asked.
 func TestStalledReadersHoldLittleMemory(t *testing.T) {
+	withoutRaceDetector(t)
 	needTrees(t)
 	streamed := api.StreamHeader + ": " + api.StreamFormat
 	for name, c := range map[string]struct{ settings, header string }{
@@ -249,6 +253,7 @@ func skim(conn net.Conn) (status int, size int64) {
 }
 
 func TestSlowAndHalfOpenClients(t *testing.T) {
+	withoutRaceDetector(t)
 	needTrees(t)
 	s, sleep := start(t, allowAll, "code"), newSleeper()
 	idle := descriptors(t, s.Broker.Pid)

@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	// A change to a program must not be answered from the test cache.
@@ -23,6 +24,32 @@ import (
 )
 
 var bin string // the folder of the built programs
+
+// plainBin is the folder of programs that have no race detector, even where those in bin do.
+var plainBin = sync.OnceValues(func() (string, error) {
+	if !raced() {
+		return bin, nil
+	}
+	plain := filepath.Join(bin, "plain")
+	return plain, rig.Build(plain)
+})
+
+var plainTests sync.Map // the names of the tests that have called withoutRaceDetector
+
+// withoutRaceDetector gives a test and its subtests the programs as they ship. It is for a test that bounds
+// their memory or moves much data, since the detector multiplies memory and time by ten.
+func withoutRaceDetector(t testing.TB) { plainTests.Store(t.Name(), true) }
+
+// binFor returns the folder of the programs that a test runs.
+func binFor(t testing.TB) string {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	if _, plain := plainTests.Load(test); !plain {
+		return bin
+	}
+	dir, err := plainBin()
+	must(t, err)
+	return dir
+}
 
 func TestMain(m *testing.M) {
 	// A shell's background job ignores SIGINT. Its children would too, unless it is caught instead.
@@ -71,7 +98,7 @@ type system struct {
 func prepare(t testing.TB) system {
 	t.Helper()
 	sandboxtest.Need(t)
-	r, err := rig.New(bin, t.TempDir())
+	r, err := rig.New(binFor(t), t.TempDir())
 	must(t, err)
 	t.Cleanup(func() {
 		if logs := r.Close(); t.Failed() || strings.Contains(logs, "DATA RACE") || strings.Contains(logs, "panic") {

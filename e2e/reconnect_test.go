@@ -72,6 +72,7 @@ func (s system) awaitGated(n int) {
 }
 
 func TestOutputIsExactAcrossEveryBreak(t *testing.T) {
+	withoutRaceDetector(t)
 	t.Parallel()
 	s, link := startLinked(t, allowAll)
 	size := int64(sized(160<<20, 1<<30))

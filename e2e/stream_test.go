@@ -40,12 +40,12 @@ func digest(t testing.TB, r io.Reader) string {
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// bulkSize is the 1 GiB that the limits promise, unless the run is meant to be quick.
+// bulkSize is the 1 GiB that the limits promise, in CI and in a full run.
 func bulkSize(t *testing.T) int64 {
 	if runtime.GOOS != "linux" {
 		testkit.Skip(t, "reads peak memory from /proc")
 	}
-	if testing.Short() || raced() {
+	if !slow() {
 		return 128 << 20
 	}
 	return api.MaxInput
@@ -94,7 +94,7 @@ func (s system) pump(cmd *exec.Cmd, stdin io.Reader) string {
 	}
 	s.t.Logf("%v: peak memory of the CLI, the broker, the daemon and its workers: %d", cmd.Args[1:], peaks)
 	for _, peak := range peaks {
-		if peak > maxMemory && !raced() {
+		if peak > maxMemory {
 			s.t.Errorf("a process reached %d MiB", peak>>20)
 		}
 	}
@@ -102,6 +102,7 @@ func (s system) pump(cmd *exec.Cmd, stdin io.Reader) string {
 }
 
 func TestBulkIsExactInLittleMemory(t *testing.T) {
+	withoutRaceDetector(t)
 	size, s := bulkSize(t), start(t, allowAll, "code")
 	want := digest(t, random(size))
 	if got := s.pump(s.CLI("exec", "-i", "code", "cat"), random(size)); got != want {
@@ -118,6 +119,7 @@ func TestBulkIsExactInLittleMemory(t *testing.T) {
 }
 
 func TestBulkResponseInLittleMemory(t *testing.T) {
+	withoutRaceDetector(t)
 	size := bulkSize(t)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain")
@@ -154,6 +156,7 @@ func converse(t *testing.T, cat *exec.Cmd) {
 }
 
 func TestInputAndOutputLimits(t *testing.T) {
+	withoutRaceDetector(t)
 	s := start(t, allowAll+"    max_input_bytes: 100000\n    max_output_bytes: 200000\n", "code")
 	feed := func(size int64, args ...string) outcome {
 		cmd := s.CLI(args...)

@@ -84,6 +84,7 @@ func (s system) behindNginx() string {
 }
 
 func TestThroughNginx(t *testing.T) {
+	withoutRaceDetector(t)
 	u := newUpstream(t)
 	s := start(t, asking+strings.TrimPrefix(endpointConfig(u.URL, ""), agents))
 	s.secure(s.behindNginx())

@@ -259,6 +259,10 @@ func (t *task) wait(ctx context.Context, a *store.Approval, noWait bool) error {
 	if a.Status != store.Approved {
 		g.markSettled(ctx, a) // finish records it
 	}
+	if a.Status == store.Withdrawn {
+		// Revoking an agent withdraws its requests, and is the cause to name.
+		return cmp.Or(g.Admit(ctx, t.caller), outcome(a))
+	}
 	return outcome(a)
 }
 
