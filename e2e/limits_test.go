@@ -157,6 +157,8 @@ func TestLimitsOfABody(t *testing.T) {
 	must(t, sparse.Truncate(api.MaxInput+1))
 	for _, args := range [][]string{{"exec", "-i", "code", "wc -c"}, {"write", "code", "file"}} {
 		cmd := s.CLI(args...)
+		_, err = sparse.Seek(0, io.SeekStart) // the last run has read the start
+		must(t, err)
 		cmd.Stdin = sparse
 		s.launch(cmd)().expect(t, 126, fmt.Sprint(api.MaxInput))
 	}
