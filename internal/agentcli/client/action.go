@@ -127,7 +127,8 @@ func (c *call) post(server *url.URL, action api.Request) api.Result {
 // encode makes the HTTP request of an action, with the input in it if that is small and has ended.
 func (c *call) encode(action api.Request) (*http.Request, error) {
 	if c.early != nil && action.StreamInput && action.Attach == nil {
-		if action.Bytes = c.early.whole(); action.Bytes != nil {
+		action.Bytes = c.early.whole()
+		if action.Bytes != nil {
 			action.StreamInput, action.InputSize = false, 0
 		}
 	}
