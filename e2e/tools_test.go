@@ -32,7 +32,7 @@ func TestWritesNeedAFolderGrant(t *testing.T) {
 	s.cli("ls", "code", "src").expect(t, 0, "file", "a.txt")
 	s.cli("exec", "code", "echo more > src/b.txt").expect(t, 0)
 	s.cli("exec", "code", `echo scratch > "$TMPDIR/c" && cat "$TMPDIR/c"`).expect(t, 0, "scratch")
-	s.cli("exec", "code", `echo lasting > "$TMPDIR/../c"`).expect(t, 126)
+	s.cli("exec", "--no-wait", "code", `echo lasting > "$TMPDIR/../c"`).expect(t, 126)
 
 	redacted := s.cli("read", "code", "src/a.txt").expect(t, 0, "REDACTED").stdout
 	s.write("src/a.txt", redacted)().expect(t, 126, "marker")
