@@ -175,6 +175,12 @@ func TestIMAP(t *testing.T) {
 	s.replies("GET /mail/folders/INBOX/messages/1:*", "", 400, "UID")
 	s.replies("GET /wrong/folders", "", 502, "could not sign in")
 
+	t.Log("listing folders in turn, whose UIDs are the same")
+	for range 2 {
+		s.replies("GET /mail/folders/INBOX", "", 200, `"uid":1,"subject":"Grüße"`)
+		s.replies("GET "+drafts, "", 200, `"uid":1,"subject":"Order 1"`)
+	}
+
 	t.Log("reading, on a connection that was dropped")
 	cut()
 	var got mailMessage

@@ -15,7 +15,7 @@ import (
 const (
 	// maxSelected is how long reads reuse a selected folder. Some servers keep serving one that was renamed.
 	maxSelected = time.Minute
-	// maxRemembered is the longest listing whose envelopes a connection keeps for the next.
+	// maxRemembered is how many envelopes a connection keeps for later listings, in all its folders.
 	maxRemembered = 1000
 )
 
@@ -26,7 +26,12 @@ type imapConn struct {
 	folder   string
 	selected time.Time
 	validity uint32 // the folder's UIDVALIDITY, under which a UID's envelope never changes
-	// envelopes are those of the last listing.
+	// listed has the envelopes of the last listing of each folder.
+	listed map[string]lastListing
+}
+
+type lastListing struct {
+	validity  uint32
 	envelopes map[imap.UID]*imap.Envelope
 }
 
@@ -46,8 +51,8 @@ func (c *imapConn) open(folder string, readOnly bool) error {
 	if err != nil {
 		return readFailure(err)
 	}
-	if c.folder != folder || c.validity != data.UIDValidity {
-		c.envelopes = nil
+	if data.UIDValidity == 0 || c.listed[folder].validity != data.UIDValidity {
+		delete(c.listed, folder)
 	}
 	c.folder, c.validity = folder, data.UIDValidity
 	c.selected = time.Now()
@@ -64,34 +69,51 @@ func (c *imapConn) fetch(set imap.NumSet, options *imap.FetchOptions) ([]*fetche
 	return byUID(found), nil
 }
 
-// list gets the flags and envelopes of a range of messages. Of those in the last listing it fetches only the flags.
+// list gets the flags and envelopes of a range of messages. Of those listed last time it fetches only the flags.
 func (c *imapConn) list(first, last uint32) ([]*fetched, error) {
 	set, count := imap.SeqSet{{Start: first, Stop: last}}, int(last-first+1)
 	var found []*fetched
 	var err error
-	if c.envelopes != nil && count <= maxRemembered {
-		found, err = c.listAgain(set)
+	if known := c.listed[c.folder].envelopes; known != nil && count <= maxRemembered {
+		found, err = c.listAgain(set, known)
 	} else {
 		found, err = c.fetch(set, envelopeOptions())
 	}
 	if err != nil || count > maxRemembered {
 		return found, err
 	}
-	c.envelopes = make(map[imap.UID]*imap.Envelope, len(found))
-	for _, m := range found {
-		c.envelopes[m.UID] = m.Envelope
-	}
+	c.remember(found)
 	return found, nil
 }
 
-func (c *imapConn) listAgain(set imap.SeqSet) (found []*fetched, _ error) {
+// remember keeps a listing of the selected folder. If there is no room, it forgets those of the others.
+func (c *imapConn) remember(found []*fetched) {
+	delete(c.listed, c.folder)
+	if len(found) == 0 {
+		return
+	}
+	total := len(found)
+	for _, other := range c.listed {
+		total += len(other.envelopes)
+	}
+	if c.listed == nil || total > maxRemembered {
+		c.listed = map[string]lastListing{}
+	}
+	envelopes := make(map[imap.UID]*imap.Envelope, len(found))
+	for _, m := range found {
+		envelopes[m.UID] = m.Envelope
+	}
+	c.listed[c.folder] = lastListing{c.validity, envelopes}
+}
+
+func (c *imapConn) listAgain(set imap.SeqSet, known map[imap.UID]*imap.Envelope) (found []*fetched, _ error) {
 	flagged, err := c.fetch(set, &imap.FetchOptions{UID: true, Flags: true})
 	if err != nil {
 		return nil, err
 	}
 	var unknown imap.UIDSet
 	for _, m := range flagged {
-		m.Envelope = c.envelopes[m.UID]
+		m.Envelope = known[m.UID]
 		switch {
 		case !set.Contains(m.SeqNum):
 		case m.Envelope == nil:
