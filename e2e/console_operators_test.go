@@ -84,15 +84,22 @@ func TestConsoleSignsOutEveryTabAndNoOtherBroker(t *testing.T) {
 // operator pairs one, and returns how they run a command on a host that has nothing but their .env.
 func (s system) operator(name string, flags ...string) func(...string) outcome {
 	s.t.Helper()
-	told := s.wardgate(append([]string{"pair", "operator", name}, flags...)...).expect(s.t, 0).stdout
-	redeem := strings.Fields(regexp.MustCompile(`pair redeem [^>]*`).FindString(told))
-	home := s.t.TempDir()
-	must(s.t, os.WriteFile(filepath.Join(home, ".env"), []byte(s.wardgate(redeem...).expect(s.t, 0, name).stdout), 0o600))
+	home := s.operatorHome(name, flags...)
 	return func(args ...string) outcome {
 		cmd := s.Command("wardgate", args...)
 		cmd.Dir = home
 		return s.launch(cmd)()
 	}
+}
+
+// operatorHome pairs an operator, and returns a folder in which commands have that key.
+func (s system) operatorHome(name string, flags ...string) string {
+	s.t.Helper()
+	told := s.wardgate(append([]string{"pair", "operator", name}, flags...)...).expect(s.t, 0).stdout
+	redeem := strings.Fields(regexp.MustCompile(`pair redeem [^>]*`).FindString(told))
+	home := s.t.TempDir()
+	must(s.t, os.WriteFile(filepath.Join(home, ".env"), []byte(s.wardgate(redeem...).expect(s.t, 0, name).stdout), 0o600))
+	return home
 }
 
 func TestAnOperatorIsNamedByTheCommands(t *testing.T) {

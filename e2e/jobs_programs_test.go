@@ -3,12 +3,15 @@ package e2e
 import (
 	"bufio"
 	"io"
+	"net"
 	"net/http"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/testkit"
@@ -115,6 +118,53 @@ func TestADevServer(t *testing.T) {
 	s.cli("exec", "code", "curl -s -o answer localhost:"+port).expect(t, 7)
 	if job := s.jobs()[0]; job.State != api.JobKilled || len(job.Ports) != 0 {
 		t.Errorf("the list has %+v", job)
+	}
+}
+
+const echoServer = `require('net').createServer(conn => conn.on('error', () => {}).pipe(conn))
+  .listen(0, 'localhost', () => console.log('listening'))
+`
+
+func TestRevokingAnOperatorEndsItsForward(t *testing.T) {
+	testkit.Need(t, "node")
+	t.Parallel()
+	s := start(t, withJobs, "code")
+	s.needMachine()
+	s.put("server.js", echoServer)
+	s.awaitOutput(s.job("code", "node server.js"), "listening")
+	cmd := s.Command("wardgate", "forward", "agent", "code", strconv.Itoa(s.jobs()[0].Ports[0]))
+	cmd.Dir = s.operatorHome("on-call", "--role", "admin")
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	said, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	first, err := bufio.NewReader(said).ReadString('\n')
+	must(t, err)
+	connect := func() net.Conn {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(strings.Fields(first)[0], "http://"))
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		return conn
+	}
+
+	conn := connect()
+	s.operatorHome("other") // a change to another key ends nothing
+	_, err = io.WriteString(conn, "x")
+	must(t, err)
+	_, err = io.ReadFull(conn, make([]byte, 1))
+	must(t, err)
+
+	s.wardgate("pair", "revoke", "operator", "on-call").expect(t, 0)
+	if _, err := io.ReadAll(conn); os.IsTimeout(err) {
+		t.Fatal("the connection stayed open")
+	}
+	connect()
+	defer time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }).Stop()
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 || !strings.Contains(complaint.String(), "unauthorized") {
+		t.Errorf("the command ended with %v: %s", err, &complaint)
 	}
 }
 

@@ -170,10 +170,17 @@ func (c *adminClient) send(req *http.Request, status int) (*http.Response, error
 	if resp.StatusCode != status {
 		defer resp.Body.Close()
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<10))
-		return nil, errors.New(cmp.Or(strings.TrimSpace(string(text)), resp.Status))
+		err := errors.New(cmp.Or(strings.TrimSpace(string(text)), resp.Status))
+		if c.named && resp.StatusCode == http.StatusUnauthorized {
+			return nil, revokedError{err}
+		}
+		return nil, err
 	}
 	return resp, nil
 }
+
+// revokedError says that the broker does not know a named operator's key.
+type revokedError struct{ error }
 
 // callAdmin is for the commands that make one call.
 func (p *program) callAdmin(ctx context.Context, method, path string, body, reply any) error {

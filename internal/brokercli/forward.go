@@ -40,16 +40,21 @@ func (c *forwardCmd) Run(ctx context.Context, p *program) error {
 	if err != nil {
 		return err
 	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	p.printf("http://%s leads to port %d of %s on %s, until Ctrl-C.\n", listener.Addr(), c.Port, c.Agent, c.Conclave)
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
+			if revoked, ok := errors.AsType[revokedError](context.Cause(ctx)); ok {
+				return revoked
+			}
 			return nil
 		} else if err != nil {
 			return err
 		}
-		go c.join(ctx, p, conn)
+		go c.join(ctx, p, conn, end)
 	}
 }
 
@@ -58,9 +63,14 @@ func listenOnLoopback(port uint16) (net.Listener, error) {
 }
 
 // join copies both ways between a local connection and a new one to the job, until the job's side ends.
-func (c *forwardCmd) join(ctx context.Context, p *program, local net.Conn) {
+// It calls end if the operator has been revoked.
+func (c *forwardCmd) join(ctx context.Context, p *program, local net.Conn, end context.CancelCauseFunc) {
 	defer local.Close()
 	remote, err := c.dial(ctx, p)
+	if revoked, ok := errors.AsType[revokedError](err); ok {
+		end(revoked)
+		return
+	}
 	if err != nil {
 		p.say(err.Error())
 		return

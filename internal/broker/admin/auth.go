@@ -2,12 +2,14 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"wardgate/internal/api"
 	"wardgate/internal/broker/httpio"
@@ -94,6 +96,22 @@ func (a *API) stillAdmitted(r *http.Request) bool {
 	}
 	who, _ := a.identify(r) // whoever cannot be identified is no longer admitted
 	return who == operatorOf(r)
+}
+
+// whileAdmitted returns once the request's session or key no longer holds, or ctx ends.
+func (a *API) whileAdmitted(ctx context.Context, r *http.Request) {
+	keys, stop := a.Store.Watch(store.TopicState)
+	defer stop()
+	tick := time.NewTicker(api.PingInterval) // the store gives no notice of a new admin key
+	defer tick.Stop()
+	for a.stillAdmitted(r) {
+		select {
+		case <-keys:
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (a *API) checkOrigin(r *http.Request) error {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
 
 	"wardgate/internal/api"
@@ -75,8 +76,14 @@ func (a *API) forward(w http.ResponseWriter, r *http.Request) error {
 		return storeError(err)
 	}
 	ctx, stop := context.WithCancel(r.Context())
-	defer stop()
 	defer context.AfterFunc(a.draining, stop)()
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer stop()
+	watcher.Go(func() {
+		defer stop()
+		a.whileAdmitted(ctx, r)
+	})
 	conn := &upgraded{ctx: ctx, ready: make(chan struct{})}
 	err = a.Gate.Forward(ctx, conclave, agent, int(port), conn, func() { conn.hijack(w) })
 	if conn.socket == nil {
