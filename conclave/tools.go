@@ -91,7 +91,8 @@ func (a *action) runLine(ctx context.Context, p *place, std stdio) (wire.Exit, e
 			return wire.Exit{}, err
 		}
 	}
-	if a.network = a.newNetwork(job); a.network != nil {
+	a.network = a.newNetwork(job)
+	if a.network != nil {
 		job.Proxy = a.network
 		defer a.network.close()
 	}

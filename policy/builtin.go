@@ -7,7 +7,8 @@ import (
 	"wardgate/shell"
 )
 
-// Governs reports whether a command of that name is the policy's concern. Most builtins are so only if a rule names them.
+// Governs reports whether a command of that name is the policy's concern. Most builtins are so only if a rule
+// names them.
 func (p *Policy) Governs(name string) bool {
 	return shell.ClassOf(name) != shell.Builtin || name == "pwd" || isSource(name) ||
 		slices.ContainsFunc(p.rules, func(r *rule) bool { return r.Match.Command == name })

@@ -155,7 +155,11 @@ func (t *tracer) inside(word *shell.Word) {
 	})
 }
 
-var substitutions = map[shell.PartKind]string{shell.CommandPart: "$( )", shell.ReadPart: "<( )", shell.WritePart: ">( )"}
+var substitutions = map[shell.PartKind]string{
+	shell.CommandPart: "$( )",
+	shell.ReadPart:    "<( )",
+	shell.WritePart:   ">( )",
+}
 
 func (t *tracer) command(c *shell.Command) {
 	t.spent += commandBytes + len(c.Text)

@@ -197,7 +197,8 @@ func (s *interpreter) listOptions(ofSet bool, names []string, asCommands bool) (
 	}
 	var lines []string
 	for _, name := range names {
-		state, setFlag, shoptFlag := "off", "+o", "-u"
+		state, setFlag := "off", "+o"
+		shoptFlag := "-u"
 		if s.isOn(name, tableOf(ofSet)[name]) {
 			state, setFlag = "on", "-o"
 			shoptFlag = "-s"

@@ -176,7 +176,8 @@ func (s *interpreter) assignForCommand(a expand.Assignment) (err error) {
 
 // identify finds what the name of a command stands for.
 func (s *interpreter) identify(seg *segment) error {
-	if seg.function = s.functions[seg.argv[0]]; seg.function != nil {
+	seg.function = s.functions[seg.argv[0]]
+	if seg.function != nil {
 		return nil
 	}
 	for !seg.replaces {

@@ -115,7 +115,8 @@ func (s *interpreter) runStages(commands []*shell.Command) error {
 	}
 	var running sync.WaitGroup
 	for i := range stages {
-		if st := &stages[i]; i < len(commands)-1 {
+		st := &stages[i]
+		if i < len(commands)-1 {
 			running.Go(st.runApart)
 		} else if st.shell != s {
 			st.shell.conclude(st.run())

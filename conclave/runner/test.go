@@ -80,7 +80,8 @@ func (t *tester) byCount(n int) bool {
 	case n == 3 && isBinary(t.args[1]):
 		return t.binary()
 	case n == 3 && (t.args[1] == "-a" || t.args[1] == "-o"):
-		x, op, y := t.args[0] != "", t.args[1], t.args[2] != ""
+		x, y := t.args[0] != "", t.args[2] != ""
+		op := t.args[1]
 		t.args = t.args[n:]
 		return x && y || op == "-o" && (x || y)
 	case n <= 4 && t.accept("!"):

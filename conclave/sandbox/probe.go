@@ -135,7 +135,8 @@ func argvOf(pid string) []string {
 // isOfTheMachine reports whether a process is a keeper, a worker, or a probe other than the neighbour's.
 func isOfTheMachine(pid string) bool {
 	argv := argvOf(pid)
-	return slices.Contains([]string{keeperName, workerName, guestName, probeName}, argv[0]) && !slices.Contains(argv, "linger")
+	names := []string{keeperName, workerName, guestName, probeName}
+	return slices.Contains(names, argv[0]) && !slices.Contains(argv, "linger")
 }
 
 // probeDaemon reads a file in /proc of the daemon, or signals it. In a machine, its pid may be another's.

@@ -40,7 +40,8 @@ func startProcess(m machine, rules pathRules, rights Rights, setup workerSetup) 
 		return nil, err
 	}
 	p := &process{peer: newPeer(worker, handle.stop), handle: handle}
-	if p.guest, _ = handle.(*guest); p.guest != nil {
+	p.guest, _ = handle.(*guest)
+	if p.guest != nil {
 		setup.Filter = p.guest.filter
 		defer p.guest.closeAtEnd()
 	}

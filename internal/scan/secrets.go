@@ -168,8 +168,8 @@ func (s *secrets) find(found []span, w *window, from int, as *rule) []span {
 	return found
 }
 
-// inPublicKey tells whether the form from start to end is text of a private key within other base64. A private key holds
-// its public key, so a certificate has some of the same text, wrapped at other places.
+// inPublicKey tells whether the form from start to end is text of a private key within other base64. A private key
+// holds its public key, so a certificate has some of the same text, wrapped at other places.
 func (s *secrets) inPublicKey(w *window, start, end int) bool {
 	form := string(w.slice(start, end))
 	if s.keyLines[form] {
