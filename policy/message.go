@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"wardgate/shell"
+	"wardgate/shell/format"
 )
 
 // maxQuoted is how much of an agent's text a message repeats.
@@ -37,5 +38,5 @@ func shellWord(text string) string {
 	if text != "" && !strings.ContainsAny(text, " \t\n'\"\\`$&|;<>()*?[]{}#~!") {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return format.POSIX(text)
 }

@@ -83,7 +83,7 @@ func (c attributeCall) perform(from target, args [6]uint64, writable []string) e
 		return err
 	}
 	defer unix.Close(fd)
-	opened := "/proc/self/fd/" + strconv.Itoa(fd)
+	opened := descriptorPath(fd)
 	real, err := os.Readlink(opened)
 	if err != nil {
 		return err

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"unsafe"
 
@@ -59,7 +58,7 @@ func (n seccompNotif) connect(listener int, l *launch) error {
 			return err
 		}
 		defer unix.Close(file)
-		opened := "/proc/self/fd/" + strconv.Itoa(file)
+		opened := descriptorPath(file)
 		if real, _ := os.Readlink(opened); !l.how.ownsSocket(real) { // real is "" after an error
 			return unix.EACCES
 		}

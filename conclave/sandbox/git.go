@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"wardgate/policy/catalogue"
+	"wardgate/shell/format"
 )
 
 // gitSetup is what a worker needs to harden git.
@@ -199,7 +200,7 @@ func (c gitCall) allowLocalTransport(cmd *command, protocols string, settings, a
 	}
 	server := "--receive-pack=git -c receive.denyCurrentBranch=refuse"
 	for _, s := range always {
-		server += " -c " + singleQuote(s.key+"="+s.value)
+		server += " -c " + format.POSIX(s.key+"="+s.value)
 	}
 	cmd.Argv = slices.Insert(cmd.Argv, firstArg, server+" receive-pack")
 	return "file"

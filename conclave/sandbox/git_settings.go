@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"wardgate/shell/format"
 )
 
 // gitSetting is one line of a git config.
@@ -170,12 +172,10 @@ func withGitSettings(env []string, settings ...gitSetting) []string {
 	for _, s := range settings {
 		if strings.Contains(s.key, "=") {
 			// Only this form can hold such a key. Git before 2.31 stops at it with an error.
-			words = append(words, singleQuote(s.key)+"="+singleQuote(s.value))
+			words = append(words, format.POSIX(s.key)+"="+format.POSIX(s.value))
 		} else {
-			words = append(words, singleQuote(s.key+"="+s.value))
+			words = append(words, format.POSIX(s.key+"="+s.value))
 		}
 	}
 	return mergeEnv(env, []string{prefix + strings.Join(words, " ")})
 }
-
-func singleQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -154,7 +154,7 @@ func lendOne(file *os.File, info fs.FileInfo) (lent *os.File, s stream, err erro
 
 // reopen returns a new open file description, in blocking mode.
 func reopen(file *os.File, flag int) (*os.File, error) {
-	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(int(file.Fd())), flag|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(descriptorPath(int(file.Fd())), flag|unix.O_CLOEXEC, 0)
 	return os.NewFile(uintptr(fd), file.Name()), err
 }
 
@@ -210,3 +210,6 @@ func (w *Worker) openInGuest(req request) (*os.File, error) {
 
 var errNoTerminal = errors.New("sandbox.backend: gvisor cannot pass one out of its sandbox; " +
 	"run the command without a terminal, or inside `script -qec COMMAND /dev/null`")
+
+// descriptorPath names an open file of this process.
+func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -233,7 +232,7 @@ func (b *landlockBackend) confine(rules pathRules, rights Rights) (*confinement,
 }
 
 func pathOf(file *os.File) (string, error) {
-	return os.Readlink("/proc/self/fd/" + strconv.Itoa(int(file.Fd())))
+	return os.Readlink(descriptorPath(int(file.Fd())))
 }
 
 // handled is what a ruleset denies unless a rule allows it.

@@ -40,6 +40,11 @@ func Verbatim(text string) string {
 	if text == "'" {
 		return `\'`
 	}
+	return POSIX(text)
+}
+
+// POSIX puts text in single quotes, as one word for any POSIX shell and for git.
+func POSIX(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 

@@ -19,6 +19,7 @@ import (
 	"wardgate/internal/api"
 	"wardgate/internal/broker/httpio"
 	"wardgate/internal/conffile"
+	"wardgate/shell/format"
 )
 
 const (
@@ -151,7 +152,7 @@ func changeTo(dir string) string {
 	if !path.IsAbs(dir) {
 		dir = "./" + strings.TrimPrefix(dir, "~/") // so it is no option, and CDPATH is not searched
 	}
-	return "cd '" + strings.ReplaceAll(dir, "'", `'\''`) + "' || exit; "
+	return "cd " + format.POSIX(dir) + " || exit; "
 }
 
 func run(ctx context.Context, client *sshConn, script string) (Reply, error) {
