@@ -148,14 +148,9 @@ func (c Caller) holder(cfg *config.Config) string {
 	case c.signer != nil:
 		return tokenHolder(c.signer)
 	case listed:
-		return holder(heldByKey, hexDigest(c.key))
+		return holder(heldByKey, store.HashSecret(c.key))
 	}
-	return holder(heldByPairing, hexDigest(c.key))
-}
-
-func hexDigest(key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return hex.EncodeToString(sum[:])
+	return holder(heldByPairing, store.HashSecret(c.key))
 }
 
 // holdersOf stands for every credential with which the agent could act now.

@@ -65,7 +65,7 @@ func (s *Store) NewPairingCode(ctx context.Context, in Invitation) (string, erro
 			return err
 		}
 		return tx.exec("INSERT INTO pairing_codes VALUES ($1, $2, $3, $4, $5)",
-			hash(code), string(in.Kind), in.Name, in.Expires, string(in.Role))
+			HashSecret(code), string(in.Kind), in.Name, in.Expires, string(in.Role))
 	})
 	if err != nil {
 		return "", err
@@ -81,16 +81,16 @@ func (s *Store) Pair(ctx context.Context, kind Kind, code string) (id Identity, 
 	if kind == KindOperator {
 		key = OperatorKeyPrefix + key
 	}
-	id = Identity{Kind: kind, Created: s.now().UTC(), keyHash: hash(key)}
+	id = Identity{Kind: kind, Created: s.now().UTC(), keyHash: HashSecret(key)}
 	err = s.write(ctx, areaState, func(tx *transaction) error {
 		err := tx.get("DELETE FROM pairing_codes WHERE code_hash = $1 AND kind = $2 AND expires > $3 RETURNING name, role",
-			[]any{hash(code), string(kind), id.Created}, &id.Name, &id.Role)
+			[]any{HashSecret(code), string(kind), id.Created}, &id.Name, &id.Role)
 		if errors.Is(err, ErrNotFound) {
 			return ErrBadCode
 		} else if err != nil {
 			return err
 		}
-		tx.revoked = append(tx.revoked, hash(code))
+		tx.revoked = append(tx.revoked, HashSecret(code))
 		if err := tx.revokeKey(kind, id.Name); err != nil {
 			return err
 		}
@@ -115,8 +115,8 @@ func (s *Store) Invitations(ctx context.Context) ([]Invitation, error) {
 		"SELECT kind, name, role, expires FROM pairing_codes WHERE expires > $1 ORDER BY kind, name", s.now())
 }
 
-// hash needs no salt or stretching: keys and codes are long and random.
-func hash(secret string) string {
+// HashSecret returns the SHA-256 in hex. It needs no salt or stretching: keys and codes are long and random.
+func HashSecret(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }

@@ -13,7 +13,7 @@ const MaxSignIns = 100
 func (s *Store) SignIn(ctx context.Context, secret, operatorKey string, expires time.Time) error {
 	var keyHash string
 	if operatorKey != "" {
-		keyHash = hash(operatorKey)
+		keyHash = HashSecret(operatorKey)
 	}
 	return s.write(ctx, areaState, func(tx *transaction) error {
 		err := tx.exec(`DELETE FROM sign_ins WHERE key_hash = $1 AND secret_hash NOT IN (
@@ -21,7 +21,7 @@ func (s *Store) SignIn(ctx context.Context, secret, operatorKey string, expires 
 		if err != nil {
 			return err
 		}
-		return tx.exec("INSERT INTO sign_ins VALUES ($1, $2, $3)", hash(secret), keyHash, expires)
+		return tx.exec("INSERT INTO sign_ins VALUES ($1, $2, $3)", HashSecret(secret), keyHash, expires)
 	})
 }
 
@@ -31,13 +31,14 @@ func (s *Store) SignedIn(ctx context.Context, named, byAdminKey string) (id Iden
 	err = s.get(ctx, `SELECT COALESCE(i.name, ''), COALESCE(i.role, '')
 		FROM sign_ins s LEFT JOIN identities i ON i.key_hash = s.key_hash
 		WHERE s.expires > $3 AND (s.secret_hash = $1 AND i.kind = 'operator' OR s.secret_hash = $2 AND s.key_hash = '')`,
-		[]any{hash(named), hash(byAdminKey), s.now()}, &id.Name, &id.Role)
+		[]any{HashSecret(named), HashSecret(byAdminKey), s.now()}, &id.Name, &id.Role)
 	return id, err
 }
 
 // SignOut ends the session that SignedIn finds, if there is one.
 func (s *Store) SignOut(ctx context.Context, named, byAdminKey string) error {
-	return s.changeState(ctx, nil, "DELETE FROM sign_ins WHERE secret_hash IN ($1, $2)", hash(named), hash(byAdminKey))
+	return s.changeState(ctx, nil, "DELETE FROM sign_ins WHERE secret_hash IN ($1, $2)",
+		HashSecret(named), HashSecret(byAdminKey))
 }
 
 // SignOutAdminKey ends every session of the admin key.

@@ -45,7 +45,7 @@ func (st *State) Tainted(agent string, now time.Time) (Taint, bool) {
 
 // Identify returns the paired agent or conclave that has this key.
 func (st *State) Identify(kind Kind, key string) (Identity, bool) {
-	if id, ok := st.byKey[hash(key)]; ok && id.Kind == kind {
+	if id, ok := st.byKey[HashSecret(key)]; ok && id.Kind == kind {
 		return id, true
 	}
 	return Identity{}, false
