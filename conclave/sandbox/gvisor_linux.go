@@ -189,12 +189,13 @@ func (g *guest) openInRoot(path string, flag int) (file *os.File, err error) {
 		file, err = reopen(named, flag&(unix.O_ACCMODE|unix.O_APPEND))
 		return err
 	}
-	if g.user == nil {
-		err = open()
-		return file, err
-	}
 	err = onSpareThread(func() error {
-		if err := becomeUser(g.user); err != nil {
+		if g.user != nil {
+			if err := becomeUser(g.user); err != nil {
+				return err
+			}
+		}
+		if err := keepCapabilities(0); err != nil { // a command has none, even as root
 			return err
 		}
 		return open()

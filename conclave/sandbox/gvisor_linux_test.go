@@ -45,6 +45,10 @@ func TestGvisor(t *testing.T) {
 				t.Errorf("%s was opened for writing", path)
 			}
 		}
+		check(os.WriteFile(f.work+"/closed", nil, 0))
+		if _, err := reader.process.guest.openInRoot(f.work+"/closed", os.O_RDONLY); !errors.Is(err, os.ErrPermission) {
+			t.Errorf("a file that no command may read: %v", err)
+		}
 		zeros := must(w.Open("/dev/zero", os.O_RDONLY, 0))
 		defer zeros.Close()
 		must(io.ReadFull(zeros, make([]byte, 1<<17)))
