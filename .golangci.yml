@@ -4,6 +4,6 @@ linters:
   enable: [bodyclose, errorlint, misspell, nilerr, unconvert, unparam, wastedassign]
   settings:
     misspell:
-      ignore-rules: [mosquitto] # a program
+      ignore-rules: [mosquitto, rela] # a program, and a name from the ELF format
   exclusions:
     presets: [std-error-handling]

@@ -44,7 +44,8 @@ func TestAFullDiskIsReportedAndCanBeMended(t *testing.T) {
 	leave := func(free int64) {
 		var fs syscall.Statfs_t
 		must(t, syscall.Statfs(disk, &fs))
-		if _, err := filler.Write(make([]byte, int64(fs.Bavail)*int64(fs.Bsize)-free)); !errors.Is(err, syscall.ENOSPC) {
+		available := int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert // Bsize is narrower on macOS
+		if _, err := filler.Write(make([]byte, available-free)); !errors.Is(err, syscall.ENOSPC) {
 			must(t, err)
 		}
 	}

@@ -115,7 +115,7 @@ func (t *task) run(ctx context.Context) error {
 }
 
 func (t *task) execute(ctx context.Context) error {
-	attach, err := t.work.start(ctx, t)
+	attach, err := t.start(ctx, t)
 	if err != nil {
 		return err
 	}
