@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -69,6 +70,11 @@ func (b *bench) goBench(c component, pattern string) (float64, error) {
 	}
 	cmd := exec.CommandContext(b.ctx, binary, "-test.run", "^$", "-test.bench", pattern, "-test.benchtime",
 		(b.budget / 4).String())
+	source, err := exec.Command("go", "list", "-f", "{{.Dir}}", "wardgate/"+c.pkg).Output()
+	if err != nil {
+		return 0, fmt.Errorf("go list: %w", err)
+	}
+	cmd.Dir = strings.TrimSpace(string(source)) // for its testdata
 	cmd.Env = append(os.Environ(), "TMPDIR="+b.dir)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -235,7 +236,10 @@ func TestNoSignalEndsTheMachine(t *testing.T) {
 	if _, code := f.run(f.otherWorker(), "perl", "-e", "kill KILL => -1; sleep 60"); code != killedCode {
 		t.Errorf("exit code %d", code)
 	}
-	if got := f.succeeds(f.readOnly(), "cat", "/dev/shm/own"); got != "kept" {
+	// That killed the idle workers too, and the pool may not know yet. These rights have had none.
+	unused := f.readOnly()
+	unused.Read = []string{must(filepath.EvalSymlinks(t.TempDir()))}
+	if got := f.succeeds(unused, "cat", "/dev/shm/own"); got != "kept" {
 		t.Errorf("read %q", got)
 	}
 }

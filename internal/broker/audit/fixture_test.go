@@ -65,6 +65,13 @@ func (b *broker) pending(r *Record) *pending {
 	return &pending{record: r, rest: rest}
 }
 
+func (b *broker) commitBatch(batch []*pending) {
+	b.t.Helper()
+	b.committing.Lock()
+	defer b.committing.Unlock()
+	check(b.t, b.commit(b.t.Context(), batch))
+}
+
 // fill writes records in large batches, and indexes them.
 func (b *broker) fill(records []Record) {
 	b.t.Helper()
@@ -73,10 +80,7 @@ func (b *broker) fill(records []Record) {
 		for i := range batch {
 			batch[i] = b.pending(&records[i])
 		}
-		b.committing.Lock()
-		err := b.commit(b.t.Context(), batch)
-		b.committing.Unlock()
-		check(b.t, err)
+		b.commitBatch(batch)
 		records = records[len(batch):]
 	}
 	_, err := b.summariseAfter(b.t.Context(), 0, time.Now().Add(time.Hour))

@@ -104,7 +104,7 @@ func TestABadRecordFailsAlone(t *testing.T) {
 		for _, phase := range []Phase{Start, Start, End} {
 			batch = append(batch, b.pending(new(command(phase, "a"))))
 		}
-		check(t, b.commit(t.Context(), batch))
+		b.commitBatch(batch)
 		for i, wantErr := range []bool{false, true, false} {
 			if (batch[i].err != nil) != wantErr {
 				t.Errorf("record %d: %v", i, batch[i].err)

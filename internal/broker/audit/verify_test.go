@@ -79,7 +79,9 @@ func TestVerifyTrustsNoKeyForBeingInTheLog(t *testing.T) {
 		t.Fatal(err)
 	}
 	b.tamper("DELETE FROM audit WHERE seq = 2")
+	stranger.committing.Lock()
 	stranger.key.chain, stranger.tip = b.key.chain, b.tip
+	stranger.committing.Unlock()
 	stranger.write(command(End, "a"))
 	_, err := b.Verify(t.Context(), b.keys())
 	wantBroken(t, err, "record 2: its signature is wrong")
