@@ -389,7 +389,10 @@ func TestSoak(t *testing.T) {
 	must(t, lasting.Signal(syscall.SIGQUIT))
 	<-lasting.Exited
 	stacks := strings.Split(read(t, lasting.LogFile), "\n\ngoroutine ")[1:]
-	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !strings.Contains(stack, "\nwardgate/") })
+	stacks = slices.DeleteFunc(stacks, func(stack string) bool {
+		// A line that lost its broker keeps its result for reconnect_grace, which is longer than a short soak.
+		return !strings.Contains(stack, "\nwardgate/") || strings.Contains(stack, "jobs.(*Line).awaitAttach")
+	})
 	// The daemon's own are Run; the link's stayConnected, readMessage, sendPings and drainAfter; the jobs' sweepUntil
 	// and Feed; and the checkpoints' keepUp, thread and heartbeat. A worker has readReplies, and one that awaits its end.
 	const own, perWorker = 10, 2
