@@ -13,7 +13,7 @@ import (
 // Nobody has shown a key for those yet, so they cannot be counted for an agent.
 const (
 	maxUnserved      = 2048    // past it, the one that has waited longest is closed
-	maxUnservedBytes = 4 << 20 // of their heads; past it, the one that has sent most is closed
+	maxUnservedBytes = 2 << 20 // of their heads; past it, the one that has sent most is closed
 	// maxHeaderFields bounds a head once it is parsed, when each field takes about a hundred bytes.
 	maxHeaderFields = 500
 )

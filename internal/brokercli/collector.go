@@ -13,6 +13,8 @@ import (
 const (
 	minHeadroom  = 16 << 20
 	minGCPercent = 25
+	// maxGCPercent bounds what a burst can take, since a busy broker may be late to lower the target.
+	maxGCPercent = 200
 )
 
 // paceCollector sets the collector's target after each collection, unless the operator has set GOGC.
@@ -28,7 +30,8 @@ func setGCPercent(current uint64) {
 	const leastHeap = 4 << 20 // the runtime's
 	live := max(samples[0].Value.Uint64()+samples[1].Value.Uint64(), leastHeap)
 	// A change stops the world, so a small one is not made.
-	if wanted := max(100*minHeadroom/live, minGCPercent); wanted < current*4/5 || wanted > current*5/4 {
+	wanted := min(max(100*minHeadroom/live, minGCPercent), maxGCPercent)
+	if wanted < current*4/5 || wanted > current*5/4 {
 		debug.SetGCPercent(int(wanted))
 		current = wanted
 	}
